@@ -1,0 +1,62 @@
+# Builds the extension with PGXS. The targets for tests, lint and the demo are in mk/.
+#
+#   PG_CONFIG=, MYSQL_CONFIG=   choose the PostgreSQL and the MySQL client library
+#   OPT=-O0                     overrides PostgreSQL's optimization level
+#   WERROR=1                    makes warnings errors
+
+PG_CONFIG ?= pg_config
+MYSQL_CONFIG ?= mysql_config
+
+EXTENSION = mysql_cdc
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
+
+MODULE_big = $(EXTENSION)
+SOURCES := $(sort $(wildcard extension/*.cpp worker/*.cpp worker/*/*.cpp))
+OBJS = $(SOURCES:.cpp=.o)
+# The part that needs neither a server nor a client library.
+PURE_SOURCES = $(filter worker/binlog/% worker/schema/%,$(SOURCES))
+PURE_LIBS = -lz -lzstd -pthread
+
+DATA = $(wildcard sql/$(EXTENSION)--*--*.sql)
+DATA_built = build/$(EXTENSION)--$(EXTVERSION).sql
+
+REGRESS = $(sort $(basename $(notdir $(wildcard test/regress/sql/*.sql))))
+REGRESS_OPTS = --inputdir=test/regress --outputdir=build/regress
+REGRESS_PREP = build/regress
+
+PG_CPPFLAGS = -DMYSQL_CDC_VERSION='"$(EXTVERSION)"' -isystem $(includedir_server) -isystem $(includedir_internal) \
+	$(patsubst -I%,-isystem %,$(MYSQL_INCLUDES))
+PG_CXXFLAGS = -std=c++20 -fPIC -pthread -Wall -Wextra $(if $(WERROR),-Werror)
+SHLIB_LINK = $(shell $(MYSQL_CONFIG) --libs) -lboost_url $(PURE_LIBS)
+MYSQL_INCLUDES := $(shell $(MYSQL_CONFIG) --include 2>/dev/null)
+
+EXTRA_CLEAN = build $(OBJS:.o=.d) test/unit/*.o test/unit/*.d
+
+# The JIT has nothing to inline here.
+override with_llvm = no
+# PostgreSQL 16 and later would hide symbols that it then looks up by name, such as a worker's entry point.
+override CXXFLAGS_SL_MODULE =
+
+PGXS := $(shell $(PG_CONFIG) --pgxs 2>/dev/null)
+include $(PGXS)
+
+# PGXS links with the C compiler, which leaves the C++ runtime out.
+COMPILER = $(CXX) $(CXXFLAGS)
+
+# An object that was compiled without WERROR removes the stamp, so that WERROR=1 compiles everything again.
+%.o: %.cpp $(EXTENSION).control $(if $(WERROR),build/werror.stamp)
+	@$(if $(WERROR),,rm -f build/werror.stamp)
+	$(CXX) $(CXXFLAGS) $(OPT) $(CPPFLAGS) -MMD -MP -c -o $@ $<
+
+build/werror.stamp: | build
+	touch $@
+
+# The folder is a prerequisite so that removing a part joins the script again.
+$(DATA_built): $(sort $(wildcard sql/[0-9]*.sql)) $(wildcard sql) | build
+	printf '%s\n' '\echo Use "CREATE EXTENSION $(EXTENSION)" to load this file. \quit' | cat - $(filter %.sql,$^) >$@
+
+build build/regress:
+	mkdir -p $@
+
+-include $(OBJS:.o=.d)
+include $(sort $(wildcard mk/*.mk))
