@@ -1,0 +1,137 @@
+// MySQL's model of one table: what is needed to decode its rows, find them by key and follow its foreign keys.
+// Names and labels are UTF-8.
+#pragma once
+
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cdc::schema {
+
+enum class Flavor { kMySql, kMariaDb };
+
+struct TableName {
+  std::string database;
+  std::string table;
+  auto operator<=>(const TableName&) const = default;
+};
+
+enum class Type {
+  kTinyInt,
+  kSmallInt,
+  kMediumInt,
+  kInt,
+  kBigInt,
+  kYear,
+  kDecimal,
+  kFloat,
+  kDouble,
+  kBit,
+  kDate,
+  kDateTime,
+  kTimestamp,
+  kTime,
+  kChar,
+  kVarChar,
+  kText,
+  kEnum,
+  kSet,
+  kBinary,
+  kVarBinary,
+  kBlob,
+  kJson,
+  kGeometry,
+  kUuid,
+  kInet4,
+  kInet6,
+  kVector,
+};
+
+struct Default {
+  enum class Kind { kNone, kNull, kConstant, kExpression };
+  Kind kind = Kind::kNone;
+  // A constant as SELECT would show it (raw bytes for a binary type, a decimal number for BIT), or the expression.
+  std::string text;
+  bool operator==(const Default&) const = default;
+};
+
+enum class Generated { kNo, kVirtual, kStored };
+
+struct Column {
+  std::string name;
+  Type type = Type::kInt;
+  // Characters or bytes of a string, the most bytes of a TEXT or BLOB, digits of a DECIMAL, bits of a BIT.
+  std::uint64_t length = 0;
+  int scale = 0;  // digits after the point, for DECIMAL and for seconds
+  bool is_unsigned = false;
+  bool nullable = true;
+  std::string charset;    // lower case; empty unless the type is text, ENUM or SET
+  std::string collation;  // empty if it is the character set's default
+  std::vector<std::string> labels;
+  Default default_value;
+  Generated generated = Generated::kNo;
+  bool auto_increment = false;
+  bool invisible = false;
+  bool compressed = false;
+  bool operator==(const Column&) const = default;
+};
+
+struct IndexPart {
+  std::string column;        // empty for an expression
+  std::uint32_t prefix = 0;  // 0 for the whole column
+  bool descending = false;
+  bool operator==(const IndexPart&) const = default;
+};
+
+struct Index {
+  enum class Kind { kPrimary, kUnique, kPlain, kFullText, kSpatial };
+  std::string name;
+  Kind kind = Kind::kPlain;
+  std::vector<IndexPart> parts;
+  bool operator==(const Index&) const = default;
+};
+
+enum class Action { kRestrict, kCascade, kSetNull };
+
+struct ForeignKey {
+  std::string name;
+  std::vector<std::string> columns;
+  TableName parent;
+  std::vector<std::string> parent_columns;
+  Action on_delete = Action::kRestrict;
+  Action on_update = Action::kRestrict;
+  bool operator==(const ForeignKey&) const = default;
+};
+
+struct Table {
+  TableName name;
+  std::vector<Column> columns;  // those that SELECT can name; a row event may have hidden ones after them
+  std::vector<Index> indexes;
+  std::vector<ForeignKey> foreign_keys;
+  std::string charset;
+  std::string collation;
+  std::string engine;  // lower case
+  bool operator==(const Table&) const = default;
+};
+
+// Ignores case, as MySQL does for columns.
+std::optional<std::size_t> find_column(const Table& table, std::string_view name);
+
+// The index that identifies a row: the primary key, else the first unique key of NOT NULL columns. Null if none.
+const Index* key_index(const Table& table);
+std::vector<std::size_t> key_columns(const Table& table);
+
+std::string quote(std::string_view identifier);  // always in backticks
+std::string quote(const TableName& name);
+std::string display(const TableName& name);                        // db.table, with backticks only where needed
+std::optional<TableName> parse_table_name(std::string_view text);  // the inverse of display
+
+// The form in which a definition is stored. restore(name, render(table)) equals the table.
+std::string render(const Table& table);
+Table restore(const TableName& name, std::string_view definition);
+
+}  // namespace cdc::schema

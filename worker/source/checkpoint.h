@@ -1,0 +1,21 @@
+// A place between two transactions of a source's binlog, with enough beside it to tell whether a server continues it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "worker/binlog/position.h"
+
+namespace cdc::source {
+
+struct Checkpoint {
+  binlog::Position position;
+  std::string gtid_set;  // all transactions up to the position; empty where the server has no GTIDs
+  std::string server;    // its UUID, or what stands for one
+  // From the file's format description. They tell the file from a new one of the same name; 0 until it has been read.
+  std::uint32_t file_created = 0;
+  std::uint32_t file_server_id = 0;
+  bool operator==(const Checkpoint&) const = default;
+};
+
+}  // namespace cdc::source
