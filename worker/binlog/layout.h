@@ -1,0 +1,61 @@
+// How the rows of one table lie in a row event: a table map, checked against the tracked definition. A map alone does
+// not say what its bytes mean, and a definition alone may be of another moment.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "worker/binlog/event.h"
+#include "worker/schema/table.h"
+
+namespace cdc::binlog {
+
+// How one column is stored.
+struct Field {
+  enum class Encoding : std::uint8_t {
+    kSigned,
+    kUnsigned,  // also ENUM and SET
+    kYear,
+    kBit,
+    kFloat,
+    kDouble,
+    kDecimal,
+    kDate,
+    kDateTime,
+    kTimestamp,
+    kTime,
+    kOldDateTime,  // the old ones are from before MySQL 5.6 and MariaDB 10.1
+    kOldTimestamp,
+    kOldTime,
+    kString,
+    kPadded,  // logged without its trailing zero bytes
+    kCompressed,
+    kJson,
+  };
+  Encoding encoding = Encoding::kSigned;
+  std::uint8_t width = 0;  // bytes of the value, or of the length before it
+  std::uint8_t precision = 0;
+  std::uint8_t scale = 0;
+  std::uint16_t padded_size = 0;
+};
+
+struct TableLayout {
+  std::vector<Field> fields;     // hidden columns come last
+  std::size_t column_count = 0;  // of the schema::Table
+};
+
+struct Mismatch {
+  std::string reason;  // such as: column "a" is int in the definition, but bigint in the binlog
+};
+
+// Throws Error if the map itself is malformed.
+std::variant<TableLayout, Mismatch> make_layout(const TableMap& map, const schema::Table& table, const Format& format);
+
+// Takes the ENUM and SET labels from a map that agrees with the table and has them (binlog_row_metadata=FULL), since
+// SHOW CREATE TABLE prints some characters as "?". True if any changed.
+bool adopt_labels(const TableMap& map, schema::Table& table, const Format& format);
+
+}  // namespace cdc::binlog
