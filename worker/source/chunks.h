@@ -1,0 +1,101 @@
+// Reads a table's rows, a bounded chunk at a time and without locks, as the Values that the stream would give.
+//
+// A chunk shows every change up to the position that was asked for, and none after its `high`. Changes in between may
+// or may not be in it. Errors of kind kBusy mean "try later", and of kind kChanged that DDL has overtaken `table`.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "worker/binlog/value.h"
+#include "worker/schema/table.h"
+#include "worker/source/checkpoint.h"
+#include "worker/source/connection.h"
+#include "worker/source/stream.h"
+
+namespace cdc::source {
+
+using Key = std::vector<binlog::Value>;  // in the order of schema::key_columns
+
+struct ChunkRequest {
+  schema::Table table;
+  std::vector<bool> wanted;  // by column; empty for all. The key always comes, the others as Absent.
+  Checkpoint visible;        // L; with an empty position there is no fence
+
+  // Either the rows after a cursor (none: from the first row) ...
+  std::optional<std::string> after;
+  std::size_t max_rows = 20000;
+  std::size_t max_bytes = std::size_t{8} << 20;  // passed by one row at most
+  // ... or, if this is not empty, the rows that have these keys, each made by binlog::pack. MySQL compares them, so a
+  // row's key may differ from the one asked for, as 'a' from 'A'.
+  std::vector<std::string> keys;
+};
+
+struct Chunk {
+  std::size_t width = 0;                  // the table's columns
+  std::vector<binlog::Value> values;      // row after row, in the order of the key's index
+  std::unique_ptr<binlog::Arena> arena;   // what they point into
+  std::optional<std::string> cursor;      // the last row's packed key; the request's own if there is no row
+  bool exhausted = false;                 // no row follows; for keys: all were looked up
+  std::size_t keys_done = 0;              // the first so many of the request's keys were looked up, at least one
+  binlog::Position high;                  // H: the binlog's end after the read
+  std::optional<std::uint64_t> estimate;  // of the table's rows; in a first chunk only
+
+  std::size_t size() const { return width == 0 ? 0 : values.size() / width; }
+  std::span<const binlog::Value> row(std::size_t index) const { return {values.data() + index * width, width}; }
+};
+
+// For a table with a key. A server other than request.visible names is an Error of kind kLink.
+Chunk read_chunk(Connection& connection, const ChunkRequest& request);
+
+// read_chunk in the background, one request at a time, on a connection that is opened when needed.
+class ChunkReader {
+ public:
+  ChunkReader(Options options, Wake wake);
+  ChunkReader(const ChunkReader&) = delete;
+  ChunkReader& operator=(const ChunkReader&) = delete;
+  ~ChunkReader();
+
+  void start(ChunkRequest request);  // the result of an earlier request that was not taken is dropped
+  // Nothing until the chunk is there. Throws what the read threw; start() may then be called again.
+  std::optional<Chunk> poll();
+
+ private:
+  class Worker;
+  std::unique_ptr<Worker> worker_;
+};
+
+// One read of a whole table, which needs no key, in the background. Changes up to `low` are in it and none after
+// `high`; the two are equal where the server can tell, and on a quiet one. `low` is not before request.visible.
+class SnapshotReader {
+ public:
+  struct Bounds {
+    binlog::Position low;
+    binlog::Position high;
+  };
+
+  SnapshotReader(Options options, ChunkRequest request, Wake wake);  // `after` and `keys` are not used
+  SnapshotReader(const SnapshotReader&) = delete;
+  SnapshotReader& operator=(const SnapshotReader&) = delete;
+  ~SnapshotReader();
+
+  // The next piece, if it is there. The last is `exhausted`, and may be empty. Throws what the read threw.
+  std::optional<Chunk> poll();
+  Chunk wait(const Cancel& cancel);
+  Bounds bounds() const;  // final once the last piece is taken; for InnoDB, once the first is
+
+ private:
+  class Worker;
+  std::unique_ptr<Worker> worker_;
+};
+
+// The indexes of the candidates that equal `value` under the column's collation. All text is UTF-8.
+std::vector<std::size_t> equal_by_collation(Connection& connection, const schema::Column& column,
+                                            std::string_view value, std::span<const std::string> candidates);
+
+}  // namespace cdc::source

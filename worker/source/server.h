@@ -1,0 +1,65 @@
+// What a server is, whether it can be a source, and where its binlog stands.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "worker/binlog/position.h"
+#include "worker/schema/statement.h"
+#include "worker/source/checkpoint.h"
+#include "worker/source/connection.h"
+
+namespace cdc::source {
+
+struct Server {
+  schema::Flavor flavor = schema::Flavor::kMySql;
+  std::uint32_t version = 0;  // 80402 for 8.4.2
+  std::string version_text;
+  std::string identity;  // as in Checkpoint::server
+  std::uint32_t server_id = 0;
+  bool log_bin = false;
+  std::string binlog_format;  // upper case, as the next
+  std::string row_image;
+  bool has_gtids = false;  // every new transaction gets one
+  int lower_case_table_names = 0;
+  schema::Dialect dialect;
+};
+Server describe(Connection& connection);
+
+// Throws, with the fix as the hint, unless the server and the account can serve a binlog of rows.
+Server require_usable(Connection& connection);
+
+// Behind every transaction that has committed; but one before it may not be visible yet.
+binlog::Position binlog_end(Connection& connection);
+
+struct BinlogFile {
+  std::string name;
+  std::uint64_t size = 0;
+};
+std::vector<BinlogFile> binlog_files(Connection& connection);  // oldest first
+// Counts only the files listed; 0 unless `from` is before `to`.
+std::uint64_t bytes_between(std::span<const BinlogFile> files, const binlog::Position& from,
+                            const binlog::Position& to);
+
+// `text` is latest, earliest, file:position, a GTID set (start after it), or a timestamp (start with the first
+// transaction at or after it): YYYY-MM-DD[ HH:MM[:SS[.F]]][Z|+HH[:MM]], in UTC unless it has an offset.
+Checkpoint resolve_start(Connection& connection, std::string_view text);
+
+struct Continuity {
+  enum class Kind {
+    kContinues,  // nothing is missing, and positions compare with the stored one
+    kPurged,     // the same server, but changes are lost: all tables must resync
+    kFailover,   // nothing is missing, but it is another server: no stored position compares with its own
+    kBroken,     // reset, restored or unrelated: nothing may be written
+  };
+  Kind kind = Kind::kBroken;
+  Checkpoint checkpoint;  // where to stream from; the binlog's end for kPurged, and empty for kBroken
+  std::string reason;     // a lower-case clause, for all but kContinues
+};
+// Throws a retryable Error for a replica that has yet to apply a transaction that it is being sent.
+Continuity continuity(Connection& connection, const Checkpoint& stored);
+
+}  // namespace cdc::source
