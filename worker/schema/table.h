@@ -65,11 +65,12 @@ struct Column {
   std::string name;
   Type type = Type::kInt;
   // Characters or bytes of a string, the most bytes of a TEXT or BLOB, digits of a DECIMAL, bits of a BIT.
+  // 1 for TINYINT(1), M for FLOAT(M,D), the elements of a VECTOR, and else 0.
   std::uint64_t length = 0;
   int scale = 0;  // digits after the point, for DECIMAL and for seconds
   bool is_unsigned = false;
   bool nullable = true;
-  std::string charset;    // lower case; empty unless the type is text, ENUM or SET
+  std::string charset;    // lower case, and utf8mb3 for utf8; empty unless the type is text, ENUM or SET
   std::string collation;  // empty if it is the character set's default
   std::vector<std::string> labels;
   Default default_value;
@@ -92,6 +93,7 @@ struct Index {
   std::string name;
   Kind kind = Kind::kPlain;
   std::vector<IndexPart> parts;
+  bool hashed = false;  // MariaDB's long unique key, which is kept in a hidden column and gives no order
   bool operator==(const Index&) const = default;
 };
 
@@ -124,6 +126,13 @@ std::optional<std::size_t> find_column(const Table& table, std::string_view name
 // The index that identifies a row: the primary key, else the first unique key of NOT NULL columns. Null if none.
 const Index* key_index(const Table& table);
 std::vector<std::size_t> key_columns(const Table& table);
+
+// How many columns a row event has after those of the table: one for each indexed expression and hashed key.
+std::size_t hidden_columns(const Table& table);
+
+bool is_integer(Type type);  // TINYINT to BIGINT
+bool has_charset(Type type);
+std::string type_text(const Column& column);  // such as "varchar(20)" or "int unsigned"
 
 std::string quote(std::string_view identifier);  // always in backticks
 std::string quote(const TableName& name);

@@ -1,0 +1,47 @@
+// Does to a tracked definition what the server did to the table. Where the outcome depends on something that the
+// statement does not tell, these functions throw Error: the caller then reads the definition from the source.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "worker/schema/statement.h"
+
+namespace cdc::schema {
+
+// What a statement takes from its surroundings. Each function is called only if the statement depends on it.
+struct Surroundings {
+  Dialect dialect;
+  std::function<std::optional<Charset>()> database_charset;
+  // Turns "2030-01-02 03:04:05" from the session's time zone into UTC. If unset, the session is in UTC.
+  std::function<std::optional<std::string>(const std::string&)> to_utc;
+};
+
+struct Altered {
+  Table table;
+  // For each column of the new table, its place in the old one; unset for one that was added. An old column that
+  // is not named here was dropped.
+  std::vector<std::optional<std::size_t>> origins;
+  // Why rows may now differ by more than initial_value() in each added column. Empty if they cannot.
+  std::string rewrite;
+};
+
+// Not for LIKE or AS SELECT.
+Table create_table(const CreateTable& statement, const Surroundings& surroundings);
+Table create_like(const TableName& name, const Table& model);
+// Leaves new_name to rename_table().
+Altered alter_table(const Table& table, const AlterTable& statement, const Surroundings& surroundings);
+// Foreign keys that were named after the table are renamed with it.
+Table rename_table(Table table, const TableName& name);
+
+// What the rows that a table already has get in an added column: NULL or a constant. Unset if it is not known.
+std::optional<Default> initial_value(const Column& column);
+
+// Whether each value of a column is the same number, text or time after the column was redefined. A strict
+// sql_mode makes the server refuse to replace NULLs.
+bool keeps_values(const Column& before, const Column& after, bool strict);
+
+}  // namespace cdc::schema
