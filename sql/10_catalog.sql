@@ -1,0 +1,158 @@
+-- What the extension stores. Configuration and progress are separate rows, so that a commit of the worker rewrites
+-- little. Users read these tables only through the views.
+
+CREATE TABLE source_config (
+  id serial PRIMARY KEY,
+  name text NOT NULL UNIQUE,
+  server name NOT NULL,
+  owns_server boolean NOT NULL,
+  owner regrole NOT NULL,
+  writer regrole NOT NULL,
+  on_error text NOT NULL CHECK (on_error IN ('stop', 'isolate')),
+  on_ddl text NOT NULL CHECK (on_ddl IN ('lenient', 'evolve', 'stop')),
+  server_id bigint NOT NULL,
+  paused boolean NOT NULL DEFAULT false,
+  -- Set by resume(new_server => true); the worker clears it at its next connection.
+  accept_new_server boolean NOT NULL DEFAULT false,
+  -- The schema change before which on_ddl = 'stop' paused the source. It passes once the source is resumed.
+  halted_at text,
+  -- Grows with every call that configures the source, so that an older state in shared memory is known as stale.
+  version bigint NOT NULL DEFAULT 1,
+  -- The cluster and database in which the source last ran. Anywhere else it is a copy, and counts as paused.
+  home text NOT NULL
+);
+
+CREATE TABLE source_progress (
+  source_id integer PRIMARY KEY REFERENCES source_config ON DELETE CASCADE,
+  binlog_file text NOT NULL,
+  binlog_offset bigint NOT NULL,
+  gtid_set text NOT NULL,
+  server text NOT NULL,
+  file_created bigint NOT NULL,
+  file_server_id bigint NOT NULL,
+  committed_at timestamptz
+) WITH (fillfactor = 20);
+
+-- add_database and add_route: which tables join by themselves, and how.
+CREATE TABLE rule (
+  id serial PRIMARY KEY,
+  source_id integer NOT NULL REFERENCES source_config ON DELETE CASCADE,
+  kind text NOT NULL CHECK (kind IN ('database', 'route')),
+  subject text NOT NULL,  -- the database, or the route's pattern
+  owner regrole NOT NULL,
+  target_schema name NOT NULL,
+  target_table name,
+  include text,
+  exclude text,
+  copy_indexes boolean NOT NULL,
+  on_delete text NOT NULL CHECK (on_delete IN ('hard', 'soft', 'ignore')),
+  history boolean NOT NULL,
+  adopt boolean NOT NULL,
+  lowercase boolean NOT NULL,
+  deleted_column name,
+  deleted_at_column name,
+  UNIQUE (source_id, kind, subject)
+);
+
+-- The definition of each mapped table, and of its ancestors by cascading foreign keys, at the source's position.
+CREATE TABLE tracked_table (
+  source_id integer NOT NULL REFERENCES source_config ON DELETE CASCADE,
+  database_name text NOT NULL,
+  table_name text NOT NULL,
+  definition text NOT NULL,
+  -- Where the definition was read. The table's events that end at or before this position are passed over.
+  read_file text NOT NULL,
+  read_offset bigint NOT NULL,
+  read_server text NOT NULL,
+  PRIMARY KEY (source_id, database_name, table_name)
+);
+
+-- One source table feeding one target.
+CREATE TABLE mapping (
+  id serial PRIMARY KEY,
+  source_id integer NOT NULL REFERENCES source_config ON DELETE CASCADE,
+  rule_id integer REFERENCES rule ON DELETE CASCADE,
+  -- A link is a table of the extension's own, with just the keys that cascades must be followed through.
+  kind text NOT NULL CHECK (kind IN ('table', 'database', 'route', 'link')),
+  database_name text NOT NULL,
+  table_name text NOT NULL,
+  target regclass,  -- NULL if a rule could not map the table
+  owner regrole NOT NULL,
+  created boolean NOT NULL,
+  lowercase boolean NOT NULL,
+  -- Each source column that is written, and the target's column for it. With a query, the query's output columns.
+  source_columns text[] NOT NULL,
+  target_columns text[] NOT NULL,
+  query text,
+  on_delete text NOT NULL CHECK (on_delete IN ('hard', 'soft', 'ignore')),
+  -- Kept after leaving 'soft', since the marked rows stay.
+  deleted_column name,
+  deleted_at_column name,
+  history regclass
+);
+CREATE INDEX ON mapping (source_id, database_name, table_name);
+CREATE INDEX ON mapping (target);
+
+CREATE TABLE mapping_progress (
+  mapping_id integer PRIMARY KEY REFERENCES mapping ON DELETE CASCADE,
+  failure text,
+  dropped boolean NOT NULL DEFAULT false,
+  copied boolean NOT NULL DEFAULT false,
+  -- Passes of sync are numbered. One is wanted while asked > done, and under way while started > done.
+  syncs_asked bigint NOT NULL DEFAULT 0,
+  syncs_started bigint NOT NULL DEFAULT 0,
+  syncs_done bigint NOT NULL DEFAULT 0,
+  sync_restart boolean NOT NULL DEFAULT false,
+  sync_cursor bytea,
+  sync_read_all boolean NOT NULL DEFAULT false,
+  sync_sweeps boolean NOT NULL DEFAULT false,  -- the target had rows when the pass began, so seen keys are kept
+  rows_copied bigint NOT NULL DEFAULT 0,
+  rows_estimated bigint NOT NULL DEFAULT 0,
+  inserts bigint NOT NULL DEFAULT 0,
+  updates bigint NOT NULL DEFAULT 0,
+  deletes bigint NOT NULL DEFAULT 0,
+  replaced_values bigint NOT NULL DEFAULT 0
+) WITH (fillfactor = 50);
+
+-- The keys that the pass under way has met, many to a row.
+CREATE TABLE sync_seen (
+  mapping_id integer NOT NULL REFERENCES mapping ON DELETE CASCADE,
+  keys bytea NOT NULL
+);
+ALTER TABLE sync_seen ALTER keys SET STORAGE EXTERNAL;
+CREATE INDEX ON sync_seen (mapping_id);
+
+-- Rows to be read again from the source, because a change did not tell all their values.
+CREATE TABLE sync_pending (
+  id bigserial PRIMARY KEY,
+  mapping_id integer NOT NULL REFERENCES mapping ON DELETE CASCADE,
+  key bytea NOT NULL
+);
+CREATE INDEX ON sync_pending (mapping_id, id);
+
+-- The source's own key for each row whose key had a value replaced: a second key for that row is a collision.
+CREATE TABLE replaced_key (
+  mapping_id integer NOT NULL REFERENCES mapping ON DELETE CASCADE,
+  target_key bytea NOT NULL,  -- SHA-256
+  source_key bytea NOT NULL,
+  PRIMARY KEY (mapping_id, target_key)
+);
+
+-- The events of XA transactions that are prepared and not yet committed, in pieces.
+CREATE TABLE xa_prepared (
+  source_id integer NOT NULL REFERENCES source_config ON DELETE CASCADE,
+  xid text NOT NULL,
+  piece integer NOT NULL,
+  events bytea NOT NULL,
+  PRIMARY KEY (source_id, xid, piece)
+);
+
+CREATE TABLE event_log (
+  id bigserial PRIMARY KEY,
+  at timestamptz NOT NULL DEFAULT clock_timestamp(),
+  source_id integer NOT NULL REFERENCES source_config ON DELETE CASCADE,
+  target text,
+  kind text NOT NULL,
+  message text NOT NULL
+);
+CREATE INDEX ON event_log (source_id, id);

@@ -1,0 +1,59 @@
+// Sources and their positions. Like all of catalog/, these functions run in the caller's transaction with the
+// extension owner's rights, and check no privilege.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "worker/pg/types.h"
+#include "worker/source/checkpoint.h"
+#include "worker/source/options.h"
+
+namespace cdc::catalog {
+
+using SourceId = int;
+
+enum class OnError { kStop, kIsolate };
+enum class OnDdl { kLenient, kEvolve, kStop };
+
+struct Source {
+  SourceId id = 0;
+  std::string name;
+  std::string server;
+  bool owns_server = false;
+  Oid owner = 0;
+  Oid writer = 0;
+  OnError on_error = OnError::kStop;
+  OnDdl on_ddl = OnDdl::kLenient;
+  std::uint32_t server_id = 0;
+  bool paused = false;  // also true away from its home
+  bool accept_new_server = false;
+  std::string halted_at;
+  std::int64_t version = 0;
+};
+
+std::optional<Source> find_source(SourceId id);
+std::optional<Source> find_source(std::string_view name);
+
+// From the foreign server and the owner's user mapping. Refuses what the owner may not use.
+source::Options connection_options(const Source& source);
+
+source::Checkpoint load_checkpoint(SourceId id);
+// `committed_at` is that of the last source transaction, or 0 to keep the stored one.
+void store_checkpoint(SourceId id, const source::Checkpoint& checkpoint, TimestampTz committed_at);
+
+void clear_accept_new_server(SourceId id);
+void halt_before(SourceId id, const std::string& position);  // pauses the source, for on_ddl = 'stop'
+
+// The worker holds a source's lock, shared, in each of its transactions. A call that configures the source holds it
+// alone until it commits, so it sees the worker between two source transactions, and may write progress too.
+void lock_for_worker(SourceId id);
+// Also raises the version, and at commit wakes the worker and the launcher.
+void lock_for_configuration(SourceId id);
+
+// The checked way in for SQL functions: raises unless the source exists and the caller has its owner's rights.
+Source require_source(std::string_view name);
+
+}  // namespace cdc::catalog

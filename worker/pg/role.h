@@ -1,0 +1,25 @@
+// Running code with another role's rights.
+#pragma once
+
+#include "worker/pg/types.h"
+
+namespace cdc::pg {
+
+// Until it is destroyed: that role, as a security-restricted operation, with a safe search_path. Settings that are
+// changed meanwhile are put back. It may be unwound by an Error.
+class AsRole {
+ public:
+  explicit AsRole(Oid role);
+  ~AsRole();
+  AsRole(const AsRole&) = delete;
+  AsRole& operator=(const AsRole&) = delete;
+
+ private:
+  Oid previous_role_ = 0;
+  int previous_context_ = 0;
+  int settings_level_ = 0;
+};
+
+Oid relation_owner(Oid relation);
+
+}  // namespace cdc::pg

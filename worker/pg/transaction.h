@@ -1,0 +1,45 @@
+// Transactions of a background worker, subtransactions and memory contexts.
+#pragma once
+
+#include <functional>
+
+#include "worker/pg/types.h"
+
+namespace cdc::pg {
+
+void begin();     // READ COMMITTED, with an active snapshot
+void commit();    // also reports statistics, so that autovacuum runs
+void rollback();  // after an Error too; does nothing outside a transaction
+bool in_transaction();
+
+// Runs `body`; if it throws, undoes what it did and throws on, after which the transaction can continue.
+void subtransaction(const std::function<void()>& body);
+
+// A context under TopMemoryContext that lives as long as this object.
+class Memory {
+ public:
+  Memory();
+  ~Memory();
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+  MemoryContext get() const { return context_; }
+  void reset();
+  std::size_t size() const;
+
+ private:
+  MemoryContext context_;
+};
+
+// Makes a context the current one until it is destroyed.
+class InMemory {
+ public:
+  explicit InMemory(MemoryContext context);
+  ~InMemory();
+  InMemory(const InMemory&) = delete;
+  InMemory& operator=(const InMemory&) = delete;
+
+ private:
+  MemoryContext previous_;
+};
+
+}  // namespace cdc::pg
