@@ -1,0 +1,69 @@
+// How an SQL function is written in C++. With this in sql/:
+//
+//   CREATE FUNCTION pause(source text) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_pause';
+//
+// the definition, at global scope and after "worker/pg/postgres.h", is:
+//
+//   CDC_FUNCTION(cdc_pause) { pause(call.text("source")); }
+//
+// The body may throw. It runs as the caller, with the caller's settings. Do not declare the function STRICT: a NULL
+// where a value is needed is wrong input, and is refused by the argument's name.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "worker/pg/spi.h"
+#include "worker/pg/types.h"
+
+struct FunctionCallInfoBaseData;
+
+namespace cdc::extension {
+
+class Call {
+ public:
+  // Arguments, by their names in SQL. These raise if the argument is NULL.
+  std::string text(std::string_view name) const;  // of any type, as it prints
+  bool boolean(std::string_view name) const;
+  std::int64_t integer(std::string_view name) const;
+  Oid oid(std::string_view name) const;  // of a regclass
+  Datum datum(std::string_view name) const;
+
+  bool is_null(std::string_view name) const;
+  std::optional<std::string> optional_text(std::string_view name) const;
+  std::optional<bool> optional_boolean(std::string_view name) const;
+  std::optional<std::int64_t> optional_integer(std::string_view name) const;
+
+  // Results take the declared types, as parameters of a statement do. With no result, a function returns void or NULL.
+  void set_result(const pg::Param& value);
+  // For RETURNS TABLE, or OUT arguments. The row is copied at once, and a large set spills to disk.
+  void add_row(const std::vector<pg::Param>& values);
+
+  FunctionCallInfoBaseData* info() const { return info_; }
+
+  static Datum run(FunctionCallInfoBaseData* info, void (*body)(Call&));
+
+ private:
+  explicit Call(FunctionCallInfoBaseData* info);
+  std::size_t position(std::string_view name) const;
+
+  FunctionCallInfoBaseData* info_;
+  MemoryContext memory_;  // the caller's, for the result
+  std::vector<std::string> names_;
+  std::vector<Oid> types_;
+  Oid result_type_ = 0;
+  std::optional<Datum> result_;
+};
+
+}  // namespace cdc::extension
+
+#define CDC_FUNCTION(symbol)                                                                  \
+  static void symbol##_body(cdc::extension::Call& call);                                      \
+  extern "C" {                                                                                \
+  PG_FUNCTION_INFO_V1(symbol);                                                                \
+  Datum symbol(PG_FUNCTION_ARGS) { return cdc::extension::Call::run(fcinfo, symbol##_body); } \
+  }                                                                                           \
+  static void symbol##_body([[maybe_unused]] cdc::extension::Call& call)
