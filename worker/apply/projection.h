@@ -23,6 +23,8 @@ struct QueryShape {
 };
 // Has PostgreSQL parse a mapping's query as `owner`, and refuses by name what a continuous query cannot be.
 QueryShape describe_query(const std::string& query, const schema::Table& table, bool lowercase, Oid owner);
+// Raises unless the query's FROM names the table. Only a new query is held to that, since a table may be renamed.
+void require_query_table(const std::string& query, const schema::TableName& name);
 
 // Raises unless values of the first type can go into a column of the second.
 void require_cast(PgType from, PgType to, const std::string& column);

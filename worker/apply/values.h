@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <stdexcept>
 #include <string>
 
 #include "worker/apply/row.h"
@@ -20,16 +21,27 @@ struct PgType {
 PgType natural_type(const schema::Column& column);
 std::string type_sql(PgType type);
 
+// The name of a source's table or column in a created target: A to Z folded if `lowercase`, and cut to 63 bytes.
+std::string natural_name(const std::string& name, bool lowercase);
+
 // What MySQL gives the column where a row names no value (an insert's partial image; the old rows after ADD COLUMN).
 // Nothing where only the server can tell: an expression, AUTO_INCREMENT, a generated column.
 std::optional<binlog::Value> constant_default(const schema::Column& column, binlog::Arena& arena);
+
+// Converter::convert met an ENUM or SET value whose label the definition lacks. Read the definition again.
+class StaleDefinition : public std::runtime_error {
+ public:
+  StaleDefinition(schema::TableName name, const std::string& reason)
+      : std::runtime_error(reason), table(std::move(name)) {}
+  schema::TableName table;
+};
 
 class Converter {
  public:
   explicit Converter(const schema::Table& table);  // which must outlive it
   ~Converter();
 
-  // Both allocate the Row, and all it points to, in the current memory context.
+  // Both allocate the Row, and all it points to, in the current memory context. Its parts cannot be freed singly.
   Row convert(std::span<const binlog::Value> values);
   Row convert(std::span<const binlog::Value> values, std::span<const std::size_t> only);  // the rest is kAbsent
 
@@ -42,6 +54,9 @@ class Converter {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+// An object of the row's values and NULLs, each as to_jsonb() gives it. All three have one entry for each column.
+Datum to_jsonb(std::span<const std::string> names, std::span<const Oid> types, const Row& row);
 
 Row absent_row(std::size_t columns);  // in the current memory context
 
