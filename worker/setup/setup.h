@@ -28,8 +28,18 @@ enum class Rows { kCopy, kStartsEmpty };
 // done, the mapping is stored as failed, with the reason, and the transaction goes on.
 void map_by_rules(const catalog::Source& source, const catalog::Tracked& tracked, Rows rows);
 
-// The target's name for a source table or column: folded if `lowercase`, and cut to 63 bytes.
+// One transaction can create only so many tables before the cluster's lock table is full. The other mappings of a rule
+// wait with no target and no failure, and with their copy asked for. The worker calls this, in a transaction of its
+// own, whenever it loads its mappings, and again for as long as it returns true: it has then made a batch of targets.
+bool make_waiting_targets(const catalog::Source& source);
+
+// The target's name for a source column: folded if `lowercase`, cut to 63 bytes, and with `_` after the name of one of
+// PostgreSQL's system columns, such as xmin.
 std::string target_name(const std::string& name, bool lowercase);
+
+// Raises unless the mapping's owner has the rights of the target's owner. Call it before any DDL on a target: who may
+// only write a table must not alter it by way of MySQL.
+void require_may_alter(const catalog::Mapping& mapping);
 
 // Pairs the table's columns, or the query's, with the target's by name, and checks casts, marks and the unique index.
 // Raises with the fix where the target does not fit.
@@ -37,6 +47,7 @@ std::vector<catalog::ColumnPair> match_columns(const catalog::Mapping& mapping, 
 
 // Gives a target that the extension created the key of the table: its primary key, or with no key the index by which
 // equal rows are found. Also indexes the columns of cascading foreign keys. Does nothing where all is in place.
+// Live rows must be unique under the new key. If rows have NULL in it, it becomes a unique index, not the primary key.
 void ensure_indexes(const catalog::Mapping& mapping, const schema::Table& table);
 
 // Brings `<target>_live` in line with the target's columns, keeping its grants. Does nothing without marks.
@@ -52,5 +63,6 @@ void rename_target(const catalog::Mapping& mapping, const schema::TableName& new
 catalog::Mapping create_link(const catalog::Source& source, const schema::Table& table,
                              const std::vector<std::string>& columns);
 void drop_link(const catalog::Mapping& link);
+void drop_links(catalog::SourceId source);  // before the source is removed
 
 }  // namespace cdc::setup

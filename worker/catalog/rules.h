@@ -1,0 +1,45 @@
+// The rules of add_database and add_route, by which tables join by themselves.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "worker/catalog/mappings.h"
+
+namespace cdc::catalog {
+
+// The arguments that add_table, add_database and add_route share.
+struct MappingOptions {
+  OnDelete on_delete = OnDelete::kHard;
+  bool history = false;
+  bool adopt = false;
+  bool lowercase = true;
+  std::string deleted_column;  // empty: the default
+  std::string deleted_at_column;
+};
+
+struct Rule {
+  RuleId id = 0;
+  SourceId source = 0;
+  MappingKind kind = MappingKind::kDatabase;  // or kRoute
+  std::string subject;                        // the database, or the route's pattern
+  Oid owner = 0;
+  std::string target_schema;
+  std::string target_table;  // of a route
+  std::string include;       // empty: no pattern
+  std::string exclude;
+  bool copy_indexes = false;
+  MappingOptions options;
+};
+
+std::vector<Rule> source_rules(SourceId source);  // in the order of their ids
+std::optional<Rule> find_rule(RuleId id);
+std::optional<Rule> find_rule(SourceId source, MappingKind kind, const std::string& subject);
+RuleId insert_rule(const Rule& rule);
+void update_rule(const Rule& rule);
+void delete_rule(RuleId id);  // with its mappings
+
+std::vector<Mapping> rule_mappings(const Rule& rule);
+
+}  // namespace cdc::catalog
