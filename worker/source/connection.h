@@ -1,5 +1,6 @@
-// One session on a MySQL or MariaDB server, whose settings do not depend on the server's defaults: utf8mb4, UTC,
-// an empty sql_mode, autocommit, READ COMMITTED, and a wait of one second for any lock.
+// One session on a MySQL or MariaDB server, whose settings do not depend on the server's defaults: UTC, a lax
+// sql_mode, autocommit, READ COMMITTED, and a wait of one second for any lock. Statements and names are UTF-8, but a
+// column's values come in its own character set.
 //
 // The client library blocks, so its calls run in a thread of the connection's own while the caller waits and can be
 // cancelled. A connection that was cancelled, or has thrown an Error of kind kLink, is closed for good.
@@ -46,16 +47,16 @@ class Connection {
 
   // The callbacks of these two run in the connection's thread, and only while the caller waits.
   void for_each_row(std::string_view sql, const std::function<void(RawRow)>& on_row);
-  // Passes the binlog's events on until `on_event` returns false or, unless `follow`, the binlog ends. `on_idle` is
-  // called when the next event has yet to arrive. The connection is closed afterwards.
+  // Passes the binlog's events on until `on_event` returns false or, unless `follow`, the binlog ends.
+  // The connection is closed afterwards.
   struct Dump {
     binlog::Position from;
     std::uint32_t server_id = 0;
     bool follow = false;
     bool annotate = false;
+    std::chrono::milliseconds heartbeat{0};
   };
-  void dump(const Dump& request, const std::function<bool(std::string_view)>& on_event,
-            const std::function<void()>& on_idle);
+  void dump(const Dump& request, const std::function<bool(std::string_view)>& on_event);
 
   // Waits, and can be cancelled meanwhile.
   void pause(std::chrono::milliseconds time);
@@ -64,14 +65,18 @@ class Connection {
 
   bool is_open() const;
   const Options& options() const;
+  const std::string& identity() const;  // as in Checkpoint::server
   schema::Flavor flavor() const;
-  std::uint32_t version() const;   // 80402 for 8.4.2
-  std::string tls_cipher() const;  // empty without TLS
+  std::uint32_t version() const;          // 80402 for 8.4.2
+  const std::string& tls_cipher() const;  // empty without TLS
 
  private:
   class Session;
   std::unique_ptr<Session> session_;
 };
+
+// A whole number that the server sent.
+std::uint64_t to_number(const std::optional<std::string>& field);
 
 // A string literal for a Connection's session. Names are quoted by schema::quote.
 std::string literal(std::string_view text);

@@ -59,7 +59,6 @@ struct Continuity {
   Checkpoint checkpoint;  // where to stream from; the binlog's end for kPurged, and empty for kBroken
   std::string reason;     // a lower-case clause, for all but kContinues
 };
-// Throws a retryable Error for a replica that has yet to apply a transaction that it is being sent.
 Continuity continuity(Connection& connection, const Checkpoint& stored);
 
 }  // namespace cdc::source

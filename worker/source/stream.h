@@ -20,10 +20,10 @@ namespace cdc::source {
 struct StreamEvent {
   std::string_view bytes;  // header and body
   const binlog::Format* format = nullptr;
-  // Where the binlog goes on after this event: for a rotation, in the new file. It never moves back. Of the events
-  // of a compressed transaction, only the last moves it.
+  // Where the binlog goes on after this event. It never moves back, and enters a new file with that file's format
+  // description. Of the events of a compressed transaction, only the last moves it.
   binlog::Position end;
-  // For a Checkpoint at `end`; both 0 between a rotation and the new file's format description.
+  // For a Checkpoint at `end`.
   std::uint32_t file_created = 0;
   std::uint32_t file_server_id = 0;
 };

@@ -1,0 +1,261 @@
+// The only file that includes mysql.h. It hides where the two libraries differ: TLS options and reading the binlog.
+#include "worker/source/client.h"
+
+#include <fcntl.h>
+#include <mysql.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <boost/endian/conversion.hpp>
+#include <cerrno>
+#include <mutex>
+#include <new>
+#include <system_error>
+#include <vector>
+
+namespace cdc::source {
+namespace {
+
+constexpr unsigned kDumpNonBlocking = 1;
+constexpr unsigned kDumpAnnotateRows = 2;  // MariaDB's
+// The largest event, with room for the byte before it.
+constexpr unsigned long kMaxPacket = (1UL << 30) + (1UL << 20);
+
+constexpr unsigned kTlsFailed = 2026;
+
+Error::Kind kind_of(unsigned code) {
+  switch (code) {
+    case 1205:  // lock wait timeout
+    case 1213:  // deadlock
+      return Error::Kind::kBusy;
+    case 1044:  // no access to the database
+    case 1045:  // wrong password
+    case 1130:  // host not allowed
+    case 1142:  // no access to the table
+    case 1143:  // no access to the column
+    case 1227:  // missing privilege
+    case 1698:  // refused by the account's plugin
+    case 1820:  // expired password
+    case 1862:
+    case 3118:  // locked account
+    case 4151:
+    case 3159:  // TLS is demanded
+      return Error::Kind::kDenied;
+    case 1049:  // no such database
+    case 1054:  // no such column
+    case 1146:  // no such table
+    case 1176:  // no such index
+    case 1412:  // the table is newer than the snapshot
+      return Error::Kind::kChanged;
+    case 1040:  // too many connections
+    case 1053:  // shutting down
+    case 1203:  // too many connections of this user
+    case 1236:  // the dump was broken off
+    case 1317:  // the query was killed
+    case 1927:  // the connection was killed
+    case 4031:  // idle for too long
+    case 4052:  // another replica has the same server id
+      return Error::Kind::kLink;
+    default:
+      const bool network = code >= 1152 && code <= 1161;
+      const bool library = code >= 2000 && code < 3000;
+      return code == 0 || network || library ? Error::Kind::kLink : Error::Kind::kRefused;
+  }
+}
+
+std::string connect_hint(unsigned code) {
+  if (code == 3159) return "Set ssl_mode to required, verify_ca or verify_identity.";
+  if (code == kTlsFailed) return "Check ssl_mode, ssl_ca, ssl_cert and ssl_key against the server's TLS set-up.";
+  if (kind_of(code) == Error::Kind::kDenied) {
+    return "Check the user and the password, that the account may connect from this host, and whether it requires "
+           "TLS or a client certificate.";
+  }
+  return "Check the host and the port, and that the server is running and listens on that address (bind_address).";
+}
+
+const char* or_null(const std::string& text) { return text.empty() ? nullptr : text.c_str(); }
+
+template <typename T>
+void set(MYSQL* mysql, mysql_option option, T value) {
+  mysql_options(mysql, option, &value);
+}
+
+void set_tls(MYSQL* mysql, const Options& options) {
+  const bool verifies = options.ssl_mode >= SslMode::kVerifyCa;
+  if (verifies && options.ssl_ca.empty()) {
+    throw Error(Error::Kind::kInvalid, "ssl_mode " + std::string(to_string(options.ssl_mode)) + " needs ssl_ca",
+                "Set ssl_ca to the file with the certificate of the authority that signed the server's.");
+  }
+  if (options.ssl_cert.empty() != options.ssl_key.empty()) {
+    throw Error(Error::Kind::kInvalid, "ssl_cert and ssl_key must be given together");
+  }
+  if (verifies) mysql_options(mysql, MYSQL_OPT_SSL_CA, options.ssl_ca.c_str());
+  if (options.ssl_mode != SslMode::kDisabled && !options.ssl_cert.empty()) {
+    mysql_options(mysql, MYSQL_OPT_SSL_CERT, options.ssl_cert.c_str());
+    mysql_options(mysql, MYSQL_OPT_SSL_KEY, options.ssl_key.c_str());
+  }
+#ifdef MARIADB_PACKAGE_VERSION_ID
+  // Before 3.4 the connector checks the chain whenever it has an authority. Since then it checks all or nothing.
+  const bool all_or_nothing = mysql_get_client_version() >= 30400 && mysql_get_client_version() < 50000;
+  set<my_bool>(mysql, MYSQL_OPT_SSL_ENFORCE, options.ssl_mode != SslMode::kDisabled ? 1 : 0);
+  set<my_bool>(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT,
+               options.ssl_mode == SslMode::kVerifyIdentity || (verifies && all_or_nothing) ? 1 : 0);
+#else
+  constexpr std::array<unsigned, 5> kModes{SSL_MODE_DISABLED, SSL_MODE_PREFERRED, SSL_MODE_REQUIRED, SSL_MODE_VERIFY_CA,
+                                           SSL_MODE_VERIFY_IDENTITY};
+  set(mysql, MYSQL_OPT_SSL_MODE, kModes.at(static_cast<std::size_t>(options.ssl_mode)));
+  set(mysql, MYSQL_OPT_GET_SERVER_PUBLIC_KEY, true);
+#endif
+}
+
+}  // namespace
+
+struct Client::Handle {
+  Handle() {
+    static std::once_flag once;
+    std::call_once(once, [] { mysql_library_init(0, nullptr, nullptr); });
+    mysql = mysql_init(nullptr);
+    if (mysql == nullptr) throw std::bad_alloc();
+  }
+  Handle(const Handle&) = delete;
+  Handle& operator=(const Handle&) = delete;
+  ~Handle() {
+    mysql_close(mysql);
+    mysql_thread_end();
+    if (socket >= 0) close(socket);
+  }
+
+  MYSQL* mysql = nullptr;
+  // A duplicate: the library closes its own on an error, and another file might get that number.
+  int socket = -1;
+  std::atomic<bool> interrupted = false;
+};
+
+Client::Client(const Options& options, std::chrono::seconds patience)
+    : address_(address(options)), handle_(std::make_unique<Handle>()) {
+  // Both libraries would log in under the name of PostgreSQL's own system account.
+  if (options.user.empty()) {
+    throw Error(Error::Kind::kInvalid, "no MySQL user is given", "Name one in the URL or in the user mapping.");
+  }
+  MYSQL* mysql = handle_->mysql;
+  set<unsigned>(mysql, MYSQL_OPT_PROTOCOL, options.socket.empty() ? MYSQL_PROTOCOL_TCP : MYSQL_PROTOCOL_SOCKET);
+  set<unsigned>(mysql, MYSQL_OPT_CONNECT_TIMEOUT, options.connect_timeout.count());
+  set<unsigned>(mysql, MYSQL_OPT_READ_TIMEOUT, patience.count());
+  set<unsigned>(mysql, MYSQL_OPT_WRITE_TIMEOUT, patience.count());
+  set<unsigned>(mysql, MYSQL_OPT_LOCAL_INFILE, 0);
+  set(mysql, MYSQL_OPT_MAX_ALLOWED_PACKET, kMaxPacket);
+  mysql_options(mysql, MYSQL_SET_CHARSET_NAME, "utf8mb4");
+  mysql_options4(mysql, MYSQL_OPT_CONNECT_ATTR_ADD, "program_name", "mysql_cdc");
+  set_tls(mysql, options);
+
+  if (mysql_real_connect(mysql, options.socket.empty() ? options.host.c_str() : "localhost", options.user.c_str(),
+                         options.password.c_str(), nullptr, options.port, or_null(options.socket), 0) == nullptr) {
+    fail(true);
+  }
+  if (options.ssl_mode >= SslMode::kRequired && tls_cipher().empty()) {
+    throw Error(Error::Kind::kLink, "could not connect to MySQL at " + address_ + ": the server does not offer TLS",
+                connect_hint(kTlsFailed), kTlsFailed);
+  }
+#ifdef MARIADB_PACKAGE_VERSION_ID
+  const int socket = mysql_get_socket(mysql);
+#else
+  const int socket = mysql->net.fd;
+#endif
+  handle_->socket = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+  if (handle_->socket < 0) throw std::system_error(errno, std::generic_category(), "could not duplicate a socket");
+}
+
+Client::~Client() = default;
+
+void Client::fail(bool connecting) {
+  const unsigned code = mysql_errno(handle_->mysql);
+  const std::string text = mysql_error(handle_->mysql);
+  const Error::Kind kind = kind_of(code);
+  if (connecting) {
+    throw Error(kind, "could not connect to MySQL at " + address_ + ": " + text, connect_hint(code), code);
+  }
+  if (kind != Error::Kind::kLink) throw Error(kind, "MySQL error " + std::to_string(code) + ": " + text, {}, code);
+  interrupt();
+  const bool clash = code == 4052 || text.find("same server_uuid/server_id") != std::string::npos;
+  throw Error(kind, "lost the connection to MySQL at " + address_ + ": " + text,
+              clash ? "Another replica uses the same server_id. Choose a new one with mysql_cdc.alter_source." : "",
+              code);
+}
+
+void Client::query(std::string_view sql, const std::function<void(RawRow)>& on_row) {
+  MYSQL* mysql = handle_->mysql;
+  if (mysql_real_query(mysql, sql.data(), sql.size()) != 0) fail();
+  // An anonymous block answers with several results.
+  for (int more = 0; more == 0;) {
+    const std::unique_ptr<MYSQL_RES, decltype(&mysql_free_result)> result(mysql_use_result(mysql), mysql_free_result);
+    if (result) {
+      std::vector<std::string_view> fields(mysql_num_fields(result.get()));
+      while (char* const* row = mysql_fetch_row(result.get())) {
+        const unsigned long* lengths = mysql_fetch_lengths(result.get());
+        for (std::size_t i = 0; i < fields.size(); ++i) {
+          fields[i] = row[i] == nullptr ? std::string_view() : std::string_view(row[i], lengths[i]);
+        }
+        try {
+          on_row(fields);
+        } catch (...) {
+          interrupt();  // or freeing the result would read all the rest
+          throw;
+        }
+      }
+    }
+    if (mysql_errno(mysql) != 0) fail();
+    more = mysql_more_results(mysql) ? mysql_next_result(mysql) : -1;
+    if (more > 0) fail();
+  }
+}
+
+void Client::dump(const Connection::Dump& request, const std::function<bool(std::string_view)>& on_event) {
+  MYSQL* mysql = handle_->mysql;
+  const unsigned flags = (request.follow ? 0 : kDumpNonBlocking) | (request.annotate ? kDumpAnnotateRows : 0);
+#ifdef MARIADB_PACKAGE_VERSION_ID
+  std::array<unsigned char, 10> fixed{};
+  boost::endian::store_little_u32(fixed.data(), request.from.offset);
+  boost::endian::store_little_u16(&fixed[4], flags);
+  boost::endian::store_little_u32(&fixed[6], request.server_id);
+  const std::string command = std::string(fixed.begin(), fixed.end()) + request.from.file;
+  if (mysql->methods->db_command(mysql, COM_BINLOG_DUMP, command.data(), command.size(), 1, nullptr) != 0) fail();
+  const auto next_packet = [&]() -> std::string_view {
+    const unsigned long size = mysql_net_read_packet(mysql);
+    if (size == packet_error || size == 0) fail();
+    if (mysql->net.read_pos[0] == 0xFE) return {};
+    return {reinterpret_cast<const char*>(mysql->net.read_pos), size};
+  };
+#else
+  MYSQL_RPL replication{};
+  replication.file_name = request.from.file.c_str();
+  replication.file_name_length = request.from.file.size();
+  replication.start_position = request.from.offset;
+  replication.server_id = request.server_id;
+  replication.flags = flags;
+  if (mysql_binlog_open(mysql, &replication) != 0) fail();
+  const auto next_packet = [&]() -> std::string_view {
+    if (mysql_binlog_fetch(mysql, &replication) != 0) fail();
+    return {reinterpret_cast<const char*>(replication.buffer), replication.size};
+  };
+#endif
+  for (std::string_view packet = next_packet(); !packet.empty(); packet = next_packet()) {
+    if (!on_event(packet.substr(1))) return;
+  }
+  if (request.follow) throw Error(Error::Kind::kLink, "MySQL at " + address_ + " stopped sending its binlog");
+}
+
+void Client::interrupt() {
+  handle_->interrupted = true;
+  shutdown(handle_->socket, SHUT_RDWR);
+}
+
+bool Client::interrupted() const { return handle_->interrupted; }
+
+std::string Client::tls_cipher() const {
+  const char* cipher = mysql_get_ssl_cipher(handle_->mysql);
+  return cipher == nullptr ? "" : cipher;
+}
+
+}  // namespace cdc::source

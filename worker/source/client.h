@@ -1,0 +1,38 @@
+// The blocking calls of the client library, be it MariaDB's connector or Oracle's libmysqlclient. A Client is made,
+// used and destroyed by one thread; only interrupt() is for others.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "worker/source/connection.h"
+
+namespace cdc::source {
+
+class Client {
+ public:
+  Client(const Options& options, std::chrono::seconds patience);
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  ~Client();
+
+  void query(std::string_view sql, const std::function<void(RawRow)>& on_row);
+  void dump(const Connection::Dump& request, const std::function<bool(std::string_view)>& on_event);
+
+  // Makes the call under way, and all later ones, fail at once.
+  void interrupt();
+  bool interrupted() const;
+  std::string tls_cipher() const;
+
+ private:
+  struct Handle;
+  [[noreturn]] void fail(bool connecting = false);
+
+  std::string address_;
+  std::unique_ptr<Handle> handle_;
+};
+
+}  // namespace cdc::source

@@ -1,0 +1,265 @@
+// The reader appends to one block while the consumer works through another, and the consumer swaps them when it runs
+// out. So the consumer locks once for a block, the reader's lock is hardly ever contended, and nothing waits for a
+// block to fill.
+#include "worker/source/stream.h"
+
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "worker/binlog/compression.h"
+#include "worker/source/dump.h"
+#include "worker/source/thread.h"
+
+namespace cdc::source {
+namespace {
+
+using binlog::EventType;
+
+constexpr std::size_t kBlockBytes = std::size_t{8} << 20;
+// Inside a transaction the consumer is woken only for this much, since it could not commit anyway.
+constexpr std::size_t kWakeBytes = std::size_t{64} << 10;
+constexpr int kMissedHeartbeats = 5;
+
+struct Block {
+  struct Entry {
+    std::size_t size;
+    std::uint64_t end;
+    const DumpedFile* file;
+  };
+  std::string bytes;
+  std::vector<Entry> entries;
+  std::vector<std::shared_ptr<const DumpedFile>> files;
+
+  std::size_t weight() const { return bytes.size() + entries.size() * sizeof(Entry); }
+  void clear() {
+    if (bytes.capacity() > 2 * kBlockBytes) std::string().swap(bytes);
+    bytes.clear();
+    entries.clear();
+    files.clear();
+  }
+};
+
+bool is_gtid(EventType type) {
+  return type == EventType::kGtid || type == EventType::kTaggedGtid || type == EventType::kAnonymousGtid;
+}
+
+bool is_outside_transactions(EventType type) {
+  return type == EventType::kRotate || type == EventType::kFormatDescription || type == EventType::kHeartbeat ||
+         type == EventType::kHeartbeatV2 || type == EventType::kPreviousGtids || type == EventType::kStop;
+}
+
+bool may_end_transaction(std::string_view bytes) {
+  switch (binlog::parse_header(bytes).type) {
+    case EventType::kGtid:
+    case EventType::kTaggedGtid:
+    case EventType::kAnonymousGtid:
+    case EventType::kMariaGtid:
+    case EventType::kRowsQuery:
+    case EventType::kAnnotateRows:
+    case EventType::kTableMap:
+    case EventType::kWriteRowsV1:
+    case EventType::kUpdateRowsV1:
+    case EventType::kDeleteRowsV1:
+    case EventType::kWriteRows:
+    case EventType::kUpdateRows:
+    case EventType::kDeleteRows:
+    case EventType::kPartialUpdateRows:
+      return false;
+    case EventType::kQuery:
+      return !bytes.ends_with(std::string_view("\0BEGIN", 6));
+    default:
+      return true;
+  }
+}
+
+}  // namespace
+
+class Stream::Reader {
+ public:
+  Reader(Options options, Checkpoint from, StreamSettings settings, Wake wake)
+      : options_(std::move(options)), from_(std::move(from)), settings_(settings), wake_(std::move(wake)) {
+    thread_ = start_thread([this](const std::stop_token& stop) { run(stop); });
+  }
+
+  const StreamEvent* next() {
+    if (index_ == taken_.entries.size() && !take_block()) return nullptr;
+    const Block::Entry& entry = taken_.entries[index_++];
+    event_.bytes = {taken_.bytes.data() + offset_, entry.size};
+    offset_ += entry.size;
+    event_.end.offset = entry.end;
+    if (entry.file != file_.get()) enter(entry.file);
+    return &event_;
+  }
+
+  const StreamEvent* wait(const Cancel& cancel) {
+    while (true) {
+      if (index_ == taken_.entries.size() && cancel) cancel();
+      if (const StreamEvent* event = next()) return event;
+      std::unique_lock lock(mutex_);
+      if (ended_ && filling_.entries.empty() && !error_) return nullptr;
+      changed_.wait_for(lock, std::chrono::milliseconds(50), [&] { return !starved_ || ended_; });
+    }
+  }
+
+ private:
+  bool take_block() {
+    taken_.clear();
+    index_ = offset_ = 0;
+    const std::lock_guard lock(mutex_);
+    starved_ = filling_.entries.empty();
+    if (starved_) {
+      if (error_) std::rethrow_exception(error_);
+      return false;
+    }
+    std::swap(taken_, filling_);
+    changed_.notify_all();
+    return true;
+  }
+
+  void enter(const DumpedFile* file) {
+    for (const auto& known : taken_.files) {
+      if (known.get() == file) file_ = known;
+    }
+    event_.format = &file->format;
+    event_.end.file = file->name;
+    event_.file_created = file->format.created;
+    event_.file_server_id = file->format.server_id;
+  }
+
+  // The rest runs in the background.
+
+  void run(const std::stop_token& stop) {
+    std::exception_ptr error;
+    try {
+      read(stop);
+    } catch (...) {
+      error = std::current_exception();
+    }
+    {
+      const std::lock_guard lock(mutex_);
+      error_ = error;
+      ended_ = true;
+    }
+    changed_.notify_all();
+    if (wake_) wake_();
+  }
+
+  void read(const std::stop_token& stop) {
+    stop_ = stop;
+    applied_ = binlog::GtidSet::parse(from_.gtid_set);
+    Connection connection(options_, {}, stop,
+                          std::chrono::ceil<std::chrono::seconds>(settings_.heartbeat * kMissedHeartbeats));
+    if (!from_.server.empty() && connection.identity() != from_.server) {
+      throw Error(Error::Kind::kLink, "the server at " + address(options_) + " changed while connecting");
+    }
+    // The server ends the dump of any other replica with the same id, unless that is 0.
+    const Connection::Dump request{from_.position, settings_.follow ? settings_.server_id : 0, settings_.follow,
+                                   settings_.annotate, settings_.heartbeat};
+    dump_events(connection, request, [this](const DumpedEvent& event) {
+      check_file(event);
+      if (!is_applied(event)) expand(event);
+      return !stop_.stop_requested();
+    });
+  }
+
+  void check_file(const DumpedEvent& event) const {
+    if (event.header.type != EventType::kFormatDescription || event.file->name != from_.position.file) return;
+    const binlog::Format& format = event.file->format;
+    if (from_.file_created != 0 && (format.created != from_.file_created || format.server_id != from_.file_server_id)) {
+      throw Error(Error::Kind::kLink, "binlog file " + event.file->name + " was replaced while connecting");
+    }
+  }
+
+  bool is_applied(const DumpedEvent& event) {
+    if (is_gtid(event.header.type) && !applied_.empty()) {
+      const auto gtid = std::get<binlog::Gtid>(binlog::parse_event(event.bytes, event.file->format));
+      skipping_ = gtid.id.kind == binlog::GtidId::Kind::kMySql && applied_.contains(gtid.id);
+    }
+    return skipping_ && !is_outside_transactions(event.header.type);
+  }
+
+  void expand(const DumpedEvent& event) {
+    const EventType type = event.header.type;
+    if (type >= EventType::kCompressedQuery && type <= EventType::kCompressedDeleteRows) {
+      push(binlog::expand_event(event.bytes), event.file, event.end);
+    } else if (type == EventType::kTransactionPayload) {
+      if (!payload_) payload_.emplace();
+      payload_->open(std::get<binlog::Payload>(binlog::parse_event(event.bytes, event.file->format)));
+      // Each is held back until it is known whether it is the last.
+      std::string held;
+      while (const std::optional<std::string_view> inner = payload_->next()) {
+        if (stop_.stop_requested()) return;
+        if (!held.empty()) push(held, event.file, event.begin);
+        held = *inner;
+      }
+      if (!held.empty()) push(held, event.file, event.end);
+    } else {
+      push(event.bytes, event.file, event.end);
+    }
+  }
+
+  void push(std::string_view bytes, const std::shared_ptr<const DumpedFile>& file, std::uint64_t end) {
+    std::unique_lock lock(mutex_);
+    const auto has_room = [&] { return filling_.entries.empty() || filling_.weight() + bytes.size() <= kBlockBytes; };
+    if (!has_room()) {
+      announce(lock);
+      lock.lock();
+      if (!changed_.wait(lock, stop_, has_room)) return;
+    }
+    if (filling_.files.empty() || filling_.files.back() != file) filling_.files.push_back(file);
+    filling_.bytes.append(bytes);
+    filling_.entries.push_back({bytes.size(), end, file.get()});
+    if (starved_ && (filling_.bytes.size() >= kWakeBytes || may_end_transaction(bytes))) announce(lock);
+  }
+
+  // Unlocks.
+  void announce(std::unique_lock<std::mutex>& lock) {
+    const bool starved = std::exchange(starved_, false);
+    lock.unlock();
+    if (!starved) return;
+    changed_.notify_all();
+    if (wake_) wake_();
+  }
+
+  const Options options_;
+  const Checkpoint from_;
+  const StreamSettings settings_;
+  const Wake wake_;
+
+  // The consumer's.
+  Block taken_;
+  std::size_t index_ = 0;
+  std::size_t offset_ = 0;
+  std::shared_ptr<const DumpedFile> file_;
+  StreamEvent event_;
+
+  // The reader's.
+  std::stop_token stop_;
+  binlog::GtidSet applied_;
+  bool skipping_ = false;
+  std::optional<binlog::PayloadReader> payload_;
+
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  Block filling_;
+  bool starved_ = true;  // the consumer found nothing, and has not been woken since
+  bool ended_ = false;
+  std::exception_ptr error_;
+
+  std::jthread thread_;  // last, so that it is stopped and joined first
+};
+
+Stream::Stream(Options options, Checkpoint from, StreamSettings settings, Wake wake)
+    : reader_(std::make_unique<Reader>(std::move(options), std::move(from), settings, std::move(wake))) {}
+
+Stream::~Stream() = default;
+
+const StreamEvent* Stream::next() { return reader_->next(); }
+
+const StreamEvent* Stream::wait(const Cancel& cancel) { return reader_->wait(cancel); }
+
+}  // namespace cdc::source

@@ -1,0 +1,13 @@
+// Threads inside a PostgreSQL process, whose signal handlers must run on the main thread alone.
+#pragma once
+
+#include <functional>
+#include <stop_token>
+#include <thread>
+
+namespace cdc::source {
+
+// All signals are blocked in the thread from its first instruction on. `body` must not throw.
+std::jthread start_thread(std::function<void(std::stop_token)> body);
+
+}  // namespace cdc::source
