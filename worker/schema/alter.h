@@ -29,6 +29,8 @@ struct Altered {
   std::string rewrite;
 };
 
+// Takes the clauses at their word, as is right for what the server printed.
+Table define_table(const TableName& name, const Clauses& clauses, const Surroundings& surroundings);
 // Not for LIKE or AS SELECT.
 Table create_table(const CreateTable& statement, const Surroundings& surroundings);
 Table create_like(const TableName& name, const Table& model);

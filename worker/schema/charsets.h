@@ -1,0 +1,23 @@
+// What is known of character sets and collations by their names.
+#pragma once
+
+#include <string_view>
+
+#include "worker/schema/clauses.h"
+#include "worker/schema/dialect.h"
+
+namespace cdc::schema {
+
+unsigned bytes_per_character(std::string_view charset);  // at most
+
+// The character set and collation that a clause means, where `inherited` holds if it names no character set.
+// The collation comes out empty if it is the default one.
+Charset resolve_charset(Charset written, const Charset& inherited, const Dialect& dialect);
+
+// Whether the text survives in a column of that character set. It may say no where the server would manage.
+bool can_store(std::string_view charset, std::string_view utf8);
+
+// Whether every text of one character set is the same text after conversion to the other.
+bool converts_exactly(std::string_view from, std::string_view to);
+
+}  // namespace cdc::schema

@@ -1,0 +1,18 @@
+// Completes a column's definition as the server does, from the table's character set and the session's settings.
+#pragma once
+
+#include "worker/schema/alter.h"
+
+namespace cdc::schema {
+
+// `first_timestamp` says that no TIMESTAMP column comes before it.
+Column resolve_column(const ColumnClause& clause, const Charset& table_charset, bool first_timestamp,
+                      const Surroundings& surroundings);
+
+// CONVERT TO CHARACTER SET, which keeps the room in characters.
+void convert_column(Column& column, const Charset& charset);
+
+// Gives "no default" and DEFAULT NULL one form, since the servers print them in several.
+void settle_default(Column& column);
+
+}  // namespace cdc::schema
