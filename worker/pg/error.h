@@ -21,6 +21,7 @@ struct Error : std::exception {
   std::string hint;
   std::string context;
   std::string schema_name, table_name, column_name, constraint_name;
+  bool hides_statement = false;  // keeps the calling statement, which may hold a password, out of the server's log
 };
 
 // Message, detail, hint and context as one text, for last_error and the event log.

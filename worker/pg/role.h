@@ -1,6 +1,8 @@
 // Running code with another role's rights.
 #pragma once
 
+#include <string>
+
 #include "worker/pg/types.h"
 
 namespace cdc::pg {
@@ -21,5 +23,11 @@ class AsRole {
 };
 
 Oid relation_owner(Oid relation);
+Oid current_role();
+std::string role_name(Oid role);  // not quoted
+bool role_exists(Oid role);
+bool is_superuser(Oid role);
+bool has_rights_of(Oid member, Oid role);
+bool can_become(Oid member, Oid role);  // by SET ROLE
 
 }  // namespace cdc::pg

@@ -36,6 +36,9 @@ class Param {
   template <typename T>
   Param(const std::optional<T>& value) : Param(value ? Param(*value) : Param(std::nullopt)) {}
 
+  // In the current memory context, unless it is a Datum already. It must not be NULL.
+  Datum as(Oid wanted) const;
+
   Oid type = 0;  // 0: `text`, of the type that the statement implies
   std::string text;
   Datum datum = 0;

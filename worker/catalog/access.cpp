@@ -1,0 +1,58 @@
+// Finding the installed extension, and running statements as its owner.
+#include "worker/catalog/access.h"
+
+#include "worker/pg/error.h"
+#include "worker/pg/role.h"
+
+#include "worker/pg/postgres.h"
+
+extern "C" {
+#include <catalog/namespace.h>
+#include <commands/extension.h>
+#include <utils/lsyscache.h>
+}
+
+namespace cdc::catalog {
+namespace {
+
+std::string installed_version() {
+  return query("SELECT extversion FROM pg_extension WHERE extname = $1", {kExtension}).at(0).text(0);
+}
+
+}  // namespace
+
+bool is_installed() {
+  return pg::call([] { return get_extension_oid(kExtension, true); }) != InvalidOid;
+}
+
+// An upgrade script passes through versions that are not this library's.
+bool is_known_version() { return creating_extension || installed_version() == MYSQL_CDC_VERSION; }
+
+void require_known_version() {
+  if (is_known_version()) return;
+  throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                  "the mysql_cdc library does not know version " + installed_version() + " of the extension",
+                  "The loaded library is version " MYSQL_CDC_VERSION ".",
+                  "Run: ALTER EXTENSION mysql_cdc UPDATE TO '" MYSQL_CDC_VERSION
+                  "'; If a newer library has been installed, restart PostgreSQL instead.");
+}
+
+Oid sources_table() {
+  const Oid table = pg::call([] { return get_relname_relid("source_config", get_namespace_oid(kExtension, true)); });
+  if (table == InvalidOid) throw pg::Error(ERRCODE_UNDEFINED_OBJECT, "extension \"mysql_cdc\" does not exist");
+  return table;
+}
+
+Oid extension_owner() { return pg::relation_owner(sources_table()); }
+
+std::vector<pg::Record> query(const std::string& sql, const std::vector<pg::Param>& params) {
+  const pg::AsRole owner(extension_owner());
+  return pg::query(sql, params);
+}
+
+std::uint64_t execute(const std::string& sql, const std::vector<pg::Param>& params) {
+  const pg::AsRole owner(extension_owner());
+  return pg::execute(sql, params);
+}
+
+}  // namespace cdc::catalog

@@ -1,0 +1,40 @@
+// What differs between PostgreSQL 15 and 18. Include it after postgres.h; these functions raise as PostgreSQL's do.
+#pragma once
+
+#include "worker/pg/postgres.h"
+
+extern "C" {
+#include <catalog/pg_database.h>
+#include <catalog/pg_extension.h>
+#include <catalog/pg_foreign_server.h>
+#include <utils/acl.h>
+#if PG_VERSION_NUM >= 160000
+#include <varatt.h>
+#endif
+}
+
+#if PG_VERSION_NUM < 150000
+#error "mysql_cdc needs PostgreSQL 15 or later"
+#endif
+
+namespace cdc::pg::compat {
+
+#if PG_VERSION_NUM >= 160000
+inline bool can_set_role(Oid member, Oid role) { return member_can_set_role(member, role); }
+inline bool owns_database(Oid database, Oid role) { return object_ownercheck(DatabaseRelationId, database, role); }
+inline bool owns_extension(Oid extension, Oid role) { return object_ownercheck(ExtensionRelationId, extension, role); }
+inline bool may_use_server(Oid server, Oid role) {
+  return object_aclcheck(ForeignServerRelationId, server, role, ACL_USAGE) == ACLCHECK_OK;
+}
+#else
+inline bool can_set_role(Oid member, Oid role) { return is_member_of_role(member, role); }
+inline bool owns_database(Oid database, Oid role) { return pg_database_ownercheck(database, role); }
+inline bool owns_extension(Oid extension, Oid role) { return pg_extension_ownercheck(extension, role); }
+inline bool may_use_server(Oid server, Oid role) {
+  return pg_foreign_server_aclcheck(server, role, ACL_USAGE) == ACLCHECK_OK;
+}
+#endif
+
+inline constexpr bool kHasTransactionTimeout = PG_VERSION_NUM >= 170000;
+
+}  // namespace cdc::pg::compat

@@ -1,0 +1,210 @@
+// The two guards. Neither lets a jump cross a frame that owns anything, nor an exception reach C.
+#include "worker/pg/error.h"
+
+#include <algorithm>
+#include <memory>
+#include <new>
+#include <utility>
+
+#include "worker/binlog/error.h"
+#include "worker/pg/process.h"
+#include "worker/schema/dialect.h"
+#include "worker/source/error.h"
+
+#include "worker/pg/postgres.h"
+
+extern "C" {
+#include <mb/pg_wchar.h>
+#include <utils/memutils.h>
+}
+
+namespace cdc::pg {
+namespace {
+
+std::string text_of(const char* text) { return text != nullptr ? text : ""; }
+
+[[noreturn]] void throw_pending_error(MemoryContext memory) {
+  // Not in the caller's context, which may live long while errors repeat.
+  MemoryContextSwitchTo(TopMemoryContext);
+  const std::unique_ptr<ErrorData, void (*)(ErrorData*)> data(CopyErrorData(), FreeErrorData);
+  FlushErrorState();
+  MemoryContextSwitchTo(memory);
+
+  Error error(data->sqlerrcode, text_of(data->message), text_of(data->detail), text_of(data->hint));
+  error.context = text_of(data->context);
+  error.schema_name = text_of(data->schema_name);
+  error.table_name = text_of(data->table_name);
+  error.column_name = text_of(data->column_name);
+  error.constraint_name = text_of(data->constraint_name);
+  error.hides_statement = data->hide_stmt;
+  throw std::move(error);
+}
+
+int sqlstate_of(source::Error::Kind kind) {
+  using Kind = source::Error::Kind;
+  switch (kind) {
+    case Kind::kInvalid:
+      return ERRCODE_INVALID_PARAMETER_VALUE;
+    case Kind::kLink:
+      return ERRCODE_CONNECTION_FAILURE;
+    case Kind::kBusy:
+      return ERRCODE_LOCK_NOT_AVAILABLE;
+    case Kind::kDenied:
+      return ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION;
+    case Kind::kUnusable:
+      return ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
+    case Kind::kChanged:
+      return ERRCODE_UNDEFINED_TABLE;
+    case Kind::kRefused:
+      break;
+  }
+  return ERRCODE_FDW_ERROR;
+}
+
+// A copy in the current memory context with a question mark for each invalid byte, since a client cannot be sent one.
+// Null if the text is empty or memory is short: this must not raise.
+char* printable(const std::string& text) {
+  if (text.empty()) return nullptr;
+  const int size = static_cast<int>(std::min<std::size_t>(text.size(), 1 << 20));
+  auto* copy = static_cast<char*>(palloc_extended(size + 1, MCXT_ALLOC_NO_OOM | MCXT_ALLOC_ZERO));
+  if (copy == nullptr) return nullptr;
+  text.copy(copy, size);
+  for (int at = 0; at < size;) {
+    at += pg_encoding_verifymbstr(GetDatabaseEncoding(), copy + at, size - at);
+    if (at < size) copy[at] = '?';
+  }
+  return copy;
+}
+
+// An Error with nothing to destroy.
+struct Report {
+  int sqlstate = ERRCODE_OUT_OF_MEMORY;
+  const char *message = nullptr, *detail = nullptr, *hint = nullptr, *context = nullptr;
+  const char *schema_name = nullptr, *table_name = nullptr, *column_name = nullptr, *constraint_name = nullptr;
+  bool hides_statement = false;
+};
+
+Report report_current_error() noexcept {
+  try {
+    const Error error = current_error();
+    return {error.sqlstate,
+            printable(error.message),
+            printable(error.detail),
+            printable(error.hint),
+            printable(error.context),
+            printable(error.schema_name),
+            printable(error.table_name),
+            printable(error.column_name),
+            printable(error.constraint_name),
+            error.hides_statement};
+  } catch (...) {
+    return {};
+  }
+}
+
+int add_fields(const Report& report) {
+  if (report.detail != nullptr) errdetail_internal("%s", report.detail);
+  if (report.hint != nullptr) errhint("%s", report.hint);
+  if (report.context != nullptr) errcontext("%s", report.context);
+  if (report.schema_name != nullptr) err_generic_string(PG_DIAG_SCHEMA_NAME, report.schema_name);
+  if (report.table_name != nullptr) err_generic_string(PG_DIAG_TABLE_NAME, report.table_name);
+  if (report.column_name != nullptr) err_generic_string(PG_DIAG_COLUMN_NAME, report.column_name);
+  if (report.constraint_name != nullptr) err_generic_string(PG_DIAG_CONSTRAINT_NAME, report.constraint_name);
+  errhidestmt(report.hides_statement);
+  return errhidecontext(report.hides_statement);
+}
+
+void say(int level, const std::string& message, const std::string& hint) {
+  call([&] {
+    char* text = printable(message);
+    char* advice = printable(hint);
+    ereport(level, errmsg_internal("%s", text != nullptr ? text : ""), advice != nullptr ? errhint("%s", advice) : 0);
+    if (text != nullptr) pfree(text);
+    if (advice != nullptr) pfree(advice);
+  });
+}
+
+}  // namespace
+
+Error::Error(int sqlstate, std::string message, std::string detail, std::string hint)
+    : sqlstate(sqlstate), message(std::move(message)), detail(std::move(detail)), hint(std::move(hint)) {}
+
+std::string describe(const Error& error) {
+  std::string text = error.message;
+  if (!error.detail.empty()) text += "\nDETAIL: " + error.detail;
+  if (!error.hint.empty()) text += "\nHINT: " + error.hint;
+  if (!error.context.empty()) text += "\nCONTEXT: " + error.context;
+  return text;
+}
+
+Error current_error() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const source::Error& error) {
+    return {sqlstate_of(error.kind()), error.what(), {}, error.hint()};
+  } catch (const binlog::Error& error) {
+    return {ERRCODE_DATA_EXCEPTION, error.what()};
+  } catch (const schema::Error& error) {
+    return {ERRCODE_FEATURE_NOT_SUPPORTED, error.what()};
+  } catch (const std::bad_alloc&) {
+    return {ERRCODE_OUT_OF_MEMORY, "out of memory"};
+  } catch (const std::exception& error) {
+    return {ERRCODE_INTERNAL_ERROR, error.what()};
+  } catch (...) {
+    return {ERRCODE_INTERNAL_ERROR, "unknown C++ exception"};
+  }
+}
+
+void detail::guarded(void (*body)(void*), void* argument) {
+  sigjmp_buf* const outer = PG_exception_stack;
+  ErrorContextCallback* const callbacks = error_context_stack;
+  MemoryContext memory = CurrentMemoryContext;
+  const uint32 interrupts_held = InterruptHoldoffCount;
+  const uint32 cancels_held = QueryCancelHoldoffCount;
+
+  sigjmp_buf jump;
+  if (sigsetjmp(jump, 0) != 0) {
+    PG_exception_stack = outer;
+    error_context_stack = callbacks;
+    // Raising an error zeroes both counts.
+    InterruptHoldoffCount = interrupts_held;
+    QueryCancelHoldoffCount = cancels_held;
+    throw_pending_error(memory);
+  }
+  PG_exception_stack = &jump;
+  try {
+    body(argument);
+  } catch (...) {
+    PG_exception_stack = outer;
+    error_context_stack = callbacks;
+    throw;
+  }
+  PG_exception_stack = outer;
+}
+
+void detail::entered(void (*body)(void*), void* argument) {
+  Report report;
+  try {
+    body(argument);
+    return;
+  } catch (...) {
+    report = report_current_error();
+  }
+  // An error of PostgreSQL's has been through the callbacks, and would get their lines twice.
+  if (report.context != nullptr) error_context_stack = nullptr;
+  ereport(ERROR, errcode(report.sqlstate),
+          errmsg_internal("%s", report.message != nullptr ? report.message : "out of memory"), add_fields(report));
+}
+
+void check_interrupts() {
+  if (INTERRUPTS_PENDING_CONDITION()) call([] { CHECK_FOR_INTERRUPTS(); });
+  if (IsBackgroundWorker) do_chores();
+}
+
+void notice(const std::string& message, const std::string& hint) { say(NOTICE, message, hint); }
+void warning(const std::string& message, const std::string& hint) { say(WARNING, message, hint); }
+void log(const std::string& message) { say(LOG, message, {}); }
+
+}  // namespace cdc::pg
