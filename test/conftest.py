@@ -1,0 +1,146 @@
+"""The fixtures of all tests that drive servers. docs/testing.md describes them."""
+
+import contextlib
+import shutil
+
+import pytest
+from harness import Cdc, MySQLServer, PostgresServer
+from harness.mysql import FLAVOURS, find_program
+from harness.system import scratch_folder, tail
+
+_POSTGRES_SERVERS = pytest.StashKey[list]()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--servers", default="mariadb,mysql84", help=f"'all', or some of {','.join(FLAVOURS)}")
+
+
+def _chosen_servers(config):
+    text = config.getoption("--servers")
+    chosen = FLAVOURS if text == "all" else text.split(",")
+    if unknown := set(chosen) - set(FLAVOURS):
+        raise pytest.UsageError(f"--servers takes 'all' or some of {','.join(FLAVOURS)}, not {','.join(unknown)}")
+    return chosen
+
+
+def pytest_configure(config):
+    _chosen_servers(config)
+
+
+def pytest_generate_tests(metafunc):
+    if "flavour" in metafunc.fixturenames:
+        metafunc.parametrize("flavour", _chosen_servers(metafunc.config), indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    """Leaves out what is not meant for a server, and starts with what takes longest."""
+    chosen = _chosen_servers(config)
+
+    def wanted(item):
+        if "flavour" not in item.fixturenames:
+            return True
+        fitting = [name for name in chosen if all(name in mark.args for mark in item.iter_markers("servers"))]
+        return item.callspec.params["flavour"] in (fitting[:1] if item.get_closest_marker("one_server") else fitting)
+
+    items[:] = sorted(filter(wanted, items), key=lambda item: not item.get_closest_marker("slow"))
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    """Fails a test during which a backend crashed, whatever else it saw, and shows the log with every failure."""
+    report = (yield).get_result()
+    for server in item.stash.get(_POSTGRES_SERVERS, []):
+        if not server.log_file.exists():
+            continue
+        if report.when == "call" and report.passed and (deaths := server.unexpected_deaths()):
+            report.outcome = "failed"
+            report.longrepr = "a PostgreSQL process crashed:\n" + "\n".join(deaths)
+        if report.failed:
+            report.sections.append((f"PostgreSQL log (port {server.port})", tail(server.log())))
+
+
+@pytest.fixture
+def flavour(request):
+    """The kind of MySQL server. A test that uses it, or `my`, runs once for each of --servers."""
+    if not find_program(request.param):
+        pytest.skip(f"{request.param} is not installed; run: scripts/install-tools.sh {request.param}")
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def shared_servers():
+    servers = {}
+    yield servers
+    for server in servers.values():
+        server.destroy()
+
+
+@contextlib.contextmanager
+def _borrow(servers, key, create):
+    """Lends a shared server to one test. One that cannot be cleaned is replaced, so that it fails no other test."""
+    if key not in servers:
+        servers[key] = create()
+    try:
+        yield servers[key]
+        servers[key].reset()
+    except BaseException:
+        servers.pop(key).destroy()
+        raise
+
+
+@pytest.fixture
+def my(shared_servers, flavour):
+    """An empty database on a MySQL server that other tests use later: leave its global settings as they are."""
+    with _borrow(shared_servers, flavour, lambda: MySQLServer(flavour)) as server:
+        yield server.create_database()
+
+
+@pytest.fixture
+def pg_server(request, shared_servers):
+    """The shared PostgreSQL. It may be crashed; databases, roles and `set` are undone after the test."""
+    with _borrow(shared_servers, "postgres", PostgresServer) as server:
+        server.forget_log()
+        request.node.stash.setdefault(_POSTGRES_SERVERS, []).append(server)
+        yield server
+        earlier = server.unexpected_deaths()
+    assert server.unexpected_deaths() == earlier, "a PostgreSQL process crashed while the databases were dropped"
+
+
+@pytest.fixture
+def pg(pg_server):
+    """An empty PostgreSQL database with the extension."""
+    return pg_server.create_database()
+
+
+@pytest.fixture
+def cdc(my, pg):
+    """The source 'src' from `my` to `pg`. It is added by add_source, or with the first mapping."""
+    return Cdc(my, pg)
+
+
+@pytest.fixture
+def new_mysql(flavour):
+    """new_mysql(*options) starts a MySQL server for this test alone."""
+    with contextlib.ExitStack() as servers:
+        yield lambda *options: servers.enter_context(MySQLServer(flavour, *options))
+
+
+@pytest.fixture
+def new_postgres(request):
+    """new_postgres(settings, standby_of) starts a PostgreSQL server for this test alone."""
+    with contextlib.ExitStack() as servers:
+
+        def start(settings=None, standby_of=None):
+            server = servers.enter_context(PostgresServer(settings, standby_of))
+            request.node.stash.setdefault(_POSTGRES_SERVERS, []).append(server)
+            return server
+
+        yield start
+
+
+@pytest.fixture
+def shared_folder():
+    """A temporary folder that, unlike tmp_path, the PostgreSQL server's user may read."""
+    folder = scratch_folder("files")
+    yield folder
+    shutil.rmtree(folder)
