@@ -1,0 +1,41 @@
+// Many byte strings in one, each after its length: the form of a spool, and of the catalog's lists of keys and events.
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace cdc::pg {
+
+// Records are at most 4 GiB. The length is little-endian, so that a dump can be restored on any machine.
+inline void append_record(std::string& records, std::string_view record) {
+  const auto size = static_cast<std::uint32_t>(record.size());
+  const char length[] = {static_cast<char>(size), static_cast<char>(size >> 8), static_cast<char>(size >> 16),
+                         static_cast<char>(size >> 24)};
+  records.append(length, sizeof length).append(record);
+}
+
+// The bytes that the first record takes, its length included. There must be four.
+inline std::size_t first_record_size(std::string_view records) {
+  const auto byte = [&](int i) { return std::size_t{static_cast<unsigned char>(records[i])} << (8 * i); };
+  return 4 + (byte(0) | byte(1) | byte(2) | byte(3));
+}
+
+// Visits the whole records, and returns what is left of a last one that is cut off.
+template <typename Visit>
+std::string_view for_each_whole_record(std::string_view records, Visit&& visit) {
+  while (records.size() >= 4 && first_record_size(records) <= records.size()) {
+    const std::size_t size = first_record_size(records);
+    visit(records.substr(4, size - 4));
+    records.remove_prefix(size);
+  }
+  return records;
+}
+
+template <typename Visit>
+void for_each_record(std::string_view records, Visit&& visit) {
+  if (!for_each_whole_record(records, visit).empty()) throw std::runtime_error("a stored list of records is cut off");
+}
+
+}  // namespace cdc::pg
