@@ -13,7 +13,7 @@ namespace cdc::binlog {
 
 struct Converted {
   std::string_view text;  // the input itself where that is right already, else in the arena
-  bool replaced = false;  // something became U+FFFD
+  bool replaced = false;  // a character was lost
 };
 
 // Not for two threads at once.
@@ -25,7 +25,8 @@ class CharsetConverter {
   CharsetConverter& operator=(CharsetConverter&& other) noexcept;
   ~CharsetConverter();
 
-  // Invalid bytes become U+FFFD. So does U+0000, which PostgreSQL cannot hold.
+  // Invalid bytes become U+FFFD. So does U+0000, which PostgreSQL cannot hold. A well-formed code to which the
+  // character set gives no character becomes "?", as in SELECT.
   Converted to_utf8(std::string_view bytes, Arena& arena) const;
 
  private:
@@ -38,8 +39,5 @@ Converted clean_utf8(std::string_view bytes, Arena& arena);
 
 // Empty if the id is not known. The three-byte UTF-8 is "utf8mb3".
 std::string_view charset_of_collation(std::uint32_t id, schema::Flavor flavor);
-
-// The most bytes that a character takes; 0 if the character set is not known.
-unsigned max_character_size(std::string_view charset);
 
 }  // namespace cdc::binlog

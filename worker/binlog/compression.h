@@ -1,5 +1,5 @@
 // Opens what the servers compress: MySQL's transactions (zstd), and MariaDB's events and columns (zlib). Memory grows
-// with the bytes that really come out, never with a size that the input only claims.
+// with the bytes that the input can really give, never with a size that it only claims.
 #pragma once
 
 #include <memory>

@@ -86,7 +86,8 @@ struct Header {
   // inside a Payload, and inside a transaction of MariaDB 11.4 and later.
   std::uint32_t end_offset = 0;
   std::uint16_t flags = 0;
-  bool artificial() const { return (flags & 0x20) != 0; }  // made up for the reader; it is in no file
+  bool thread_specific() const { return (flags & 0x04) != 0; }  // a statement that may name a temporary table
+  bool artificial() const { return (flags & 0x20) != 0; }       // made up for the reader; it is in no file
 };
 
 Header parse_header(std::string_view bytes);

@@ -1,0 +1,307 @@
+// Checks a table map against a definition. Every fact that both have must agree; the map alone gives the sizes.
+#include "worker/binlog/layout.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "worker/binlog/charset.h"
+#include "worker/binlog/table_map.h"
+#include "worker/schema/charsets.h"
+
+namespace cdc::binlog {
+namespace {
+
+using schema::Type;
+using Encoding = Field::Encoding;
+
+// What a table map can tell of a column's type, but for its sign.
+struct Shape {
+  WireType type{};
+  std::uint64_t length = 0;
+  int scale = 0;
+  bool operator==(const Shape&) const = default;
+};
+
+std::string_view charset_of(const schema::Column& column) {
+  return column.charset.empty() ? std::string_view("binary") : column.charset;
+}
+
+std::uint64_t bytes_for(std::uint64_t number) { return (std::bit_width(number) + 7) / 8; }
+
+Shape expected_shape(const schema::Column& column, const Format& format) {
+  using enum WireType;
+  const std::uint64_t bytes = column.length * schema::bytes_per_character(charset_of(column));
+  switch (column.type) {
+    case Type::kTinyInt:
+      return {kTiny};
+    case Type::kSmallInt:
+      return {kShort};
+    case Type::kMediumInt:
+      return {kInt24};
+    case Type::kInt:
+      return {kLong};
+    case Type::kBigInt:
+      return {kLongLong};
+    case Type::kYear:
+      return {kYear};
+    case Type::kDecimal:
+      return {kDecimal, column.length, column.scale};
+    case Type::kFloat:
+      return {kFloat};
+    case Type::kDouble:
+      return {kDouble};
+    case Type::kBit:
+      return {kBit, column.length};
+    case Type::kDate:
+      return {kDate};
+    case Type::kDateTime:
+      return {kDateTime, 0, column.scale};
+    case Type::kTimestamp:
+      return {kTimestamp, 0, column.scale};
+    case Type::kTime:
+      return {kTime, 0, column.scale};
+    case Type::kChar:
+    case Type::kBinary:
+      return {kChar, bytes};
+    case Type::kVarChar:
+    case Type::kVarBinary:
+      return column.compressed ? Shape{kCompressedVarChar, bytes + 1} : Shape{kVarChar, bytes};
+    case Type::kText:
+    case Type::kBlob:
+      return {column.compressed ? kCompressedBlob : kBlob, bytes_for(column.length)};
+    case Type::kEnum:
+      return {kEnum, column.labels.size() < 256 ? 1U : 2U};
+    case Type::kSet:
+      return {kSet, column.labels.size() > 32 ? 8 : (column.labels.size() + 7) / 8};
+    case Type::kJson:
+      return {kJson, 4};
+    case Type::kGeometry:
+      return {kGeometry, 4};
+    case Type::kUuid:
+    case Type::kInet6:
+      return {kChar, 16};
+    case Type::kInet4:
+      return {kChar, 4};
+    case Type::kVector:
+      return format.flavor == schema::Flavor::kMySql ? Shape{kVector, 4} : Shape{kVarChar, column.length * 4};
+  }
+  return {};
+}
+
+// An old temporal type does not tell its scale.
+Shape logged_shape(const MappedColumn& mapped, const schema::Column& column) {
+  using enum WireType;
+  if (mapped.type == kOldDateTime) return {kDateTime, 0, std::clamp(column.scale, 0, 6)};
+  if (mapped.type == kOldTimestamp) return {kTimestamp, 0, std::clamp(column.scale, 0, 6)};
+  if (mapped.type == kOldTime) return {kTime, 0, std::clamp(column.scale, 0, 6)};
+  return {mapped.type, mapped.length, mapped.scale};
+}
+
+std::string describe(const Shape& shape) {
+  using enum WireType;
+  const std::string length = std::to_string(shape.length);
+  const std::string scale = std::to_string(shape.scale);
+  switch (shape.type) {
+    case kTiny:
+      return "tinyint";
+    case kShort:
+      return "smallint";
+    case kInt24:
+      return "mediumint";
+    case kLong:
+      return "int";
+    case kLongLong:
+      return "bigint";
+    case kYear:
+      return "year";
+    case kDecimal:
+      return "decimal(" + length + "," + scale + ")";
+    case kFloat:
+      return "float";
+    case kDouble:
+      return "double";
+    case kBit:
+      return "bit(" + length + ")";
+    case kDate:
+      return "date";
+    case kDateTime:
+      return "datetime(" + scale + ")";
+    case kTimestamp:
+      return "timestamp(" + scale + ")";
+    case kTime:
+      return "time(" + scale + ")";
+    case kChar:
+      return "a fixed string of " + length + " bytes";
+    case kVarChar:
+      return "a string of up to " + length + " bytes";
+    case kCompressedVarChar:
+      return "a compressed string of up to " + length + " bytes";
+    case kBlob:
+      return "a text or blob with a " + length + "-byte length";
+    case kCompressedBlob:
+      return "a compressed text or blob with a " + length + "-byte length";
+    case kEnum:
+      return "a " + length + "-byte enum";
+    case kSet:
+      return "a " + length + "-byte set";
+    case kJson:
+      return "json";
+    case kGeometry:
+      return "geometry";
+    case kVector:
+      return "vector";
+    default:
+      return "of type " + std::to_string(static_cast<int>(shape.type));
+  }
+}
+
+bool is_plain_ascii(std::string_view text) {
+  return std::ranges::all_of(text, [](char c) { return c > 0 && c < 0x7f && c != '?'; });
+}
+
+std::vector<std::string> utf8_labels(const std::vector<std::string_view>& stored, const schema::Column& column) {
+  const CharsetConverter converter(charset_of(column));
+  Arena arena;
+  std::vector<std::string> labels;
+  labels.reserve(stored.size());
+  for (const std::string_view label : stored) labels.emplace_back(converter.to_utf8(label, arena).text);
+  return labels;
+}
+
+std::string quoted(std::string_view text) {
+  Arena arena;
+  return '"' + std::string(clean_utf8(text, arena).text) + '"';
+}
+
+std::optional<Mismatch> compare(const MappedColumn& mapped, const schema::Column& column, const Format& format) {
+  const auto differ = [&](const std::string& defined, const std::string& logged) {
+    return Mismatch{"column " + quoted(column.name) + " " + defined + " in the definition, but " + logged +
+                    " in the binlog"};
+  };
+  if (mapped.name && *mapped.name != column.name) return differ("has that name", quoted(*mapped.name));
+
+  const Shape expected = expected_shape(column, format);
+  const Shape logged = logged_shape(mapped, column);
+  if (expected != logged) return differ("is " + describe(expected), describe(logged));
+
+  if (schema::is_integer(column.type) && mapped.is_unsigned.value_or(column.is_unsigned) != column.is_unsigned) {
+    return column.is_unsigned ? differ("is unsigned", "signed") : differ("is signed", "unsigned");
+  }
+  const std::string_view charset = charset_of_collation(mapped.collation, format.flavor);
+  if (!charset.empty() && charset != charset_of(column)) {
+    return differ("has the character set " + std::string(charset_of(column)), std::string(charset));
+  }
+  if (!mapped.labels) return std::nullopt;
+  const std::vector<std::string> labels = utf8_labels(*mapped.labels, column);
+  if (labels.size() != column.labels.size()) {
+    return differ("has " + std::to_string(column.labels.size()) + " labels", std::to_string(labels.size()));
+  }
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    // The definition may have lost other characters; adopt_labels mends those.
+    if (labels[i] != column.labels[i] && is_plain_ascii(column.labels[i]) && is_plain_ascii(labels[i])) {
+      return differ("has the label " + quoted(column.labels[i]), quoted(labels[i]));
+    }
+  }
+  return std::nullopt;
+}
+
+Field make_field(const MappedColumn& mapped, const schema::Column& column) {
+  using enum WireType;
+  const Encoding integer = column.is_unsigned ? Encoding::kUnsigned : Encoding::kSigned;
+  const auto length = static_cast<std::uint8_t>(mapped.length);
+  const std::uint8_t prefix = mapped.length > 255 ? 2 : 1;
+  const auto old_scale = static_cast<std::uint8_t>(column.scale);
+  switch (mapped.type) {
+    case kTiny:
+      return {integer, 1};
+    case kShort:
+      return {integer, 2};
+    case kInt24:
+      return {integer, 3};
+    case kLong:
+      return {integer, 4};
+    case kLongLong:
+      return {integer, 8};
+    case kNull:
+      return {Encoding::kUnsigned, 0};
+    case kYear:
+      return {Encoding::kYear};
+    case kFloat:
+      return {Encoding::kFloat};
+    case kDouble:
+      return {Encoding::kDouble};
+    case kDecimal:
+      return {Encoding::kDecimal, 0, length, mapped.scale};
+    case kBit:
+      return {Encoding::kBit, static_cast<std::uint8_t>((length + 7) / 8)};
+    case kDate:
+      return {Encoding::kDate};
+    case kDateTime:
+      return {Encoding::kDateTime, 0, 0, mapped.scale};
+    case kTimestamp:
+      return {Encoding::kTimestamp, 0, 0, mapped.scale};
+    case kTime:
+      return {Encoding::kTime, 0, 0, mapped.scale};
+    case kOldDateTime:
+      return {Encoding::kOldDateTime, 0, 0, old_scale};
+    case kOldTimestamp:
+      return {Encoding::kOldTimestamp, 0, 0, old_scale};
+    case kOldTime:
+      return {Encoding::kOldTime, 0, 0, old_scale};
+    case kEnum:
+    case kSet:
+      return {Encoding::kUnsigned, length};
+    case kChar:
+      if (column.type == Type::kChar) return {Encoding::kString, prefix};
+      return {Encoding::kPadded, prefix, 0, 0, static_cast<std::uint16_t>(mapped.length)};
+    case kVarChar:
+      return {Encoding::kString, prefix};
+    case kCompressedVarChar:
+      return {Encoding::kCompressed, prefix};
+    case kBlob:
+    case kGeometry:
+    case kVector:
+      return {Encoding::kString, length};
+    case kCompressedBlob:
+      return {Encoding::kCompressed, length};
+    case kJson:
+    case kTypedArray:
+      return {Encoding::kJson, length};
+  }
+  return {};
+}
+
+}  // namespace
+
+std::variant<TableLayout, Mismatch> make_layout(const TableMap& map, const schema::Table& table, const Format& format) {
+  const std::vector<MappedColumn> mapped = parse_columns(map, format);
+  const std::size_t count = table.columns.size();
+  if (mapped.size() < count || mapped.size() > count + schema::hidden_columns(table)) {
+    return Mismatch{"the table has " + std::to_string(count) + " columns in the definition, but " +
+                    std::to_string(mapped.size()) + " in the binlog"};
+  }
+  TableLayout layout;
+  layout.column_count = count;
+  for (std::size_t i = 0; i < count; ++i) {
+    if (std::optional<Mismatch> mismatch = compare(mapped[i], table.columns[i], format)) return *mismatch;
+    layout.fields.push_back(make_field(mapped[i], table.columns[i]));
+  }
+  for (std::size_t i = count; i < mapped.size(); ++i) layout.fields.push_back(make_field(mapped[i], {}));
+  return layout;
+}
+
+bool adopt_labels(const TableMap& map, schema::Table& table, const Format& format) {
+  const std::vector<MappedColumn> mapped = parse_columns(map, format);
+  bool changed = false;
+  for (std::size_t i = 0; i < std::min(mapped.size(), table.columns.size()); ++i) {
+    schema::Column& column = table.columns[i];
+    if (!mapped[i].labels) continue;
+    std::vector<std::string> labels = utf8_labels(*mapped[i].labels, column);
+    if (labels.size() != column.labels.size() || labels == column.labels) continue;
+    column.labels = std::move(labels);
+    changed = true;
+  }
+  return changed;
+}
+
+}  // namespace cdc::binlog
