@@ -29,6 +29,11 @@ struct Server {
 };
 Server describe(Connection& connection);
 
+std::string account(Connection& connection);  // 'user'@'host', as GRANT takes it
+
+// Throws if the account may not read the binlog.
+void try_dump(Connection& connection, const binlog::Position& from);
+
 // Throws, with the fix as the hint, unless the server and the account can serve a binlog of rows.
 Server require_usable(Connection& connection);
 
