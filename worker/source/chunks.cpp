@@ -36,6 +36,7 @@ class Read {
     while (!chunk_.exhausted && (chunk_.size() == 0 || has_room())) {
       limit_ = std::max<std::size_t>(1, std::min(limit_, request_.max_rows - chunk_.size()));
       std::string condition = chunk_.cursor ? select_.after(binlog::unpack(*chunk_.cursor)) : "TRUE";
+      if (!request_.match_columns.empty()) condition += " AND " + select_.among(request_.keys);
       const std::optional<std::string> bound =
           must_probe_ || !select_.index_is_ordered() ? find_bound(condition) : std::nullopt;
       if (bound) condition += " AND " + select_.up_to(binlog::unpack(*bound));
@@ -113,7 +114,9 @@ class Read {
 
   // Returns how many rows were sent. Unless `keep_all`, those past the byte limit are dropped.
   std::size_t fetch(const std::string& condition, const std::string& limit, bool keep_all) {
-    if (must_probe_) probe(connection_, select_.from(), condition);
+    // Through a secondary index, a probe locks the row itself only if it asks for the row's columns.
+    if (must_probe_)
+      probe(connection_, request_.match_columns.empty() ? "1" : select_.columns(), select_.from(), condition);
     std::size_t sent = 0;
     connection_.for_each_row(
         "SELECT " + select_.columns() + " FROM " + select_.from() + " WHERE " + condition + select_.order() + limit,
@@ -141,7 +144,8 @@ Chunk read_chunk(Connection& connection, const ChunkRequest& request) {
   }
   require_same_server(connection, request);
   Read read(connection, request);
-  Chunk chunk = request.keys.empty() ? std::move(read).range() : std::move(read).keys();
+  Chunk chunk =
+      request.keys.empty() || !request.match_columns.empty() ? std::move(read).range() : std::move(read).keys();
   chunk.high = binlog_end(connection);
   if (request.keys.empty() && !request.after) {
     chunk.estimate = chunk.exhausted ? chunk.size() : estimate_rows(connection, request.table.name);

@@ -34,6 +34,9 @@ struct ChunkRequest {
   // ... or, if this is not empty, the rows that have these keys, each made by binlog::pack. MySQL compares them, so a
   // row's key may differ from the one asked for, as 'a' from 'A'.
   std::vector<std::string> keys;
+  // If not empty, `keys` hold values of these columns instead, a few hundred at most. All rows that match one are
+  // read in pages, by `after`.
+  std::vector<std::size_t> match_columns;
 };
 
 struct Chunk {

@@ -70,11 +70,11 @@ bool await_visible(Connection& connection, const binlog::Position& position) {
   return poll(connection, kQuietPatience, [&] { return no_anonymous_commit(connection); });
 }
 
-void probe(Connection& connection, std::string_view from, std::string_view condition) {
+void probe(Connection& connection, std::string_view columns, std::string_view from, std::string_view condition) {
   // No row matches, so under READ COMMITTED each lock is given back at once. A read that kept its locks would
   // deadlock with writers.
-  connection.query("SELECT 1 FROM " + std::string(from) + " WHERE (" + std::string(condition) +
-                   ") AND RAND() < 0 LOCK IN SHARE MODE");
+  connection.query("SELECT " + std::string(columns) + " FROM " + std::string(from) + " WHERE (" +
+                   std::string(condition) + ") AND RAND() < 0 LOCK IN SHARE MODE");
 }
 
 }  // namespace cdc::source

@@ -15,7 +15,7 @@ namespace cdc::source {
 bool await_visible(Connection& connection, const binlog::Position& position);
 
 // Waits for the transactions that have changed rows of a range. `from` names the table and its index.
-void probe(Connection& connection, std::string_view from, std::string_view condition);
+void probe(Connection& connection, std::string_view columns, std::string_view from, std::string_view condition);
 
 // MySQL's transactions that have a GTID but have not ended.
 binlog::GtidSet owned_gtids(Connection& connection);

@@ -52,7 +52,8 @@ Select::Select(const Connection& connection, const ChunkRequest& request)
   // Older servers take DESC in a definition and ignore it.
   const bool can_descend = connection.version() >= (connection.flavor() == schema::Flavor::kMySql ? 80000 : 100800);
   for (std::size_t i = 0; i < key.size(); ++i) parts_.push_back({key[i], can_descend && index_->parts[i].descending});
-  if (index_ != nullptr && !index_->hashed) {
+  matched_ = request.match_columns.empty() ? key : request.match_columns;
+  if (index_ != nullptr && !index_->hashed && request.match_columns.empty()) {
     const bool primary = index_->kind == schema::Index::Kind::kPrimary;
     from_ += " FORCE INDEX (" + (primary ? "PRIMARY" : schema::quote(index_->name)) + ")";
   }
@@ -103,12 +104,12 @@ std::string Select::among(std::span<const std::string> packed_keys) const {
   std::string alternatives;
   for (const std::string& packed : packed_keys) {
     const Key key = binlog::unpack(packed);
-    if (key.size() != parts_.size()) throw Error(Error::Kind::kChanged, "a key is not of the table's form");
+    if (key.size() != matched_.size()) throw Error(Error::Kind::kChanged, "a key is not of the table's form");
     std::string all;
-    for (std::size_t i = 0; i < parts_.size(); ++i) join(all, " AND ", equal(table_.columns[parts_[i].column], key[i]));
+    for (std::size_t i = 0; i < key.size(); ++i) join(all, " AND ", equal(table_.columns.at(matched_[i]), key[i]));
     join(alternatives, " OR ", all);
   }
-  return "(" + alternatives + ")";
+  return alternatives.empty() ? "FALSE" : "(" + alternatives + ")";
 }
 
 std::string Select::key_columns() const {

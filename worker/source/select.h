@@ -44,6 +44,7 @@ class Select {
   const schema::Table& table_;
   const schema::Index* index_;
   std::vector<Part> parts_;
+  std::vector<std::size_t> matched_;  // the columns of among()
   std::vector<std::size_t> selected_;
   std::string columns_;
   std::string from_;

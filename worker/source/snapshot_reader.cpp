@@ -23,7 +23,7 @@ SnapshotReader::Bounds open_snapshot(Connection& connection, const Select& selec
   for (int attempt = 1;; ++attempt) {
     const binlog::Position low = binlog_end(connection);
     const bool probed = !await_visible(connection, low);
-    if (probed) probe(connection, select.from(), "TRUE");
+    if (probed) probe(connection, select.columns(), select.from(), "TRUE");
     connection.query("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ");
     connection.query("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY");
     if (transactional && connection.flavor() == schema::Flavor::kMariaDb) {
