@@ -11,7 +11,7 @@ namespace cdc::apply {
 
 enum class Cell : std::uint8_t {
   kValue,
-  kNull,
+  kNull,       // the Datum is 0, or -infinity if the NULL replaces a date
   kAbsent,     // not in a partial image
   kJsonPatch,  // the Datum is a bytea of binlog::JsonPatch
 };

@@ -7,6 +7,7 @@ extern "C" {
 #include <catalog/pg_database.h>
 #include <catalog/pg_extension.h>
 #include <catalog/pg_foreign_server.h>
+#include <nodes/nodeFuncs.h>
 #include <utils/acl.h>
 #if PG_VERSION_NUM >= 160000
 #include <varatt.h>
@@ -33,6 +34,14 @@ inline bool owns_extension(Oid extension, Oid role) { return pg_extension_ownerc
 inline bool may_use_server(Oid server, Oid role) {
   return pg_foreign_server_aclcheck(server, role, ACL_USAGE) == ACLCHECK_OK;
 }
+#endif
+
+// Before 16 a walker is declared without parameters, which C++ takes at its word.
+using Walker = bool (*)(Node*, void*);
+#if PG_VERSION_NUM >= 160000
+inline Walker as_walker(Walker walker) { return walker; }
+#else
+inline auto as_walker(Walker walker) { return reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(walker)); }
 #endif
 
 inline constexpr bool kHasTransactionTimeout = PG_VERSION_NUM >= 170000;
