@@ -76,6 +76,7 @@ CREATE TABLE mapping (
   kind text NOT NULL CHECK (kind IN ('table', 'database', 'route', 'link')),
   database_name text NOT NULL,
   table_name text NOT NULL,
+  source_table text NOT NULL,  -- those two as users write them
   target regclass,  -- NULL if a rule could not map the table
   owner regrole NOT NULL,
   created boolean NOT NULL,

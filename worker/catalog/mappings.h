@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "worker/catalog/sources.h"
@@ -17,6 +18,9 @@ using RuleId = int;
 
 enum class OnDelete { kHard, kSoft, kIgnore };
 enum class MappingKind { kTable, kDatabase, kRoute, kLink };
+
+std::string_view to_string(OnDelete mode);
+OnDelete parse_on_delete(std::string_view text);  // raises unless it names a mode
 
 // The first two columns of a route's key: the source's name, and schema::display of the table.
 inline constexpr const char* kRouteSourceColumn = "_cdc_source";

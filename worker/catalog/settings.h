@@ -8,6 +8,7 @@ struct Settings {
   int chunk_rows = 20000;
   int copy_rows_per_second = 0;   // 0: no limit
   int heartbeat_interval = 2000;  // ms; after five missed the link counts as dead
+  int max_events = 2000;          // of each source
   int max_retry_delay = 10000;    // ms
 };
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "worker/pg/types.h"
 #include "worker/source/checkpoint.h"
@@ -37,10 +38,24 @@ struct Source {
 std::optional<Source> find_source(SourceId id);
 std::optional<Source> find_source(std::string_view name);
 
+std::vector<Source> all_sources();        // by name
+std::vector<SourceId> sources_at_home();  // works with any installed version
+
+SourceId insert_source(const Source& source, const source::Checkpoint& start);
+void update_source(const Source& source);  // what alter_source can change
+void pause_source(SourceId id);
+void resume_source(SourceId id, bool new_server);  // and makes this database its home
+void delete_source(SourceId id);
+
+// These raise unless the text names a policy.
+OnError parse_on_error(std::string_view text);
+OnDdl parse_on_ddl(std::string_view text);
+
 // From the foreign server and the owner's user mapping. Refuses what the owner may not use.
 source::Options connection_options(const Source& source);
 
 source::Checkpoint load_checkpoint(SourceId id);
+TimestampTz last_committed_at(SourceId id);  // 0 if no transaction has been applied
 // `committed_at` is that of the last source transaction, or 0 to keep the stored one.
 void store_checkpoint(SourceId id, const source::Checkpoint& checkpoint, TimestampTz committed_at);
 
@@ -52,8 +67,11 @@ void halt_before(SourceId id, const std::string& position);  // pauses the sourc
 void lock_for_worker(SourceId id);
 // Also raises the version, and at commit wakes the worker and the launcher.
 void lock_for_configuration(SourceId id);
+bool is_locked_for_configuration(SourceId id);  // by this transaction
 
 // The checked way in for SQL functions: raises unless the source exists and the caller has its owner's rights.
 Source require_source(std::string_view name);
+// The same, with lock_for_configuration; the result is as it stands under the lock.
+Source configure_source(std::string_view name);
 
 }  // namespace cdc::catalog

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "worker/catalog/sources.h"
 
@@ -22,8 +23,11 @@ struct Status {
   int pid = 0;
 };
 
-void publish_status(const Status& status);  // for this worker's source
-std::optional<Status> read_status(SourceId id);
+void publish_status(const Status& status);       // for this worker's source
+std::optional<Status> read_status(SourceId id);  // as observe(); nothing if the source has no status slot
+// The state as users see it: the catalog decides whether it is paused, and a source with no slot has failed.
+Status observe(const Source& source);
+std::string_view to_string(State state);
 
 // True once after each commit that configured this worker's source, or changed a foreign server, a user mapping or a
 // role. Such a commit also sets the worker's latch. Once lock_for_worker has returned, no earlier commit is missed.

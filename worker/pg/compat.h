@@ -8,6 +8,7 @@ extern "C" {
 #include <catalog/pg_extension.h>
 #include <catalog/pg_foreign_server.h>
 #include <nodes/nodeFuncs.h>
+#include <storage/lock.h>
 #include <utils/acl.h>
 #if PG_VERSION_NUM >= 160000
 #include <varatt.h>
@@ -42,6 +43,12 @@ using Walker = bool (*)(Node*, void*);
 inline Walker as_walker(Walker walker) { return walker; }
 #else
 inline auto as_walker(Walker walker) { return reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(walker)); }
+#endif
+
+#if PG_VERSION_NUM >= 170000
+inline bool holds_lock(const LOCKTAG* tag, LOCKMODE mode) { return LockHeldByMe(tag, mode, false); }
+#else
+inline bool holds_lock(const LOCKTAG* tag, LOCKMODE mode) { return LockHeldByMe(tag, mode); }
 #endif
 
 inline constexpr bool kHasTransactionTimeout = PG_VERSION_NUM >= 170000;
