@@ -51,6 +51,9 @@ CREATE TABLE rule (
   lowercase boolean NOT NULL,
   deleted_column name,
   deleted_at_column name,
+  -- Where the binlog ended when the source's tables were last listed for the rule.
+  listed_at text NOT NULL DEFAULT '',
+  listed_server text NOT NULL DEFAULT '',
   UNIQUE (source_id, kind, subject)
 );
 
@@ -93,6 +96,7 @@ CREATE TABLE mapping (
 );
 CREATE INDEX ON mapping (source_id, database_name, table_name);
 CREATE INDEX ON mapping (target);
+CREATE INDEX ON mapping (history) WHERE history IS NOT NULL;
 
 CREATE TABLE mapping_progress (
   mapping_id integer PRIMARY KEY REFERENCES mapping ON DELETE CASCADE,
@@ -103,6 +107,7 @@ CREATE TABLE mapping_progress (
   syncs_asked bigint NOT NULL DEFAULT 0,
   syncs_started bigint NOT NULL DEFAULT 0,
   syncs_done bigint NOT NULL DEFAULT 0,
+  marks_due bigint NOT NULL DEFAULT 0,  -- the pass that marks the rows which 'ignore' kept
   sync_restart boolean NOT NULL DEFAULT false,
   sync_cursor bytea,
   sync_read_all boolean NOT NULL DEFAULT false,

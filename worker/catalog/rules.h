@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "worker/binlog/position.h"
 #include "worker/catalog/mappings.h"
 
 namespace cdc::catalog {
@@ -31,13 +32,17 @@ struct Rule {
   std::string exclude;
   bool copy_indexes = false;
   MappingOptions options;
+  // Where the binlog ended when the source's tables were last listed for the rule.
+  binlog::Position listed_at;
+  std::string listed_server;  // as Checkpoint::server
 };
 
 std::vector<Rule> source_rules(SourceId source);  // in the order of their ids
 std::optional<Rule> find_rule(RuleId id);
 std::optional<Rule> find_rule(SourceId source, MappingKind kind, const std::string& subject);
 RuleId insert_rule(const Rule& rule);
-void update_rule(const Rule& rule);
+void update_rule(const Rule& rule);  // its patterns, on_delete, history and adopt
+void note_listing(RuleId id, const binlog::Position& position, const std::string& server);
 void delete_rule(RuleId id);  // with its mappings
 
 std::vector<Mapping> rule_mappings(const Rule& rule);

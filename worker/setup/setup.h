@@ -10,6 +10,7 @@
 #include "worker/binlog/position.h"
 #include "worker/catalog/mappings.h"
 #include "worker/catalog/tracked.h"
+#include "worker/pg/error.h"
 #include "worker/source/connection.h"
 
 namespace cdc::setup {
@@ -22,11 +23,17 @@ void forget_unused(catalog::SourceId source);
 // Whether any of the source's rules would map a table of that name. Helper tables of gh-ost and
 // pt-online-schema-change are left out.
 bool rules_cover(catalog::SourceId source, const schema::TableName& name);
+// Whether every rule that covers the name has listed the source's tables since that position. A table that was created
+// before then and is not tracked may be gone again, or its CREATE was logged but not yet visible: ask the source.
+bool rules_listed_since(catalog::SourceId source, const schema::TableName& name, const binlog::Position& position,
+                        const std::string& server);
 
 enum class Rows { kCopy, kStartsEmpty };
 // Tracks the table and maps it under each rule that covers it and has no mapping for it yet. Where that cannot be
 // done, the mapping is stored as failed, with the reason, and the transaction goes on.
 void map_by_rules(const catalog::Source& source, const catalog::Tracked& tracked, Rows rows);
+// The same for a table whose definition cannot be read: each such mapping is stored as failed.
+void fail_by_rules(catalog::SourceId source, const schema::TableName& name, const pg::Error& error);
 
 // One transaction can create only so many tables before the cluster's lock table is full. The other mappings of a rule
 // wait with no target and no failure, and with their copy asked for. The worker calls this, in a transaction of its
@@ -44,6 +51,8 @@ void require_may_alter(const catalog::Mapping& mapping);
 // Pairs the table's columns, or the query's, with the target's by name, and checks casts, marks and the unique index.
 // Raises with the fix where the target does not fit.
 std::vector<catalog::ColumnPair> match_columns(const catalog::Mapping& mapping, const schema::Table& table);
+// The same checks, on the pairs that the mapping has.
+void check_target(const catalog::Mapping& mapping, const schema::Table& table);
 
 // Gives a target that the extension created the key of the table: its primary key, or with no key the index by which
 // equal rows are found. Also indexes the columns of cascading foreign keys. Does nothing where all is in place.

@@ -1,0 +1,267 @@
+// The SQL functions that make, change and remove mappings. They read their arguments, lock the sources concerned, and
+// leave the rest to setup/, which runs as the caller but with a safe search_path.
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "extension/call.h"
+#include "worker/catalog/rules.h"
+#include "worker/pg/error.h"
+#include "worker/pg/role.h"
+#include "worker/setup/add.h"
+#include "worker/setup/change.h"
+#include "worker/setup/marks.h"
+
+#include "worker/pg/postgres.h"
+extern "C" {
+#include <catalog/pg_type_d.h>
+}
+
+namespace cdc::extension {
+namespace {
+
+using catalog::MappingKind;
+
+source::Connection connect(const catalog::Source& source) {
+  return {catalog::connection_options(source), pg::check_interrupts};
+}
+
+// Opens each source's connection at its first use.
+setup::Connect on_demand(std::map<catalog::SourceId, source::Connection>& open) {
+  return [&open](const catalog::Source& source) -> source::Connection& {
+    if (!open.contains(source.id)) open.emplace(source.id, connect(source));
+    return open.at(source.id);
+  };
+}
+
+catalog::Source lock_source(const Call& call) {
+  catalog::lock_for_configuration(catalog::require_source(call.text("source")).id);
+  return catalog::require_source(call.text("source"));
+}
+
+setup::Target lock_target(const Call& call) {
+  // In the order of their ids, and until no further source has come meanwhile.
+  std::set<catalog::SourceId> locked;
+  for (;;) {
+    setup::Target target = catalog::require_target(call.oid("target"));
+    std::set<catalog::SourceId> missing;
+    for (const auto& mapping : target) {
+      if (!locked.contains(mapping.source)) missing.insert(mapping.source);
+    }
+    if (missing.empty()) return target;
+    for (const auto id : missing) catalog::lock_for_configuration(id);
+    locked.merge(missing);
+  }
+}
+
+// The empty string stands for NULL.
+std::string optional_name(const Call& call, const char* argument) {
+  const auto name = call.optional_text(argument);
+  if (name && name->empty()) {
+    throw pg::Error(ERRCODE_INVALID_NAME, std::string(argument) + " is empty", "", "Leave it out for the default.");
+  }
+  return name.value_or("");
+}
+
+catalog::MappingOptions mapping_options(const Call& call) {
+  return {.on_delete = catalog::parse_on_delete(call.text("on_delete")),
+          .history = call.boolean("history"),
+          .adopt = call.boolean("adopt"),
+          .lowercase = call.boolean("lowercase"),
+          .deleted_column = optional_name(call, "deleted_column"),
+          .deleted_at_column = optional_name(call, "deleted_at_column")};
+}
+
+// As SQL reads a table's name, by the caller's search_path. The table need not exist.
+setup::RelationName target_argument(const std::string& text) {
+  const std::string hint = "Write it as in SQL: table, or schema.table, with double quotes around odd names.";
+  std::vector<std::string> parts;
+  try {
+    parts = pg::query("SELECT pg_catalog.parse_ident($1)", {text}).at(0).texts(0);
+  } catch (const pg::Error& error) {
+    if (error.sqlstate != ERRCODE_INVALID_PARAMETER_VALUE) throw;
+  }
+  if (parts.empty() || parts.size() > 2) {
+    throw pg::Error(ERRCODE_INVALID_NAME, "target " + pg::quote_text(text) + " is not a table's name", "", hint);
+  }
+  for (const auto& part : parts) {
+    if (part.size() < NAMEDATALEN) continue;
+    throw pg::Error(ERRCODE_NAME_TOO_LONG, "the name " + pg::quote_name(part) + " in target is too long", "",
+                    "A name in PostgreSQL has at most " + std::to_string(NAMEDATALEN - 1) + " bytes.");
+  }
+  if (parts.size() == 2) return {parts[0], parts[1]};
+
+  const pg::Record found = pg::query("SELECT pg_catalog.to_regclass($1)::pg_catalog.oid, pg_catalog.current_schema()",
+                                     {pg::quote_name(parts[0])})
+                               .at(0);
+  if (!found.is_null(0)) {
+    const pg::AsRole caller(pg::current_role());
+    return setup::name_of(found.oid(0));
+  }
+  if (found.is_null(1)) {
+    throw pg::Error(ERRCODE_UNDEFINED_SCHEMA, "search_path has no schema to create " + pg::quote_name(parts[0]) + " in",
+                    "", hint);
+  }
+  return {found.text(1), parts[0]};
+}
+
+catalog::Rule new_rule(const Call& call, MappingKind kind, const char* subject) {
+  catalog::Rule rule;
+  rule.kind = kind;
+  rule.subject = call.text(subject);
+  rule.owner = pg::current_role();
+  rule.options = mapping_options(call);
+  return rule;
+}
+
+catalog::Rule require_rule(const catalog::Source& source, MappingKind kind, const std::string& subject) {
+  if (auto rule = catalog::find_rule(source.id, kind, subject)) return std::move(*rule);
+  const std::string noun = kind == MappingKind::kRoute ? "route" : "database";
+  std::string known;
+  for (const auto& rule : catalog::source_rules(source.id)) {
+    if (rule.kind == kind) known += (known.empty() ? "" : ", ") + pg::quote_text(rule.subject);
+  }
+  throw pg::Error(ERRCODE_UNDEFINED_OBJECT,
+                  "source " + pg::quote_text(source.name) + " has no " + noun + " " + pg::quote_text(subject), "",
+                  known.empty() ? "It has none; add_" + noun + " adds one." : "It has " + known + ".");
+}
+
+void add_table(Call& call) {
+  const auto name = schema::parse_table_name(call.text("source_table"));
+  if (!name) {
+    throw pg::Error(ERRCODE_INVALID_NAME,
+                    "source_table " + pg::quote_text(call.text("source_table")) + " is not of the form db.table", "",
+                    "Write it as 'shop.orders', with backticks around odd names.");
+  }
+  setup::Request request;
+  request.owner = pg::current_role();
+  if (const auto target = call.optional_text("target")) request.target = target_argument(*target);
+  request.query = call.optional_text("query").value_or("");
+  request.options = mapping_options(call);
+
+  const pg::AsRole caller(request.owner);
+  // The worker stands still once the source is locked, so a slow connection comes first.
+  source::Connection connection = connect(catalog::require_source(call.text("source")));
+  call.set_result(setup::add_table(lock_source(call), connection, *name, request, call.boolean("snapshot")));
+}
+
+void add_rule(Call& call, catalog::Rule rule) {
+  const pg::AsRole caller(rule.owner);
+  source::Connection connection = connect(catalog::require_source(call.text("source")));
+  const catalog::Source source = lock_source(call);
+  rule.source = source.id;
+  const auto add = rule.kind == MappingKind::kRoute ? setup::add_route : setup::add_database;
+  call.set_result(static_cast<int>(add(source, connection, std::move(rule))));
+}
+
+void add_database(Call& call) {
+  catalog::Rule rule = new_rule(call, MappingKind::kDatabase, "database");
+  rule.target_schema = optional_name(call, "target_schema");
+  rule.include = call.optional_text("include").value_or("");
+  rule.exclude = call.optional_text("exclude").value_or("");
+  rule.copy_indexes = call.boolean("copy_indexes");
+  add_rule(call, std::move(rule));
+}
+
+void add_route(Call& call) {
+  catalog::Rule rule = new_rule(call, MappingKind::kRoute, "pattern");
+  const setup::RelationName target = target_argument(call.text("target"));
+  rule.target_schema = target.schema;
+  rule.target_table = target.name;
+  add_rule(call, std::move(rule));
+}
+
+void set_delete_mode(const Call& call) {
+  const pg::AsRole caller(pg::current_role());
+  const auto mode = catalog::parse_on_delete(call.text("on_delete"));
+  setup::Target target = lock_target(call);
+  setup::set_delete_mode(target, pg::current_role(), mode,
+                         {optional_name(call, "deleted_column"), optional_name(call, "deleted_at_column")});
+  setup::warn_about_writers(target);
+}
+
+void alter_table(const Call& call) {
+  const pg::AsRole caller(pg::current_role());
+  setup::Target target = lock_target(call);
+  if (const auto query = call.optional_text("query")) setup::set_query(target, pg::current_role(), *query);
+  if (const auto history = call.optional_boolean("history")) setup::set_history(target, pg::current_role(), *history);
+  setup::warn_about_writers(target);
+}
+
+void alter_database(const Call& call) {
+  const pg::AsRole caller(pg::current_role());
+  setup::DatabaseChange change{.on_delete = std::nullopt,
+                               .include = call.optional_text("include"),
+                               .exclude = call.optional_text("exclude"),
+                               .history = call.optional_boolean("history"),
+                               .adopt = call.optional_boolean("adopt")};
+  if (const auto mode = call.optional_text("on_delete")) change.on_delete = catalog::parse_on_delete(*mode);
+  const catalog::Source source = lock_source(call);
+  std::map<catalog::SourceId, source::Connection> connections;
+  setup::alter_database(source, require_rule(source, MappingKind::kDatabase, call.text("database")), pg::current_role(),
+                        change, on_demand(connections));
+}
+
+void resync(const Call& call) {
+  const pg::AsRole caller(pg::current_role());
+  setup::Target target = lock_target(call);
+  std::map<catalog::SourceId, source::Connection> connections;
+  setup::resync(target, on_demand(connections));
+}
+
+void remove_table(const Call& call) {
+  const pg::AsRole caller(pg::current_role());
+  setup::remove_target(lock_target(call));
+}
+
+void remove_rule(const Call& call, MappingKind kind, const char* subject) {
+  const pg::AsRole caller(pg::current_role());
+  setup::remove_rule(require_rule(lock_source(call), kind, call.text(subject)));
+}
+
+// The role that purges need not manage the source: its right to delete from the table is all that counts.
+void purge_deleted(Call& call) {
+  const Datum before = call.datum("before");
+  std::string sql;
+  {
+    const pg::AsRole caller(pg::current_role());
+    const auto mappings = catalog::target_mappings(call.oid("target"));
+    const std::string name = setup::quoted(setup::name_of(call.oid("target")));
+    if (mappings.empty()) {
+      throw pg::Error(ERRCODE_UNDEFINED_OBJECT, name + " is not the target of a mapping", "",
+                      "The view mysql_cdc.tables lists the targets.");
+    }
+    const catalog::Mapping& mapping = mappings.front();
+    if (mapping.deleted_column.empty()) {
+      throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, name + " has no marks of soft delete", "",
+                      "Rows are marked once set_delete_mode has switched the table to soft.");
+    }
+    // A mark without a time zone is in UTC.
+    const auto columns = setup::columns_of(mapping.target);
+    const auto* time = setup::find_exact(columns, mapping.deleted_at_column);
+    const bool zoneless = time != nullptr && time->type.oid == TIMESTAMPOID;
+    sql = "DELETE FROM " + name + " WHERE " + setup::is_marked_sql(mapping) + " AND " +
+          pg::quote_name(mapping.deleted_at_column) + " OPERATOR(pg_catalog.<) " +
+          (zoneless ? "($1 AT TIME ZONE 'UTC')" : "$1");
+  }
+  // Triggers run as they would for the caller's own DELETE.
+  call.set_result(pg::execute(sql, {pg::Param(TIMESTAMPTZOID, before)}));
+}
+
+}  // namespace
+}  // namespace cdc::extension
+
+CDC_FUNCTION(cdc_add_table) { cdc::extension::add_table(call); }
+CDC_FUNCTION(cdc_add_database) { cdc::extension::add_database(call); }
+CDC_FUNCTION(cdc_add_route) { cdc::extension::add_route(call); }
+CDC_FUNCTION(cdc_set_delete_mode) { cdc::extension::set_delete_mode(call); }
+CDC_FUNCTION(cdc_alter_table) { cdc::extension::alter_table(call); }
+CDC_FUNCTION(cdc_alter_database) { cdc::extension::alter_database(call); }
+CDC_FUNCTION(cdc_resync) { cdc::extension::resync(call); }
+CDC_FUNCTION(cdc_remove_table) { cdc::extension::remove_table(call); }
+CDC_FUNCTION(cdc_remove_database) {
+  cdc::extension::remove_rule(call, cdc::catalog::MappingKind::kDatabase, "database");
+}
+CDC_FUNCTION(cdc_remove_route) { cdc::extension::remove_rule(call, cdc::catalog::MappingKind::kRoute, "pattern"); }
+CDC_FUNCTION(cdc_purge_deleted) { cdc::extension::purge_deleted(call); }

@@ -1,0 +1,96 @@
+// The rules of add_database and add_route.
+#include "worker/catalog/rules.h"
+
+#include "worker/catalog/access.h"
+
+namespace cdc::catalog {
+namespace {
+
+const char* kind_text(MappingKind kind) { return kind == MappingKind::kRoute ? "route" : "database"; }
+
+std::vector<Rule> select_rules(const std::string& condition, const std::vector<pg::Param>& params) {
+  std::vector<Rule> rules;
+  for (const auto& row : catalog::query(
+           "SELECT id, source_id, kind = 'route', subject, owner::oid, target_schema, target_table, include, exclude, "
+           "copy_indexes, on_delete, history, adopt, lowercase, deleted_column, deleted_at_column, listed_at, "
+           "listed_server "
+           "FROM mysql_cdc.rule WHERE " +
+               condition + " ORDER BY id",
+           params)) {
+    rules.push_back({.id = static_cast<RuleId>(row.integer(0)),
+                     .source = static_cast<SourceId>(row.integer(1)),
+                     .kind = row.boolean(2) ? MappingKind::kRoute : MappingKind::kDatabase,
+                     .subject = row.text(3),
+                     .owner = row.oid(4),
+                     .target_schema = row.text(5),
+                     .target_table = row.text(6),
+                     .include = row.text(7),
+                     .exclude = row.text(8),
+                     .copy_indexes = row.boolean(9),
+                     .options = {.on_delete = parse_on_delete(row.text(10)),
+                                 .history = row.boolean(11),
+                                 .adopt = row.boolean(12),
+                                 .lowercase = row.boolean(13),
+                                 .deleted_column = row.text(14),
+                                 .deleted_at_column = row.text(15)},
+                     .listed_at = binlog::parse_position(row.text(16)).value_or(binlog::Position{}),
+                     .listed_server = row.text(17)});
+  }
+  return rules;
+}
+
+std::optional<Rule> first(std::vector<Rule> rules) {
+  if (rules.empty()) return std::nullopt;
+  return std::move(rules.front());
+}
+
+}  // namespace
+
+std::vector<Rule> source_rules(SourceId source) { return select_rules("source_id = $1", {source}); }
+
+std::optional<Rule> find_rule(RuleId id) { return first(select_rules("id = $1", {id})); }
+
+std::optional<Rule> find_rule(SourceId source, MappingKind kind, const std::string& subject) {
+  return first(select_rules("source_id = $1 AND kind = $2 AND subject = $3", {source, kind_text(kind), subject}));
+}
+
+RuleId insert_rule(const Rule& rule) {
+  const MappingOptions& options = rule.options;
+  const auto rows = query(
+      "INSERT INTO mysql_cdc.rule (source_id, kind, subject, owner, target_schema, target_table, include, exclude, "
+      "copy_indexes, on_delete, history, adopt, lowercase, deleted_column, deleted_at_column) "
+      "VALUES ($1, $2, $3, $4::oid, $5, nullif($6, ''), nullif($7, ''), nullif($8, ''), $9, $10, $11, $12, $13, "
+      "nullif($14, ''), nullif($15, '')) RETURNING id",
+      {rule.source, kind_text(rule.kind), rule.subject, rule.owner, rule.target_schema, rule.target_table, rule.include,
+       rule.exclude, rule.copy_indexes, to_string(options.on_delete), options.history, options.adopt, options.lowercase,
+       options.deleted_column, options.deleted_at_column});
+  return static_cast<RuleId>(rows.at(0).integer(0));
+}
+
+void update_rule(const Rule& rule) {
+  execute(
+      "UPDATE mysql_cdc.rule SET include = nullif($2, ''), exclude = nullif($3, ''), on_delete = $4, history = $5, "
+      "adopt = $6 WHERE id = $1",
+      {rule.id, rule.include, rule.exclude, to_string(rule.options.on_delete), rule.options.history,
+       rule.options.adopt});
+}
+
+void note_listing(RuleId id, const binlog::Position& position, const std::string& server) {
+  execute("UPDATE mysql_cdc.rule SET listed_at = $2, listed_server = $3 WHERE id = $1",
+          {id, binlog::to_string(position), server});
+}
+
+void delete_rule(RuleId id) {
+  for (const auto& row : query("SELECT id FROM mysql_cdc.mapping WHERE rule_id = $1", {id})) {
+    delete_mapping(static_cast<MappingId>(row.integer(0)));
+  }
+  execute("DELETE FROM mysql_cdc.rule WHERE id = $1", {id});
+}
+
+std::vector<Mapping> rule_mappings(const Rule& rule) {
+  auto mappings = source_mappings(rule.source);
+  std::erase_if(mappings, [&](const Mapping& mapping) { return mapping.rule != rule.id; });
+  return mappings;
+}
+
+}  // namespace cdc::catalog

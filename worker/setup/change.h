@@ -1,0 +1,41 @@
+// Changing and removing mappings. The caller holds the lock for configuration of every source concerned.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "worker/catalog/rules.h"
+#include "worker/setup/marks.h"
+#include "worker/source/connection.h"
+
+namespace cdc::setup {
+
+// All mappings of one target.
+using Target = std::vector<catalog::Mapping>;
+// Opens the connection at its first use, so that what needs none works while the source is down.
+using Connect = std::function<source::Connection&(const catalog::Source&)>;
+
+void set_delete_mode(Target& target, Oid caller, catalog::OnDelete mode, const MarkNames& marks);
+void set_history(Target& target, Oid caller, bool history);
+void set_query(Target& target, Oid caller, const std::string& query);
+void warn_about_writers(const Target& target);
+
+// Fits the target to the tracked definition again, clears a failure, and asks for a pass of sync.
+void resync(Target& target, const Connect& connect);
+
+struct DatabaseChange {
+  std::optional<catalog::OnDelete> on_delete;
+  std::optional<std::string> include;
+  std::optional<std::string> exclude;
+  std::optional<bool> history;
+  std::optional<bool> adopt;
+};
+void alter_database(const catalog::Source& source, catalog::Rule rule, Oid caller, const DatabaseChange& change,
+                    const Connect& connect);
+
+void remove_target(const Target& target);
+void remove_rule(const catalog::Rule& rule);
+
+}  // namespace cdc::setup

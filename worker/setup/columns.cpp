@@ -1,0 +1,296 @@
+// Pairing a source's columns with a target's. Two source columns never share a target column, and none shares one
+// with a mark or with a route's constants.
+#include "worker/setup/columns.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <string_view>
+
+#include "worker/apply/projection.h"
+#include "worker/pg/error.h"
+#include "worker/pg/role.h"
+#include "worker/pg/spi.h"
+#include "worker/setup/indexes.h"
+#include "worker/setup/relation.h"
+#include "worker/setup/rights.h"
+#include "worker/setup/setup.h"
+
+#include "worker/pg/postgres.h"
+extern "C" {
+#include <catalog/pg_type_d.h>
+}
+
+namespace cdc::setup {
+namespace {
+
+using catalog::Mapping;
+using catalog::MappingKind;
+
+constexpr std::array kRouteColumns{catalog::kRouteSourceColumn, catalog::kRouteTableColumn};
+
+const TargetColumn* find_match(const std::vector<TargetColumn>& columns, const Shape::Column& wanted) {
+  if (const auto* paired = find_exact(columns, wanted.paired)) return paired;
+  if (const auto* exact = find_exact(columns, wanted.source)) return exact;
+  if (const auto* natural = find_exact(columns, wanted.name)) return natural;
+  const std::string folded = target_name(wanted.source, true);
+  const TargetColumn* match = nullptr;
+  for (const auto& column : columns) {
+    if (target_name(column.name, true) != folded) continue;
+    if (match != nullptr) {
+      throw pg::Error(ERRCODE_AMBIGUOUS_COLUMN,
+                      "source column " + schema::quote(wanted.source) + " matches both " + pg::quote_name(match->name) +
+                          " and " + pg::quote_name(column.name) + " in the target",
+                      "", "Rename one of the two, or give one the source's exact name.");
+    }
+    match = &column;
+  }
+  return match;
+}
+
+// Who has each of the target's columns.
+class Claims {
+ public:
+  explicit Claims(const Mapping& mapping) : mapping_(mapping) {}
+
+  void add(const std::string& source, const std::string& target) {
+    const std::string column = "column " + schema::quote(source) + " of " + schema::display(mapping_.table);
+    if (target == mapping_.deleted_column || target == mapping_.deleted_at_column) {
+      throw pg::Error(
+          ERRCODE_DUPLICATE_COLUMN, column + " has the name of a mark of soft delete",
+          "A source column is never merged with a mark.",
+          "Rename the marks: SELECT mysql_cdc.set_delete_mode(" + pg::quote_text(pg::relation_name(mapping_.target)) +
+              ", '" + std::string(catalog::to_string(mapping_.on_delete)) + "', '_cdc_deleted', '_cdc_deleted_at');");
+    }
+    if (mapping_.kind == MappingKind::kRoute && std::ranges::count(kRouteColumns, target) > 0) {
+      throw pg::Error(ERRCODE_DUPLICATE_COLUMN, column + " has the name of a route's own column", "",
+                      "Rename the column in the source, or map the table with add_table.");
+    }
+    if (const auto [other, is_new] = sources_.emplace(target, source); !is_new) {
+      throw pg::Error(
+          ERRCODE_DUPLICATE_COLUMN,
+          column + " and column " + schema::quote(other->second) + " would both become " + pg::quote_name(target),
+          "PostgreSQL cuts names to 63 bytes.", "Rename one of them in the source.");
+    }
+  }
+
+ private:
+  const Mapping& mapping_;
+  std::map<std::string, std::string> sources_;
+};
+
+pg::Error missing_column(const Mapping& mapping, const std::string& name, const std::string& type,
+                         const std::string& detail) {
+  const std::string target = pg::relation_name(mapping.target);
+  return {ERRCODE_UNDEFINED_COLUMN, "target table " + target + " has no column " + pg::quote_name(name), detail,
+          "Run: ALTER TABLE " + target + " ADD COLUMN " + pg::quote_name(name) + " " + type + ";"};
+}
+
+void require_route_columns(const Mapping& mapping, const std::vector<TargetColumn>& columns) {
+  for (const char* name : kRouteColumns) {
+    const auto* column = find_exact(columns, name);
+    if (column == nullptr) {
+      throw missing_column(mapping, name, "text", "A route keeps its tables' rows apart by source and table.");
+    }
+    apply::require_cast({TEXTOID}, column->type, name);
+  }
+}
+
+void retype(const Mapping& mapping, const std::string& column, apply::PgType type) {
+  const std::string name = pg::quote_name(column);
+  const std::string sql_type = apply::type_sql(type);
+  without_live_view(mapping, [&] {
+    drop_keyless_index(mapping);
+    alter_target(mapping, "ALTER " + name + " TYPE " + sql_type + " USING " + name + "::" + sql_type);
+  });
+}
+
+// 0 for a type that is not among those of the source's integers.
+int integer_width(apply::PgType type) {
+  schema::Column widest;
+  widest.type = schema::Type::kBigInt;
+  widest.is_unsigned = true;
+  const std::array<apply::PgType, 4> types{{{INT2OID}, {INT4OID}, {INT8OID}, apply::natural_type(widest)}};
+  const auto* found = std::ranges::find(types, type);
+  return found == types.end() ? 0 : static_cast<int>(found - types.begin()) + 1;
+}
+
+std::vector<catalog::ColumnPair> pair_columns(const Mapping& mapping, const Shape& shape) {
+  const auto columns = columns_of(mapping.target);
+  if (mapping.kind == MappingKind::kRoute) require_route_columns(mapping, columns);
+
+  Mapping matched = mapping;
+  matched.columns.clear();
+  Claims claims(mapping);
+  for (std::size_t i = 0; i < shape.columns.size(); ++i) {
+    const auto& wanted = shape.columns[i];
+    const auto* column = find_match(columns, wanted);
+    if (column == nullptr) {
+      throw missing_column(mapping, wanted.name, apply::type_sql(wanted.type),
+                           "Every column of " + schema::display(mapping.table) +
+                               " is written, unless the mapping has a query that leaves it out.");
+    }
+    claims.add(wanted.source, column->name);
+    if (column->generated) {
+      if (std::ranges::count(shape.key, i) == 0) continue;
+      const std::string target = pg::relation_name(mapping.target);
+      throw pg::Error(ERRCODE_GENERATED_ALWAYS,
+                      "key column " + pg::quote_name(column->name) + " of target table " + target + " is generated", "",
+                      "Run: ALTER TABLE " + target + " ALTER " + pg::quote_name(column->name) + " DROP EXPRESSION;");
+    }
+    apply::require_cast(wanted.type, column->type, column->name);
+    matched.columns.push_back({wanted.source, column->name});
+  }
+  // A created target gets its key from ensure_indexes.
+  if (!mapping.created) require_key_index(mapping.target, target_key(matched, shape));
+  return matched.columns;
+}
+
+}  // namespace
+
+std::string target_name(const std::string& name, bool lowercase) {
+  static constexpr std::array<std::string_view, 6> kSystemColumns{"cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"};
+  const std::string natural = apply::natural_name(name, lowercase);
+  return std::ranges::count(kSystemColumns, natural) > 0 ? natural + "_" : natural;
+}
+
+Shape shape_of(const Mapping& mapping, const schema::Table& table) {
+  Shape shape;
+  if (!mapping.query.empty()) {
+    const auto query = apply::describe_query(mapping.query, table, mapping.lowercase, mapping.owner);
+    for (const auto& column : query.columns) {
+      shape.columns.push_back({column.name, target_name(column.name, false), column.type});
+    }
+    shape.key = query.key;
+    return shape;
+  }
+  for (const auto& column : table.columns) {
+    if (mapping.kind == MappingKind::kLink && target_column(mapping, column.name).empty()) continue;
+    shape.columns.push_back({column.name, target_name(column.name, mapping.lowercase), apply::natural_type(column)});
+  }
+  for (const std::size_t column : schema::key_columns(table)) {
+    const auto place = std::ranges::find(shape.columns, table.columns[column].name, &Shape::Column::source);
+    if (place == shape.columns.end()) throw pg::Error(ERRCODE_INTERNAL_ERROR, "a link lacks a column of its key");
+    shape.key.push_back(place - shape.columns.begin());
+  }
+  return shape;
+}
+
+Shape with_present_pairs(const Mapping& mapping, Shape shape) {
+  for (auto& column : shape.columns) column.paired = target_column(mapping, column.source);
+  return shape;
+}
+
+std::string column_definitions(const Mapping& mapping, const Shape& shape) {
+  std::string sql;
+  if (mapping.kind == MappingKind::kRoute) {
+    for (const char* name : kRouteColumns) sql += std::string(name) + " text, ";
+  }
+  Claims claims(mapping);
+  for (const auto& column : shape.columns) {
+    claims.add(column.source, column.name);
+    sql += pg::quote_name(column.name) + " " + apply::type_sql(column.type) + ", ";
+  }
+  return sql.substr(0, sql.size() - 2);
+}
+
+std::vector<catalog::ColumnPair> match_columns(const Mapping& mapping, const schema::Table& table) {
+  return pair_columns(mapping, shape_of(mapping, table));
+}
+
+std::vector<catalog::ColumnPair> complete_columns(const Mapping& mapping, const schema::Table& table) {
+  return pair_columns(mapping, with_present_pairs(mapping, shape_of(mapping, table)));
+}
+
+void check_target(const Mapping& mapping, const schema::Table& table) { complete_columns(mapping, table); }
+
+void add_missing_columns(const Mapping& mapping, const Shape& shape) {
+  const auto columns = columns_of(mapping.target);
+  std::string actions;
+  Claims claims(mapping);
+  for (const auto& wanted : shape.columns) {
+    if (find_match(columns, wanted) != nullptr) continue;
+    claims.add(wanted.source, wanted.name);
+    actions += (actions.empty() ? "ADD " : ", ADD ") + pg::quote_name(wanted.name) + " " + apply::type_sql(wanted.type);
+  }
+  if (actions.empty()) return;
+  alter_target(mapping, actions);
+  refresh_live_view(mapping);
+}
+
+void widen_integers(const Mapping& mapping, const Shape& shape) {
+  const auto columns = columns_of(mapping.target);
+  for (const auto& wanted : shape.columns) {
+    const auto* column = find_match(columns, wanted);
+    if (column == nullptr) continue;
+    const int width = integer_width(column->type);
+    if (width > 0 && integer_width(wanted.type) > width) retype(mapping, column->name, wanted.type);
+  }
+}
+
+void reshape(const Mapping& mapping, const Shape& before, const Shape& after) {
+  // A key under a new name is still the key of the rows that are there.
+  for (std::size_t i = 0; i < std::min(before.key.size(), after.key.size()); ++i) {
+    const std::string old_name = target_column(mapping, before.columns[before.key[i]].source);
+    const auto& key = after.columns[after.key[i]];
+    if (find_match(columns_of(mapping.target), key) != nullptr) continue;
+    alter_target(mapping, "RENAME " + pg::quote_name(old_name) + " TO " + pg::quote_name(key.name));
+  }
+  refresh_live_view(mapping);
+
+  const auto columns = columns_of(mapping.target);
+  Claims claims(mapping);
+  for (const auto& wanted : after.columns) {
+    const auto* column = find_match(columns, wanted);
+    if (column == nullptr) continue;
+    claims.add(wanted.source, column->name);
+    // A type that the user chose stays for as long as the query gives the column the same type as before.
+    const auto old = std::ranges::find(before.columns, wanted.name, &Shape::Column::name);
+    if (column->type == wanted.type || (old != before.columns.end() && old->type == wanted.type)) continue;
+    try {
+      retype(mapping, column->name, wanted.type);
+    } catch (pg::Error& error) {
+      if (error.hint.empty()) error.hint = "Give column " + column->name + " its old type or a new name in the query.";
+      throw;
+    }
+  }
+  add_missing_columns(mapping, after);
+}
+
+std::string target_column(const Mapping& mapping, const std::string& source_column) {
+  const auto pair = std::ranges::find(mapping.columns, source_column, &catalog::ColumnPair::source);
+  return pair == mapping.columns.end() ? "" : pair->target;
+}
+
+std::vector<std::string> target_key(const Mapping& mapping, const Shape& shape) {
+  std::vector<std::string> key;
+  if (shape.key.empty()) return key;
+  if (mapping.kind == MappingKind::kRoute) key.assign(kRouteColumns.begin(), kRouteColumns.end());
+  for (const std::size_t i : shape.key) {
+    const std::string paired = target_column(mapping, shape.columns[i].source);
+    key.push_back(paired.empty() ? shape.columns[i].name : paired);
+  }
+  return key;
+}
+
+void require_defaults(const Mapping& mapping) {
+  // A trigger that fires for the worker may fill the column.
+  if (!pg::query("SELECT FROM pg_trigger WHERE tgrelid = $1 AND tgenabled IN ('A', 'R')", {mapping.target}).empty()) {
+    return;
+  }
+  for (const auto& column : columns_of(mapping.target)) {
+    const bool written = std::ranges::count(mapping.columns, column.name, &catalog::ColumnPair::target) > 0 ||
+                         column.name == mapping.deleted_column ||
+                         (mapping.kind == MappingKind::kRoute && std::ranges::count(kRouteColumns, column.name) > 0);
+    if (written || !column.needs_value) continue;
+    const std::string target = pg::relation_name(mapping.target);
+    throw pg::Error(
+        ERRCODE_NOT_NULL_VIOLATION,
+        "column " + pg::quote_name(column.name) + " of target table " + target + " is NOT NULL and has no default",
+        "No column of " + schema::display(mapping.table) + " fills it.",
+        "Give it a default, or run: ALTER TABLE " + target + " ALTER " + pg::quote_name(column.name) +
+            " DROP NOT NULL;");
+  }
+}
+
+}  // namespace cdc::setup

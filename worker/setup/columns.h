@@ -1,0 +1,47 @@
+// The columns that a mapping writes, and where they go in its target.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "worker/apply/values.h"
+#include "worker/catalog/mappings.h"
+
+namespace cdc::setup {
+
+struct Shape {
+  struct Column {
+    std::string source;  // as in ColumnPair
+    std::string name;    // in a created target
+    apply::PgType type;
+    std::string paired{};  // the target's column that it keeps, whatever its name
+  };
+  std::vector<Column> columns;
+  std::vector<std::size_t> key;
+};
+// The table's columns, the query's, or those that a link keeps.
+Shape shape_of(const catalog::Mapping& mapping, const schema::Table& table);
+Shape with_present_pairs(const catalog::Mapping& mapping, Shape shape);
+
+// As match_columns, but the pairs that the mapping has stay: a shard may not have had its column renamed yet.
+std::vector<catalog::ColumnPair> complete_columns(const catalog::Mapping& mapping, const schema::Table& table);
+
+// What CREATE TABLE takes between its parentheses, without keys. Raises if two names become one.
+std::string column_definitions(const catalog::Mapping& mapping, const Shape& shape);
+
+void add_missing_columns(const catalog::Mapping& mapping, const Shape& shape);
+// Gives each integer column of a route's target the wider of its own type and the shard's.
+void widen_integers(const catalog::Mapping& mapping, const Shape& shape);
+// Makes a created target take the columns of a new query. Columns that are no longer written stay.
+void reshape(const catalog::Mapping& mapping, const Shape& before, const Shape& after);
+
+// The target's column for a source column, or empty if the mapping does not write it.
+std::string target_column(const catalog::Mapping& mapping, const std::string& source_column);
+// The target's columns of the key, a route's two constants first. Empty for a table with no key.
+std::vector<std::string> target_key(const catalog::Mapping& mapping, const Shape& shape);
+
+// Raises if the target has a further column that would refuse every row.
+void require_defaults(const catalog::Mapping& mapping);
+
+}  // namespace cdc::setup

@@ -1,0 +1,233 @@
+// The indexes that a target must have, and those that a created target is given. Indexes that users add stay.
+#include "worker/setup/indexes.h"
+
+#include <algorithm>
+#include <set>
+#include <span>
+
+#include "worker/apply/keyless.h"
+#include "worker/pg/error.h"
+#include "worker/pg/role.h"
+#include "worker/pg/spi.h"
+#include "worker/pg/transaction.h"
+#include "worker/setup/columns.h"
+#include "worker/setup/relation.h"
+#include "worker/setup/rights.h"
+#include "worker/setup/setup.h"
+
+#include "worker/pg/postgres.h"
+extern "C" {
+#include <commands/defrem.h>
+#include <utils/lsyscache.h>
+}
+
+namespace cdc::setup {
+namespace {
+
+using catalog::Mapping;
+using Names = std::vector<std::string>;
+
+// In the name of a unique index that stands in for the primary key.
+constexpr const char* kStandInLabel = "cdc_key";
+// An entry of a B-tree holds about 2,700 bytes.
+constexpr std::uint64_t kLongestIndexedText = 600;
+
+bool same_columns(const Names& a, const Names& b) { return std::ranges::is_permutation(a, b); }
+
+bool leads_with(const TargetIndex& index, const Names& columns) {
+  return index.finds_rows && index.columns.size() >= columns.size() &&
+         std::ranges::is_permutation(std::span(index.columns).first(columns.size()), columns);
+}
+
+void run_as_owner(const Mapping& mapping, const std::vector<std::string>& statements) {
+  if (statements.empty()) return;
+  require_may_alter(mapping);
+  const pg::AsRole role(pg::relation_owner(mapping.target));
+  for (const auto& statement : statements) pg::execute(statement);
+}
+
+void create_index(const Mapping& mapping, const Names& columns) {
+  run_as_owner(mapping, {"CREATE INDEX ON " + pg::relation_name(mapping.target) + " (" + column_list(columns) + ")"});
+}
+
+void create_stand_in(const Mapping& mapping, const Names& key) {
+  const std::string table = name_of(mapping.target).name;
+  const char* name = pg::call([&] {
+    return ChooseRelationName(table.c_str(), nullptr, kStandInLabel, get_rel_namespace(mapping.target), true);
+  });
+  alter_target(mapping, "ADD CONSTRAINT " + pg::quote_name(name) + " UNIQUE (" + column_list(key) + ")");
+}
+
+bool is_key(const TargetIndex& index) {
+  return index.primary || index.constraint.find(std::string("_") + kStandInLabel) != std::string::npos;
+}
+
+// Shards get the same ALTER at different times, so a route's target may need several keys for a while.
+std::vector<Names> keys_of_other_shards(const Mapping& mapping) {
+  std::set<Names> keys;
+  for (const auto& other : catalog::target_mappings(mapping.target)) {
+    if (other.id == mapping.id || other.dropped) continue;
+    if (const auto tracked = catalog::find_tracked(other.source, other.table)) {
+      keys.insert(target_key(other, shape_of(other, tracked->table)));
+    }
+  }
+  return {keys.begin(), keys.end()};
+}
+
+void drop_key(const Mapping& mapping, const TargetIndex& index) {
+  std::string actions = "DROP CONSTRAINT " + pg::quote_name(index.constraint);
+  if (index.primary) {
+    for (const auto& column : index.columns) actions += ", ALTER " + pg::quote_name(column) + " DROP NOT NULL";
+  }
+  alter_target(mapping, actions);
+}
+
+void add_key(const Mapping& mapping, const Names& key, bool primary) {
+  const std::string target = pg::relation_name(mapping.target);
+  try {
+    if (primary) {
+      try {
+        return pg::subtransaction([&] { alter_target(mapping, "ADD PRIMARY KEY (" + column_list(key) + ")"); });
+      } catch (const pg::Error& error) {
+        // Rows that are marked or kept may be older than a column of the key.
+        if (error.sqlstate != ERRCODE_NOT_NULL_VIOLATION) throw;
+      }
+    }
+    create_stand_in(mapping, key);
+  } catch (pg::Error& error) {
+    if (error.sqlstate == ERRCODE_UNIQUE_VIOLATION) {
+      error.hint = "The source's key is now (" + column_list(key) + "), which rows in " + target +
+                   " share. Move or remove those that the source no longer has, for example with purge_deleted.";
+    }
+    throw;
+  }
+}
+
+void ensure_key(const Mapping& mapping, const Names& key) {
+  const auto indexes = indexes_of(mapping.target);
+  const auto serves = [&](const auto& index) { return index.finds_one_row && same_columns(index.columns, key); };
+  const bool present = key.empty() || std::ranges::any_of(indexes, serves);
+  if (present && std::ranges::none_of(indexes, [&](const auto& index) { return is_key(index) && !serves(index); })) {
+    return;
+  }
+
+  const auto others = keys_of_other_shards(mapping);
+  const auto is_shared = [&](const Names& columns) {
+    return std::ranges::any_of(others, [&](const auto& other) { return same_columns(other, columns); });
+  };
+  for (const auto& index : indexes) {
+    if (is_key(index) && !serves(index) && !is_shared(index.columns)) drop_key(mapping, index);
+  }
+  if (present) return;
+  if (!is_shared({})) drop_keyless_index(mapping);
+  add_key(mapping, key, std::ranges::all_of(others, [&](const auto& other) { return same_columns(other, key); }));
+}
+
+Names written_columns(const Mapping& mapping) {
+  Names columns;
+  if (mapping.kind == catalog::MappingKind::kRoute) columns = {catalog::kRouteSourceColumn, catalog::kRouteTableColumn};
+  for (const auto& pair : mapping.columns) columns.push_back(pair.target);
+  return columns;
+}
+
+void index_foreign_keys(const Mapping& mapping, const schema::Table& table) {
+  for (const auto& key : table.foreign_keys) {
+    if (key.on_delete == schema::Action::kRestrict && key.on_update == schema::Action::kRestrict) continue;
+    Names columns;
+    for (const auto& name : key.columns) {
+      const auto place = schema::find_column(table, name);
+      columns.push_back(place ? target_column(mapping, table.columns[*place].name) : "");
+    }
+    if (std::ranges::count(columns, "") > 0) continue;
+    const auto indexes = indexes_of(mapping.target);
+    if (std::ranges::none_of(indexes, [&](const auto& index) { return leads_with(index, columns); })) {
+      create_index(mapping, columns);
+    }
+  }
+}
+
+// The index's columns, up to the first that a B-tree cannot always hold.
+Names indexable_columns(const Mapping& mapping, const schema::Table& table, const schema::Index& index) {
+  Names columns;
+  std::uint64_t length = 0;
+  for (const auto& part : index.parts) {
+    const auto place = schema::find_column(table, part.column);
+    if (!place) break;
+    const auto& column = table.columns[*place];
+    length += column.length;
+    if (length > kLongestIndexedText || column.type == schema::Type::kGeometry) break;
+    const std::string name = target_column(mapping, column.name);
+    if (name.empty()) break;
+    columns.push_back(name);
+  }
+  return columns;
+}
+
+}  // namespace
+
+void require_key_index(Oid target, const Names& key) {
+  // PostgreSQL allows no unique index over foreign tables.
+  if (key.empty() || has_foreign_rows(target)) return;
+  const bool partitioned = !pg::query("SELECT FROM pg_partitioned_table WHERE partrelid = $1", {target}).empty();
+  // A partitioned table's unique index has to include the partition's columns.
+  const auto serves = [&](const TargetIndex& index) {
+    return partitioned ? leads_with(index, key) : index.finds_one_row && same_columns(index.columns, key);
+  };
+  const auto indexes = indexes_of(target);
+  if (std::ranges::any_of(indexes, serves)) return;
+
+  Names fix = key;
+  for (const auto& row : pg::query(R"(
+      SELECT attname FROM pg_partitioned_table JOIN pg_attribute ON attrelid = partrelid AND attnum = ANY (partattrs)
+      WHERE partrelid = $1 ORDER BY attnum)",
+                                   {target})) {
+    if (std::ranges::count(fix, row.text(0)) == 0) fix.push_back(row.text(0));
+  }
+  const std::string name = pg::relation_name(target);
+  const char* constraint = std::ranges::any_of(indexes, &TargetIndex::primary) ? "UNIQUE" : "PRIMARY KEY";
+  throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                  "target table " + name + " has no unique index on (" + column_list(key) + ")",
+                  "Updates and deletes from MySQL find their row by the source's key. An index that is partial or "
+                  "deferrable does not serve.",
+                  "Run: ALTER TABLE " + name + " ADD " + constraint + " (" + column_list(fix) + ");");
+}
+
+void suggest_keyless_index(const Mapping& mapping) {
+  std::string hint;
+  for (const auto& statement : apply::keyless_index_sql(mapping.target, written_columns(mapping))) {
+    hint += " " + statement + ";";
+  }
+  if (hint.empty()) return;
+  pg::notice(schema::display(mapping.table) + " has no key, so each update or delete may scan " +
+                 pg::relation_name(mapping.target),
+             "Run:" + hint);
+}
+
+void drop_keyless_index(const Mapping& mapping) {
+  if (mapping.created) run_as_owner(mapping, apply::drop_keyless_index_sql(mapping.target));
+}
+
+void ensure_lookup_indexes(const Mapping& mapping, const schema::Table& table) {
+  if (schema::key_index(table) == nullptr) {
+    run_as_owner(mapping, apply::keyless_index_sql(mapping.target, written_columns(mapping)));
+  }
+  if (mapping.query.empty()) index_foreign_keys(mapping, table);
+}
+
+void ensure_indexes(const Mapping& mapping, const schema::Table& table) {
+  if (!mapping.created) return;
+  ensure_key(mapping, target_key(mapping, shape_of(mapping, table)));
+  ensure_lookup_indexes(mapping, table);
+}
+
+void copy_indexes(const Mapping& mapping, const schema::Table& table) {
+  for (const auto& index : table.indexes) {
+    if (index.kind != schema::Index::Kind::kPlain && index.kind != schema::Index::Kind::kUnique) continue;
+    const Names columns = indexable_columns(mapping, table, index);
+    if (columns.empty()) continue;
+    const auto present = indexes_of(mapping.target);
+    if (std::ranges::count(present, columns, &TargetIndex::columns) == 0) create_index(mapping, columns);
+  }
+}
+
+}  // namespace cdc::setup

@@ -1,0 +1,25 @@
+// The indexes that a target must have, and those that a created target is given.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "worker/catalog/mappings.h"
+
+namespace cdc::setup {
+
+// Raises, with the ALTER TABLE that fixes it, unless a unique index is on just these columns. No key needs no index.
+void require_key_index(Oid target, const std::vector<std::string>& key);
+
+// For a target that the extension did not create: names the index that would spare a table with no key its scans.
+void suggest_keyless_index(const catalog::Mapping& mapping);
+
+// ensure_indexes without the key, which a new shard must not change.
+void ensure_lookup_indexes(const catalog::Mapping& mapping, const schema::Table& table);
+
+void drop_keyless_index(const catalog::Mapping& mapping);  // of a created target; ensure_indexes makes it again
+
+// The source's secondary indexes, none of them unique.
+void copy_indexes(const catalog::Mapping& mapping, const schema::Table& table);
+
+}  // namespace cdc::setup

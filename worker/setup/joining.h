@@ -1,0 +1,33 @@
+// Tables that join by a rule.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "worker/catalog/rules.h"
+#include "worker/pg/error.h"
+#include "worker/setup/target.h"
+#include "worker/source/connection.h"
+
+namespace cdc::setup {
+
+struct Joined {
+  struct Failure {
+    schema::TableName table;
+    pg::Error error;
+  };
+  std::vector<catalog::Mapping> mappings;  // those that wait for their target too
+  std::vector<Failure> failures;
+};
+
+// Maps the source's present tables that the rule covers and has no mapping for, or only one that failed for good.
+Joined map_covered(const catalog::Source& source, source::Connection& connection, const catalog::Rule& rule);
+
+// What the rule asks for a table. A route keeps to the target that it has, which may have been renamed.
+Request request_for(const catalog::Rule& rule, const schema::TableName& table);
+
+// Runs `body` in a subtransaction. Returns its error, unless that is no fault of a table and may pass: a cancel, a lock
+// that was not granted, a lost connection. Such an error is thrown on.
+std::optional<pg::Error> attempt(const std::function<void()>& body);
+
+}  // namespace cdc::setup

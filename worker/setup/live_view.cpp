@@ -1,0 +1,180 @@
+// The view `<target>_live`: the target's columns but the marks, in their order, and its rows that are not marked.
+// Users build on it, so it is replaced in place where PostgreSQL allows that, and else gets its grants back.
+#include "worker/setup/live_view.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "worker/pg/error.h"
+#include "worker/pg/role.h"
+#include "worker/pg/spi.h"
+#include "worker/setup/marks.h"
+#include "worker/setup/relation.h"
+#include "worker/setup/rights.h"
+#include "worker/setup/setup.h"
+
+#include "worker/pg/postgres.h"
+
+namespace cdc::setup {
+namespace {
+
+using catalog::Mapping;
+
+constexpr const char* kComment = "The rows that are not marked as deleted. mysql_cdc knows the view by this comment.";
+
+RelationName usual_name(Oid target) { return with_suffix(name_of(target), "_live"); }
+
+std::vector<TargetColumn> shown_columns(const Mapping& mapping) {
+  auto columns = columns_of(mapping.target);
+  std::erase_if(columns, [&](const auto& column) {
+    return column.name == mapping.deleted_column || column.name == mapping.deleted_at_column;
+  });
+  return columns;
+}
+
+// Such as " WITH (security_barrier=true)", which CREATE OR REPLACE VIEW would otherwise clear.
+std::string options_of(Oid view) {
+  return pg::query("SELECT ' WITH (' || array_to_string(reloptions, ', ') || ')' FROM pg_class WHERE oid = $1",
+                   {view})[0]
+      .text(0);
+}
+
+std::string definition(const Mapping& mapping) {
+  std::vector<std::string> names;
+  for (const auto& column : shown_columns(mapping)) names.push_back(column.name);
+  return " AS SELECT " + column_list(names) + " FROM " + pg::relation_name(mapping.target) + " WHERE " +
+         is_marked_sql(mapping) + " IS NOT TRUE";
+}
+
+void create_view(const Mapping& mapping, const RelationName& name, const std::string& options) {
+  require_may_alter(mapping);
+  const pg::AsRole role(mapping.owner);
+  pg::execute("CREATE VIEW " + quoted(name) + options + definition(mapping));
+  pg::execute("COMMENT ON VIEW " + quoted(name) + " IS " + pg::quote_text(kComment));
+  give_to_target_owner(mapping, quoted(name));
+}
+
+struct Grant {
+  std::string privilege;
+  std::string column;  // empty: on the whole view
+  std::string grantee;
+  bool grantable = false;
+};
+
+// Those to others than the owner.
+std::vector<Grant> grants_on(Oid view) {
+  std::vector<Grant> grants;
+  for (const auto& row : pg::query(R"(
+      SELECT privilege_type, attname, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END, is_grantable
+      FROM (SELECT NULL AS attname, relacl AS acl FROM pg_class WHERE oid = $1
+            UNION ALL SELECT attname, attacl FROM pg_attribute WHERE attrelid = $1) lists, aclexplode(acl)
+      WHERE grantee <> (SELECT relowner FROM pg_class WHERE oid = $1))",
+                                   {view})) {
+    grants.push_back({row.text(0), row.text(1), row.text(2), row.boolean(3)});
+  }
+  return grants;
+}
+
+void restore_grants(const RelationName& name, const std::vector<Grant>& grants) {
+  const Oid view = find_relation(name);
+  // Default privileges must not bring back what was revoked.
+  for (const auto& grant : grants_on(view)) pg::execute("REVOKE ALL ON " + quoted(name) + " FROM " + grant.grantee);
+  const auto columns = columns_of(view);
+  for (const auto& grant : grants) {
+    if (!grant.column.empty() && find_exact(columns, grant.column) == nullptr) continue;
+    pg::execute("GRANT " + grant.privilege + (grant.column.empty() ? "" : " (" + pg::quote_name(grant.column) + ")") +
+                " ON " + quoted(name) + " TO " + grant.grantee + (grant.grantable ? " WITH GRANT OPTION" : ""));
+  }
+}
+
+// By way of other names, since two columns may have swapped theirs.
+void rename_columns(Oid view, const std::vector<TargetColumn>& present, const std::vector<TargetColumn>& wanted) {
+  const std::string rename = "ALTER VIEW " + pg::relation_name(view) + " RENAME ";
+  const auto interim = [](std::size_t i) { return "_cdc_renamed_" + std::to_string(i); };
+  for (std::size_t i = 0; i < present.size(); ++i) {
+    if (present[i].name != wanted[i].name) pg::execute(rename + pg::quote_name(present[i].name) + " TO " + interim(i));
+  }
+  for (std::size_t i = 0; i < present.size(); ++i) {
+    if (present[i].name != wanted[i].name) pg::execute(rename + interim(i) + " TO " + pg::quote_name(wanted[i].name));
+  }
+}
+
+// PostgreSQL's detail names the dependent views, but its hint is to drop them with CASCADE.
+void explain_dependents(const std::function<void()>& change) {
+  try {
+    change();
+  } catch (pg::Error& error) {
+    const bool by_view = error.sqlstate == ERRCODE_FEATURE_NOT_SUPPORTED && !error.detail.empty();
+    if (by_view || error.sqlstate == ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST) {
+      error.hint = "Drop what depends on it, and create that again once the change has been applied. Nothing is lost.";
+    }
+    throw;
+  }
+}
+
+}  // namespace
+
+Oid find_live_view(Oid target) {
+  const auto rows = pg::query(R"(
+      SELECT view FROM (SELECT DISTINCT (SELECT ev_class FROM pg_rewrite WHERE oid = objid) AS view FROM pg_depend
+                        WHERE refclassid = 'pg_class'::regclass AND refobjid = $1
+                          AND classid = 'pg_rewrite'::regclass) dependents
+      WHERE obj_description(view, 'pg_class') = $2
+        -- Anybody can make such a view, and must not be taken for its keeper.
+        AND has_table_privilege((SELECT relowner FROM pg_class WHERE oid = view), $1::oid, 'SELECT')
+      ORDER BY view LIMIT 1)",
+                              {target, kComment});
+  return rows.empty() ? InvalidOid : rows[0].oid(0);
+}
+
+void require_live_view_name(Oid target) {
+  const RelationName name = usual_name(target);
+  if (find_live_view(target) != InvalidOid || find_relation(name) == InvalidOid) return;
+  throw pg::Error(ERRCODE_DUPLICATE_TABLE, "relation " + quoted(name) + " already exists",
+                  "Soft delete needs that name for the view of the live rows of " + pg::relation_name(target) + ".",
+                  "Rename one of the two. A mapping stays with its target when that is renamed.");
+}
+
+void refresh_live_view(const Mapping& mapping) {
+  if (mapping.deleted_column.empty()) return;
+  const Oid view = find_live_view(mapping.target);
+  if (view == InvalidOid) {
+    // A user who has put a view of their own in its place keeps that.
+    const RelationName name = usual_name(mapping.target);
+    if (find_relation(name) == InvalidOid) create_view(mapping, name, "");
+    return;
+  }
+  const auto present = columns_of(view);
+  const auto wanted = shown_columns(mapping);
+  if (std::ranges::equal(present, wanted, {}, &TargetColumn::name, &TargetColumn::name)) return;
+  if (std::ranges::mismatch(present, wanted, {}, &TargetColumn::type, &TargetColumn::type).in1 != present.end()) {
+    return without_live_view(mapping, [] {});
+  }
+  require_may_alter(mapping);
+  const pg::AsRole role(mapping.owner);
+  rename_columns(view, present, wanted);
+  pg::execute("CREATE OR REPLACE VIEW " + pg::relation_name(view) + options_of(view) + definition(mapping));
+}
+
+void without_live_view(const Mapping& mapping, const std::function<void()>& change) {
+  const Oid view = mapping.deleted_column.empty() ? InvalidOid : find_live_view(mapping.target);
+  if (view == InvalidOid) {
+    explain_dependents(change);
+    return refresh_live_view(mapping);
+  }
+  require_may_alter(mapping);
+  const RelationName name = name_of(view);
+  const std::string options = options_of(view);
+  const auto grants = grants_on(view);
+  explain_dependents([&] {
+    const pg::AsRole role(mapping.owner);
+    pg::execute("DROP VIEW " + quoted(name));
+  });
+  explain_dependents(change);
+  create_view(mapping, name, options);
+  const pg::AsRole role(mapping.owner);
+  restore_grants(name, grants);
+}
+
+}  // namespace cdc::setup

@@ -1,0 +1,26 @@
+// The two columns that mark a deleted row. They are never columns that the source writes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "worker/catalog/mappings.h"
+
+namespace cdc::setup {
+
+struct MarkNames {
+  std::string deleted;  // empty: as it is, or the default
+  std::string deleted_at;
+};
+
+// Gives the target its marks and its view, or renames the marks that it has, and notes their names in `mapping`.
+// `written` are the target's columns that its mappings write.
+void ensure_marks(catalog::Mapping& mapping, const MarkNames& wanted, const std::vector<std::string>& written);
+
+// Whether an earlier mapping left its marks, under their usual names, and its view on the target.
+bool has_leftover_marks(Oid target);
+
+// The condition that a row is marked. It means the same under any search_path.
+std::string is_marked_sql(const catalog::Mapping& mapping);
+
+}  // namespace cdc::setup

@@ -1,0 +1,97 @@
+// What PostgreSQL's catalogs say of a relation.
+#include "worker/setup/relation.h"
+
+#include <algorithm>
+
+#include "worker/pg/error.h"
+#include "worker/pg/role.h"
+#include "worker/pg/spi.h"
+
+#include "worker/pg/postgres.h"
+extern "C" {
+#include <mb/pg_wchar.h>
+}
+
+namespace cdc::setup {
+
+std::string quoted(const RelationName& name) { return pg::quote_name(name.schema) + "." + pg::quote_name(name.name); }
+
+RelationName with_suffix(const RelationName& name, std::string_view suffix) {
+  const int room = NAMEDATALEN - 1 - static_cast<int>(suffix.size());
+  const int kept = pg_mbcliplen(name.name.data(), static_cast<int>(name.name.size()), room);
+  return {name.schema, name.name.substr(0, kept).append(suffix)};
+}
+
+Oid find_relation(const RelationName& name) {
+  const auto rows = pg::query(
+      "SELECT oid FROM pg_class WHERE relname = $2 AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = "
+      "$1)",
+      {name.schema, name.name});
+  return rows.empty() ? InvalidOid : rows[0].oid(0);
+}
+
+RelationName name_of(Oid relation) {
+  const auto rows =
+      pg::query("SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = $1",
+                {relation});
+  if (rows.empty()) {
+    throw pg::Error(ERRCODE_UNDEFINED_TABLE, "relation with OID " + std::to_string(relation) + " does not exist");
+  }
+  return {rows[0].text(0), rows[0].text(1)};
+}
+
+bool has_foreign_rows(Oid relation) {
+  return !pg::query(R"(
+      SELECT FROM pg_foreign_table
+      WHERE ftrelid = $1 OR ftrelid IN (SELECT relid FROM pg_partition_tree($1::oid)))",
+                    {relation})
+              .empty();
+}
+
+std::string quoted_role(Oid role) { return pg::quote_name(pg::role_name(role)); }
+
+std::vector<TargetColumn> columns_of(Oid relation) {
+  std::vector<TargetColumn> columns;
+  for (const auto& row : pg::query(R"(
+      SELECT attname, atttypid, atttypmod, attgenerated <> '',
+             attnotnull AND NOT atthasdef AND attidentity = ''
+               AND (SELECT typdefault IS NULL FROM pg_type WHERE oid = atttypid)
+      FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum)",
+                                   {relation})) {
+    columns.push_back(
+        {row.text(0), {row.oid(1), static_cast<std::int32_t>(row.integer(2))}, row.boolean(3), row.boolean(4)});
+  }
+  return columns;
+}
+
+const TargetColumn* find_exact(const std::vector<TargetColumn>& columns, std::string_view name) {
+  const auto found = std::ranges::find(columns, name, &TargetColumn::name);
+  return found == columns.end() ? nullptr : &*found;
+}
+
+std::vector<TargetIndex> indexes_of(Oid relation) {
+  std::vector<TargetIndex> indexes;
+  for (const auto& row : pg::query(R"(
+      SELECT (SELECT relname FROM pg_class WHERE oid = indexrelid),
+             (SELECT conname FROM pg_constraint
+              WHERE conrelid = indrelid AND conindid = indexrelid AND contype IN ('p', 'u')),
+             ARRAY(SELECT coalesce((SELECT attname::text FROM pg_attribute
+                                    WHERE attrelid = indrelid AND attnum = indkey[i]), '')
+                   FROM generate_series(0, indnkeyatts - 1) i ORDER BY i),
+             indisprimary, indisunique AND indisvalid AND indimmediate AND indpred IS NULL,
+             indisvalid AND indpred IS NULL
+               AND (SELECT amname = 'btree' FROM pg_class c JOIN pg_am a ON a.oid = relam WHERE c.oid = indexrelid)
+      FROM pg_index WHERE indrelid = $1 ORDER BY indexrelid)",
+                                   {relation})) {
+    indexes.push_back({row.text(0), row.text(1), row.texts(2), row.boolean(3), row.boolean(4), row.boolean(5)});
+  }
+  return indexes;
+}
+
+std::string column_list(const std::vector<std::string>& names) {
+  std::string list;
+  for (const auto& name : names) list += (list.empty() ? "" : ", ") + pg::quote_name(name);
+  return list;
+}
+
+}  // namespace cdc::setup

@@ -1,0 +1,14 @@
+// snapshot => false: a mapping that begins at the source's stored position, with no copy.
+#pragma once
+
+#include "worker/catalog/sources.h"
+#include "worker/schema/table.h"
+#include "worker/source/connection.h"
+
+namespace cdc::setup {
+
+// Makes the definitions of a tracked table and its ancestors hold from the stored position on. Raises if the binlog
+// has changes to one of them that were written under another definition.
+void rewind_tracked(const catalog::Source& source, source::Connection& connection, const schema::TableName& name);
+
+}  // namespace cdc::setup

@@ -1,0 +1,180 @@
+// Who may do what to a target.
+#include "worker/setup/rights.h"
+
+#include <set>
+
+#include "worker/pg/error.h"
+#include "worker/pg/role.h"
+#include "worker/pg/spi.h"
+#include "worker/setup/relation.h"
+#include "worker/setup/setup.h"
+
+#include "worker/pg/postgres.h"
+
+namespace cdc::setup {
+namespace {
+
+using catalog::Mapping;
+
+// With commas; empty if the role has them all.
+std::string missing_privileges(Oid role, Oid table, const std::vector<std::string>& privileges) {
+  return pg::query(
+             "SELECT string_agg(p, ', ') FROM unnest($3::text[]) p WHERE NOT has_table_privilege($1::oid, $2::oid, p)",
+             {role, table, privileges})[0]
+      .text(0);
+}
+
+std::string grant_sql(const std::string& privileges, Oid table, Oid role) {
+  return "GRANT " + privileges + " ON " + pg::relation_name(table) + " TO " + quoted_role(role) + ";";
+}
+
+bool has_schema_privilege(Oid role, const std::string& schema, const char* privilege) {
+  return pg::query("SELECT has_schema_privilege($1::oid, $2::text, $3::text)", {role, schema, privilege})[0].boolean(0);
+}
+
+// One finding on many tables: the first of them, and their number.
+class Finding {
+ public:
+  void add(Oid table, std::string fix) {
+    if (tables_.empty()) {
+      first_ = table;
+      fix_ = std::move(fix);
+    }
+    tables_.insert(table);
+  }
+
+  void warn(const std::string& message) const {
+    if (tables_.empty()) return;
+    const std::string others = tables_.size() > 1 ? " and " + std::to_string(tables_.size() - 1) + " more" : "";
+    pg::warning(message + pg::relation_name(first_) + others, fix_);
+  }
+
+ private:
+  std::set<Oid> tables_;
+  Oid first_ = 0;
+  std::string fix_;
+};
+
+std::string how_to_stop_deletes(const catalog::Source& source, Oid target) {
+  if (pg::has_rights_of(source.writer, pg::relation_owner(target))) {
+    return "It has the rights of the table's owner. For an audit, name a role that owns nothing as the source's "
+           "writer.";
+  }
+  return "Run: REVOKE DELETE, TRUNCATE ON " + pg::relation_name(target) + " FROM " + quoted_role(source.writer) + ";";
+}
+
+}  // namespace
+
+std::vector<std::string> privileges_for(catalog::OnDelete mode) {
+  if (mode == catalog::OnDelete::kHard) return {"SELECT", "INSERT", "UPDATE", "DELETE"};
+  return {"SELECT", "INSERT", "UPDATE"};
+}
+
+void require_may_write(Oid role, Oid table, const std::vector<std::string>& privileges) {
+  if (pg::has_rights_of(role, pg::relation_owner(table))) return;
+  const std::string message = "permission denied for table " + pg::relation_name(table);
+  const std::string detail = "A mapping needs its maker to own the table, or to hold all the rights that it uses.";
+  if (const std::string schema = name_of(table).schema; !has_schema_privilege(role, schema, "USAGE")) {
+    throw pg::Error(
+        ERRCODE_INSUFFICIENT_PRIVILEGE, message, detail,
+        "Have its owner run: GRANT USAGE ON SCHEMA " + pg::quote_name(schema) + " TO " + quoted_role(role) + ";");
+  }
+  if (const std::string missing = missing_privileges(role, table, privileges); !missing.empty()) {
+    throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE, message, detail,
+                    "Have its owner run: " + grant_sql(missing, table, role));
+  }
+  if (!pg::query("SELECT FROM pg_class WHERE oid = $1 AND relrowsecurity", {table}).empty()) {
+    throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE, message, "The table has row security.",
+                    "Have the table's owner map it.");
+  }
+}
+
+void require_may_alter(const Mapping& mapping) {
+  const Oid owner = pg::relation_owner(mapping.target);
+  if (pg::has_rights_of(mapping.owner, owner)) return;
+  throw pg::Error(
+      ERRCODE_INSUFFICIENT_PRIVILEGE, "must be owner of table " + pg::relation_name(mapping.target),
+      "The target's definition has to change, and " + quoted_role(mapping.owner) + " may only write its rows.",
+      "Have " + quoted_role(owner) + " map the table, or run: GRANT " + quoted_role(owner) + " TO " +
+          quoted_role(mapping.owner) + ";");
+}
+
+void alter_target(const Mapping& mapping, const std::string& actions) {
+  require_may_alter(mapping);
+  const pg::AsRole role(pg::relation_owner(mapping.target));
+  pg::execute("ALTER TABLE " + pg::relation_name(mapping.target) + " " + actions);
+}
+
+void give_to_target_owner(const Mapping& mapping, const std::string& relation) {
+  const Oid owner = pg::relation_owner(mapping.target);
+  if (owner == mapping.owner) return;
+  const pg::AsRole role(mapping.owner);
+  pg::execute("ALTER TABLE " + relation + " OWNER TO " + quoted_role(owner));
+}
+
+void require_target_schema(const std::string& schema) {
+  if (schema.empty()) throw pg::Error(ERRCODE_INVALID_SCHEMA_NAME, "the target's schema has an empty name");
+  if (schema.starts_with("pg_") || schema == "information_schema" || schema == "mysql_cdc") {
+    throw pg::Error(ERRCODE_RESERVED_NAME, "schema " + pg::quote_name(schema) + " cannot hold a target",
+                    "It belongs to " + std::string(schema == "mysql_cdc" ? "the extension." : "PostgreSQL."),
+                    "Name another schema in target or target_schema.");
+  }
+}
+
+void ensure_schema(const std::string& schema, Oid owner) {
+  require_target_schema(schema);
+  if (!pg::query("SELECT FROM pg_namespace WHERE nspname = $1", {schema}).empty()) return;
+  const std::string create = "CREATE SCHEMA " + pg::quote_name(schema);
+  const std::string hint = "Have the database's owner run: " + create + " AUTHORIZATION " + quoted_role(owner) + ";";
+  try {
+    const pg::AsRole role(owner);
+    pg::execute(create);
+  } catch (pg::Error& error) {
+    if (error.sqlstate == ERRCODE_INSUFFICIENT_PRIVILEGE) error.hint = hint;
+    throw;
+  }
+}
+
+void grant_to_writer(Oid grantor, Oid writer, Oid table, const std::vector<std::string>& privileges) {
+  if (writer == pg::relation_owner(table)) return;
+  const pg::AsRole role(grantor);
+  std::string list;
+  for (const auto& privilege : privileges) list += (list.empty() ? "" : ", ") + privilege;
+  pg::execute(grant_sql(list, table, writer));
+  const std::string schema = name_of(table).schema;
+  if (!has_schema_privilege(writer, schema, "USAGE") &&
+      has_schema_privilege(grantor, schema, "USAGE WITH GRANT OPTION")) {
+    pg::execute("GRANT USAGE ON SCHEMA " + pg::quote_name(schema) + " TO " + quoted_role(writer));
+  }
+}
+
+void take_back_delete(const Mapping& mapping, Oid writer) {
+  // An owner could grant the right to itself again, and needs it for purge_deleted.
+  const Oid owner = pg::relation_owner(mapping.target);
+  if (!mapping.created || writer == owner || !pg::has_rights_of(mapping.owner, owner)) return;
+  const pg::AsRole role(mapping.owner);
+  pg::execute("REVOKE DELETE ON " + pg::relation_name(mapping.target) + " FROM " + quoted_role(writer));
+}
+
+void warn_about_writer(const catalog::Source& source, const std::vector<Mapping>& mappings) {
+  Finding lacks;
+  Finding deletes;
+  const auto check = [&](Oid table, const std::vector<std::string>& privileges) {
+    const std::string missing = missing_privileges(source.writer, table, privileges);
+    if (!missing.empty()) lacks.add(table, "Run: " + grant_sql(missing, table, source.writer));
+  };
+  for (const auto& mapping : mappings) {
+    if (mapping.target == InvalidOid) continue;
+    check(mapping.target, privileges_for(mapping.on_delete));
+    if (mapping.history != InvalidOid) check(mapping.history, {"INSERT"});
+    if (mapping.on_delete == catalog::OnDelete::kSoft &&
+        missing_privileges(source.writer, mapping.target, {"DELETE, TRUNCATE"}).empty()) {
+      deletes.add(mapping.target, how_to_stop_deletes(source, mapping.target));
+    }
+  }
+  const std::string writer = "writer " + quoted_role(source.writer);
+  lacks.warn(writer + " lacks a right that it needs on ");
+  deletes.warn(writer + " can still delete rows from ");
+}
+
+}  // namespace cdc::setup

@@ -1,0 +1,33 @@
+// Who may do what to a target. Nobody reaches a table through a mapping that they could not write themselves, and the
+// writer is granted only what the mode needs, only on a table that is being created.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "worker/catalog/mappings.h"
+
+namespace cdc::setup {
+
+// Raises unless the role owns the table, or holds all these privileges on it and is not bound by row security.
+void require_may_write(Oid role, Oid table, const std::vector<std::string>& privileges);
+std::vector<std::string> privileges_for(catalog::OnDelete mode);
+
+// Runs `ALTER TABLE <target> <actions>` as the target's owner, after require_may_alter.
+void alter_target(const catalog::Mapping& mapping, const std::string& actions);
+// Hands a view or table that the mapping's owner made to the target's owner.
+void give_to_target_owner(const catalog::Mapping& mapping, const std::string& relation);
+
+// Creates the schema as `owner` if it is missing. Raises for a schema that may hold no target.
+void ensure_schema(const std::string& schema, Oid owner);
+void require_target_schema(const std::string& schema);
+
+// Also grants the use of the table's schema, where the grantor may.
+void grant_to_writer(Oid grantor, Oid writer, Oid table, const std::vector<std::string>& privileges);
+void take_back_delete(const catalog::Mapping& mapping, Oid writer);
+
+// Names the GRANTs that the writer lacks, and warns if it can delete from a `soft` target. For many mappings, each
+// warning comes once.
+void warn_about_writer(const catalog::Source& source, const std::vector<catalog::Mapping>& mappings);
+
+}  // namespace cdc::setup

@@ -1,0 +1,262 @@
+// From a source table and a target's name to a stored mapping. A target has one table or only routes, so two tables
+// whose names become one in PostgreSQL are never merged.
+#include "worker/setup/target.h"
+
+#include <algorithm>
+
+#include "worker/apply/projection.h"
+#include "worker/catalog/usage.h"
+#include "worker/pg/error.h"
+#include "worker/pg/role.h"
+#include "worker/pg/spi.h"
+#include "worker/setup/columns.h"
+#include "worker/setup/history.h"
+#include "worker/setup/indexes.h"
+#include "worker/setup/live_view.h"
+#include "worker/setup/marks.h"
+#include "worker/setup/rights.h"
+#include "worker/setup/setup.h"
+
+#include "worker/pg/postgres.h"
+extern "C" {
+#include <storage/lmgr.h>
+}
+
+namespace cdc::setup {
+namespace {
+
+using catalog::Mapping;
+using catalog::MappingKind;
+
+// Room on each page keeps updates HOT.
+constexpr int kFillFactor = 90;
+
+constexpr const char* kNameAnother = "Name another target.";
+
+// Partitions, and the tables that they belong to, hold the same rows.
+void require_no_overlap(Oid target) {
+  for (const auto& row : pg::query("SELECT relid::oid FROM pg_partition_tree($1::oid) UNION SELECT relid::oid FROM "
+                                   "pg_partition_ancestors($1::oid)",
+                                   {target})) {
+    if (row.oid(0) == target || catalog::target_mappings(row.oid(0)).empty()) continue;
+    throw pg::Error(ERRCODE_DUPLICATE_OBJECT,
+                    pg::relation_name(target) + " shares its rows with the target " + pg::relation_name(row.oid(0)),
+                    "One is a partition of the other.", kNameAnother);
+  }
+}
+
+void require_no_rows(const catalog::Source& source, const Mapping& mapping, bool only_this_shard) {
+  const std::string target = pg::relation_name(mapping.target);
+  std::string sql = "SELECT FROM " + target;
+  if (only_this_shard) {
+    sql += std::string(" WHERE ") + catalog::kRouteSourceColumn + " = " + pg::quote_text(source.name) + " AND " +
+           catalog::kRouteTableColumn + " = " + pg::quote_text(schema::display(mapping.table));
+  }
+  const pg::AsRole role(pg::relation_owner(mapping.target));
+  if (pg::query(sql + " LIMIT 1").empty()) return;
+  throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "target table " + target + " already holds rows",
+                  "Those that " + schema::display(mapping.table) + " lacks would count as deleted.",
+                  "Pass adopt => true to keep the rows and bring them in line with the source, or empty the table.");
+}
+
+void require_key_for_foreign_table(const Mapping& mapping, const schema::Table& table) {
+  if (schema::key_index(table) != nullptr || !has_foreign_rows(mapping.target)) return;
+  throw pg::Error(ERRCODE_FEATURE_NOT_SUPPORTED,
+                  schema::display(table.name) + " has no key, and " + pg::relation_name(mapping.target) +
+                      " keeps rows in a foreign table",
+                  "", "Give the source table a primary key, or name a local target.");
+}
+
+void use_existing(Mapping& mapping, const schema::Table& table) {
+  mapping.columns = match_columns(mapping, table);
+  require_key_for_foreign_table(mapping, table);
+  if (schema::key_index(table) == nullptr) suggest_keyless_index(mapping);
+}
+
+// The shards of one target share its mode, marks and history.
+void join_shards(const catalog::Source& source, Mapping& mapping, const std::vector<Mapping>& shards,
+                 const schema::Table& table) {
+  const Mapping& first = shards.front();
+  mapping.created = first.created;
+  mapping.on_delete = first.on_delete;
+  mapping.deleted_column = first.deleted_column;
+  mapping.deleted_at_column = first.deleted_at_column;
+  mapping.history = first.history;
+  require_may_write(mapping.owner, mapping.target, privileges_for(mapping.on_delete));
+  if (mapping.history != InvalidOid) require_may_write(mapping.owner, mapping.history, {"INSERT"});
+  if (!mapping.created) return use_existing(mapping, table);
+
+  const Shape shape = shape_of(mapping, table);
+  add_missing_columns(mapping, shape);
+  widen_integers(mapping, shape);
+  mapping.columns = match_columns(mapping, table);
+  const auto key = target_key(mapping, shape);
+  if (key.empty() && std::ranges::any_of(indexes_of(mapping.target), &TargetIndex::primary)) {
+    throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                    schema::display(table.name) + " has no key, unlike the other tables of its route", "",
+                    "Give it their primary key, or leave it out of the pattern.");
+  }
+  require_key_index(mapping.target, key);
+  ensure_lookup_indexes(mapping, table);
+
+  // The first table of a further source brings that source's writer.
+  if (std::ranges::count(shards, source.id, &Mapping::source) > 0 ||
+      !pg::has_rights_of(mapping.owner, pg::relation_owner(mapping.target))) {
+    return;
+  }
+  grant_to_writer(mapping.owner, source.writer, mapping.target, privileges_for(mapping.on_delete));
+  if (mapping.history != InvalidOid) grant_to_writer(mapping.owner, source.writer, mapping.history, {"INSERT"});
+}
+
+void add_marks_and_history(const catalog::Source& source, Mapping& mapping, const catalog::MappingOptions& options) {
+  // Rows that an earlier mapping marked stay marked, whatever the mode is now.
+  if (options.on_delete == catalog::OnDelete::kSoft || !options.deleted_column.empty() ||
+      !options.deleted_at_column.empty() || (!mapping.created && has_leftover_marks(mapping.target))) {
+    std::vector<std::string> written;
+    for (const auto& pair : mapping.columns) written.push_back(pair.target);
+    ensure_marks(mapping, {options.deleted_column, options.deleted_at_column}, written);
+  }
+  if (options.history) mapping.history = ensure_history({source}, mapping);
+}
+
+}  // namespace
+
+void require_plain_table(Oid relation) {
+  const std::string name = pg::relation_name(relation);
+  const auto facts = pg::query(R"(
+      SELECT relkind IN ('r', 'p', 'f'), pg_describe_object(tableoid, oid, 0), relpersistence = 't',
+             relpersistence = 'u' OR EXISTS (SELECT FROM pg_partition_tree(c.oid) JOIN pg_class p ON p.oid = relid
+                                             WHERE p.relpersistence = 'u'),
+             relkind <> 'p' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid)
+      FROM pg_class c WHERE oid = $1)",
+                               {relation})
+                         .at(0);
+  if (!facts.boolean(0))
+    throw pg::Error(ERRCODE_WRONG_OBJECT_TYPE, facts.text(1) + " is not a table", "", kNameAnother);
+  if (facts.boolean(2)) {
+    throw pg::Error(ERRCODE_WRONG_OBJECT_TYPE, name + " is a temporary table", "The worker cannot reach it.",
+                    kNameAnother);
+  }
+  require_target_schema(name_of(relation).schema);
+  if (facts.boolean(3)) {
+    throw pg::Error(ERRCODE_WRONG_OBJECT_TYPE, name + " is unlogged, or has a partition that is",
+                    "A crash would empty it, while the source's position stayed.",
+                    "Run ALTER TABLE ... SET LOGGED on it.");
+  }
+  if (facts.boolean(4)) {
+    throw pg::Error(ERRCODE_WRONG_OBJECT_TYPE, "other tables inherit from " + name,
+                    "Its unique index does not cover their rows.", "Use a partitioned table, or name another target.");
+  }
+}
+
+std::vector<Mapping> require_usable_target(const Request& request, Oid target) {
+  require_plain_table(target);
+  require_may_write(request.owner, target, privileges_for(request.options.on_delete));
+  // Keeps another source from mapping it at the same time, and lets its rows be read and written.
+  pg::call([&] { LockRelationOid(target, ShareUpdateExclusiveLock); });
+
+  const std::string name = pg::relation_name(target);
+  auto mappings = catalog::target_mappings(target);
+  if (!mappings.empty() && (request.kind != MappingKind::kRoute || mappings[0].kind != MappingKind::kRoute)) {
+    throw pg::Error(ERRCODE_DUPLICATE_OBJECT, name + " is already the target of " + schema::display(mappings[0].table),
+                    "A target has one source table, or only routes. Names are cut to 63 bytes, and folded unless "
+                    "lowercase => false.",
+                    "Name another target with add_table, or first run: SELECT mysql_cdc.remove_table(" +
+                        pg::quote_text(name) + ");");
+  }
+  if (catalog::is_history(target)) {
+    throw pg::Error(ERRCODE_DUPLICATE_OBJECT, name + " is the history of another target", "", kNameAnother);
+  }
+  require_no_overlap(target);
+  return mappings;
+}
+
+void create_target(Mapping& mapping, const RelationName& name, const schema::Table& table) {
+  const Shape shape = shape_of(mapping, table);
+  std::string definition = column_definitions(mapping, shape);
+  mapping.columns.clear();
+  for (const auto& column : shape.columns) mapping.columns.push_back({column.source, column.name});
+  if (!shape.key.empty()) definition += ", PRIMARY KEY (" + column_list(target_key(mapping, shape)) + ")";
+  const std::string grant =
+      "GRANT USAGE, CREATE ON SCHEMA " + pg::quote_name(name.schema) + " TO " + quoted_role(mapping.owner) + ";";
+  try {
+    const pg::AsRole role(mapping.owner);
+    pg::execute("CREATE TABLE " + quoted(name) + " (" + definition +
+                ") WITH (fillfactor = " + std::to_string(kFillFactor) + ")");
+  } catch (pg::Error& error) {
+    if (error.sqlstate == ERRCODE_INSUFFICIENT_PRIVILEGE) error.hint = "Have the schema's owner run: " + grant;
+    throw;
+  }
+  mapping.target = find_relation(name);
+  mapping.created = true;
+  ensure_lookup_indexes(mapping, table);
+}
+
+Mapping map_table(const catalog::Source& source, const Request& request, const schema::Table& table) {
+  if (!request.query.empty()) apply::require_query_table(request.query, table.name);
+  Mapping mapping;
+  mapping.source = source.id;
+  mapping.rule = request.rule;
+  mapping.kind = request.kind;
+  mapping.table = table.name;
+  mapping.target = find_relation(request.target);
+  mapping.owner = request.owner;
+  mapping.lowercase = request.options.lowercase;
+  mapping.query = request.query;
+  mapping.on_delete = request.options.on_delete;
+
+  if (mapping.target == InvalidOid) {
+    ensure_schema(request.target.schema, mapping.owner);
+    create_target(mapping, request.target, table);
+    if (request.copy_indexes) copy_indexes(mapping, table);
+    grant_to_writer(mapping.owner, source.writer, mapping.target, privileges_for(mapping.on_delete));
+    add_marks_and_history(source, mapping, request.options);
+  } else {
+    const auto shards = require_usable_target(request, mapping.target);
+    if (shards.empty()) {
+      use_existing(mapping, table);
+    } else {
+      join_shards(source, mapping, shards, table);
+    }
+    if (!request.options.adopt) require_no_rows(source, mapping, !shards.empty());
+    if (shards.empty()) add_marks_and_history(source, mapping, request.options);
+    require_defaults(mapping);
+  }
+  mapping.id = catalog::insert_mapping(mapping);
+  return mapping;
+}
+
+void rename_target(const Mapping& mapping, const schema::TableName& new_name) {
+  const RelationName from = name_of(mapping.target);
+  RelationName to{from.schema, apply::natural_name(new_name.table, mapping.lowercase)};
+  if (const auto rule = catalog::find_rule(mapping.source, MappingKind::kDatabase, new_name.database);
+      rule && rule->id != mapping.rule) {
+    to.schema = rule->target_schema;
+  }
+  if (from == to) return;
+  require_may_alter(mapping);
+  ensure_schema(to.schema, mapping.owner);
+
+  const pg::AsRole role(mapping.owner);
+  const auto move = [&](Oid relation, const RelationName& name) {
+    if (relation == InvalidOid || name_of(relation) == name) return;
+    if (find_relation(name) != InvalidOid) {
+      throw pg::Error(ERRCODE_DUPLICATE_TABLE,
+                      "cannot rename " + pg::relation_name(relation) + " to " + quoted(name) + ", which exists",
+                      "The source's table is now named " + schema::display(new_name) + ".",
+                      "Rename or drop " + quoted(name) + ".");
+    }
+    if (name_of(relation).schema != name.schema) {
+      // Its old name may be in use there, and its new one here.
+      const std::string interim = "_cdc_moved_" + std::to_string(relation);
+      pg::execute("ALTER TABLE " + pg::relation_name(relation) + " RENAME TO " + interim);
+      pg::execute("ALTER TABLE " + pg::relation_name(relation) + " SET SCHEMA " + pg::quote_name(name.schema));
+    }
+    pg::execute("ALTER TABLE " + pg::relation_name(relation) + " RENAME TO " + pg::quote_name(name.name));
+  };
+  move(mapping.target, to);
+  move(find_live_view(mapping.target), with_suffix(to, "_live"));
+  move(mapping.history, with_suffix(to, "_history"));
+}
+
+}  // namespace cdc::setup

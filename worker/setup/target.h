@@ -1,0 +1,35 @@
+// From a source table and a target's name to a stored mapping.
+#pragma once
+
+#include <string>
+
+#include "worker/catalog/mappings.h"
+#include "worker/catalog/rules.h"
+#include "worker/setup/relation.h"
+
+namespace cdc::setup {
+
+struct Request {
+  catalog::MappingKind kind = catalog::MappingKind::kTable;
+  catalog::RuleId rule = 0;
+  Oid owner = 0;
+  RelationName target;
+  std::string query;
+  bool copy_indexes = false;
+  catalog::MappingOptions options;
+};
+
+// Creates the target or checks the one that exists, gives it marks and history, and stores the mapping. The table must
+// be tracked, and the caller asks for the copy.
+catalog::Mapping map_table(const catalog::Source& source, const Request& request, const schema::Table& table);
+
+// Raises unless the relation is a logged table outside the schemas of PostgreSQL and of the extension.
+void require_plain_table(Oid relation);
+
+// Raises unless the request's owner may map into this existing table. Returns the routes' mappings that it has.
+std::vector<catalog::Mapping> require_usable_target(const Request& request, Oid target);
+
+// Creates the table, with its key and indexes, as the mapping's owner, and fills in its target and columns.
+void create_target(catalog::Mapping& mapping, const RelationName& name, const schema::Table& table);
+
+}  // namespace cdc::setup

@@ -1,0 +1,101 @@
+// Which definitions a source keeps: those of its mapped tables, and of every table whose changes can cascade into one.
+#include "worker/setup/tracking.h"
+
+#include <map>
+#include <set>
+
+#include "worker/catalog/events.h"
+#include "worker/pg/error.h"
+#include "worker/setup/setup.h"
+#include "worker/source/server.h"
+
+namespace cdc::setup {
+namespace {
+
+using schema::TableName;
+
+// Calls `visit` once for each of these tables and their ancestors. It returns the definition, if there is one.
+void walk_up(std::vector<TableName> open, const std::function<std::optional<schema::Table>(const TableName&)>& visit) {
+  std::set<TableName> seen;
+  while (!open.empty()) {
+    const TableName name = std::move(open.back());
+    open.pop_back();
+    if (!seen.insert(name).second) continue;
+    const auto table = visit(name);
+    if (!table) continue;
+    for (const auto& key : table->foreign_keys) {
+      if (key.on_delete != schema::Action::kRestrict || key.on_update != schema::Action::kRestrict) {
+        open.push_back(key.parent);
+      }
+    }
+  }
+}
+
+// Nothing if the parent does not exist, which foreign_key_checks=0 allows.
+std::optional<source::TableAt> read_ancestor(source::Connection& connection, const TableName& ancestor,
+                                             const TableName& child) {
+  try {
+    return source::read_table(connection, ancestor);
+  } catch (const source::Error& error) {
+    if (error.retryable()) throw;
+    throw source::Error(error.kind(),
+                        "cannot read " + schema::display(ancestor) + ", whose changes cascade into " +
+                            schema::display(child) + ": " + error.what(),
+                        error.hint(), error.code());
+  }
+}
+
+}  // namespace
+
+catalog::Tracked track(catalog::SourceId source, const source::TableAt& read, const std::string& server) {
+  if (auto tracked = catalog::find_tracked(source, read.table.name)) return std::move(*tracked);
+  catalog::Tracked tracked{read.table, read.position, server};
+  catalog::store_tracked(source, tracked);
+  return tracked;
+}
+
+void track_ancestors(const catalog::Source& source, source::Connection& connection, const schema::Table& table) {
+  walk_up({table.name}, [&](const TableName& name) -> std::optional<schema::Table> {
+    if (name == table.name) return table;
+    if (auto tracked = catalog::find_tracked(source.id, name)) return std::move(tracked->table);
+    const auto read = read_ancestor(connection, name, table.name);
+    if (!read) return std::nullopt;
+    return track(source.id, *read, source::describe(connection).identity).table;
+  });
+}
+
+std::vector<catalog::Tracked> with_ancestors(catalog::SourceId source, const TableName& name) {
+  std::vector<catalog::Tracked> family;
+  walk_up({name}, [&](const TableName& member) -> std::optional<schema::Table> {
+    const auto tracked = catalog::find_tracked(source, member);
+    if (!tracked) return std::nullopt;
+    family.push_back(*tracked);
+    return tracked->table;
+  });
+  return family;
+}
+
+void forget_unused(catalog::SourceId source) {
+  std::map<TableName, schema::Table> unused;
+  for (auto& tracked : catalog::all_tracked(source)) {
+    const TableName name = tracked.table.name;
+    unused.emplace(name, std::move(tracked.table));
+  }
+  const auto mappings = catalog::source_mappings(source);
+  std::vector<TableName> mapped;
+  for (const auto& mapping : mappings) {
+    if (mapping.kind != catalog::MappingKind::kLink) mapped.push_back(mapping.table);
+  }
+  walk_up(std::move(mapped), [&](const TableName& name) -> std::optional<schema::Table> {
+    auto node = unused.extract(name);
+    if (node.empty()) return std::nullopt;
+    return std::move(node.mapped());
+  });
+
+  for (const auto& mapping : mappings) {
+    if (unused.contains(mapping.table)) drop_link(mapping);
+  }
+  for (const auto& entry : unused) catalog::forget_tracked(source, entry.first);
+}
+
+}  // namespace cdc::setup
