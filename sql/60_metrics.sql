@@ -1,0 +1,50 @@
+
+-- The views in Prometheus's text format.
+
+CREATE FUNCTION metrics() RETURNS text LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+  WITH family (place, name, type, help) AS (
+    VALUES
+      (1, 'source_state', 'gauge', 'Whether the source is in this state.'),
+      (2, 'lag_seconds', 'gauge', 'Age of the newest moment at which the targets held all of the source.'),
+      (3, 'lag_bytes', 'gauge', 'Binlog that is not applied yet.'),
+      (4, 'table_state', 'gauge', 'The state of a mapping, as a label.'),
+      (5, 'table_changes_total', 'counter', 'Row changes applied from the binlog.'),
+      (6, 'table_replaced_values_total', 'counter', 'Values that PostgreSQL could not hold.'),
+      (7, 'table_copied_rows', 'gauge', 'Rows read by the latest copy or resync.'),
+      (8, 'table_copy_progress_ratio', 'gauge', 'Progress of the latest copy or resync.')
+  ),
+  s AS (SELECT ARRAY[['source', source]] AS labels, * FROM mysql_cdc.sources),
+  t AS (
+    SELECT ARRAY[['source', source], ['source_table', source_table], ['target', coalesce(target::text, '')]] AS labels, *
+    FROM mysql_cdc.tables
+  ),
+  sample (name, labels, value) AS (
+    SELECT 'source_state', labels || ARRAY['state', word], (state = word)::integer::numeric
+    FROM s, unnest(ARRAY['starting', 'streaming', 'paused', 'retrying', 'failed']) word
+    UNION ALL SELECT 'lag_seconds', labels, trim_scale(extract(epoch FROM lag)) FROM s
+    UNION ALL SELECT 'lag_bytes', labels, lag_bytes FROM s
+    UNION ALL SELECT 'table_state', labels || ARRAY['state', state], 1 FROM t
+    UNION ALL SELECT 'table_changes_total', labels || ARRAY['op', op], count
+    FROM t, LATERAL (VALUES ('insert', inserts), ('update', updates), ('delete', deletes)) change (op, count)
+    UNION ALL SELECT 'table_replaced_values_total', labels, replaced_values FROM t
+    UNION ALL SELECT 'table_copied_rows', labels, rows_copied FROM t
+    UNION ALL SELECT 'table_copy_progress_ratio', labels, trim_scale(progress / 100.0) FROM t
+  ),
+  -- Mappings that have no target can have the same labels, and Prometheus takes a series only once.
+  line (name, text) AS (
+    SELECT name, format(E'mysql_cdc_%s{%s} %s\n', name, (
+      SELECT string_agg(
+        labels[i][1] || '="' || replace(replace(replace(labels[i][2], E'\\', E'\\\\'), '"', E'\\"'), E'\n', E'\\n') || '"',
+        ',' ORDER BY i)
+      FROM generate_subscripts(labels, 1) i
+    ), max(value))
+    FROM sample
+    WHERE value IS NOT NULL
+    GROUP BY name, labels
+  )
+  SELECT string_agg(
+    format(E'# HELP mysql_cdc_%1$s %2$s\n# TYPE mysql_cdc_%1$s %3$s\n%4$s', name, help, type, lines), '' ORDER BY place)
+  FROM family
+  LEFT JOIN (SELECT name, string_agg(text, '' ORDER BY text) AS lines FROM line GROUP BY name) l USING (name)
+$$;
+COMMENT ON FUNCTION metrics IS 'lag, states and counts in Prometheus''s text format';

@@ -1,0 +1,16 @@
+
+-- pg_dump carries all that the extension stores. It takes the rows, the position and the targets from one snapshot, so
+-- they agree. The restored sources are away from home, and so paused.
+DO $$
+DECLARE
+  member regclass;
+BEGIN
+  FOR member IN
+    SELECT c.oid
+    FROM pg_catalog.pg_class c
+    JOIN pg_catalog.pg_depend d ON d.classid = c.tableoid AND d.objid = c.oid AND d.deptype = 'e'
+    WHERE c.relnamespace = 'mysql_cdc'::regnamespace AND c.relkind IN ('r', 'S')
+  LOOP
+    PERFORM pg_catalog.pg_extension_config_dump(member, '');
+  END LOOP;
+END $$;

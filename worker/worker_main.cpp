@@ -1,0 +1,72 @@
+// The entry point of a source's worker. If the process ends while it has its slot, the launcher starts another.
+#include <optional>
+#include <string>
+
+#include "worker/catalog/access.h"
+#include "worker/catalog/changes.h"
+#include "worker/catalog/slots.h"
+#include "worker/pg/process.h"
+#include "worker/pg/transaction.h"
+#include "worker/run_source.h"
+#include "worker/session.h"
+
+#include "worker/pg/postgres.h"
+
+extern "C" {
+#include <postmaster/bgworker.h>
+#include <utils/guc.h>
+#include <utils/ps_status.h>
+}
+
+namespace cdc {
+namespace {
+
+void await_reservation() {
+  while (catalog::slot_is_reserved()) pg::wait_for_latch(std::chrono::milliseconds(-1));
+}
+
+std::optional<std::string> source_name(catalog::SourceId id) {
+  if (!catalog::is_installed()) return std::nullopt;
+  const auto rows = catalog::query("SELECT name FROM mysql_cdc.source_config WHERE id = $1", {id});
+  return rows.empty() ? std::nullopt : rows.front().optional(0);
+}
+
+void show_name(const std::string& source) {
+  const std::string name = "mysql_cdc: " + source;
+  pg::call([&] {
+    SetConfigOption("application_name", name.c_str(), PGC_USERSET, PGC_S_OVERRIDE);
+    set_ps_display(source.c_str());
+  });
+}
+
+void work(catalog::WorkerId id) {
+  pg::exit_without_handlers();
+  handle_signals();
+  if (!catalog::claim_slot(id)) return;
+  await_reservation();
+  connect_session(id.database);
+
+  std::uint64_t requests = 0;
+  do {
+    await_reservation();
+    requests = catalog::slot_requests();
+    pg::begin();
+    // Whoever stops workers after this has seen the claim, and sends a signal.
+    if (catalog::workers_are_stopped(id.database)) return pg::rollback();
+    const std::optional<std::string> name = source_name(id.source);
+    pg::commit();
+    if (name) {
+      show_name(*name);
+      run_source(id.source);
+    }
+  } while (!catalog::give_up_slot(requests));
+}
+
+}  // namespace
+}  // namespace cdc
+
+extern "C" PGDLLEXPORT void cdc_worker_main(Datum /*argument*/) {
+  cdc::catalog::WorkerId id;
+  memcpy(static_cast<void*>(&id), MyBgworkerEntry->bgw_extra, sizeof id);
+  cdc::pg::entry([&] { cdc::work(id); });
+}
