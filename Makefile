@@ -37,8 +37,14 @@ override with_llvm = no
 # PostgreSQL 16 and later would hide symbols that it then looks up by name, such as a worker's entry point.
 override CXXFLAGS_SL_MODULE =
 
-PGXS := $(shell $(PG_CONFIG) --pgxs 2>/dev/null)
+PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
+ifneq ($(and $(PGXS),$(MYSQL_INCLUDES)),)
 include $(PGXS)
+else
+# Not an error yet, since `make demo` and `make test` install what is missing.
+all install installcheck:
+	$(error PGXS (by $(PG_CONFIG)) or $(MYSQL_CONFIG) is missing. On Debian 12, run: scripts/install-packages.sh build)
+endif
 
 # PGXS links with the C compiler, which leaves the C++ runtime out.
 COMPILER = $(CXX) $(CXXFLAGS)

@@ -1,0 +1,26 @@
+# `make test` runs the unit tests, and then all that needs servers: pg_regress, pgTAP, the cases and test/e2e.
+#
+#   SERVERS=mariadb,mysql96   the kinds of MySQL server
+#   PYTEST_ARGS='-k copy'     paths and options for pytest
+
+SERVERS ?= mariadb,mysql84
+PYTEST_ARGS ?=
+PYTEST = $(TEST_PYTHON) -m pytest -c test/pytest.ini --rootdir=test -q
+REPORTS = build/reports/unit.xml build/reports/servers.xml
+
+.PHONY: test test-tools test-servers
+
+test-tools:
+	@scripts/install-packages.sh test
+	@scripts/install-tools.sh $(subst $(comma), ,$(SERVERS))
+
+test: test-tools
+	@$(MAKE) $(SUBMAKE_FLAGS) all build/unit_tests
+	@rm -f $(REPORTS)
+	-build/unit_tests --gtest_brief=1 --gtest_output=xml:build/reports/unit.xml
+	-$(PYTEST) -n $(JOBS) --servers=$(SERVERS) --junitxml=build/reports/servers.xml $(PYTEST_ARGS)
+	@$(TEST_PYTHON) scripts/summarize_tests.py $(REPORTS)
+
+test-servers: test-tools
+	@$(MAKE) $(SUBMAKE_FLAGS) all
+	$(PYTEST) -n $(JOBS) --servers=$(SERVERS) $(PYTEST_ARGS)
