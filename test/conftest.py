@@ -6,6 +6,7 @@ import shutil
 import pytest
 from harness import Cdc, MySQLServer, PostgresServer
 from harness.mysql import FLAVOURS, find_program
+from harness.proxy import Proxy
 from harness.system import scratch_folder, tail
 
 _POSTGRES_SERVERS = pytest.StashKey[list]()
@@ -144,3 +145,17 @@ def shared_folder():
     folder = scratch_folder("files")
     yield folder
     shutil.rmtree(folder)
+
+
+@pytest.fixture
+def proxy(my):
+    """A proxy in front of `my`'s server: give proxy.url() to add_source."""
+    with Proxy(my.server) as running:
+        yield running
+
+
+@pytest.fixture
+def impatient(pg_server):
+    """Workers give a link up after a second of silence, and retry soon."""
+    pg_server.set("mysql_cdc.heartbeat_interval", 200)
+    pg_server.set("mysql_cdc.max_retry_delay", 200)
