@@ -45,6 +45,8 @@ class Feed {
   virtual void remove_identity(std::string_view identity, const Origin& origin) = 0;  // one live row goes to on_delete
   virtual void scan(const std::function<void(std::string_view identity)>& live_row) = 0;  // flushes first
   virtual bool has_live_rows() = 0;                                                       // flushes first
+  // How many rows put() and the two identity functions have really written. It is up to date after flush().
+  virtual std::uint64_t repairs() const = 0;
 
   // Writes this target's batch, so that SQL run afterwards sees it.
   virtual void flush() = 0;

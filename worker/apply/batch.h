@@ -1,0 +1,102 @@
+// One mapping's changes that wait to be written, and the order among the batches of different mappings.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "worker/apply/applier.h"
+#include "worker/apply/binding.h"
+
+namespace cdc::apply {
+
+class Batch;
+
+// What the batches of one Applier share. Its cost is that of the batches in use, however many there are.
+struct Batches {
+  void flush();
+  void free();  // all must have been flushed
+
+  // A copy in `memory`, shared by the changes of one event. A commit time of 0 becomes the present.
+  const Origin* keep(const Origin& origin, bool for_history);
+
+  catalog::Source source;
+  Applier::Incomplete incomplete;
+  pg::Memory memory;
+  std::size_t changes = 0;                         // since free()
+  std::vector<Batch*> entered;                     // in this transaction
+  std::vector<Batch*> waiting;                     // those that may have changes
+  Batch* last = nullptr;                           // that was added to
+  std::unordered_map<Oid, Batch*> last_of_target;  // where a route's order shows
+  Origin* last_origin = nullptr;
+  TimestampTz last_given_time = 0;
+};
+
+class Batch {
+ public:
+  Batch(Batches& all, catalog::Mapping mapping, const schema::Table& table);
+
+  // Runs `body` with the target locked and the Applier's memory current, and turns its errors into TargetErrors.
+  // `row` and `origin`, which may be null, are for their context.
+  template <typename F>
+  auto guarded(const Row* row, const Origin* origin, F body) {
+    const pg::InMemory in(all_.memory.get());
+    try {
+      if (!is_entered_ || (depth_ == 0 && binding_->watch.fired())) enter();
+      const Nested nested(depth_);
+      return body(*binding_);
+    } catch (const TargetError&) {
+      throw;
+    } catch (pg::Error& error) {
+      throw explain(std::move(error), row, origin);
+    }
+  }
+
+  // These need guarded().
+  void add(Change change, const Origin& origin);
+  void make_way();  // writes the other batches that must come before a change of this one
+  template <typename F>
+  void with_target(F body) {
+    Flush flush(binding_->destination, at_work_);
+    body(flush);
+    flush.close();
+  }
+
+  void flush();
+  void flush_target();  // also the batches of a route's other shards
+  void leave();         // at the end of a transaction
+  void report_incomplete(const Row& row) const { all_.incomplete(mapping_.id, row); }
+
+  catalog::Counts counts;
+  std::uint64_t repairs = 0;
+
+ private:
+  friend struct Batches;
+  // A call may come back here, by a flush or from a scan's caller. The outer one still uses the Binding.
+  class Nested {
+   public:
+    explicit Nested(int& depth) : depth_(++depth) {}
+    ~Nested() { --depth_; }
+    Nested(const Nested&) = delete;
+    Nested& operator=(const Nested&) = delete;
+
+   private:
+    int& depth_;
+  };
+
+  void enter();
+  TargetError explain(pg::Error error, const Row* row, const Origin* origin);
+
+  Batches& all_;
+  catalog::Mapping mapping_;
+  const schema::Table& table_;
+  std::unique_ptr<Binding> binding_;
+  std::vector<Change> changes_;
+  const Change* at_work_ = nullptr;
+  int depth_ = 0;
+  bool is_entered_ = false;
+  bool is_waiting_ = false;
+};
+
+}  // namespace cdc::apply

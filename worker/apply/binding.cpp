@@ -1,0 +1,88 @@
+// Reads what a Feed needs of its target and its history table.
+#include "worker/apply/binding.h"
+
+#include <algorithm>
+
+#include "worker/pg/error.h"
+
+#include "worker/pg/postgres.h"
+
+namespace cdc::apply {
+namespace {
+
+std::vector<std::optional<std::size_t>> find_entries(const catalog::Mapping& mapping, const schema::Table& table,
+                                                     const Target& target) {
+  std::vector<std::optional<std::size_t>> entries(table.columns.size());
+  if (!mapping.query.empty()) return entries;
+  for (const catalog::ColumnPair& pair : mapping.columns) {
+    const std::optional<std::size_t> column = schema::find_column(table, pair.source);
+    const auto found = std::ranges::find(target.columns, pair.target, &TargetColumn::name);
+    if (column && found != target.columns.end() && found->type == natural_type(table.columns[*column]).oid) {
+      entries[*column] = found - target.columns.begin();
+    }
+  }
+  return entries;
+}
+
+std::vector<std::vector<std::size_t>> find_unique_entries(const schema::Table& table, std::size_t constants,
+                                                          std::span<const std::optional<std::size_t>> entry_of) {
+  std::vector<std::vector<std::size_t>> sets;
+  for (const schema::Index& index : table.indexes) {
+    if (index.kind != schema::Index::Kind::kUnique || &index == schema::key_index(table)) continue;
+    std::vector<std::size_t> entries;
+    while (entries.size() < constants) entries.push_back(entries.size());
+    for (const schema::IndexPart& part : index.parts) {
+      const std::optional<std::size_t> column = schema::find_column(table, part.column);
+      if (column && entry_of[*column]) entries.push_back(*entry_of[*column]);
+    }
+    if (entries.size() == constants + index.parts.size()) sets.push_back(std::move(entries));
+  }
+  return sets;
+}
+
+}  // namespace
+
+Binding::Binding(const catalog::Source& source, const catalog::Mapping& mapping, const schema::Table& table) {
+  Relation relation = open_target(mapping.target);
+  watch.add(mapping.target);
+  projection.emplace(source, mapping, table, relation);
+  Target& target = destination.target;
+  target = inspect_target(relation, {projection->attributes(), projection->key(), projection->constants(),
+                                     mapping.deleted_column, mapping.deleted_at_column});
+  close_target(relation);
+  for (const Oid member : target.members) watch.add(member);
+  if (target.by_sql && target.key.empty()) {
+    throw pg::Error(ERRCODE_FEATURE_NOT_SUPPORTED, "target table " + target.name + " needs a source table with a key",
+                    "Its rows lie elsewhere, where a change may be applied twice after a crash.",
+                    "Give " + schema::display(table.name) + " a primary key, or map it to an ordinary table.");
+  }
+  if (mapping.history != InvalidOid) {
+    destination.history = inspect_history(mapping.history);
+    for (const Oid member : destination.history->members) watch.add(member);
+  }
+  destination.on_delete = mapping.on_delete;
+  destination.writer = mapping.kind == catalog::MappingKind::kLink ? InvalidOid : source.writer;
+
+  entry_of = find_entries(mapping, table, target);
+  if (mapping.on_delete != catalog::OnDelete::kIgnore) {
+    destination.unique_in_source = find_unique_entries(table, target.constants, entry_of);
+  }
+  source_table.key = schema::key_columns(table);
+  source_table.columns.resize(table.columns.size());
+  for (const std::size_t column : source_table.key) {
+    source_table.columns[column].name = table.columns[column].name;
+    source_table.columns[column].plain_output = plain_output(natural_type(table.columns[column]).oid);
+  }
+}
+
+Row Binding::source_key_of(const Row& row) const {
+  const Row key = absent_row(entry_of.size());
+  for (const std::size_t column : source_table.key) {
+    if (!entry_of[column]) continue;
+    key.values[column] = row.values[*entry_of[column]];
+    key.cells[column] = row.cells[*entry_of[column]];
+  }
+  return key;
+}
+
+}  // namespace cdc::apply

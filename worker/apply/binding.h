@@ -1,0 +1,27 @@
+// A mapping fitted to its target as the target is now. It is made again when PostgreSQL invalidates the target.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "worker/apply/flush.h"
+#include "worker/apply/projection.h"
+
+namespace cdc::apply {
+
+struct Binding {
+  // Locks the target, and raises with the fix where the mapping does not fit it.
+  Binding(const catalog::Source& source, const catalog::Mapping& mapping, const schema::Table& table);
+
+  // The key of a target's row as a source row, in the current memory context. Absent where it cannot be told.
+  Row source_key_of(const Row& row) const;
+
+  Watch watch;
+  std::optional<Projection> projection;
+  Destination destination;
+  Target source_table;  // just enough of it to describe a source row's key
+  // For each of the source's columns, the entry that holds its very value.
+  std::vector<std::optional<std::size_t>> entry_of;
+};
+
+}  // namespace cdc::apply

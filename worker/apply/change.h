@@ -1,0 +1,29 @@
+// A change as it waits in a batch: already in the target's columns, with what history and errors say about it.
+#pragma once
+
+#include <cstdint>
+
+#include "worker/apply/row.h"
+
+namespace cdc::apply {
+
+struct Change {
+  enum class Kind : std::uint8_t {
+    kWrite,  // the whole row, whether or not the target has it
+    kAmend,  // some values of a row that the target should have
+    kDelete,
+  };
+  // What history records: the source's own change, or just the difference that it makes to the target.
+  enum class Told : std::uint8_t { kInsert, kUpdate, kDelete, kDifference };
+
+  Kind kind = Kind::kWrite;
+  Told told = Told::kDifference;
+  bool is_repair = false;   // from sync
+  std::uint32_t group = 0;  // set at the flush; changes to one key share it
+  Row row;
+  const Origin* origin = nullptr;
+  const Row* before = nullptr;  // of an update, where history wants it or the table has no key
+  const Row* source = nullptr;  // of kAmend: the source's row, to ask for it if the target lacks it
+};
+
+}  // namespace cdc::apply

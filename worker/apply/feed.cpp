@@ -1,0 +1,284 @@
+// From a source's change to changes of the target: what a filter, a new key or a partial image makes of it.
+#include "worker/apply/feed.h"
+
+#include <algorithm>
+#include <new>
+
+#include "worker/apply/identity.h"
+
+#include "worker/pg/postgres.h"
+
+namespace cdc::apply {
+namespace {
+
+using Kind = Change::Kind;
+using Told = Change::Told;
+using Result = Projection::Result;
+
+struct Projected {
+  Result result = Result::kIncomplete;
+  Row row;
+};
+
+Projected project(Binding& binding, const Row& row) {
+  Projected out;
+  out.result = binding.projection->project(row, out.row);
+  out.row.replaced = row.replaced;
+  return out;
+}
+
+// With a key, only history needs more of an old row than that key.
+Projected project_old(Binding& binding, const Row& row) {
+  const Destination& destination = binding.destination;
+  if (destination.history || destination.target.key.empty()) return project(binding, row);
+  return {Result::kIncomplete, binding.projection->project_key(row)};
+}
+
+const Row* keep(const Row& row) {
+  return new (pg::call([] { return palloc(sizeof(Row)); })) Row(row);
+}
+
+bool has_patch(const Target& target, const Row& row) {
+  return std::find(row.cells, row.cells + target.columns.size(), Cell::kJsonPatch) != row.cells + target.columns.size();
+}
+
+// A patch is best applied to the source's own old value: a query can then read it, and a stale target cannot spoil it.
+Row with_patches_applied(const Target& source_table, const Row& before, const Row& after) {
+  if (!has_patch(source_table, after)) return after;
+  const Row row = copy_entries(source_table, after);
+  for (std::size_t i = 0; i < source_table.columns.size(); ++i) {
+    if (row.cells[i] != Cell::kJsonPatch || before.cells[i] != Cell::kValue) continue;
+    if (const std::optional<Datum> patched = apply_json_patch(before.values[i], row.values[i])) {
+      row.values[i] = *patched;
+      row.cells[i] = Cell::kValue;
+    }
+  }
+  return row;
+}
+
+Row shard_of(Binding& binding) { return binding.projection->project_key(absent_row(binding.entry_of.size())); }
+
+class TargetFeed final : public Feed {
+ public:
+  TargetFeed(Batches& all, const catalog::Mapping& mapping, const schema::Table& table)
+      : all_(all), batch_(all, mapping, table) {}
+
+  void insert(const Row& after, const Origin& origin) override {
+    batch_.guarded(&after, &origin, [&](Binding& binding) {
+      ++batch_.counts.inserts;
+      batch_.counts.replaced_values += after.replaced;
+      const Projected now = project(binding, after);
+      if (is_keyless(binding)) return replace_keyless(binding, nullptr, &now, origin);
+      write(binding, after, now, Told::kInsert, nullptr, origin);
+    });
+  }
+
+  void update(const Row& before, const Row& patched, const Origin& origin) override {
+    batch_.guarded(&before, &origin, [&](Binding& binding) {
+      ++batch_.counts.updates;
+      batch_.counts.replaced_values += patched.replaced;
+      const Target& target = binding.destination.target;
+      const Row after = with_patches_applied(binding.source_table, before, patched);
+      const Projected old = project_old(binding, before);
+      Projected now = project(binding, after);
+      if (is_keyless(binding)) return replace_keyless(binding, &old, &now, origin);
+      if (!has_key(target, old.row) || !has_key(target, now.row)) return report_unknown_row(binding);
+      if (!same_key(target, old.row, now.row)) {
+        if (now.result == Result::kRow && !is_whole(target, now.row)) complete_from_stored(target, old.row, now.row);
+        erase(binding, old, origin);
+        return write(binding, after, now, Told::kInsert, nullptr, origin);
+      }
+      if (now.result == Result::kFiltered) return erase(binding, old, origin);
+      if (!binding.destination.history || old.result == Result::kIncomplete) {
+        return write(binding, after, now, Told::kDifference, nullptr, origin);
+      }
+      write(binding, after, now, old.result == Result::kRow ? Told::kUpdate : Told::kInsert, keep(old.row), origin);
+    });
+  }
+
+  void remove(const Row& before, const Origin& origin) override {
+    batch_.guarded(&before, &origin, [&](Binding& binding) {
+      ++batch_.counts.deletes;
+      const Projected old = project_old(binding, before);
+      if (is_keyless(binding)) return replace_keyless(binding, &old, nullptr, origin);
+      if (!has_key(binding.destination.target, old.row)) return report_unknown_row(binding);
+      erase(binding, old, origin);
+    });
+  }
+
+  void remove_all(const Origin& origin) override {
+    batch_.flush();
+    batch_.guarded(nullptr, &origin, [&](Binding& binding) {
+      if (!deletes_show(binding)) return;
+      batch_.make_way();
+      const Row shard = shard_of(binding);
+      const Origin* kept = all_.keep(origin, true);
+      batch_.with_target([&](Flush& flush) { batch_.counts.deletes += flush.remove_all(shard, *kept); });
+    });
+  }
+
+  bool identify(const Row& row, std::string& out) override {
+    return batch_.guarded(&row, nullptr, [&](Binding& binding) {
+      const Target& target = binding.destination.target;
+      const Projected named =
+          is_keyless(binding) ? project(binding, row) : Projected{Result::kRow, binding.projection->project_key(row)};
+      const bool is_known = named.result == Result::kRow &&
+                            (is_keyless(binding) ? is_whole(target, named.row) : has_key(target, named.row));
+      if (is_known) append_identity(target, named.row, out);
+      return is_known;
+    });
+  }
+
+  void put(const Row& row, const Origin& origin) override {
+    batch_.guarded(&row, &origin, [&](Binding& binding) {
+      batch_.counts.replaced_values += row.replaced;
+      const Projected now = project(binding, row);
+      if (now.result == Result::kIncomplete) throw pg::Error(ERRCODE_INTERNAL_ERROR, "sync was given a partial row");
+      repair(now.result == Result::kRow ? Kind::kWrite : Kind::kDelete, now.row, origin);
+    });
+  }
+
+  void add_identity(std::string_view identity, const Origin& origin) override {
+    batch_.guarded(nullptr, &origin,
+                   [&](Binding& binding) { repair(Kind::kWrite, row_of(binding, identity), origin); });
+  }
+
+  void remove_identity(std::string_view identity, const Origin& origin) override {
+    batch_.guarded(nullptr, &origin,
+                   [&](Binding& binding) { repair(Kind::kDelete, row_of(binding, identity), origin); });
+  }
+
+  void scan(const std::function<void(std::string_view identity)>& live_row) override {
+    std::string identity;
+    std::exception_ptr callers_error;
+    MemoryContext callers_memory = CurrentMemoryContext;
+    try {
+      read([&](Flush& flush, const Row& shard) {
+        flush.store().scan(shard, [&](const Stored& stored) {
+          identity.clear();
+          append_identity(flush.target(), stored.row, identity);
+          flush.turn_to(nullptr);
+          const pg::InMemory in(callers_memory);
+          try {
+            live_row(identity);
+          } catch (...) {
+            callers_error = std::current_exception();
+            throw;
+          }
+        });
+      });
+    } catch (const TargetError&) {
+      // The target is not to blame for what the caller ran into.
+      if (callers_error) std::rethrow_exception(callers_error);
+      throw;
+    }
+  }
+
+  bool has_live_rows() override {
+    bool any = false;
+    read([&](Flush& flush, const Row& shard) { any = flush.store().has_live_rows(shard); });
+    return any;
+  }
+
+  std::uint64_t repairs() const override { return batch_.repairs; }
+  void flush() override { batch_.flush_target(); }
+
+ private:
+  static bool is_keyless(const Binding& binding) { return binding.destination.target.key.empty(); }
+
+  static bool deletes_show(const Binding& binding) {
+    return binding.destination.on_delete != catalog::OnDelete::kIgnore || binding.destination.history;
+  }
+
+  static Row row_of(Binding& binding, std::string_view identity) {
+    Row row = copy_entries(binding.destination.target, shard_of(binding));
+    read_identity(binding.destination.target, identity, row);
+    return row;
+  }
+
+  template <typename F>
+  void read(F body) {
+    batch_.flush();
+    batch_.guarded(nullptr, nullptr, [&](Binding& binding) {
+      // Not in the Applier's memory, which a scan's caller may free.
+      const pg::Memory memory;
+      const pg::InMemory in(memory.get());
+      const Row shard = shard_of(binding);
+      batch_.with_target([&](Flush& flush) { body(flush, shard); });
+    });
+  }
+
+  void report_unknown_row(const Binding& binding) const {
+    batch_.report_incomplete(absent_row(binding.entry_of.size()));
+  }
+
+  void repair(Kind kind, const Row& row, const Origin& origin) {
+    batch_.add({.kind = kind, .is_repair = true, .row = row}, origin);
+  }
+
+  void write(const Binding& binding, const Row& source, const Projected& now, Told told, const Row* before,
+             const Origin& origin) {
+    const Target& target = binding.destination.target;
+    if (!has_key(target, now.row)) return report_unknown_row(binding);
+    if (now.result == Result::kIncomplete) return batch_.report_incomplete(source);
+    if (now.result == Result::kFiltered) return erase(binding, now, origin);
+    Change change{.told = told, .row = now.row, .before = before};
+    if (!is_whole(target, now.row)) {
+      change.kind = Kind::kAmend;
+      change.source = keep(source);
+      // A remote server may already have the patched document, and a patch cannot be applied twice.
+      if (target.by_sql && has_patch(target, now.row)) {
+        change.row = copy_entries(target, now.row);
+        std::replace(change.row.cells, change.row.cells + target.columns.size(), Cell::kJsonPatch, Cell::kAbsent);
+        batch_.report_incomplete(source);
+      }
+    }
+    batch_.add(change, origin);
+  }
+
+  void erase(const Binding& binding, const Projected& old, const Origin& origin) {
+    if (!deletes_show(binding)) return;
+    const Told told = old.result == Result::kRow ? Told::kDelete : Told::kDifference;
+    batch_.add({.kind = Kind::kDelete, .told = told, .row = old.row}, origin);
+  }
+
+  void replace_keyless(const Binding& binding, const Projected* old, const Projected* now, const Origin& origin) {
+    const auto is_partial = [&](const Projected* image) {
+      return image != nullptr && image->result != Result::kFiltered &&
+             (image->result == Result::kIncomplete || !is_whole(binding.destination.target, image->row));
+    };
+    if (is_partial(old) || is_partial(now)) return report_unknown_row(binding);
+    const bool had_row = old != nullptr && old->result == Result::kRow;
+    if (now != nullptr && now->result == Result::kRow) {
+      batch_.add({.row = now->row, .before = had_row ? keep(old->row) : nullptr}, origin);
+    } else if (had_row) {
+      erase(binding, *old, origin);
+    }
+  }
+
+  // The row under a new key takes what its image lacks from the row under the old one. Not on a remote server, where
+  // the old key may already be another row's.
+  void complete_from_stored(const Target& target, const Row& old_key, Row& row) {
+    if (target.by_sql) return;
+    batch_.flush();
+    batch_.with_target([&](Flush& flush) {
+      const Stored* stored = flush.store().find({.row = old_key});
+      if (stored == nullptr || stored->marked) return;
+      Row whole = stored->row;
+      if (!amend(target, whole, row)) return;
+      const pg::InMemory in(all_.memory.get());
+      row = copy_values(target, whole);
+    });
+  }
+
+  Batches& all_;
+  Batch batch_;
+};
+
+}  // namespace
+
+std::unique_ptr<Feed> make_feed(Batches& all, const catalog::Mapping& mapping, const schema::Table& table) {
+  return std::make_unique<TargetFeed>(all, mapping, table);
+}
+
+}  // namespace cdc::apply

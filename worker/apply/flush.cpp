@@ -1,0 +1,129 @@
+// The delete modes, and the step from a row's new state to the store's operations.
+#include "worker/apply/flush.h"
+
+#include "worker/apply/access.h"
+#include "worker/apply/identity.h"
+#include "worker/apply/values.h"
+#include "worker/pg/error.h"
+
+namespace cdc::apply {
+
+RowState::RowState(const Stored* stored) {
+  if (stored == nullptr) return;
+  exists = true;
+  marked = stored->marked;
+  row = stored->row;
+}
+
+void RowState::set(const Row& values) {
+  row = values;
+  exists = changed = true;
+  marked = false;
+}
+
+bool amend(const Target& target, Row& row, const Row& newer) {
+  row = copy_entries(target, row);
+  bool fits = true;
+  for (std::size_t entry = 0; entry < target.columns.size(); ++entry) {
+    if (newer.cells[entry] == Cell::kJsonPatch) {
+      const std::optional<Datum> patched =
+          row.cells[entry] == Cell::kValue ? apply_json_patch(row.values[entry], newer.values[entry]) : std::nullopt;
+      fits &= patched.has_value();
+      row.values[entry] = patched.value_or(row.values[entry]);
+    } else if (newer.cells[entry] != Cell::kAbsent) {
+      row.values[entry] = newer.values[entry];
+      row.cells[entry] = newer.cells[entry];
+    }
+  }
+  return fits;
+}
+
+Flush::Flush(Destination& destination, const Change*& at_work)
+    : destination_(destination), at_work_(at_work), in_scratch_(scratch_.get()), role_(destination.target.owner) {
+  require_read_and_write(target(), destination.writer);
+  store_ = open_store(target(), at_work);
+  if (destination.history) {
+    history_.emplace(*destination.history, target(), destination.writer, destination.last_statement);
+  }
+}
+
+void Flush::close() {
+  at_work_ = nullptr;
+  if (history_) history_->close();
+  store_->close();
+}
+
+void Flush::turn_to(const Change* change) {
+  at_work_ = change;
+  scratch_.reset();
+  pg::check_interrupts();
+}
+
+void Flush::apply_delete(RowState& state, const Origin& origin) const {
+  if (!state.is_live()) return;
+  switch (destination_.on_delete) {
+    case catalog::OnDelete::kHard:
+      state.exists = false;
+      state.changed = state.removed = true;
+      break;
+    case catalog::OnDelete::kSoft:
+      state.changed = state.marked = true;
+      state.deleted_at = origin.committed_at;
+      break;
+    case catalog::OnDelete::kIgnore:
+      break;
+  }
+}
+
+Flush::Written Flush::write(const Stored* stored, const RowState& state, IfEqual if_equal) {
+  if (!state.changed) return Written::kNothing;
+  // Also where folding spares the delete: whether a change is refused must not depend on its neighbours.
+  if (state.removed && !may_delete_) {
+    require_delete(target(), destination_.writer);
+    may_delete_ = true;
+  }
+  const Mark mark = state.marked ? Mark(state.deleted_at) : std::nullopt;
+  if (stored != nullptr && (!state.exists || (state.removed && target().has_other_columns))) {
+    if (!store_->remove()) return Written::kOvertaken;
+    if (state.exists) store_->insert(state.row, mark);
+    return Written::kRow;
+  }
+  if (!state.exists) return Written::kNothing;
+  if (stored == nullptr) {
+    store_->insert(state.row, mark);
+    return Written::kRow;
+  }
+  if (if_equal == IfEqual::kSkip && !stored->marked && !state.marked && !stored->is_doubled &&
+      same_row(target(), stored->row, state.row)) {
+    return Written::kNothing;
+  }
+  return store_->update(state.row, mark) ? Written::kRow : Written::kOvertaken;
+}
+
+void Flush::record(HistoryOp op, const Row& row, const Origin& origin) {
+  if (history_) history_->record(op, row, origin);
+}
+
+std::int64_t Flush::remove_all(const Row& shard, const Origin& origin) {
+  std::int64_t count = 0;
+  // A row that a trigger or another transaction changed under the scan is met by the next one.
+  for (bool again = true; again;) {
+    again = false;
+    store_->scan(shard, [&](const Stored& found) {
+      turn_to(at_work_);
+      for (const Stored* stored = &found; stored != nullptr && !stored->marked; stored = store_->current()) {
+        RowState state(stored);
+        apply_delete(state, origin);
+        if (write(stored, state, IfEqual::kWrite) == Written::kOvertaken) continue;
+        record(HistoryOp::kDelete, state.row, origin);
+        ++count;
+        return;
+      }
+      again = true;
+    });
+    store_->next_command();
+  }
+  return count;
+}
+
+}  // namespace cdc::apply

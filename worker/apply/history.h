@@ -1,0 +1,42 @@
+// Appends to `<target>_history`. A change is told as in peek(): +I, -U followed by +U, or -D. Keys and data are the
+// target's, so what a query masks stays masked.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "worker/apply/store.h"
+#include "worker/pg/transaction.h"
+
+namespace cdc::apply {
+
+enum class HistoryOp { kInsert, kBeforeUpdate, kAfterUpdate, kDelete };
+
+// Raises unless the table has history's columns.
+Target inspect_history(Oid relation);
+
+class History {
+ public:
+  // `last_statement` lasts from flush to flush: only the first record of a long statement holds all of its text.
+  History(const Target& table, const Target& of, Oid writer, std::string& last_statement);
+  void record(HistoryOp op, const Row& row, const Origin& origin);
+  void close();
+
+ private:
+  std::string_view statement_text(const Origin& origin);
+  template <typename F>
+  void as_owner(F body);
+
+  const Target& table_;
+  const Target& of_;
+  std::string& last_statement_;
+  const char* last_text_ = nullptr;
+  std::vector<std::string> names_;
+  std::vector<Oid> types_;
+  pg::Memory memory_;
+  const Change* at_work_ = nullptr;
+  std::unique_ptr<Store> store_;
+};
+
+}  // namespace cdc::apply

@@ -1,0 +1,87 @@
+// A comparison may raise, so the sort runs within one pg::call, and owns nothing.
+#include "worker/apply/key_sort.h"
+
+#include <algorithm>
+
+#include "worker/pg/error.h"
+
+#include "worker/pg/postgres.h"
+
+extern "C" {
+#include <utils/fmgroids.h>
+#include <utils/lsyscache.h>
+#include <utils/sortsupport.h>
+}
+
+namespace cdc::apply {
+namespace {
+
+// The first column is at hand, so that most comparisons follow no pointer.
+struct Item {
+  Datum first;
+  Change* change;
+};
+
+template <typename Compare>
+void sort_and_group(std::span<Item> items, Compare compare) {
+  const auto less = [&](const Item& a, const Item& b) {
+    const int order = compare(a, b);
+    return order != 0 ? order < 0 : a.change < b.change;
+  };
+  if (!std::is_sorted(items.begin(), items.end(), less)) std::sort(items.begin(), items.end(), less);
+  std::uint32_t group = 0;
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    if (i > 0 && compare(items[i - 1], items[i]) != 0) ++group;
+    items[i].change->group = group;
+  }
+}
+
+template <typename Integer>
+int compare_as(const Item& a, const Item& b) {
+  const auto x = static_cast<Integer>(a.first);
+  const auto y = static_cast<Integer>(b.first);
+  return (x > y ? 1 : 0) - (x < y ? 1 : 0);
+}
+
+void sort_items(std::span<const KeyOrder> order, std::span<Item> items, bool has_nulls) {
+  const Oid less = order.size() == 1 && !has_nulls ? get_opcode(order[0].less_than) : InvalidOid;
+  if (less == F_INT4LT) return sort_and_group(items, [](auto& a, auto& b) { return compare_as<std::int32_t>(a, b); });
+  if (less == F_INT8LT) return sort_and_group(items, [](auto& a, auto& b) { return compare_as<std::int64_t>(a, b); });
+
+  auto* columns = static_cast<SortSupport>(palloc0(order.size() * sizeof(SortSupportData)));
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    columns[i].ssup_cxt = CurrentMemoryContext;
+    columns[i].ssup_collation = order[i].collation;
+    PrepareSortSupportFromOrderingOp(order[i].less_than, &columns[i]);
+  }
+  sort_and_group(items, [&](const Item& a, const Item& b) {
+    int result = has_nulls ? 0 : ApplySortComparator(a.first, false, b.first, false, &columns[0]);
+    for (std::size_t i = has_nulls ? 0 : 1; result == 0 && i < order.size(); ++i) {
+      const std::size_t entry = order[i].entry;
+      const Row& x = a.change->row;
+      const Row& y = b.change->row;
+      result = ApplySortComparator(x.values[entry], x.cells[entry] != Cell::kValue, y.values[entry],
+                                   y.cells[entry] != Cell::kValue, &columns[i]);
+    }
+    return result;
+  });
+}
+
+}  // namespace
+
+std::vector<const Change*> sort_by_key(const Target& target, std::span<Change> changes) {
+  const std::size_t first = target.order.front().entry;
+  std::vector<Item> items;
+  items.reserve(changes.size());
+  bool has_nulls = false;
+  for (Change& change : changes) {
+    items.push_back({change.row.values[first], &change});
+    has_nulls |= change.row.cells[first] != Cell::kValue;
+  }
+  if (items.size() > 1) pg::call([&] { sort_items(target.order, items, has_nulls); });
+  std::vector<const Change*> sorted(items.size());
+  std::ranges::transform(items, sorted.begin(), &Item::change);
+  return sorted;
+}
+
+}  // namespace cdc::apply

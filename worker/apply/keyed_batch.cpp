@@ -1,0 +1,189 @@
+// Applies a batch to a target with a key. A run of changes to one key is played on the stored row in memory, and only
+// its outcome is written. In key order a run is all the changes to that key; where order shows, just adjacent ones.
+#include <algorithm>
+
+#include "worker/apply/flush.h"
+#include "worker/apply/identity.h"
+#include "worker/apply/key_sort.h"
+
+namespace cdc::apply {
+namespace {
+
+// Each JSON patch makes a new document, so a long run is cut.
+constexpr std::size_t kRunBytes = std::size_t{16} << 20;
+
+using Run = std::span<const Change* const>;
+using Kind = Change::Kind;
+using Told = Change::Told;
+
+class KeyedBatch {
+ public:
+  KeyedBatch(Flush& flush, std::size_t size)
+      : flush_(flush),
+        target_(flush.target()),
+        store_(flush.store()),
+        has_history_(flush.destination().history.has_value()),
+        command_of_group_(size) {}
+
+  void apply(Run changes) {
+    while (!changes.empty()) {
+      flush_.turn_to(nullptr);
+      Run window = changes.first(store_.expect(changes));
+      changes = changes.subspan(window.size());
+      while (!window.empty()) {
+        std::size_t length = 1;
+        while (!target_.has_triggers && length < window.size() && window[length]->group == window[0]->group) ++length;
+        window = window.subspan(apply_run(window.first(length)));
+      }
+    }
+  }
+
+  BatchResult take_result() { return std::move(result_); }
+
+ private:
+  struct Record {
+    HistoryOp op;
+    Row row;
+    const Origin* origin;
+  };
+
+  // Returns how many of the changes it has applied.
+  std::size_t apply_run(Run run) {
+    const Change& last = *run.back();
+    flush_.turn_to(&last);
+    // A command cannot see its own writes. Commands are few, since each pair of them that touch one row costs memory.
+    if (command_of_group_[last.group] == command_) next_command();
+    if (target_.has_further_unique && last.kind == Kind::kWrite) remove_stale_rivals(last);
+    command_of_group_[last.group] = command_;
+
+    const std::size_t incomplete = result_.incomplete.size();
+    for (const Stored* stored = store_.find(last);; stored = newest_version(last)) {
+      RowState state(stored);
+      records_.clear();
+      result_.incomplete.resize(incomplete);
+      const std::size_t played = play(state, run);
+      const bool triggers_expect_it = target_.has_triggers && !last.is_repair;
+      const auto written =
+          flush_.write(stored, state, triggers_expect_it ? Flush::IfEqual::kWrite : Flush::IfEqual::kSkip);
+      if (written == Flush::Written::kOvertaken) continue;
+      for (const Record& record : records_) flush_.record(record.op, record.row, *record.origin);
+      result_.repairs += repairs_;
+      return played;
+    }
+  }
+
+  void next_command() {
+    store_.next_command();
+    ++command_;
+  }
+
+  const Stored* newest_version(const Change& change) const {
+    const Stored* stored = store_.current();
+    return stored != nullptr && same_key(target_, stored->row, change.row) ? stored : nullptr;
+  }
+
+  std::size_t play(RowState& state, Run run) {
+    repairs_ = 0;
+    std::size_t played = 0;
+    for (const Change* change : run) {
+      ++played;
+      if (change->kind == Kind::kDelete) {
+        play_delete(state, *change);
+      } else if (change->kind == Kind::kWrite) {
+        play_write(state, *change, change->row);
+      } else {
+        play_amend(state, *change);
+        if (flush_.memory_in_use() > kRunBytes) break;
+      }
+    }
+    return played;
+  }
+
+  void play_delete(RowState& state, const Change& change) {
+    const bool is_kept = flush_.destination().on_delete == catalog::OnDelete::kIgnore;
+    if (state.is_live() && !(change.is_repair && is_kept)) {
+      // A kept row that a filter has let go would be told again at each of its updates.
+      if (change.told == Told::kDelete || !is_kept) note(HistoryOp::kDelete, state.row, change);
+      repairs_ += change.is_repair ? 1 : 0;
+    } else if (change.told == Told::kDelete && change.origin->cause == Cause::kChange) {
+      note(HistoryOp::kDelete, change.row, change);
+    }
+    flush_.apply_delete(state, *change.origin);
+  }
+
+  void play_write(RowState& state, const Change& change, const Row& row) {
+    const bool only_if_differs = change.is_repair || (has_history_ && change.told == Told::kDifference);
+    if (!only_if_differs || !state.is_live() || !same_row(target_, state.row, row)) {
+      note_write(state, change, row);
+      repairs_ += change.is_repair ? 1 : 0;
+    }
+    state.set(row);
+  }
+
+  void play_amend(RowState& state, const Change& change) {
+    // What an insert leaves out is not what a kept row holds.
+    if (!state.is_live() || change.told == Told::kInsert) {
+      if (change.told != Told::kDifference) note_write(state, change, change.row);
+      result_.incomplete.push_back(change.source);
+      return;
+    }
+    Row row = state.row;
+    if (!amend(target_, row, change.row)) result_.incomplete.push_back(change.source);
+    play_write(state, change, row);
+  }
+
+  void note_write(const RowState& state, const Change& change, const Row& row) {
+    if (!has_history_) return;
+    const bool is_update = change.told == Told::kUpdate || (change.told == Told::kDifference && state.is_live());
+    if (is_update) note(HistoryOp::kBeforeUpdate, state.is_live() ? state.row : *change.before, change);
+    note(is_update ? HistoryOp::kAfterUpdate : HistoryOp::kInsert, row, change);
+  }
+
+  void note(HistoryOp op, const Row& row, const Change& change) {
+    if (has_history_) records_.push_back({op, row, change.origin});
+  }
+
+  // A row that holds a value which the source allows only once, and has just given to another row, is out of date.
+  // Left there, it would make the unique index refuse the change for ever, before sync got to repair it.
+  void remove_stale_rivals(const Change& change) {
+    for (const std::vector<std::size_t>& entries : flush_.destination().unique_in_source) {
+      const auto has_value = [&](std::size_t entry) { return change.row.cells[entry] == Cell::kValue; };
+      if (change.row.replaced > 0 || !std::ranges::all_of(entries, has_value)) continue;
+      const Stored* rival = store_.find_unique(entries, change.row);
+      if (rival == nullptr || same_key(target_, rival->row, change.row)) continue;
+      Origin origin = *change.origin;
+      origin.cause = Cause::kResync;
+      RowState state(rival);
+      flush_.apply_delete(state, origin);
+      // This also passes over a row that an earlier change of this command has already rewritten.
+      if (flush_.write(rival, state, Flush::IfEqual::kWrite) != Flush::Written::kRow) continue;
+      flush_.record(HistoryOp::kDelete, state.row, origin);
+      append_identity(target_, state.row, result_.stale.emplace_back());
+      next_command();
+    }
+  }
+
+  Flush& flush_;
+  const Target& target_;
+  Store& store_;
+  bool has_history_;
+  std::uint32_t command_ = 1;
+  std::vector<std::uint32_t> command_of_group_;  // that last wrote the key
+  BatchResult result_;
+  // Of the run at hand, which is played again if another transaction overtakes it.
+  std::vector<Record> records_;
+  std::uint64_t repairs_ = 0;
+};
+
+}  // namespace
+
+BatchResult apply_keyed(Flush& flush, std::span<Change> changes) {
+  std::vector<const Change*> order = sort_by_key(flush.target(), changes);
+  if (flush.destination().needs_order())
+    std::ranges::transform(changes, order.begin(), [](const Change& c) { return &c; });
+  KeyedBatch batch(flush, changes.size());
+  batch.apply(order);
+  return batch.take_result();
+}
+
+}  // namespace cdc::apply

@@ -1,0 +1,257 @@
+// The half of Leaf that writes. A row is not locked before it is written, unless triggers are about to see it: the
+// write itself tells of a concurrent one.
+#include <algorithm>
+
+#include "worker/apply/leaf.h"
+#include "worker/pg/transaction.h"
+
+#include "worker/pg/postgres.h"
+
+extern "C" {
+#include <access/htup_details.h>
+#include <access/tableam.h>
+#include <access/xact.h>
+#include <commands/trigger.h>
+#include <executor/executor.h>
+#include <executor/nodeModifyTable.h>
+#include <utils/datum.h>
+#include <utils/rel.h>
+}
+
+#include "worker/pg/compat_executor.h"
+
+namespace cdc::apply {
+namespace {
+
+constexpr std::size_t kRowsPerInsert = 256;
+constexpr std::size_t kBytesPerInsert = std::size_t{64} * 1024;
+
+// A slot that owns its tuple is written without a further copy.
+std::size_t form_tuple(TupleTableSlot* from, TupleTableSlot* into) {
+  MemoryContext previous = MemoryContextSwitchTo(into->tts_mcxt);
+  HeapTuple tuple = heap_form_tuple(from->tts_tupleDescriptor, from->tts_values, from->tts_isnull);
+  MemoryContextSwitchTo(previous);
+  ExecStoreHeapTuple(tuple, into, true);
+  return tuple->t_len;
+}
+
+}  // namespace
+
+void load_slot(TupleTableSlot* slot, std::span<const int> attributes, const Tuple& tuple) {
+  ExecClearTuple(slot);
+  for (std::size_t i = 0; i < attributes.size(); ++i) {
+    slot->tts_isnull[i] = attributes[i] < 0 || tuple.nulls[attributes[i]];
+    slot->tts_values[i] = slot->tts_isnull[i] ? 0 : tuple.values[attributes[i]];
+  }
+  ExecStoreVirtualTuple(slot);
+}
+
+Leaf::Leaf(const Opened& opened, Relation relation)
+    : opened_(opened),
+      relation_(relation),
+      owner_(relation->rd_rel->relowner),
+      attributes_(map_attributes(opened.root, relation)),
+      has_triggers_(fires_row_triggers(relation)) {
+  const pg::InMemory in(opened_.memory);
+  as_owner([&] { open_executor(); });
+}
+
+void Leaf::open_executor() {
+  const Target& target = opened_.target;
+  // With the key left out, an index on it knows that its new entries are mere versions, and can clean up early.
+  Bitmapset* updated = nullptr;
+  for (std::size_t i = 0; i < attributes_.size(); ++i) {
+    const auto is_this = [&](const TargetColumn& column) { return column.number == attributes_[i] + 1; };
+    const auto is_key = [&](std::size_t entry) { return is_this(target.columns[entry]); };
+    const bool is_written =
+        std::ranges::any_of(target.columns, is_this) || is_this(target.deleted) || is_this(target.deleted_at);
+    if (attributes_[i] >= 0 && is_written && std::ranges::none_of(target.key, is_key)) {
+      updated = bms_add_member(updated, static_cast<int>(i) + 1 - FirstLowInvalidHeapAttributeNumber);
+    }
+  }
+  executor_ = CreateExecutorState();
+  executor_->es_snapshot = opened_.snapshot;
+  pg::compat::set_range_table(executor_, relation_, updated);
+  result_ = makeNode(ResultRelInfo);
+  InitResultRelInfo(result_, relation_, 1, nullptr, 0);
+  executor_->es_opened_result_relations = lappend(executor_->es_opened_result_relations, result_);
+  ExecOpenIndices(result_, false);
+  current_ = table_slot_create(relation_, &executor_->es_tupleTable);
+  next_ = ExecInitExtraTupleSlot(executor_, RelationGetDescr(relation_), &TTSOpsVirtual);
+  formed_ = ExecInitExtraTupleSlot(executor_, RelationGetDescr(relation_), &TTSOpsHeapTuple);
+  if (has_triggers_) {
+    recheck_ = static_cast<EPQState*>(palloc0(sizeof(EPQState)));
+    pg::compat::init_recheck(recheck_, executor_);
+    // A deferred trigger would run at the commit, with the worker's rights.
+    ConstraintsSetStmt* all_immediate = makeNode(ConstraintsSetStmt);
+    AfterTriggerSetState(all_immediate);
+  }
+}
+
+void Leaf::complete_and_check() {
+  const TupleConstr* constraints = RelationGetDescr(relation_)->constr;
+  if (constraints != nullptr) {
+    if (constraints->has_generated_stored) ExecComputeStoredGenerated(result_, executor_, next_, CMD_INSERT);
+    ExecConstraints(result_, next_, executor_);
+  }
+  if (relation_->rd_rel->relispartition) ExecPartitionCheck(result_, next_, executor_, true);
+  ResetPerTupleExprContext(executor_);
+}
+
+// A full image repeats the large values that did not change. Comparing them is cheaper than storing them again.
+void Leaf::keep_toasted_values() {
+  const TupleDesc descriptor = RelationGetDescr(relation_);
+  slot_getallattrs(current_);
+  for (int i = 0; i < descriptor->natts; ++i) {
+    if (current_->tts_isnull[i] || next_->tts_isnull[i] || TupleDescAttr(descriptor, i)->attlen != -1) continue;
+    const Datum stored = current_->tts_values[i];
+    const bool is_toasted =
+        VARATT_IS_EXTERNAL(DatumGetPointer(stored)) || VARATT_IS_COMPRESSED(DatumGetPointer(stored));
+    if (is_toasted && stored != next_->tts_values[i] && datum_image_eq(stored, next_->tts_values[i], false, -1)) {
+      next_->tts_values[i] = stored;
+    }
+  }
+}
+
+Leaf::Outcome Leaf::lock_current() {
+  ItemPointerData place = current_->tts_tid;
+  TM_FailureData failure;
+  const TM_Result result =
+      table_tuple_lock(relation_, &place, opened_.snapshot, current_, GetCurrentCommandId(true),
+                       LockTupleNoKeyExclusive, LockWaitBlock, TUPLE_LOCK_FLAG_FIND_LAST_VERSION, &failure);
+  if (result != TM_Ok) return Outcome::kGone;
+  return failure.traversed ? Outcome::kChanged : Outcome::kDone;
+}
+
+// Each row is a command of its own, so that its triggers see all rows before it, and it sees what they wrote.
+void Leaf::fire(int command) {
+  executor_->es_output_cid = GetCurrentCommandId(true);
+  ItemPointerSetInvalid(&next_->tts_tid);
+  AfterTriggerBeginQuery();
+  if (command == CMD_INSERT) {
+    ExecSimpleRelationInsert(result_, executor_, next_);
+  } else if (command == CMD_UPDATE) {
+    ExecSimpleRelationUpdate(result_, executor_, recheck_, current_, next_);
+  } else {
+    ExecSimpleRelationDelete(result_, executor_, recheck_, current_);
+  }
+  last_written_ = ItemPointerIsValid(&next_->tts_tid) ? place_of(next_) : 0;
+  AfterTriggerEndQuery(executor_);
+  ResetPerTupleExprContext(executor_);
+  CommandCounterIncrement();
+  opened_.snapshot->curcid = GetCurrentCommandId(false);
+}
+
+void Leaf::insert(const Tuple& tuple) {
+  if (has_triggers_) {
+    as_owner([&] {
+      load_slot(next_, attributes_, tuple);
+      fire(CMD_INSERT);
+    });
+    return;
+  }
+  if (waiting_.size() == insert_slots_.size()) {
+    const pg::InMemory in(opened_.memory);
+    insert_slots_.push_back(pg::call([&] {
+      // A copy of the descriptor is not reference-counted, which for many slots is slow.
+      const TupleDesc descriptor = insert_slots_.empty() ? CreateTupleDescCopy(RelationGetDescr(relation_))
+                                                         : insert_slots_[0]->tts_tupleDescriptor;
+      return MakeSingleTupleTableSlot(descriptor, &TTSOpsHeapTuple);
+    }));
+  }
+  waiting_bytes_ += as_owner([&] {
+    load_slot(next_, attributes_, tuple);
+    complete_and_check();
+    return form_tuple(next_, insert_slots_[waiting_.size()]);
+  });
+  waiting_.push_back(opened_.at_work);
+  if (waiting_.size() == kRowsPerInsert || waiting_bytes_ >= kBytesPerInsert || opened_.target.has_triggers) {
+    write_inserts();
+  }
+}
+
+void Leaf::write_inserts() {
+  if (waiting_.empty()) return;
+  const Change* interrupted = opened_.at_work;
+  opened_.at_work = nullptr;
+  as_owner([&] {
+    table_multi_insert(relation_, insert_slots_.data(), static_cast<int>(waiting_.size()), GetCurrentCommandId(true), 0,
+                       nullptr);
+    last_written_ = place_of(insert_slots_[waiting_.size() - 1]);
+    for (std::size_t i = 0; i < waiting_.size(); ++i) {
+      opened_.at_work = waiting_[i];
+      if (result_->ri_NumIndices > 0) pg::compat::index_new_row(result_, insert_slots_[i], executor_);
+      ExecClearTuple(insert_slots_[i]);
+      ResetPerTupleExprContext(executor_);
+    }
+  });
+  opened_.at_work = interrupted;
+  waiting_.clear();
+  waiting_bytes_ = 0;
+}
+
+Leaf::Outcome Leaf::update(const Tuple& tuple) {
+  return as_owner([&] {
+    if (!may_update_) CheckCmdReplicaIdentity(relation_, CMD_UPDATE);
+    may_update_ = true;
+    if (has_triggers_) {
+      if (const Outcome locked = lock_current(); locked != Outcome::kDone) return locked;
+    }
+    load_slot(next_, attributes_, tuple);
+    keep_toasted_values();
+    if (has_triggers_) {
+      fire(CMD_UPDATE);
+      return Outcome::kDone;
+    }
+    complete_and_check();
+    form_tuple(next_, formed_);
+    if (!pg::compat::update_row(result_, current_->tts_tid, formed_, executor_)) {
+      return lock_current() == Outcome::kGone ? Outcome::kGone : Outcome::kChanged;
+    }
+    last_written_ = place_of(formed_);
+    ResetPerTupleExprContext(executor_);
+    return Outcome::kDone;
+  });
+}
+
+Leaf::Outcome Leaf::remove() {
+  return as_owner([&] {
+    if (!may_delete_) CheckCmdReplicaIdentity(relation_, CMD_DELETE);
+    may_delete_ = true;
+    if (has_triggers_) {
+      const Outcome locked = lock_current();
+      if (locked == Outcome::kDone) fire(CMD_DELETE);
+      return locked;
+    }
+    ItemPointerData place = current_->tts_tid;
+    TM_FailureData failure;
+    if (table_tuple_delete(relation_, &place, GetCurrentCommandId(true), opened_.snapshot, InvalidSnapshot, true,
+                           &failure, false) == TM_Ok) {
+      return Outcome::kDone;
+    }
+    return lock_current() == Outcome::kGone ? Outcome::kGone : Outcome::kChanged;
+  });
+}
+
+void Leaf::next_command() {
+  write_inserts();
+  misses_ = 0;
+  if (by_key_) by_key_->probe.forget_last_entry();
+}
+
+void Leaf::close() {
+  write_inserts();
+  if (by_key_) by_key_->probe.close();
+  if (by_hash_) by_hash_->close();
+  for (auto& [entries, finder] : by_unique_) {
+    if (finder) finder->probe.close();
+  }
+  pg::call([&] {
+    if (recheck_ != nullptr) EvalPlanQualEnd(recheck_);
+    ExecResetTupleTable(executor_->es_tupleTable, false);
+    ExecCloseResultRelations(executor_);
+    FreeExecutorState(executor_);
+  });
+}
+
+}  // namespace cdc::apply
