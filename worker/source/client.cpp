@@ -5,11 +5,15 @@
 #include <mysql.h>
 #include <sys/socket.h>
 #include <unistd.h>
+#ifdef MARIADB_PACKAGE_VERSION_ID
+#include <mysql/plugin_auth.h>
+#endif
 
 #include <array>
 #include <atomic>
 #include <boost/endian/conversion.hpp>
 #include <cerrno>
+#include <cstdio>
 #include <mutex>
 #include <new>
 #include <system_error>
@@ -23,7 +27,7 @@ constexpr unsigned kDumpAnnotateRows = 2;  // MariaDB's
 // The largest event, with room for the byte before it.
 constexpr unsigned long kMaxPacket = (1UL << 30) + (1UL << 20);
 
-constexpr unsigned kTlsFailed = 2026;
+constexpr const char* kNoTls = "the server does not offer TLS";
 
 Error::Kind kind_of(unsigned code) {
   switch (code) {
@@ -41,7 +45,7 @@ Error::Kind kind_of(unsigned code) {
     case 1862:
     case 3118:  // locked account
     case 4151:
-    case 3159:  // TLS is demanded
+    case kTlsDemanded:
       return Error::Kind::kDenied;
     case 1049:  // no such database
     case 1054:  // no such column
@@ -66,7 +70,7 @@ Error::Kind kind_of(unsigned code) {
 }
 
 std::string connect_hint(unsigned code) {
-  if (code == 3159) return "Set ssl_mode to required, verify_ca or verify_identity.";
+  if (code == kTlsDemanded) return "Set ssl_mode to required, verify_ca or verify_identity.";
   if (code == kTlsFailed) return "Check ssl_mode, ssl_ca, ssl_cert and ssl_key against the server's TLS set-up.";
   if (kind_of(code) == Error::Kind::kDenied) {
     return "Check the user and the password, that the account may connect from this host, and whether it requires "
@@ -81,6 +85,35 @@ template <typename T>
 void set(MYSQL* mysql, mysql_option option, T value) {
   mysql_options(mysql, option, &value);
 }
+
+#ifdef MARIADB_PACKAGE_VERSION_ID
+// Unless it is to check the host name, the connector logs in without TLS when the greeting offers none. So the first
+// step of logging in is this one, which sends no secret; the server then asks for the account's own method.
+int insist_on_tls(MYSQL_PLUGIN_VIO* vio, MYSQL* mysql) {
+  if ((mysql->server_capabilities & CLIENT_SSL) != 0) return vio->write_packet(vio, nullptr, 0) == 0 ? CR_OK : CR_ERROR;
+  mysql->net.last_errno = kTlsFailed;
+  static_cast<void>(std::snprintf(mysql->net.last_error, sizeof(mysql->net.last_error), "%s", kNoTls));
+  return CR_ERROR;
+}
+
+void require_tls_before_login(MYSQL* mysql) {
+  // As in mysql/client_plugin.h, which includes a header that distributions do not ship.
+  struct Authentication {
+    MYSQL_CLIENT_PLUGIN_HEADER
+    int (*authenticate_user)(MYSQL_PLUGIN_VIO*, MYSQL*);
+  };
+  static Authentication plugin{};
+  static std::once_flag once;
+  std::call_once(once, [&] {
+    plugin.type = 2;
+    plugin.interface_version = 0x0100;
+    plugin.name = "mysql_cdc_tls";
+    plugin.authenticate_user = insist_on_tls;
+    mysql_client_register_plugin(mysql, reinterpret_cast<st_mysql_client_plugin*>(&plugin));
+  });
+  mysql_options(mysql, MYSQL_DEFAULT_AUTH, plugin.name);
+}
+#endif
 
 void set_tls(MYSQL* mysql, const Options& options) {
   const bool verifies = options.ssl_mode >= SslMode::kVerifyCa;
@@ -99,6 +132,7 @@ void set_tls(MYSQL* mysql, const Options& options) {
 #ifdef MARIADB_PACKAGE_VERSION_ID
   // Before 3.4 the connector checks the chain whenever it has an authority. Since then it checks all or nothing.
   const bool all_or_nothing = mysql_get_client_version() >= 30400 && mysql_get_client_version() < 50000;
+  if (options.ssl_mode >= SslMode::kRequired && !all_or_nothing) require_tls_before_login(mysql);
   set<my_bool>(mysql, MYSQL_OPT_SSL_ENFORCE, options.ssl_mode != SslMode::kDisabled ? 1 : 0);
   set<my_bool>(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT,
                options.ssl_mode == SslMode::kVerifyIdentity || (verifies && all_or_nothing) ? 1 : 0);
@@ -155,7 +189,7 @@ Client::Client(const Options& options, std::chrono::seconds patience)
     fail(true);
   }
   if (options.ssl_mode >= SslMode::kRequired && tls_cipher().empty()) {
-    throw Error(Error::Kind::kLink, "could not connect to MySQL at " + address_ + ": the server does not offer TLS",
+    throw Error(Error::Kind::kLink, "could not connect to MySQL at " + address_ + ": " + kNoTls,
                 connect_hint(kTlsFailed), kTlsFailed);
   }
 #ifdef MARIADB_PACKAGE_VERSION_ID
@@ -179,8 +213,7 @@ void Client::fail(bool connecting) {
   if (kind != Error::Kind::kLink) throw Error(kind, "MySQL error " + std::to_string(code) + ": " + text, {}, code);
   interrupt();
   const bool clash = code == 4052 || text.find("same server_uuid/server_id") != std::string::npos;
-  throw Error(kind, "lost the connection to MySQL at " + address_ + ": " + text,
-              clash ? "Another replica uses the same server_id. Choose a new one with mysql_cdc.alter_source." : "",
+  throw Error(kind, "lost the connection to MySQL at " + address_ + ": " + text, clash ? clash_hint(server_id_) : "",
               code);
 }
 
@@ -213,6 +246,7 @@ void Client::query(std::string_view sql, const std::function<void(RawRow)>& on_r
 
 void Client::dump(const Connection::Dump& request, const std::function<bool(std::string_view)>& on_event) {
   MYSQL* mysql = handle_->mysql;
+  server_id_ = request.server_id;
   const unsigned flags = (request.follow ? 0 : kDumpNonBlocking) | (request.annotate ? kDumpAnnotateRows : 0);
 #ifdef MARIADB_PACKAGE_VERSION_ID
   std::array<unsigned char, 10> fixed{};

@@ -32,6 +32,7 @@ class Client {
   [[noreturn]] void fail(bool connecting = false);
 
   std::string address_;
+  std::uint32_t server_id_ = 0;  // of the dump
   std::unique_ptr<Handle> handle_;
 };
 

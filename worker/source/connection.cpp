@@ -306,6 +306,11 @@ schema::Flavor Connection::flavor() const { return session_->flavor; }
 std::uint32_t Connection::version() const { return session_->version; }
 const std::string& Connection::tls_cipher() const { return session_->tls_cipher; }
 
+std::string clash_hint(std::uint32_t server_id) {
+  return "Another reader of the binlog uses server_id " + std::to_string(server_id) +
+         ". Choose a new one with mysql_cdc.alter_source.";
+}
+
 std::uint64_t to_number(const std::optional<std::string>& field) {
   const std::string text = field.value_or("NULL");
   std::uint64_t number = 0;

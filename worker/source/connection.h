@@ -75,6 +75,9 @@ class Connection {
   std::unique_ptr<Session> session_;
 };
 
+// The hint of the Error with which a dump ends when another reader has taken its id.
+std::string clash_hint(std::uint32_t server_id);
+
 // A whole number that the server sent.
 std::uint64_t to_number(const std::optional<std::string>& field);
 

@@ -34,4 +34,8 @@ class Error : public std::runtime_error {
   std::string hint_;
 };
 
+inline constexpr unsigned kTlsFailed = 2026;
+inline constexpr unsigned kTlsDemanded = 3159;
+inline bool is_tls_error(const Error& error) { return error.code() == kTlsFailed || error.code() == kTlsDemanded; }
+
 }  // namespace cdc::source

@@ -79,17 +79,29 @@ void reveal_labels(Connection& connection, const schema::Table& table, schema::C
   for (const std::size_t i : wanted) column.labels[i] = found.contains(i) ? found[i] : std::string(kUnknownLabel);
 }
 
+// The text as SHOW CREATE TABLE prints it.
+std::string as_shown(std::string_view utf8) {
+  std::string shown;
+  for (std::size_t i = 0; i < utf8.size(); ++i) {
+    const bool four_bytes = static_cast<unsigned char>(utf8[i]) >= 0xF0;
+    shown += four_bytes ? '?' : utf8[i];
+    if (four_bytes) i += 3;
+  }
+  return shown;
+}
+
+// The parser takes a default in doubt for an expression. It is a constant if the server's value would print as it.
 void reveal_default(Connection& connection, const schema::Table& table, schema::Column& column) {
   schema::Default& value = column.default_value;
-  if (value.kind != schema::Default::Kind::kConstant || !in_doubt(column, value.text)) return;
-  // Without a real row, the default of a NOT NULL column shows as NULL.
+  if (value.kind != schema::Default::Kind::kExpression || !in_doubt(column, value.text)) return;
   const std::string select = "SELECT " + as_utf8("DEFAULT(t." + schema::quote(column.name) + ")");
-  std::optional<std::string> text = connection.query_value(select + null_row(table));
-  if (!text) text = connection.query_value(select + " FROM " + schema::quote(table.name) + " AS t LIMIT 1");
-  if (text) {
-    value.text = *text;
-  } else {
-    value = {schema::Default::Kind::kExpression, "(DEFAULT(" + schema::quote(column.name) + "))"};
+  try {
+    // Without a real row, the default of a NOT NULL column shows as NULL.
+    std::optional<std::string> text = connection.query_value(select + null_row(table));
+    if (!text) text = connection.query_value(select + " FROM " + schema::quote(table.name) + " AS t LIMIT 1");
+    if (text && as_shown(*text) == value.text) value = {schema::Default::Kind::kConstant, *text};
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::kRefused) throw;  // MySQL refuses DEFAULT() of a true expression
   }
 }
 

@@ -6,7 +6,7 @@
 
 namespace cdc::source {
 
-// A label that stays in doubt becomes kUnknownLabel, and such a default becomes an expression.
+// A label that stays in doubt becomes kUnknownLabel, and such a default stays an expression.
 void reveal_labels_and_defaults(Connection& connection, schema::Table& table);
 
 }  // namespace cdc::source

@@ -6,12 +6,6 @@
 namespace cdc::source {
 namespace {
 
-Error binlog_is_off() {
-  return {Error::Kind::kUnusable, "the MySQL server writes no binlog",
-          "Put log_bin, binlog_format = ROW and a server_id into the [mysqld] section of its option file, and restart "
-          "it."};
-}
-
 Error missing_privilege(Connection& connection, const std::string& privilege, unsigned code) {
   return {Error::Kind::kDenied, "the MySQL account lacks the " + privilege + " privilege",
           "Run on MySQL: GRANT " + privilege + " ON *.* TO " + account(connection) + ";", code};
@@ -31,6 +25,12 @@ Rows query_binlog(Connection& connection, std::string_view sql) {
 }
 
 }  // namespace
+
+Error binlog_is_off() {
+  return {Error::Kind::kUnusable, "the MySQL server writes no binlog",
+          "Put log_bin, binlog_format = ROW and a server_id into the [mysqld] section of its option file, and restart "
+          "it."};
+}
 
 Server describe(Connection& connection) {
   const bool mariadb = connection.flavor() == schema::Flavor::kMariaDb;
@@ -89,9 +89,13 @@ Server require_usable(Connection& connection) {
   return server;
 }
 
-binlog::Position binlog_end(Connection& connection) {
+Row binlog_status(Connection& connection) {
   const bool renamed = connection.flavor() == schema::Flavor::kMySql && connection.version() >= 80200;
-  const Row row = query_binlog(connection, renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS").front();
+  return query_binlog(connection, renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS").front();
+}
+
+binlog::Position binlog_end(Connection& connection) {
+  const Row row = binlog_status(connection);
   return {row.at(0).value_or(""), to_number(row.at(1))};
 }
 

@@ -37,6 +37,10 @@ void try_dump(Connection& connection, const binlog::Position& from);
 // Throws, with the fix as the hint, unless the server and the account can serve a binlog of rows.
 Server require_usable(Connection& connection);
 
+Error binlog_is_off();
+
+Row binlog_status(Connection& connection);  // file, offset, binlog_do_db, binlog_ignore_db
+
 // Behind every transaction that has committed; but one before it may not be visible yet.
 binlog::Position binlog_end(Connection& connection);
 
