@@ -10,6 +10,7 @@ FUZZ_CXX ?= clang++
 FUZZ_FLAGS = -std=c++20 -O1 -gline-tables-only -gdwarf-4 -I. -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ_NAMES = $(basename $(notdir $(wildcard test/fuzz/*.cpp)))
 FUZZ_OBJS = $(PURE_SOURCES:%.cpp=build/fuzz/%.o)
+FUZZ_SEEDS_events_fuzz = test/unit/binlogs
 
 .PHONY: fuzz $(FUZZ_NAMES:%=fuzz-%)
 
@@ -26,8 +27,9 @@ $(FUZZ_NAMES:%=build/fuzz/%): build/fuzz/%: build/fuzz/test/fuzz/%.o $(FUZZ_OBJS
 
 $(FUZZ_NAMES:%=fuzz-%): fuzz-%: build/fuzz/%
 	@mkdir -p $<.corpus
-	$< -max_total_time=$(FUZZ_SECONDS) -timeout=30 -artifact_prefix=$<- $(addprefix -dict=,$(wildcard test/fuzz/$*.dict)) \
-		$<.corpus $(wildcard test/fuzz/corpus/$*) 2>$<.log || { tail -n 60 $<.log; exit 1; }
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=30 -max_len=16384 -artifact_prefix=$<- \
+		$(addprefix -dict=,$(wildcard test/fuzz/$*.dict)) $<.corpus $(wildcard test/fuzz/corpus/$*) $(FUZZ_SEEDS_$*) \
+		2>$<.log || { tail -n 60 $<.log; exit 1; }
 	@echo "$*: $$(tail -n 1 $<.log)"
 
 -include $(FUZZ_OBJS:.o=.d) $(FUZZ_NAMES:%=build/fuzz/test/fuzz/%.d)

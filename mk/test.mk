@@ -24,3 +24,20 @@ test: test-tools
 test-servers: test-tools
 	@$(MAKE) $(SUBMAKE_FLAGS) all
 	$(PYTEST) -n $(JOBS) --servers=$(SERVERS) $(PYTEST_ARGS)
+
+# `make test-faults FAULTS=500 SEED=7` causes that many faults on each of SERVERS.
+FAULTS ?= 100
+SEED ?= 1
+
+.PHONY: test-faults test-matrix
+
+test-faults: test-tools
+	@$(MAKE) $(SUBMAKE_FLAGS) all
+	$(PYTEST) -rP --show-capture=stdout --servers=$(SERVERS) --faults=$(FAULTS) --fault-seed=$(SEED) test/faults
+
+# `make test-matrix MATRIX='servers pg18'` runs some parts only. scripts/test-matrix.sh describes them.
+MATRIX ?= servers pg16 pg17 pg18 libmysqlclient
+
+test-matrix: test-tools
+	@$(MAKE) $(SUBMAKE_FLAGS) all
+	@scripts/test-matrix.sh $(MATRIX)

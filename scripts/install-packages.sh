@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian 12 packages that are missing for the named jobs, and says so first.
-# Usage: install-packages.sh [build] [demo] [test] [lint] [fuzz] [package]
+# Usage: install-packages.sh [build] [demo] [test] [lint] [fuzz] [dist] [deb]
 set -euo pipefail
 
 # A PostgreSQL that is not Debian's brings its own server and headers.
@@ -39,12 +39,15 @@ packages_for() {
       packages_for build
       echo clang libclang-rt-dev
       ;;
-    package)
-      packages_for demo
-      echo git zip dpkg-dev pgxnclient
+    dist)
+      echo git pgxnclient
+      ;;
+    deb)
+      packages_for build
+      echo dpkg-dev
       ;;
     *)
-      echo "usage: $0 [build] [demo] [test] [lint] [fuzz] [package]" >&2
+      echo "usage: $0 [build] [demo] [test] [lint] [fuzz] [dist] [deb]" >&2
       exit 2
       ;;
   esac

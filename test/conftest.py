@@ -14,6 +14,8 @@ _POSTGRES_SERVERS = pytest.StashKey[list]()
 
 def pytest_addoption(parser):
     parser.addoption("--servers", default="mariadb,mysql84", help=f"'all', or some of {','.join(FLAVOURS)}")
+    parser.addoption("--faults", type=int, default=16, help="how many faults test/faults causes on each server")
+    parser.addoption("--fault-seed", type=int, default=1, help="chooses the faults, and the work that they hit")
 
 
 def _chosen_servers(config):

@@ -160,11 +160,9 @@ def test_an_adopted_target_gets_only_the_differences(my, pg, cdc, on_delete):
     fill(my, "t", 100)
     pg.execute("""
         CREATE TABLE old (id int PRIMARY KEY, v int);
-        INSERT INTO old SELECT n, CASE WHEN n % 10 = 0 THEN -1 ELSE n END FROM generate_series(-5, 120) n WHERE n % 7 > 0
-            OR n < 0""")
-    right = (
-        "SELECT id, xmin::text FROM old WHERE id = v AND id BETWEEN 0 AND 99 AND id % 7 > 0 AND id % 10 > 0 ORDER BY id"
-    )
+        INSERT INTO old SELECT n, CASE WHEN n % 10 = 0 THEN -1 ELSE n END
+        FROM generate_series(-5, 120) n WHERE n % 7 <> 0""")
+    right = "SELECT id, xmin::text FROM old WHERE id BETWEEN 0 AND 99 AND id % 7 > 0 AND id % 10 > 0 ORDER BY id"
     strays = "SELECT count(*) FROM old WHERE id NOT BETWEEN 0 AND 99"
     untouched, stray_count = pg.rows(right), pg.value(strays)
     slow_copies(pg, 9, 0)
