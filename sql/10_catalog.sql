@@ -70,6 +70,16 @@ CREATE TABLE tracked_table (
   PRIMARY KEY (source_id, database_name, table_name)
 );
 
+-- Where the binlog ended when a database's character set was last read for a CREATE TABLE that names none.
+CREATE TABLE charset_read (
+  source_id integer NOT NULL REFERENCES source_config ON DELETE CASCADE,
+  database_name text NOT NULL,
+  read_server text NOT NULL,
+  read_file text NOT NULL,
+  read_offset bigint NOT NULL,
+  PRIMARY KEY (source_id, database_name)
+);
+
 -- One source table feeding one target.
 CREATE TABLE mapping (
   id serial PRIMARY KEY,

@@ -270,7 +270,6 @@ Table rename_table(Table table, const TableName& name) {
   const std::string stem = table.name.table + "_ibfk_";
   for (ForeignKey& key : table.foreign_keys) {
     if (key.name.starts_with(stem)) key.name.replace(0, table.name.table.size(), name.table);
-    if (key.parent == table.name) key.parent = name;
   }
   std::ranges::stable_sort(table.foreign_keys, {}, &ForeignKey::name);
   table.name = name;

@@ -36,7 +36,7 @@ Table create_table(const CreateTable& statement, const Surroundings& surrounding
 Table create_like(const TableName& name, const Table& model);
 // Leaves new_name to rename_table().
 Altered alter_table(const Table& table, const AlterTable& statement, const Surroundings& surroundings);
-// Foreign keys that were named after the table are renamed with it.
+// Foreign keys that were named after the table are renamed with it. Those that refer to it are left as they are.
 Table rename_table(Table table, const TableName& name);
 
 // What the rows that a table already has get in an added column: NULL or a constant. Unset if it is not known.

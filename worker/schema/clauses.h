@@ -79,6 +79,11 @@ struct Clauses {
   Charset charset;       // the name "default" stands for the database's
   bool convert = false;  // CONVERT TO CHARACTER SET
   std::string engine;
+
+  bool empty() const {
+    return columns.empty() && indexes.empty() && foreign_keys.empty() && drops.empty() && renamed_columns.empty() &&
+           renamed_indexes.empty() && attributes.empty() && charset == Charset{} && engine.empty();
+  }
 };
 
 }  // namespace cdc::schema

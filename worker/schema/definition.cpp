@@ -13,7 +13,7 @@ namespace cdc::schema {
 namespace {
 
 std::string literal(std::string_view text) {
-  if (!is_utf8(text) || text.find('\0') != std::string_view::npos) return "X'" + hex(text) + "'";
+  if (!is_text(text)) return "X'" + hex(text) + "'";
   std::string quoted = "'";
   for (const char c : text) quoted.append(c == '\'' || c == '\\' ? 2 : 1, c);
   return quoted + "'";

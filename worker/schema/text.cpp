@@ -27,6 +27,14 @@ std::u32string code_points(std::string_view text) {
 
 bool is_utf8(std::string_view text) { return utf_to_utf<char>(code_points(text)) == text; }
 
+std::string as_text(std::string_view bytes) {
+  std::u32string points = code_points(bytes);
+  std::erase(points, U'\0');
+  return utf_to_utf<char>(points);
+}
+
+bool is_text(std::string_view bytes) { return as_text(bytes) == bytes; }
+
 std::string fold_case(std::string_view text) {
   std::string folded(text);
   std::ranges::transform(folded, folded.begin(), lower);

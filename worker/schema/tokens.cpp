@@ -106,7 +106,7 @@ void Tokens::fail(std::string_view expected) {
   const Token& token = peek();
   // A string may be a password or personal data, and the message goes to logs.
   const bool shown = token.kind != Kind::kString && token.kind != Kind::kBytes && token.text.size() <= kLongestShown &&
-                     is_utf8(token.text) && token.text.find('\0') == std::string::npos;
+                     is_text(token.text);
   const std::string found = token.kind == Kind::kEnd ? "the end" : shown ? '"' + token.text + '"' : "a value";
   throw Error("expected " + std::string(expected) + " but found " + found + " at byte " + std::to_string(token.begin));
 }

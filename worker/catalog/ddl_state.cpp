@@ -1,0 +1,52 @@
+#include "worker/catalog/ddl_state.h"
+
+#include <algorithm>
+
+#include "worker/catalog/access.h"
+
+namespace cdc::catalog {
+
+bool holds_keys(MappingId id) {
+  return !query(R"(
+      SELECT FROM mysql_cdc.mapping_progress
+      WHERE mapping_id = $1
+        AND (syncs_started > syncs_done OR EXISTS (SELECT FROM mysql_cdc.sync_pending WHERE mapping_id = $1)))", {id})
+              .empty();
+}
+
+void forget_replaced_keys(MappingId id) { execute("DELETE FROM mysql_cdc.replaced_key WHERE mapping_id = $1", {id}); }
+
+std::vector<Tracked> tracked_children(SourceId source, const schema::TableName& parent) {
+  std::vector<Tracked> children;
+  for (const auto& row : query(
+           "SELECT database_name, table_name FROM mysql_cdc.tracked_table "
+           "WHERE source_id = $1 AND strpos(definition, $2) > 0",
+           {source, "REFERENCES " + schema::quote(parent)})) {
+    Tracked child = find_tracked(source, {row.text(0), row.text(1)}).value();
+    if (std::ranges::count(child.table.foreign_keys, parent, &schema::ForeignKey::parent) != 0) {
+      children.push_back(std::move(child));
+    }
+  }
+  return children;
+}
+
+void note_charset_read(SourceId source, const std::string& database, const std::string& server,
+                       const binlog::Position& end) {
+  execute(R"(
+      INSERT INTO mysql_cdc.charset_read VALUES ($1, $2, $3, $4, $5)
+      ON CONFLICT (source_id, database_name) DO UPDATE SET (read_server, read_file, read_offset) = ($3, $4, $5))",
+          {source, database, server, end.file, end.offset});
+}
+
+bool take_charset_read_after(SourceId source, const std::string& database, const std::string& server,
+                             const binlog::Position& position) {
+  const auto rows = query(
+      "DELETE FROM mysql_cdc.charset_read WHERE source_id = $1 AND database_name = $2 "
+      "RETURNING read_server, read_file, read_offset",
+      {source, database});
+  if (rows.empty()) return false;
+  return rows[0].text(0) != server ||
+         binlog::Position{rows[0].text(1), static_cast<std::uint64_t>(rows[0].integer(2))} >= position;
+}
+
+}  // namespace cdc::catalog

@@ -1,0 +1,173 @@
+#include "worker/follow/columns.h"
+
+#include <algorithm>
+#include <array>
+
+#include "worker/follow/retype.h"
+#include "worker/pg/transaction.h"
+#include "worker/schema/alter.h"
+#include "worker/setup/setup.h"
+
+namespace cdc::follow {
+namespace {
+
+using Names = std::vector<std::string>;  // the target's column for each column of the new shape; empty if it has none
+
+bool contains(const Names& names, const std::string& name) { return std::ranges::count(names, name) != 0; }
+
+// What the source gave its rows in an added column, as SQL. Unset if only the source knows.
+std::optional<std::string> initial_sql(schema::Column column) {
+  const auto initial = schema::initial_value(column);
+  if (!initial) return std::nullopt;
+  column.default_value = *initial;
+  binlog::Arena arena;
+  const auto value = apply::constant_default(column, arena);
+  if (!value) return std::nullopt;
+
+  schema::Table table;
+  table.columns = {column};
+  const pg::Memory memory;
+  apply::Row row;
+  {
+    const pg::InMemory in_memory(memory.get());
+    row = apply::Converter(table).convert(std::array{*value});
+  }
+  if (row.cells[0] != apply::Cell::kValue) return "NULL";
+  const apply::PgType type = apply::natural_type(column);
+  // The type is in the text, since statements are planned by their text.
+  const std::string sql = "SELECT $1::" + apply::type_sql(type) + "::text";
+  return pg::quote_text(pg::query(sql, {pg::Param(type.oid, row.values[0])}).at(0).text(0));
+}
+
+// Whether an unwritten column holds what a dropped source column left. Those have no default and no NOT NULL.
+bool holds_former_values(const Target& target, const std::string& column) {
+  const bool users_own = !pg::query("SELECT FROM pg_attribute WHERE attrelid = $1 AND attname = $2 AND (atthasdef OR attnotnull)",
+                                    {target.mapping.target, column}).empty();
+  return !users_own && target.any_row(pg::quote_name(column) + " IS NOT NULL");
+}
+
+void drop_columns(Target& target, const Names& dropped) {
+  for (const std::string& column : dropped) {
+    if (target.written_by_shards(column)) continue;
+    setup::without_live_view(target.mapping, [&] { target.alter("DROP " + pg::quote_name(column)); });
+    for (catalog::Mapping& shard : target.shards) {
+      if (std::erase_if(shard.columns, [&](const auto& pair) { return pair.target == column; }) == 0) continue;
+      target.claim(shard);
+      catalog::update_mapping(shard);
+    }
+  }
+}
+
+// By way of other names, since two columns may have swapped theirs.
+void rename_columns(Target& target, const Shapes& shapes, Names& names) {
+  std::vector<std::size_t> renamed;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const auto& wanted = shapes.after.columns[i];
+    if (names[i].empty() || names[i] == wanted.name || shapes.before.columns[*shapes.origins[i]].source == wanted.source) continue;
+    // Other shards already write to a column of the new name, so this one moves over to it.
+    if (!contains(names, wanted.name) && target.written_by_shards(wanted.name)) {
+      names[i].clear();
+    } else {
+      renamed.push_back(i);
+    }
+  }
+  const auto interim = [](std::size_t i) { return "_cdc_renamed_" + std::to_string(i); };
+  for (const std::size_t i : renamed) {
+    target.rename(names[i], interim(i));
+    names[i] = interim(i);
+  }
+  for (const std::size_t i : renamed) {
+    const std::string& name = shapes.after.columns[i].name;
+    if (target.column(name)) {
+      const std::string spare = target.spare_name(name);
+      target.set_aside(name);
+      std::ranges::replace(names, name, spare);
+    }
+    target.rename(interim(i), name);
+    names[i] = name;
+  }
+}
+
+// Gives the target's name for the column, or none if the target computes it.
+std::string add_column(Target& target, const setup::Shape::Column& wanted, const std::optional<std::string>& initial,
+                       const Names& taken) {
+  std::string name = target.column(wanted.source) && !contains(taken, wanted.source) ? wanted.source : wanted.name;
+  while (contains(taken, name)) name = target.spare_name(name);
+  const std::string quoted = pg::quote_name(name);
+  auto present = target.column(name);
+  if (present && present->generated) return "";
+  if (present && !target.written_by_shards(name) && holds_former_values(target, name)) {
+    target.set_aside(name);
+    present.reset();
+  }
+  const std::string unknown = "the values of column " + quoted + " must be read from the source";
+  if (!initial) target.resync = unknown;
+  const bool fills = initial && *initial != "NULL";
+
+  if (!present) {
+    // A default fills the rows without a rewrite, but it fills those of every shard, and none on another server.
+    const bool by_default = fills && !target.is_route() && !setup::has_foreign_rows(target.mapping.target);
+    target.alter("ADD " + quoted + ' ' + apply::type_sql(wanted.type) + (by_default ? " DEFAULT " + *initial : ""));
+    if (by_default) target.alter("ALTER " + quoted + " DROP DEFAULT");
+    if (by_default || !fills) return name;
+  } else if (present->type != wanted.type) {
+    if (target.mapping.created) retype(target, {name, present->type, wanted.type});
+    if (target.column(name).value().type != wanted.type && fills) {
+      target.resync = unknown;
+      return name;
+    }
+  }
+  if (initial) {
+    const std::string differs = fills ? " IS DISTINCT FROM " + *initial : " IS NOT NULL";
+    target.execute("UPDATE " + target.name() + " SET " + quoted + " = " + *initial + " WHERE " + target.live_rows() +
+                   " AND " + quoted + differs);
+  }
+  return name;
+}
+
+}  // namespace
+
+bool change_columns(Target& target, const Change& change, const Shapes& shapes, catalog::OnDdl policy) {
+  catalog::Mapping& mapping = target.mapping;
+  const auto& columns = shapes.after.columns;
+  Names names;
+  for (const auto& origin : shapes.origins) {
+    names.push_back(origin ? setup::target_column(mapping, shapes.before.columns[*origin].source) : "");
+  }
+  Names dropped;
+  for (const catalog::ColumnPair& pair : mapping.columns) {
+    if (!contains(names, pair.target)) dropped.push_back(pair.target);
+  }
+  if (policy == catalog::OnDdl::kEvolve) drop_columns(target, dropped);
+  rename_columns(target, shapes, names);
+
+  bool key_replaced = false;
+  mapping.columns.clear();
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (names[i].empty()) {
+      const bool added = !shapes.origins[i] && mapping.query.empty();
+      names[i] = add_column(target, columns[i], added ? initial_sql(change.after.columns[i]) : std::nullopt, names);
+    } else if (const auto before = shapes.before.columns[*shapes.origins[i]].type; before != columns[i].type) {
+      const bool in_key = std::ranges::count(shapes.after.key, i) != 0;
+      key_replaced |= retype(target, {names[i], before, columns[i].type, in_key}) && in_key;
+    }
+    if (!names[i].empty()) mapping.columns.push_back({columns[i].source, names[i]});
+  }
+  return key_replaced;
+}
+
+void release_columns(const Target& target, const std::vector<std::string>& columns) {
+  for (const std::string& column : columns) {
+    const std::string quoted = pg::quote_name(column);
+    for (const auto& row : pg::query(R"(
+        SELECT attnotnull AND attidentity = ''
+                 AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = $1 AND indisprimary AND attnum = ANY (indkey)),
+               atthasdef
+        FROM pg_attribute WHERE attrelid = $1 AND attname = $2)", {target.mapping.target, column})) {
+      if (row.boolean(0)) target.alter("ALTER " + quoted + " DROP NOT NULL");
+      if (row.boolean(1)) target.alter("ALTER " + quoted + " DROP DEFAULT");
+    }
+  }
+}
+
+}  // namespace cdc::follow

@@ -1,0 +1,109 @@
+#include "worker/follow/retype.h"
+
+#include <algorithm>
+
+#include "worker/apply/keyless.h"
+#include "worker/follow/types.h"
+#include "worker/pg/error.h"
+#include "worker/pg/transaction.h"
+#include "worker/setup/setup.h"
+
+// PostgreSQL's headers come last.
+#include "worker/pg/postgres.h"
+extern "C" {
+#include <catalog/pg_type_d.h>
+}
+
+namespace cdc::follow {
+namespace {
+
+using apply::PgType;
+
+// Shards may get one ALTER at different times, and the column must hold the values of all.
+PgType type_for_all_shards(const Target& target, const Retype& change) {
+  PgType type = change.after;
+  for (const catalog::Mapping& shard : target.shards) {
+    const auto pair = std::ranges::find(shard.columns, change.column, &catalog::ColumnPair::target);
+    if (shard.dropped || pair == shard.columns.end()) continue;
+    const auto tracked = catalog::find_tracked(shard.source, shard.table);
+    const auto place = tracked ? schema::find_column(tracked->table, pair->source) : std::nullopt;
+    if (!place) continue;
+    const PgType other = apply::natural_type(tracked->table.columns[*place]);
+    // The values of a shorter bit string cannot be written to a longer one.
+    type = type.oid == BITOID && other != type ? PgType{TEXTOID} : common_type(type, other);
+  }
+  return type;
+}
+
+void alter_type(const Target& target, const std::string& column, PgType type, const std::string& value) {
+  setup::without_live_view(target.mapping, [&] {
+    for (const std::string& sql : apply::drop_keyless_index_sql(target.mapping.target)) target.execute(sql);
+    target.alter("ALTER " + pg::quote_name(column) + " TYPE " + apply::type_sql(type) + " USING " + value);
+  });
+}
+
+// False, with nothing done, if the rows do not allow it.
+bool attempt(const std::function<bool()>& change) {
+  try {
+    bool done = false;
+    pg::subtransaction([&] { done = change(); });
+    return done;
+  } catch (const pg::Error& error) {
+    const int category = ERRCODE_TO_CATEGORY(error.sqlstate);
+    if (category != ERRCODE_DATA_EXCEPTION && category != ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION) throw;
+    return false;
+  }
+}
+
+// For a type that does not hold every value of the old one. A resync follows.
+bool convert(const Target& target, const Retype& change, PgType from, PgType to) {
+  const std::string name = pg::quote_name(change.column);
+  const std::string converted = conversion(name, from, to);
+  const std::string kept = target.kept_rows();
+  // CASE, so that the other rows are not converted.
+  const std::string lossy = "CASE WHEN " + kept + " THEN " + conversion('(' + converted + ')', to, from) + " <> " + name + " END";
+  if (!attempt([&] { return !target.any_row(lossy); })) return false;
+
+  const auto convert_by = [&](const std::string& value) {
+    return attempt([&] {
+      alter_type(target, change.column, to, value);
+      return true;
+    });
+  };
+  if (convert_by(converted)) return true;
+  if (!change.in_key) return convert_by("CASE WHEN " + kept + " THEN " + converted + " END");
+  if (!target.emptied) throw NeedsEmptying{};
+  return false;
+}
+
+}  // namespace
+
+bool retype(Target& target, const Retype& change) {
+  const PgType present = target.column(change.column).value().type;
+  const bool created = target.mapping.created;
+  const bool follows = present == change.before || (created && (target.is_route() || same_family(present, change.before)));
+  const PgType wanted = follows ? type_for_all_shards(target, change) : change.after;
+  // As text, 1.5 is not 1.50.
+  if (!same_family(present, change.after) || !same_family(wanted, change.after)) {
+    target.resync = "the type of column " + pg::quote_name(change.column) + " changed";
+  }
+  // A type that the user chose is only ever widened.
+  if (present == wanted || (!follows && !same_family(present, wanted))) return false;
+
+  const PgType common = common_type(present, wanted);
+  if (follows && common != wanted) {
+    if (convert(target, change, present, wanted)) return false;
+    if (!target.is_route() && (present.oid == BITOID || !same_family(present, wanted))) {
+      target.set_aside(change.column);
+      target.alter("ADD " + pg::quote_name(change.column) + ' ' + apply::type_sql(wanted));
+      target.resync = "the type of column " + pg::quote_name(change.column) + " changed";
+      return true;
+    }
+    target.log("column " + pg::quote_name(change.column) + " is " + apply::type_sql(common) + ", since " +
+               apply::type_sql(wanted) + " cannot hold the values of rows that the source table no longer has");
+  }
+  if (common != present) alter_type(target, change.column, common, conversion(pg::quote_name(change.column), present, common));
+  return false;
+}
+
+}  // namespace cdc::follow

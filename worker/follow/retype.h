@@ -1,0 +1,22 @@
+// Gives a target's column the type that its source column now calls for. No value is lost that a resync cannot bring
+// back: those of marked rows, of rows that `ignore` keeps, and of other shards.
+#pragma once
+
+#include <string>
+
+#include "worker/apply/values.h"
+#include "worker/follow/target.h"
+
+namespace cdc::follow {
+
+struct Retype {
+  std::string column;
+  apply::PgType before;  // both by the type table
+  apply::PgType after;
+  bool in_key = false;
+};
+
+// True if the column was set aside, and an empty one has taken its name.
+bool retype(Target& target, const Retype& change);
+
+}  // namespace cdc::follow

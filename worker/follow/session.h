@@ -1,0 +1,14 @@
+// The settings of the session that ran a statement, from its event and, where that is silent, from the source.
+#pragma once
+
+#include <string>
+
+#include "worker/follow/follow.h"
+#include "worker/schema/alter.h"
+
+namespace cdc::follow {
+
+// For a statement on a table of that database. It refers to the context.
+schema::Surroundings surroundings_of(const Context& context, const std::string& database);
+
+}  // namespace cdc::follow

@@ -1,0 +1,19 @@
+// How the types of the type table relate, for a target's column that must change from one to another.
+#pragma once
+
+#include <string>
+
+#include "worker/apply/values.h"
+
+namespace cdc::follow {
+
+// Exact numbers, floating-point numbers, dates with and without a time, and bit strings are each a family.
+bool same_family(apply::PgType a, apply::PgType b);
+
+// The narrowest type that holds the values of both: one of their family, or else text.
+apply::PgType common_type(apply::PgType a, apply::PgType b);
+
+// The expression that converts a value as MySQL would, as far as PostgreSQL can.
+std::string conversion(const std::string& value, apply::PgType from, apply::PgType to);
+
+}  // namespace cdc::follow
