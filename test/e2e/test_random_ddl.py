@@ -62,7 +62,9 @@ class Workload:
                 f"DROP {a}",
                 f"ADD {self.pick(['', 'UNIQUE'])} INDEX ({a})",
                 f"DROP INDEX {a}",
-                self.pick(["DROP PRIMARY KEY", f"ADD PRIMARY KEY ({a})", f"DROP PRIMARY KEY, ADD PRIMARY KEY ({a}, {b})"]),
+                self.pick(
+                    ["DROP PRIMARY KEY", f"ADD PRIMARY KEY ({a})", f"DROP PRIMARY KEY, ADD PRIMARY KEY ({a}, {b})"]
+                ),
                 f"CONVERT TO CHARACTER SET {self.pick(['latin1', 'utf8mb4'])}",
             ]
         )
@@ -94,7 +96,9 @@ class Workload:
             f"RENAME TABLE {table} TO _{table}_old, _{table}_new TO {table}; DROP TABLE _{table}_old"
         )
         trade = f"RENAME TABLE {table} TO spare, {other} TO {table}, spare TO {other}"
-        return self.run(self.pick([f"DROP TABLE {table}", f"TRUNCATE {table}", f"RENAME TABLE {table} TO {other}", trade, swap]))
+        return self.run(
+            self.pick([f"DROP TABLE {table}", f"TRUNCATE {table}", f"RENAME TABLE {table} TO {other}", trade, swap])
+        )
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MYSQL_CDC_DDL_SEEDS", "2"))))

@@ -23,8 +23,8 @@ def test_changes_that_keep_values_cause_no_resync(my, pg, cdc):
     my.execute("SET time_zone = '+05:30'")
     for clause in [
         "ADD c1 INT NOT NULL DEFAULT 9 FIRST, ADD c2 VARCHAR(9) DEFAULT 'it''s 🌲' AFTER n, ADD c3 JSON",
-        "ADD c4 DECIMAL(6,3) DEFAULT -1.5, ADD c5 DATETIME(3) DEFAULT '2031-01-02 03:04:05.6', ADD c6 BOOL DEFAULT TRUE",
-        "ADD c7 TIMESTAMP NULL DEFAULT '2031-07-01 12:00:00', ADD c8 TIME DEFAULT '-12:30:00', ADD c9 YEAR DEFAULT 2031",
+        "ADD c4 DECIMAL(6,3) DEFAULT -1.5, ADD c5 DATETIME(3) DEFAULT '2031-01-02 03:04:05.6', ADD c6 BOOL DEFAULT 1",
+        "ADD c7 TIMESTAMP NULL DEFAULT '2031-07-01 12:00:00', ADD c8 TIME DEFAULT '-12:30:00', ADD c9 YEAR NOT NULL",
         "ADD c10 BINARY(3) DEFAULT 0xff, ADD c11 SET('p','q') DEFAULT 'q,p', ADD c12 DOUBLE DEFAULT 1e-7",
         "ADD c13 INT NOT NULL, ADD c14 TEXT NOT NULL, ADD c15 ENUM('山','y') NOT NULL, ADD c16 BIT(9) DEFAULT b'11'",
         "CHANGE n amount SMALLINT, CHANGE id code INT",
@@ -36,7 +36,9 @@ def test_changes_that_keep_values_cause_no_resync(my, pg, cdc):
     ]:
         my.execute(f"ALTER TABLE t {clause}")
         my.execute("UPDATE t SET d = d + 1 WHERE d < 1.25")
-    my.execute("CREATE INDEX j ON t (d); DROP INDEX j ON t; INSERT INTO t (code, e, c13, c14) VALUES (1 << 40, 'c', 1, '')")
+    my.execute(
+        "CREATE INDEX j ON t (d); DROP INDEX j ON t; INSERT INTO t (code, e, c13, c14) VALUES (1 << 40, 'c', 1, '')"
+    )
     cdc.resume()
     cdc.assert_equal("t")
     assert_default_types(my, "t", pg, target)
@@ -179,14 +181,19 @@ def test_keys_change(my, pg, cdc, mode):
 
 @pytest.mark.one_server
 def test_an_existing_target_keeps_its_own_types(my, pg, cdc):
-    my.execute("CREATE TABLE t (id INT PRIMARY KEY, flag TINYINT(1), n SMALLINT, gone INT); INSERT INTO t VALUES (1, 1, 2, 3)")
+    my.execute(
+        "CREATE TABLE t (id INT PRIMARY KEY, flag TINYINT(1), n SMALLINT, gone INT); INSERT INTO t VALUES (1, 1, 2, 3)"
+    )
     pg.execute("CREATE TABLE mine (id int PRIMARY KEY, flag boolean, n int, gone int NOT NULL DEFAULT 5, soon bigint)")
     cdc.follow("t", target="public.mine")
     my.execute("""
         ALTER TABLE t MODIFY n BIGINT, DROP gone, ADD soon INT DEFAULT 4, CHANGE flag ok TINYINT(1);
         INSERT INTO t VALUES (2, 0, 1 << 40, 6)""")
     cdc.wait()
-    assert pg.rows("SELECT id, ok, n, gone, soon FROM mine ORDER BY id") == [(1, True, 2, 3, 4), (2, False, 1 << 40, None, 6)]
+    assert pg.rows("SELECT id, ok, n, gone, soon FROM mine ORDER BY id") == [
+        (1, True, 2, 3, 4),
+        (2, False, 1 << 40, None, 6),
+    ]
 
     my.execute("ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (id, soon)")
     with pytest.raises(psycopg.Error, match="no unique index"):
@@ -288,7 +295,9 @@ def test_system_versioning_is_refused(my, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1), (2)")
     cdc.add_database()
     cdc.wait()
-    my.execute("ALTER TABLE t ADD SYSTEM VERSIONING; DELETE FROM t WHERE id = 1; CREATE TABLE u (a INT) WITH SYSTEM VERSIONING")
+    my.execute(
+        "ALTER TABLE t ADD SYSTEM VERSIONING; DELETE FROM t WHERE id = 1;CREATE TABLE u (a INT) WITH SYSTEM VERSIONING"
+    )
     cdc.poll(lambda: [row["state"] for row in cdc.mappings()], ["failed", "failed"])
     assert all("system-versioned" in row["last_error"] for row in cdc.mappings())
     my.execute("ALTER TABLE u DROP SYSTEM VERSIONING; ALTER TABLE t DROP SYSTEM VERSIONING")
@@ -303,7 +312,9 @@ def test_foreign_keys_follow_renames_and_additions(my, cdc):
         INSERT INTO parent VALUES (1), (2), (3), (4); INSERT INTO child VALUES (1, 1), (2, 2), (3, 3), (4, 4)""")
     cdc.follow("child")
     cdc.pause()
-    my.execute("ALTER TABLE child ADD FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE; DELETE FROM parent WHERE id = 1")
+    my.execute(
+        "ALTER TABLE child ADD FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE; DELETE FROM parent WHERE id = 1"
+    )
     cdc.resume()
     cdc.assert_equal("child")
     resyncs = cdc.events("resync")

@@ -149,8 +149,12 @@ def test_a_swap_keeps_the_target_with_its_grants_and_views(my, pg, cdc, whole_da
         cdc.add_table("t", on_delete="soft", history=True)
     cdc.wait()
     target = f"{my.name}.t"
-    pg.execute(f"CREATE ROLE reader; GRANT SELECT ON {target} TO reader; CREATE VIEW mine AS SELECT id FROM {target}_live")
-    my.execute("CREATE TABLE _t_gho LIKE t; ALTER TABLE _t_gho ADD n INT DEFAULT 4; INSERT INTO _t_gho (id) SELECT id FROM t")
+    pg.execute(
+        f"CREATE ROLE reader; GRANT SELECT ON {target} TO reader; CREATE VIEW mine AS SELECT id FROM {target}_live"
+    )
+    my.execute(
+        "CREATE TABLE _t_gho LIKE t; ALTER TABLE _t_gho ADD n INT DEFAULT 4; INSERT INTO _t_gho (id) SELECT id FROM t"
+    )
     my.execute(f"{swap}; INSERT INTO t VALUES (3, 5)")
     cdc.assert_equal()
     assert states(cdc) == {"t": "streaming"}
@@ -227,7 +231,9 @@ class Shards:
         self.my, self.pg = my, pg
         self.sources = [cdc, Cdc(my, pg, "far")]
         for n in (1, 2, 3):
-            my.execute(f"CREATE TABLE o{n} (id INT PRIMARY KEY, a INT, b INT); INSERT INTO o{n} VALUES (1, {n}, 5), (2, 6, 7)")
+            my.execute(
+                f"CREATE TABLE o{n} (id INT PRIMARY KEY, a INT, b INT); INSERT INTO o{n} VALUES (1, {n}, 5), (2, 6, 7)"
+            )
         for source, pattern in zip(self.sources, ["o[12]\\d*", "o3"], strict=True):
             source.add_source()
             source.call("add_route", source.source, f"{my.name}\\.{pattern}", "public.orders", on_delete=mode)

@@ -10,7 +10,8 @@ bool holds_keys(MappingId id) {
   return !query(R"(
       SELECT FROM mysql_cdc.mapping_progress
       WHERE mapping_id = $1
-        AND (syncs_started > syncs_done OR EXISTS (SELECT FROM mysql_cdc.sync_pending WHERE mapping_id = $1)))", {id})
+        AND (syncs_started > syncs_done OR EXISTS (SELECT FROM mysql_cdc.sync_pending WHERE mapping_id = $1)))",
+                {id})
               .empty();
 }
 
@@ -18,10 +19,9 @@ void forget_replaced_keys(MappingId id) { execute("DELETE FROM mysql_cdc.replace
 
 std::vector<Tracked> tracked_children(SourceId source, const schema::TableName& parent) {
   std::vector<Tracked> children;
-  for (const auto& row : query(
-           "SELECT database_name, table_name FROM mysql_cdc.tracked_table "
-           "WHERE source_id = $1 AND strpos(definition, $2) > 0",
-           {source, "REFERENCES " + schema::quote(parent)})) {
+  for (const auto& row : query("SELECT database_name, table_name FROM mysql_cdc.tracked_table "
+                               "WHERE source_id = $1 AND strpos(definition, $2) > 0",
+                               {source, "REFERENCES " + schema::quote(parent)})) {
     Tracked child = find_tracked(source, {row.text(0), row.text(1)}).value();
     if (std::ranges::count(child.table.foreign_keys, parent, &schema::ForeignKey::parent) != 0) {
       children.push_back(std::move(child));

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "worker/binlog/position.h"
-#include "worker/catalog/tracked.h"
 #include "worker/catalog/mappings.h"
+#include "worker/catalog/tracked.h"
 
 namespace cdc::catalog {
 

@@ -41,8 +41,10 @@ std::optional<std::string> initial_sql(schema::Column column) {
 
 // Whether an unwritten column holds what a dropped source column left. Those have no default and no NOT NULL.
 bool holds_former_values(const Target& target, const std::string& column) {
-  const bool users_own = !pg::query("SELECT FROM pg_attribute WHERE attrelid = $1 AND attname = $2 AND (atthasdef OR attnotnull)",
-                                    {target.mapping.target, column}).empty();
+  const bool users_own =
+      !pg::query("SELECT FROM pg_attribute WHERE attrelid = $1 AND attname = $2 AND (atthasdef OR attnotnull)",
+                 {target.mapping.target, column})
+           .empty();
   return !users_own && target.any_row(pg::quote_name(column) + " IS NOT NULL");
 }
 
@@ -63,7 +65,9 @@ void rename_columns(Target& target, const Shapes& shapes, Names& names) {
   std::vector<std::size_t> renamed;
   for (std::size_t i = 0; i < names.size(); ++i) {
     const auto& wanted = shapes.after.columns[i];
-    if (names[i].empty() || names[i] == wanted.name || shapes.before.columns[*shapes.origins[i]].source == wanted.source) continue;
+    if (names[i].empty() || names[i] == wanted.name ||
+        shapes.before.columns[*shapes.origins[i]].source == wanted.source)
+      continue;
     // Other shards already write to a column of the new name, so this one moves over to it.
     if (!contains(names, wanted.name) && target.written_by_shards(wanted.name)) {
       names[i].clear();
@@ -163,7 +167,8 @@ void release_columns(const Target& target, const std::vector<std::string>& colum
         SELECT attnotnull AND attidentity = ''
                  AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = $1 AND indisprimary AND attnum = ANY (indkey)),
                atthasdef
-        FROM pg_attribute WHERE attrelid = $1 AND attname = $2)", {target.mapping.target, column})) {
+        FROM pg_attribute WHERE attrelid = $1 AND attname = $2)",
+                                     {target.mapping.target, column})) {
       if (row.boolean(0)) target.alter("ALTER " + quoted + " DROP NOT NULL");
       if (row.boolean(1)) target.alter("ALTER " + quoted + " DROP DEFAULT");
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "worker/catalog/access.h"
 #include "worker/catalog/ddl_state.h"
 #include "worker/catalog/rules.h"
 #include "worker/follow/refit.h"
@@ -12,7 +13,6 @@
 #include "worker/follow/session.h"
 #include "worker/follow/tables.h"
 #include "worker/pg/role.h"
-#include "worker/catalog/access.h"
 #include "worker/schema/text.h"
 #include "worker/setup/joining.h"
 
@@ -129,7 +129,8 @@ struct Handlers {
       }
     }
     if (!table) return read(context, {create.name}, "the table was created anew, and " + doubt, IfGone::kAwait);
-    define(context, known, {*table, context.position, context.server}, "the table was created anew", setup::Rows::kStartsEmpty);
+    define(context, known, {*table, context.position, context.server}, "the table was created anew",
+           setup::Rows::kStartsEmpty);
   }
 
   void operator()(const schema::AlterTable& alter) const {
@@ -137,7 +138,8 @@ struct Handlers {
     std::string doubt;
     if (known.is_current()) {
       try {
-        change_table(known, schema::alter_table(known.tracked->table, alter, surroundings_of(context, alter.name.database)));
+        change_table(known,
+                     schema::alter_table(known.tracked->table, alter, surroundings_of(context, alter.name.database)));
       } catch (const schema::Error& error) {
         doubt = std::string("the outcome of an ALTER TABLE is not certain: ") + error.what();
       }
@@ -171,7 +173,8 @@ struct Handlers {
       if (!is_running(mapping)) continue;
       context.empty_target(mapping, known.tracked->table);
       if (catalog::holds_keys(mapping.id)) {
-        catalog::request_sync(mapping, "the table was truncated while its rows were being read", catalog::Urgency::kRestart);
+        catalog::request_sync(mapping, "the table was truncated while its rows were being read",
+                              catalog::Urgency::kRestart);
       }
     }
   }
@@ -187,7 +190,8 @@ struct Handlers {
 
   void operator()(const schema::AlterDatabase& alter) const {
     if (catalog::take_charset_read_after(context.source.id, alter.name, context.server, context.position)) {
-      read(context, names_of(tables), "the database's character set changed after tables were created in it", IfGone::kAwait);
+      read(context, names_of(tables), "the database's character set changed after tables were created in it",
+           IfGone::kAwait);
     }
   }
 
@@ -207,11 +211,14 @@ std::string for_log(const std::string& sql) {
 
 bool concerns(const Context& context, const schema::Statement& statement) {
   const pg::AsRole role(catalog::extension_owner());
-  return std::ranges::any_of(affected(context, statement), [&](const Known& known) { return !is_idle_create(statement, known); });
+  return std::ranges::any_of(affected(context, statement),
+                             [&](const Known& known) { return !is_idle_create(statement, known); });
 }
 
 bool needs_consent(const Context& context, const schema::Statement& statement) {
-  if (std::holds_alternative<schema::TruncateTable>(statement) || std::holds_alternative<schema::AlterDatabase>(statement)) return false;
+  if (std::holds_alternative<schema::TruncateTable>(statement) ||
+      std::holds_alternative<schema::AlterDatabase>(statement))
+    return false;
   const auto* alter = std::get_if<schema::AlterTable>(&statement);
   if (alter != nullptr && !alter->new_name && alter->clauses.empty()) return false;
   const pg::AsRole role(catalog::extension_owner());
@@ -228,13 +235,16 @@ void follow(const Context& context, const schema::Statement& statement, const st
   std::erase_if(tables, [&](const Known& known) { return is_idle_create(statement, known); });
   if (tables.empty()) return;
   // The text of a statement that was not understood may hold a password.
-  if (!std::holds_alternative<schema::Unreadable>(statement) && !std::holds_alternative<schema::AlterDatabase>(statement)) {
+  if (!std::holds_alternative<schema::Unreadable>(statement) &&
+      !std::holds_alternative<schema::AlterDatabase>(statement)) {
     for (const Known& known : tables) log_change(known, for_log(sql));
   }
   // Servers flag every DROP as thread-specific, and log only the tables that it did drop.
-  const bool drops = std::holds_alternative<schema::DropTables>(statement) || std::holds_alternative<schema::DropDatabase>(statement);
+  const bool drops =
+      std::holds_alternative<schema::DropTables>(statement) || std::holds_alternative<schema::DropDatabase>(statement);
   if (context.doubtful && !drops) {
-    return read(context, names_of(tables), "a statement failed part way, or may have meant a temporary table", IfGone::kDrop);
+    return read(context, names_of(tables), "a statement failed part way, or may have meant a temporary table",
+                IfGone::kDrop);
   }
   std::visit(Handlers{context, tables}, statement);
 }

@@ -27,11 +27,14 @@ void make_room_for_key(Target& target, const std::vector<std::string>& key) {
   const std::string columns = setup::column_list(key);
   // Under `ignore` nothing tells the live row from the kept ones, so all give way and a resync writes it anew.
   const bool ignores = target.mapping.on_delete == catalog::OnDelete::kIgnore;
-  const std::string marked = target.mapping.deleted_column.empty() ? "" : " ORDER BY " + pg::quote_name(target.mapping.deleted_column) + " NULLS FIRST";
+  const std::string marked = target.mapping.deleted_column.empty()
+                                 ? ""
+                                 : " ORDER BY " + pg::quote_name(target.mapping.deleted_column) + " NULLS FIRST";
   const std::string rank = ignores ? "count(*) OVER (PARTITION BY " + columns + ')'
                                    : "row_number() OVER (PARTITION BY " + columns + marked + ')';
-  const std::string repeated = "(tableoid, ctid) IN (SELECT t, c FROM (SELECT tableoid, ctid, " + rank + " FROM " + target.name() +
-                               " WHERE num_nulls(" + columns + ") = 0) ranked (t, c, rank) WHERE rank > 1)";
+  const std::string repeated = "(tableoid, ctid) IN (SELECT t, c FROM (SELECT tableoid, ctid, " + rank + " FROM " +
+                               target.name() + " WHERE num_nulls(" + columns +
+                               ") = 0) ranked (t, c, rank) WHERE rank > 1)";
   if (!target.any_row(repeated)) return;
 
   for (const setup::TargetIndex& index : setup::indexes_of(target.mapping.target)) {
@@ -39,8 +42,10 @@ void make_room_for_key(Target& target, const std::vector<std::string>& key) {
   }
   const std::string last = pg::quote_name(key.back());
   const std::string spare = pg::quote_name(target.spare_name(key.back()));
-  target.alter("ALTER " + last + " DROP NOT NULL, ADD " + spare + ' ' + apply::type_sql(target.column(key.back()).value().type));
-  target.execute("UPDATE " + target.name() + " SET " + spare + " = " + last + ", " + last + " = NULL WHERE " + repeated);
+  target.alter("ALTER " + last + " DROP NOT NULL, ADD " + spare + ' ' +
+               apply::type_sql(target.column(key.back()).value().type));
+  target.execute("UPDATE " + target.name() + " SET " + spare + " = " + last + ", " + last + " = NULL WHERE " +
+                 repeated);
   target.log("rows that the source no longer has would repeat the new key, so their " + last + " is now in " + spare);
   if (ignores) target.resync = "the key changed";
 }
@@ -49,7 +54,8 @@ bool shards_agree(const Target& target, const std::vector<std::string>& key) {
   return std::ranges::all_of(target.shards, [&](const catalog::Mapping& shard) {
     if (shard.dropped) return true;
     const auto tracked = catalog::find_tracked(shard.source, shard.table);
-    return !tracked || std::ranges::is_permutation(key, setup::target_key(shard, setup::shape_of(shard, tracked->table)));
+    return !tracked ||
+           std::ranges::is_permutation(key, setup::target_key(shard, setup::shape_of(shard, tracked->table)));
   });
 }
 

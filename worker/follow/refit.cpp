@@ -10,7 +10,7 @@
 
 #include "worker/pg/transaction.h"
 #include "worker/schema/text.h"
-#include "worker/setup/indexes.h"
+
 #include "worker/setup/joining.h"
 #include "worker/setup/setup.h"
 
@@ -45,7 +45,9 @@ bool disturbs_query(const std::string& query, const Change& change) {
     const auto place = schema::find_column(change.after, old.name);
     if (place && change.origins[*place] == i && converts_alike(old, change.after.columns[*place])) continue;
     const std::string name = schema::fold_case(apply::natural_name(old.name, false));
-    if (text.find(name) != std::string::npos || text.find('*') != std::string::npos || name.find('"') != std::string::npos) return true;
+    if (text.find(name) != std::string::npos || text.find('*') != std::string::npos ||
+        name.find('"') != std::string::npos)
+      return true;
   }
   return false;
 }
@@ -79,9 +81,10 @@ bool keeps_row_keys(const Change& change) {
     const std::size_t place = schema::find_column(change.after, part.column).value();
     const schema::Column& a = change.before.columns[old_place];
     const schema::Column& b = change.after.columns[place];
-    return change.origins[place] == old_place && old_part.prefix == part.prefix && old_part.descending == part.descending &&
-           a.type == b.type && a.is_unsigned == b.is_unsigned && converts_alike(a, b) && a.scale == b.scale &&
-           a.charset == b.charset && a.collation == b.collation && a.labels == b.labels;
+    return change.origins[place] == old_place && old_part.prefix == part.prefix &&
+           old_part.descending == part.descending && a.type == b.type && a.is_unsigned == b.is_unsigned &&
+           converts_alike(a, b) && a.scale == b.scale && a.charset == b.charset && a.collation == b.collation &&
+           a.labels == b.labels;
   });
 }
 
@@ -95,7 +98,7 @@ bool change_key(Target& target, const Change& change, const Shapes& shapes) {
   }
   if (target.mapping.created) {
     make_room_for_key(target, key);
-  } else if (!or_fail(target.mapping, [&] { setup::require_key_index(target.mapping.target, key); })) {
+  } else if (!or_fail(target.mapping, [&] { setup::check_target(target.mapping, change.after); })) {
     return false;
   }
   setup::ensure_indexes(target.mapping, change.after);
@@ -127,7 +130,7 @@ void change_target(const Context& context, Target& target, const Change& change,
   const bool fits = !rekeys || change_key(target, change, shapes);
   if (!rekeys) setup::ensure_indexes(mapping, change.after);
   release_columns(target, released_columns(target, written));
-  
+
   setup::refresh_live_view(mapping);
   if (!fits || !(mapping.failure.empty() || waited)) return;
 
@@ -163,10 +166,11 @@ void refit_target(const Context& context, const Mapping& mapping, const Change& 
 // A link only helps to follow cascades, and the worker makes it again.
 void refit_link(const Mapping& link, const Change& change) {
   const bool fits = keeps_row_keys(change) && std::ranges::all_of(link.columns, [&](const catalog::ColumnPair& pair) {
-    const auto before = schema::find_column(change.before, pair.source);
-    const auto after = schema::find_column(change.after, pair.source);
-    return before && after && change.origins[*after] == before && change.before.columns[*before] == change.after.columns[*after];
-  });
+                      const auto before = schema::find_column(change.before, pair.source);
+                      const auto after = schema::find_column(change.after, pair.source);
+                      return before && after && change.origins[*after] == before &&
+                             change.before.columns[*before] == change.after.columns[*after];
+                    });
   if (!fits) return setup::drop_link(link);
   if (!change.resync.empty()) catalog::request_sync(link, change.resync, Urgency::kRestart);
 }

@@ -62,7 +62,8 @@ class Rename {
     for (const auto& [to, from] : former_) depart(known_.at(from), to);
     for (const auto& [to, from] : former_) arrive(known_.at(from), to);
     for (const auto& [to, from] : former_) {
-      if (!former_.contains(from) && !known_.at(from).ahead && catalog::table_mappings(context_.source.id, from).empty()) {
+      if (!former_.contains(from) && !known_.at(from).ahead &&
+          catalog::table_mappings(context_.source.id, from).empty()) {
         catalog::forget_tracked(context_.source.id, from);
       }
     }
@@ -79,15 +80,22 @@ class Rename {
            std::ranges::count(other.mappings, MappingKind::kTable, &Mapping::kind) == 0;
   }
 
-  // A rule's mapping goes along only to a name that the rule covers and has no mapping for.
-  bool can_move(const Mapping& mapping, const TableName& to) const {
-    if (mapping.kind == MappingKind::kTable) return true;
-    if (mapping.kind == MappingKind::kLink || mapping.target == 0) return false;
-    return setup::covers(catalog::find_rule(mapping.rule).value(), to) &&
-           std::ranges::count(known_.at(to).mappings, mapping.rule, &Mapping::rule) == 0;
+  // The rule under which a mapping goes on at the new name: one that covers it and has no mapping for it yet. That is
+  // its own, or else the one by which the same owner has mapped the database that the table moved to.
+  std::optional<catalog::RuleId> next_rule(const Mapping& mapping, const TableName& to) const {
+    if (mapping.kind == MappingKind::kTable) return mapping.rule;
+    if (mapping.kind == MappingKind::kLink || mapping.target == 0) return std::nullopt;
+    const auto rule = mapping.kind == MappingKind::kRoute
+                          ? catalog::find_rule(mapping.rule)
+                          : catalog::find_rule(mapping.source, mapping.kind, to.database);
+    if (!rule || rule->owner != mapping.owner || !setup::covers(*rule, to) ||
+        std::ranges::count(known_.at(to).mappings, rule->id, &Mapping::rule) != 0) {
+      return std::nullopt;
+    }
+    return rule->id;
   }
 
-  void move(Mapping mapping, const TableName& to) {
+  void move(Mapping mapping, const TableName& to, catalog::RuleId rule) {
     or_fail(mapping, [&] {
       if (mapping.kind == MappingKind::kDatabase) setup::rename_target(mapping, to);
       if (mapping.kind != MappingKind::kRoute) return;
@@ -96,6 +104,7 @@ class Rename {
                      pg::quote_text(schema::display(to)) + " WHERE " + target.own_rows());
     });
     mapping.table = to;
+    mapping.rule = rule;
     catalog::update_mapping(mapping);
     moved_.push_back(mapping.id);
   }
@@ -106,8 +115,8 @@ class Rename {
       if (stays_with_name(mapping)) continue;
       if (mapping.kind != MappingKind::kLink && put_aside_from(to) == from.name) {
         catalog::set_dropped(mapping.id, true);  // until the second step of the swap
-      } else if (can_move(mapping, to)) {
-        move(mapping, to);
+      } else if (const auto rule = next_rule(mapping, to)) {
+        move(mapping, to, *rule);
       } else {
         leave(context_, mapping, from);
       }
@@ -125,7 +134,8 @@ class Rename {
 
     if (from.is_current() && !here.ahead && !predates_rules(context_, here)) {
       if (arrivals.empty() && !is_wanted(context_, here)) return;
-      define(context_, here, {schema::rename_table(from.tracked->table, to), context_.position, context_.server}, reason, setup::Rows::kCopy);
+      define(context_, here, {schema::rename_table(from.tracked->table, to), context_.position, context_.server},
+             reason, setup::Rows::kCopy);
       for (const Mapping& mapping : arrivals) {
         // A route's rows are known to sync by their table's name.
         if (mapping.kind == MappingKind::kRoute && is_running(mapping) && catalog::holds_keys(mapping.id)) {
@@ -137,9 +147,11 @@ class Rename {
     // All mappings of a name must fit one definition.
     if (from.tracked && !arrivals.empty()) {
       if (here.tracked) {
-        for (const Mapping& mapping : arrivals) refit_by_name(context_, mapping, from.tracked->table, here.tracked->table, reason);
+        for (const Mapping& mapping : arrivals)
+          refit_by_name(context_, mapping, from.tracked->table, here.tracked->table, reason);
       } else {
-        catalog::store_tracked(context_.source.id, {schema::rename_table(from.tracked->table, to), context_.position, context_.server});
+        catalog::store_tracked(context_.source.id,
+                               {schema::rename_table(from.tracked->table, to), context_.position, context_.server});
       }
     }
     if (!here.ahead && (!arrivals.empty() || is_wanted(context_, here))) unknown_.push_back(to);
@@ -156,7 +168,8 @@ class Rename {
 
 std::optional<TableName> put_aside_from(const TableName& name) {
   const std::string& table = name.table;
-  if (!table.starts_with('_') || table.size() <= 5 || !(table.ends_with("_del") || table.ends_with("_old"))) return std::nullopt;
+  if (!table.starts_with('_') || table.size() <= 5 || !(table.ends_with("_del") || table.ends_with("_old")))
+    return std::nullopt;
   return TableName{name.database, table.substr(1, table.size() - 5)};
 }
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "worker/apply/keyless.h"
 #include "worker/follow/types.h"
 #include "worker/pg/error.h"
 #include "worker/pg/transaction.h"
+#include "worker/setup/indexes.h"
 #include "worker/setup/setup.h"
 
 // PostgreSQL's headers come last.
@@ -37,7 +37,7 @@ PgType type_for_all_shards(const Target& target, const Retype& change) {
 
 void alter_type(const Target& target, const std::string& column, PgType type, const std::string& value) {
   setup::without_live_view(target.mapping, [&] {
-    for (const std::string& sql : apply::drop_keyless_index_sql(target.mapping.target)) target.execute(sql);
+    setup::drop_keyless_index(target.mapping);
     target.alter("ALTER " + pg::quote_name(column) + " TYPE " + apply::type_sql(type) + " USING " + value);
   });
 }
@@ -61,7 +61,8 @@ bool convert(const Target& target, const Retype& change, PgType from, PgType to)
   const std::string converted = conversion(name, from, to);
   const std::string kept = target.kept_rows();
   // CASE, so that the other rows are not converted.
-  const std::string lossy = "CASE WHEN " + kept + " THEN " + conversion('(' + converted + ')', to, from) + " <> " + name + " END";
+  const std::string lossy =
+      "CASE WHEN " + kept + " THEN " + conversion('(' + converted + ')', to, from) + " <> " + name + " END";
   if (!attempt([&] { return !target.any_row(lossy); })) return false;
 
   const auto convert_by = [&](const std::string& value) {
@@ -81,7 +82,8 @@ bool convert(const Target& target, const Retype& change, PgType from, PgType to)
 bool retype(Target& target, const Retype& change) {
   const PgType present = target.column(change.column).value().type;
   const bool created = target.mapping.created;
-  const bool follows = present == change.before || (created && (target.is_route() || same_family(present, change.before)));
+  const bool follows =
+      present == change.before || (created && (target.is_route() || same_family(present, change.before)));
   const PgType wanted = follows ? type_for_all_shards(target, change) : change.after;
   // As text, 1.5 is not 1.50.
   if (!same_family(present, change.after) || !same_family(wanted, change.after)) {
@@ -102,7 +104,8 @@ bool retype(Target& target, const Retype& change) {
     target.log("column " + pg::quote_name(change.column) + " is " + apply::type_sql(common) + ", since " +
                apply::type_sql(wanted) + " cannot hold the values of rows that the source table no longer has");
   }
-  if (common != present) alter_type(target, change.column, common, conversion(pg::quote_name(change.column), present, common));
+  if (common != present)
+    alter_type(target, change.column, common, conversion(pg::quote_name(change.column), present, common));
   return false;
 }
 

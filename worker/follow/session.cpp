@@ -12,7 +12,8 @@ std::optional<schema::Charset> read_charset(const Context& context, const std::s
   source::Connection& connection = context.connection();
   const source::Rows rows = connection.query(
       "SELECT default_character_set_name, default_collation_name FROM information_schema.schemata "
-      "WHERE schema_name = " + source::literal(database));
+      "WHERE schema_name = " +
+      source::literal(database));
   if (rows.size() != 1) return std::nullopt;
   catalog::note_charset_read(context.source.id, database, context.server, source::binlog_end(connection));
   return schema::Charset{rows[0].at(0).value_or(""), rows[0].at(1).value_or("")};
@@ -21,11 +22,11 @@ std::optional<schema::Charset> read_charset(const Context& context, const std::s
 }  // namespace
 
 schema::Dialect dialect_of(const binlog::Query& query, const binlog::Format& format, bool lower_case_table_names) {
-  const bool explicit_defaults =
-      format.flavor == schema::Flavor::kMariaDb
-          ? format.version >= 101000 && (query.flags2 & kMariaExplicitDefaults) != 0
-          : query.explicit_defaults_for_timestamp.value_or(format.version >= 80000);
-  return {format.flavor, format.version, query.sql_mode, std::string(query.database), lower_case_table_names, explicit_defaults};
+  const bool explicit_defaults = format.flavor == schema::Flavor::kMariaDb
+                                     ? format.version >= 101000 && (query.flags2 & kMariaExplicitDefaults) != 0
+                                     : query.explicit_defaults_for_timestamp.value_or(format.version >= 80000);
+  return {format.flavor,          format.version,   query.sql_mode, std::string(query.database),
+          lower_case_table_names, explicit_defaults};
 }
 
 schema::Surroundings surroundings_of(const Context& context, const std::string& database) {

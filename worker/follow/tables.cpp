@@ -17,7 +17,8 @@ using catalog::MappingKind;
 
 bool has_cascading_child(const Context& context, const schema::TableName& name) {
   const auto cascades = [&](const schema::ForeignKey& key) {
-    return key.parent == name && (key.on_delete != schema::Action::kRestrict || key.on_update != schema::Action::kRestrict);
+    return key.parent == name &&
+           (key.on_delete != schema::Action::kRestrict || key.on_update != schema::Action::kRestrict);
   };
   return std::ranges::any_of(catalog::tracked_children(context.source.id, name), [&](const catalog::Tracked& child) {
     return std::ranges::any_of(child.table.foreign_keys, cascades);
@@ -30,7 +31,8 @@ void pass_over_events(const Context& context, const Known& known) {
   if (catalog::table_mappings(context.source.id, known.name).empty()) {
     return catalog::forget_tracked(context.source.id, known.name);
   }
-  catalog::store_tracked(context.source.id, {known.tracked->table, source::binlog_end(context.connection()), context.server});
+  catalog::store_tracked(context.source.id,
+                         {known.tracked->table, source::binlog_end(context.connection()), context.server});
 }
 
 void await(const Known& known) {
@@ -64,8 +66,7 @@ Known look_up(const Context& context, const schema::TableName& name) {
 }
 
 bool is_wanted(const Context& context, const Known& known) {
-  return known.tracked || !known.mappings.empty() ||
-         setup::rules_cover(context.source.id, known.name) ||
+  return known.tracked || !known.mappings.empty() || setup::rules_cover(context.source.id, known.name) ||
          has_cascading_child(context, known.name);
 }
 
@@ -107,7 +108,8 @@ void leave(const Context& context, const Mapping& mapping, const Known& known) {
 
 void drop(const Context& context, const Known& known) {
   for (const Mapping& mapping : known.mappings) leave(context, mapping, known);
-  if (catalog::table_mappings(context.source.id, known.name).empty()) catalog::forget_tracked(context.source.id, known.name);
+  if (catalog::table_mappings(context.source.id, known.name).empty())
+    catalog::forget_tracked(context.source.id, known.name);
 }
 
 void read(const Context& context, const std::vector<schema::TableName>& names, const std::string& reason, IfGone gone) {
@@ -116,7 +118,8 @@ void read(const Context& context, const std::vector<schema::TableName>& names, c
   for (std::size_t i = 0; i < names.size(); ++i) {
     const Known known = look_up(context, names[i]);
     if (const auto& found = results[i].found) {
-      if (known.tracked && known.tracked->table != found->table) log_change(known, "the definition was read again: " + reason);
+      if (known.tracked && known.tracked->table != found->table)
+        log_change(known, "the definition was read again: " + reason);
       define(context, known, {found->table, found->position, context.server}, reason, setup::Rows::kCopy);
     } else if (results[i].error) {
       refuse(context, known, *results[i].error);

@@ -36,8 +36,9 @@ bool Target::written_by_shards(const std::string& column) const {
 
 std::string Target::own_rows() const {
   if (!is_route()) return "true";
-  return std::string(catalog::kRouteSourceColumn) + " = " + pg::quote_text(catalog::find_source(mapping.source).value().name) +
-         " AND " + catalog::kRouteTableColumn + " = " + pg::quote_text(schema::display(mapping.table));
+  return std::string(catalog::kRouteSourceColumn) + " = " +
+         pg::quote_text(catalog::find_source(mapping.source).value().name) + " AND " + catalog::kRouteTableColumn +
+         " = " + pg::quote_text(schema::display(mapping.table));
 }
 
 std::string Target::live_rows() const {

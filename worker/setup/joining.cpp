@@ -106,21 +106,6 @@ void join(const catalog::Source& source, const Rule& rule, const schema::Table& 
   catalog::request_sync(joined.mappings.back(), "", catalog::Urgency::kRestart);
 }
 
-std::vector<TableName> covered_tables(source::Connection& connection, const Rule& rule) {
-  std::vector<TableName> names;
-  const bool is_route = rule.kind == catalog::MappingKind::kRoute;
-  for (const auto& database : is_route ? source::list_databases(connection) : std::vector{rule.subject}) {
-    for (auto& table : source::list_tables(connection, database)) {
-      if (!is_route && is_helper_table(table)) {
-        pg::notice(schema::display({database, table}) + " is left out as the helper table of an online schema change",
-                   "If it is not one, map it with add_table.");
-      }
-      if (TableName name{database, std::move(table)}; covers(rule, name)) names.push_back(std::move(name));
-    }
-  }
-  return names;
-}
-
 pg::Error as_pg_error(const source::Error& error) {
   try {
     throw error;
@@ -159,6 +144,21 @@ Request request_for(const Rule& rule, const TableName& table) {
     request.target = name_of(target);
   }
   return request;
+}
+
+std::vector<TableName> covered_tables(source::Connection& connection, const Rule& rule) {
+  std::vector<TableName> names;
+  const bool is_route = rule.kind == catalog::MappingKind::kRoute;
+  for (const auto& database : is_route ? source::list_databases(connection) : std::vector{rule.subject}) {
+    for (auto& table : source::list_tables(connection, database)) {
+      if (!is_route && is_helper_table(table)) {
+        pg::notice(schema::display({database, table}) + " is left out as the helper table of an online schema change",
+                   "If it is not one, map it with add_table.");
+      }
+      if (TableName name{database, std::move(table)}; covers(rule, name)) names.push_back(std::move(name));
+    }
+  }
+  return names;
 }
 
 Joined map_covered(const catalog::Source& source, source::Connection& connection, const Rule& rule) {

@@ -26,6 +26,8 @@ Joined map_covered(const catalog::Source& source, source::Connection& connection
 // What the rule asks for a table. A route keeps to the target that it has, which may have been renamed.
 Request request_for(const catalog::Rule& rule, const schema::TableName& table);
 
+std::vector<schema::TableName> covered_tables(source::Connection& connection, const catalog::Rule& rule);
+
 // Runs `body` in a subtransaction. Returns its error, unless that is no fault of a table and may pass: a cancel, a lock
 // that was not granted, a lost connection. Such an error is thrown on.
 std::optional<pg::Error> attempt(const std::function<void()>& body);
