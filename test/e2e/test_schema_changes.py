@@ -313,7 +313,7 @@ def test_foreign_keys_follow_renames_and_additions(my, cdc):
     cdc.follow("child")
     cdc.pause()
     my.execute(
-        "ALTER TABLE child ADD FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE; DELETE FROM parent WHERE id = 1"
+        "ALTER TABLE child ADD FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE;DELETE FROM parent WHERE id = 1"
     )
     cdc.resume()
     cdc.assert_equal("child")

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "worker/follow/types.h"
 #include "worker/pg/error.h"
 #include "worker/pg/transaction.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/setup.h"
+#include "worker/setup/types.h"
 
 // PostgreSQL's headers come last.
 #include "worker/pg/postgres.h"
@@ -18,6 +18,9 @@ namespace cdc::follow {
 namespace {
 
 using apply::PgType;
+using setup::common_type;
+using setup::conversion;
+using setup::same_family;
 
 // Shards may get one ALTER at different times, and the column must hold the values of all.
 PgType type_for_all_shards(const Target& target, const Retype& change) {

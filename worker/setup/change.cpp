@@ -85,7 +85,9 @@ void require_nothing_kept(const Target& target) {
 void refit_and_sync(Mapping& mapping, const std::string& reason) {
   if (const auto tracked = catalog::find_tracked(mapping.source, mapping.table)) {
     if (pg::has_rights_of(mapping.owner, pg::relation_owner(mapping.target))) {
-      add_missing_columns(mapping, with_present_pairs(mapping, shape_of(mapping, tracked->table)));
+      const Shape shape = with_present_pairs(mapping, shape_of(mapping, tracked->table));
+      add_missing_columns(mapping, shape);
+      if (mapping.created && !mapping.failure.empty()) widen_columns(mapping, shape);
     }
     mapping.columns = complete_columns(mapping, tracked->table);
     ensure_indexes(mapping, tracked->table);

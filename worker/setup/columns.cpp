@@ -15,6 +15,7 @@
 #include "worker/setup/relation.h"
 #include "worker/setup/rights.h"
 #include "worker/setup/setup.h"
+#include "worker/setup/types.h"
 
 #include "worker/pg/postgres.h"
 extern "C" {
@@ -96,23 +97,14 @@ void require_route_columns(const Mapping& mapping, const std::vector<TargetColum
   }
 }
 
-void retype(const Mapping& mapping, const std::string& column, apply::PgType type) {
-  const std::string name = pg::quote_name(column);
-  const std::string sql_type = apply::type_sql(type);
+void retype(const Mapping& mapping, const TargetColumn& column, apply::PgType type) {
+  const std::string name = pg::quote_name(column.name);
   without_live_view(mapping, [&] {
     drop_keyless_index(mapping);
-    alter_target(mapping, "ALTER " + name + " TYPE " + sql_type + " USING " + name + "::" + sql_type);
+    alter_target(mapping, "ALTER " + name + " TYPE " + apply::type_sql(type) + " USING " +
+                              (same_family(column.type, type) ? conversion(name, column.type, type)
+                                                              : name + "::" + apply::type_sql(type)));
   });
-}
-
-// 0 for a type that is not among those of the source's integers.
-int integer_width(apply::PgType type) {
-  schema::Column widest;
-  widest.type = schema::Type::kBigInt;
-  widest.is_unsigned = true;
-  const std::array<apply::PgType, 4> types{{{INT2OID}, {INT4OID}, {INT8OID}, apply::natural_type(widest)}};
-  const auto* found = std::ranges::find(types, type);
-  return found == types.end() ? 0 : static_cast<int>(found - types.begin()) + 1;
 }
 
 std::vector<catalog::ColumnPair> pair_columns(const Mapping& mapping, const Shape& shape) {
@@ -218,13 +210,13 @@ void add_missing_columns(const Mapping& mapping, const Shape& shape) {
   refresh_live_view(mapping);
 }
 
-void widen_integers(const Mapping& mapping, const Shape& shape) {
+void widen_columns(const Mapping& mapping, const Shape& shape) {
   const auto columns = columns_of(mapping.target);
   for (const auto& wanted : shape.columns) {
     const auto* column = find_match(columns, wanted);
-    if (column == nullptr) continue;
-    const int width = integer_width(column->type);
-    if (width > 0 && integer_width(wanted.type) > width) retype(mapping, column->name, wanted.type);
+    if (column == nullptr || !same_family(column->type, wanted.type)) continue;
+    const apply::PgType common = common_type(column->type, wanted.type);
+    if (common != column->type) retype(mapping, *column, common);
   }
 }
 
@@ -248,7 +240,7 @@ void reshape(const Mapping& mapping, const Shape& before, const Shape& after) {
     const auto old = std::ranges::find(before.columns, wanted.name, &Shape::Column::name);
     if (column->type == wanted.type || (old != before.columns.end() && old->type == wanted.type)) continue;
     try {
-      retype(mapping, column->name, wanted.type);
+      retype(mapping, *column, wanted.type);
     } catch (pg::Error& error) {
       if (error.hint.empty()) error.hint = "Give column " + column->name + " its old type or a new name in the query.";
       throw;

@@ -31,8 +31,8 @@ std::vector<catalog::ColumnPair> complete_columns(const catalog::Mapping& mappin
 std::string column_definitions(const catalog::Mapping& mapping, const Shape& shape);
 
 void add_missing_columns(const catalog::Mapping& mapping, const Shape& shape);
-// Gives each integer column of a route's target the wider of its own type and the shard's.
-void widen_integers(const catalog::Mapping& mapping, const Shape& shape);
+// Widens each column that cannot hold the source's values, where a type of its family can.
+void widen_columns(const catalog::Mapping& mapping, const Shape& shape);
 // Makes a created target take the columns of a new query. Columns that are no longer written stay.
 void reshape(const catalog::Mapping& mapping, const Shape& before, const Shape& after);
 

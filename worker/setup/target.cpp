@@ -88,7 +88,7 @@ void join_shards(const catalog::Source& source, Mapping& mapping, const std::vec
 
   const Shape shape = shape_of(mapping, table);
   add_missing_columns(mapping, shape);
-  widen_integers(mapping, shape);
+  widen_columns(mapping, shape);
   mapping.columns = match_columns(mapping, table);
   const auto key = target_key(mapping, shape);
   if (key.empty() && std::ranges::any_of(indexes_of(mapping.target), &TargetIndex::primary)) {

@@ -1,4 +1,4 @@
-#include "worker/follow/types.h"
+#include "worker/setup/types.h"
 
 #include <algorithm>
 #include <optional>
@@ -9,7 +9,7 @@ extern "C" {
 #include <catalog/pg_type_d.h>
 }
 
-namespace cdc::follow {
+namespace cdc::setup {
 namespace {
 
 using apply::PgType;
@@ -60,4 +60,4 @@ std::string conversion(const std::string& value, PgType from, PgType to) {
   return value + (direct || to.oid == TEXTOID ? "::" : "::text::") + type;
 }
 
-}  // namespace cdc::follow
+}  // namespace cdc::setup

@@ -5,7 +5,7 @@
 
 #include "worker/apply/values.h"
 
-namespace cdc::follow {
+namespace cdc::setup {
 
 // Exact numbers, floating-point numbers, dates with and without a time, and bit strings are each a family.
 bool same_family(apply::PgType a, apply::PgType b);
@@ -16,4 +16,4 @@ apply::PgType common_type(apply::PgType a, apply::PgType b);
 // The expression that converts a value as MySQL would, as far as PostgreSQL can.
 std::string conversion(const std::string& value, apply::PgType from, apply::PgType to);
 
-}  // namespace cdc::follow
+}  // namespace cdc::setup
