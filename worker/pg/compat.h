@@ -10,6 +10,7 @@ extern "C" {
 #include <nodes/nodeFuncs.h>
 #include <storage/lock.h>
 #include <utils/acl.h>
+#include <utils/tuplesort.h>
 #if PG_VERSION_NUM >= 160000
 #include <varatt.h>
 #endif
@@ -50,6 +51,15 @@ inline bool holds_lock(const LOCKTAG* tag, LOCKMODE mode) { return LockHeldByMe(
 #else
 inline bool holds_lock(const LOCKTAG* tag, LOCKMODE mode) { return LockHeldByMe(tag, mode); }
 #endif
+
+inline bool copy_next_sorted(Tuplesortstate* sort, Datum* value) {
+  bool is_null = false;
+#if PG_VERSION_NUM >= 160000
+  return tuplesort_getdatum(sort, true, true, value, &is_null, nullptr);
+#else
+  return tuplesort_getdatum(sort, true, value, &is_null, nullptr);
+#endif
+}
 
 inline constexpr bool kHasTransactionTimeout = PG_VERSION_NUM >= 170000;
 
