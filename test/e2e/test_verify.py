@@ -1,11 +1,11 @@
 """verify finds what differs and nothing that is only in flight, and resync mends it."""
 
-import contextlib
 import random
 import threading
 
 import psycopg
 import pytest
+from harness.background import Repeat
 
 
 def problems(cdc, target):
@@ -17,25 +17,10 @@ def fill(my, rows):
     my.execute("INSERT INTO t (id, v) VALUES " + ", ".join(f"({i}, {i})" for i in range(1, rows + 1)))
 
 
-@contextlib.contextmanager
 def writing(my, next_statement, first="DO 0"):
-    """Writes without a pause until the block ends."""
-    stop = threading.Event()
     session = my.session()
     session.execute(first)
-
-    def write():
-        while not stop.is_set():
-            session.execute(next_statement())
-
-    thread = threading.Thread(target=write)
-    thread.start()
-    try:
-        yield
-        assert thread.is_alive(), "the writer has failed"
-    finally:
-        stop.set()
-        thread.join()
+    return Repeat(lambda: session.execute(next_statement()), pause=0)
 
 
 @pytest.mark.parametrize("on_delete", ["hard", "soft"])

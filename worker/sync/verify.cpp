@@ -100,7 +100,8 @@ class Comparison {
 
     const std::optional<std::string> obstacle = await_worker(mapping_, high);
     require_same_definition(start.checkpoint);
-    std::optional<std::string> unseen = add_changes(connection_, mapping_, table_, start.checkpoint, high, rows_, suspects);
+    std::optional<std::string> unseen =
+        add_changes(connection_, mapping_, table_, start.checkpoint, high, rows_, suspects);
     if (start.owed.pass != 0 || start.owed.pending != 0) unseen = "rows that it must read from the source";
     rows_.scan_target([&](const ComparedRows::Image& image, std::uint64_t version) {
       if (!suspects.may_have(image.identity)) return;
@@ -172,7 +173,8 @@ class Comparison {
       const std::optional<ComparedRows::Image> image = rows_.from_source(chunk.row(i));
       if (!image) continue;
       const std::string key = rows_.source_key(chunk.row(i));
-      ledger.add({.identity = image->identity, .numbers = {.in_source = 1}, .source_key = key, .source_row = image->row});
+      ledger.add(
+          {.identity = image->identity, .numbers = {.in_source = 1}, .source_key = key, .source_row = image->row});
     }
   }
 
@@ -190,7 +192,9 @@ class Comparison {
     return row.numbers.in_source > 0 && row.numbers.in_target > 0 && row.source_row != row.target_row;
   }
 
-  bool is_problem(const Account& row) const { return row.numbers.in_target < wanted(row) || extra(row) > 0 || differs(row); }
+  bool is_problem(const Account& row) const {
+    return row.numbers.in_target < wanted(row) || extra(row) > 0 || differs(row);
+  }
 
   void report(const Account& row) {
     finding_memory_.reset();

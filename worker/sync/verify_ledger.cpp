@@ -54,7 +54,8 @@ void Ledger::add(const Account& entry) {
   hashes_[code % hashes_.size()] = true;
   empty_ = false;
   buffer_ = bytes_of(code);
-  for (const auto part : {entry.identity, bytes_of(entry.numbers), entry.source_key, entry.source_row, entry.target_row}) {
+  for (const auto part :
+       {entry.identity, bytes_of(entry.numbers), entry.source_key, entry.source_row, entry.target_row}) {
     pg::append_record(buffer_, part);
   }
   sorter_.add(buffer_);

@@ -50,7 +50,8 @@ std::string select_live_rows(const catalog::Mapping& mapping, const apply::Targe
            std::to_string(i + 1);
   }
   if (!mapping.deleted_column.empty()) {
-    sql += " AND (" + pg::quote_name(mapping.deleted_column) + "::pg_catalog.int4 OPERATOR(pg_catalog.<>) 0) IS NOT TRUE";
+    sql +=
+        " AND (" + pg::quote_name(mapping.deleted_column) + "::pg_catalog.int4 OPERATOR(pg_catalog.<>) 0) IS NOT TRUE";
   }
   return sql;
 }
@@ -165,6 +166,8 @@ Datum ComparedRows::json(const apply::Target& shape, std::string_view bytes) con
 Datum ComparedRows::key_json(std::string_view identity) const { return json(keyed_, identity); }
 Datum ComparedRows::row_json(std::string_view row) const { return json(whole_, row); }
 
-bool is_whole_image(std::span<const binlog::Value> values) { return std::all_of(values.begin(), values.end(), is_known); }
+bool is_whole_image(std::span<const binlog::Value> values) {
+  return std::all_of(values.begin(), values.end(), is_known);
+}
 
 }  // namespace cdc::sync

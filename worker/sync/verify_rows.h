@@ -35,7 +35,8 @@ class ComparedRows {
   std::optional<Image> from_source(std::span<const binlog::Value> values);  // nothing if the query filters it out
   std::string source_key(std::span<const binlog::Value> values) const;
 
-  // Of the target row that an image in the binlog bears on, if any. The image must have the key, or with no key be whole.
+  // Of the target row that an image in the binlog bears on, if any. The image must have the key, or with no key be
+  // whole.
   std::optional<std::string_view> identity_of(std::span<const binlog::Value> values);
   bool can_identify(std::span<const binlog::Value> values) const;
 
