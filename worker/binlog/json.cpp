@@ -36,7 +36,7 @@ enum JsonType : std::uint8_t {
 };
 
 // The shortest digits that give the number back, placed as MySQL does. The ".0" shows in jsonb, which keeps a scale.
-std::string double_text(double number) {
+std::string double_text(double number, bool bare) {
   std::array<char, 48> buffer{};
   const auto print = [&](std::chars_format format) {
     return std::string(buffer.data(), std::to_chars(buffer.data(), buffer.data() + buffer.size(), number, format).ptr);
@@ -48,7 +48,7 @@ std::string double_text(double number) {
     return scientific.substr(0, e + 1) + std::to_string(exponent);
   }
   const std::string fixed = print(std::chars_format::fixed);
-  return fixed.find('.') == std::string::npos ? fixed + ".0" : fixed;
+  return !bare && fixed.find('.') == std::string::npos ? fixed + ".0" : fixed;
 }
 
 std::string datetime_text(const DateTime& value, bool with_time) {
@@ -81,7 +81,8 @@ std::string opaque_text(std::uint8_t type, std::string_view bytes) {
 
 class Walker {
  public:
-  Walker(JsonVisitor& visitor, std::size_t size) : visitor_(visitor), budget_(size) {}
+  Walker(JsonVisitor& visitor, std::size_t size, bool bare_doubles)
+      : visitor_(visitor), budget_(size), bare_doubles_(bare_doubles) {}
 
   void value(std::uint8_t type, Cursor in, int depth) {
     switch (type) {
@@ -113,7 +114,7 @@ class Walker {
       case kDouble: {
         const auto number = std::bit_cast<double>(in.u64());
         if (!std::isfinite(number)) in.fail("a number is not finite");
-        return visitor_.number(double_text(number));
+        return visitor_.number(double_text(number, bare_doubles_));
       }
       case kString:
         return visitor_.string(sized_part(in).rest());
@@ -202,6 +203,7 @@ class Walker {
 
   JsonVisitor& visitor_;
   std::uint64_t budget_;
+  bool bare_doubles_;
 };
 
 }  // namespace
@@ -210,7 +212,7 @@ void visit_json(JsonBinary document, JsonVisitor& visitor) {
   if (document.bytes.empty()) return visitor.null();
   Cursor in(document.bytes, "JSON document");
   const std::uint8_t type = in.u8();
-  Walker(visitor, in.size()).value(type, in, 0);
+  Walker(visitor, in.size(), document.bare_doubles).value(type, in, 0);
 }
 
 }  // namespace cdc::binlog

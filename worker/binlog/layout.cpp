@@ -285,6 +285,7 @@ std::variant<TableLayout, Mismatch> make_layout(const TableMap& map, const schem
   for (std::size_t i = 0; i < count; ++i) {
     if (std::optional<Mismatch> mismatch = compare(mapped[i], table.columns[i], format)) return *mismatch;
     layout.fields.push_back(make_field(mapped[i], table.columns[i]));
+    layout.fields.back().bare_doubles = format.version < 80000;
   }
   for (std::size_t i = count; i < mapped.size(); ++i) layout.fields.push_back(make_field(mapped[i], {}));
   return layout;

@@ -40,6 +40,7 @@ struct Field {
   std::uint8_t precision = 0;
   std::uint8_t scale = 0;
   std::uint16_t padded_size = 0;
+  bool bare_doubles = false;  // as in JsonBinary
 };
 
 struct TableLayout {

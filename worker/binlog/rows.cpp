@@ -73,7 +73,7 @@ Value read_value(Cursor& in, const Field& field, Arena& arena) {
     case Encoding::kCompressed:
       return Bytes{expand_column(read_string(in, field), arena)};
     case Encoding::kJson:
-      return JsonBinary{read_string(in, field)};
+      return JsonBinary{read_string(in, field), field.bare_doubles};
   }
   in.fail("a column has no known encoding");
 }

@@ -25,6 +25,9 @@ void for_each_field(T& value, F field) {
     field(value.year);
     for (std::uint8_t* part : {&value.month, &value.day, &value.hour, &value.minute, &value.second}) field(*part);
     field(value.microsecond);
+  } else if constexpr (std::is_same_v<T, JsonBinary>) {
+    field(value.bytes);
+    field(value.bare_doubles);
   } else if constexpr (!OneOf<T, Absent, Null>) {
     auto& [only] = value;
     field(only);

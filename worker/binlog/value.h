@@ -55,6 +55,7 @@ struct Utf8 {
 };
 struct JsonBinary {
   std::string_view bytes;
+  bool bare_doubles = false;  // the server prints 1.0 as 1, as MySQL 5.7 does
   bool operator==(const JsonBinary&) const = default;
 };
 struct JsonText {
