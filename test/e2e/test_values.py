@@ -104,7 +104,9 @@ def test_nul_in_json_is_replaced_in_keys_and_strings(my, pg, cdc):
 @pytest.mark.servers("mysql80", "mysql84", "mysql96")
 def test_json_patches_apply_to_the_targets_document(my, pg, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY, j JSON)")
-    my.execute("""INSERT INTO t VALUES (1, JSON_SET('{"l": [1, 2, 3, {"0": "long enough"}]}', '$.f', REPEAT('f', 900)))""")
+    my.execute(
+        """INSERT INTO t VALUES (1, JSON_SET('{"l": [1, 2, 3, {"0": "long enough"}]}', '$.f', REPEAT('f', 900)))"""
+    )
     target = cdc.follow("t")
     my.execute("SET binlog_row_value_options = PARTIAL_JSON, binlog_row_image = MINIMAL")
     # Only the target has this member, so it would be gone if the row were read again.
@@ -140,7 +142,9 @@ def test_replaced_values_are_counted(my, pg, cdc):
     my.execute("SET sql_mode = 'ALLOW_INVALID_DATES'")
     rows = [r"'a\0b\0', '0000-00-00', '2031-02-30', '0000-01-01'", "'fine', '2032-02-29', NULL, NULL"]
     target = copy_and_stream(my, pg, cdc, "s TEXT, d DATE NOT NULL, e DATE, y DATETIME", rows)
-    assert pg.rows(f"SELECT s, d::text, e, y FROM {target} WHERE id = 0") == [("a\ufffdb\ufffd", "-infinity", None, None)]
+    assert pg.rows(f"SELECT s, d::text, e, y FROM {target} WHERE id = 0") == [
+        ("a\ufffdb\ufffd", "-infinity", None, None)
+    ]
     assert [row["replaced_values"] for row in cdc.mappings()] == [4, 4]
 
 
@@ -157,7 +161,10 @@ def test_zero_date_is_minus_infinity_where_only_the_target_forbids_null(my, pg, 
 @pytest.mark.parametrize("way", ["copy", "stream"])
 @pytest.mark.parametrize(
     ("kind", "first", "second"),
-    [("DATE", "'0000-00-00'", "'2031-02-30'"), ("VARCHAR(4) CHARSET utf8mb4 COLLATE utf8mb4_bin", "x'61EFBFBD'", r"'a\0'")],
+    [
+        ("DATE", "'0000-00-00'", "'2031-02-30'"),
+        ("VARCHAR(4) CHARSET utf8mb4 COLLATE utf8mb4_bin", "x'61EFBFBD'", r"'a\0'"),
+    ],
     ids=["date", "text"],
 )
 def test_keys_that_become_equal_fail_the_table(my, cdc, way, kind, first, second):
@@ -174,7 +181,9 @@ def test_keys_that_become_equal_fail_the_table(my, cdc, way, kind, first, second
 
 
 def test_labels_that_show_create_table_hides(my, pg, cdc):
-    my.execute("CREATE TABLE t (id INT PRIMARY KEY, e ENUM('🌲', '🌵', '?'), s SET('a', '🌲')) CHARSET utf8mb4 COLLATE utf8mb4_bin")
+    my.execute(
+        "CREATE TABLE t (id INT PRIMARY KEY, e ENUM('🌲', '🌵', '?'), s SET('a', '🌲')) CHARSET utf8mb4 COLLATE utf8mb4_bin"
+    )
     my.execute("INSERT INTO t VALUES (1, '🌲', 'a')")
     target = cdc.follow("t")
     my.execute("INSERT INTO t VALUES (2, '🌵', 'a,🌲'), (3, '?', '')")

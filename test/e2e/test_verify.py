@@ -169,7 +169,9 @@ def test_a_wrong_row_that_changes_meanwhile_is_read_again(my, pg, cdc):
     verifier.execute("SET application_name = verifier")
     pg.execute(f"UPDATE {target} SET w = 1 WHERE id IN (1, 2); SELECT pg_advisory_lock(1)")
     found = []
-    thread = threading.Thread(target=lambda: found.extend(verifier.dicts(f"SELECT * FROM mysql_cdc.verify('{target}')")))
+    thread = threading.Thread(
+        target=lambda: found.extend(verifier.dicts(f"SELECT * FROM mysql_cdc.verify('{target}')"))
+    )
     thread.start()
     cdc.poll(lambda: pg.value("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"), 1)
     pg.execute(f"UPDATE {target} SET w = (id - 1) * 8 WHERE id IN (1, 2); SELECT pg_advisory_unlock(1)")
