@@ -1,0 +1,215 @@
+// mysql_cdc.trace_row: why one row is, or is not, in a target.
+//
+// The worker's position is read first, then the target, the source and the binlog. So whatever makes the two sides
+// differ by being in flight is in the binlog after that position.
+#include <algorithm>
+
+#include "extension/call.h"
+#include "extension/last_change.h"
+#include "extension/verdict.h"
+#include "worker/catalog/access.h"
+#include "worker/catalog/status.h"
+#include "worker/catalog/tracked.h"
+#include "worker/pg/error.h"
+#include "worker/pg/role.h"
+#include "worker/source/chunks.h"
+#include "worker/source/server.h"
+#include "worker/source/tables.h"
+#include "worker/sync/verify_rows.h"
+
+#include "worker/pg/postgres.h"
+
+extern "C" {
+#include <catalog/pg_type.h>
+#include <utils/datum.h>
+#include <utils/fmgrprotos.h>
+#include <utils/lsyscache.h>
+}
+
+namespace cdc::extension {
+namespace {
+
+pg::Param jsonb(Datum value) { return {JSONBOID, value}; }
+
+[[noreturn]] void wrong_key(const std::string& message, const std::vector<std::string>& names) {
+  std::string example;
+  for (const std::string& name : names) example += (example.empty() ? "{\"" : ", \"") + name + "\": ...";
+  throw pg::Error(ERRCODE_INVALID_PARAMETER_VALUE, message, "", "Write it as '" + example + "}'.");
+}
+
+// A route's key names the table that the row comes from.
+catalog::Mapping choose_mapping(const std::vector<catalog::Mapping>& mappings, Datum key) {
+  if (mappings.front().kind != catalog::MappingKind::kRoute) return mappings.front();
+  const pg::Record named = pg::query("SELECT $1::jsonb ->> $2::text, $1::jsonb ->> $3::text",
+                                     {jsonb(key), catalog::kRouteSourceColumn, catalog::kRouteTableColumn})
+                               .at(0);
+  for (const catalog::Mapping& mapping : mappings) {
+    const std::optional<catalog::Source> source = catalog::find_source(mapping.source);
+    if (source && source->name == named.text(0) && schema::display(mapping.table) == named.text(1)) return mapping;
+  }
+  throw pg::Error(ERRCODE_INVALID_PARAMETER_VALUE, "key names no table that is routed to this target", "",
+                  "Give \"_cdc_source\" and \"_cdc_table\" too, as the target has them.");
+}
+
+// The target's name for each column of the source's key.
+std::vector<std::string> key_names(const catalog::Mapping& mapping, const schema::Table& table) {
+  std::vector<std::string> names;
+  if (mapping.query.empty()) {
+    for (const std::size_t column : schema::key_columns(table)) names.push_back(table.columns[column].name);
+  } else {
+    const apply::QueryShape shape = apply::describe_query(mapping.query, table, mapping.lowercase, mapping.owner);
+    for (const std::size_t column : shape.key) names.push_back(shape.columns[column].name);
+  }
+  for (std::string& name : names) {
+    const auto pair = std::ranges::find(mapping.columns, name, &catalog::ColumnPair::source);
+    if (pair != mapping.columns.end()) name = pair->target;
+  }
+  return names;
+}
+
+// One member of the key, as a Datum of the type that the type table gives its column.
+Datum key_member(Datum key, const std::string& name, const schema::Column& column,
+                 const std::vector<std::string>& all) {
+  // With its modifier, a number would be rounded to the key of another row.
+  apply::PgType type = apply::natural_type(column);
+  if (type.oid != BITOID) type.modifier = -1;
+  MemoryContext memory = CurrentMemoryContext;
+  std::optional<Datum> member;
+  pg::for_each("SELECT value FROM jsonb_to_record(jsonb_build_object('value', $1::jsonb -> $2::text)) AS (value " +
+                   apply::type_sql(type) + ")",
+               {jsonb(key), name}, [&](auto values, auto nulls) {
+                 if (nulls[0]) return;
+                 const pg::InMemory in_caller(memory);
+                 member = pg::call([&] { return datumCopy(values[0], get_typbyval(type.oid), get_typlen(type.oid)); });
+               });
+  if (!member) wrong_key("key has no value for " + pg::quote_name(name), all);
+  return *member;
+}
+
+// A source row that has only its key.
+std::vector<binlog::Value> parse_key(Datum key, const catalog::Mapping& mapping, const schema::Table& table,
+                                     const apply::Converter& converter, binlog::Arena& arena) {
+  const std::vector<std::size_t> columns = schema::key_columns(table);
+  const std::vector<std::string> names = key_names(mapping, table);
+  std::vector<binlog::Value> row(table.columns.size());
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    const auto value =
+        converter.to_value(columns[i], key_member(key, names[i], table.columns[columns[i]], names), arena);
+    if (!value) {
+      throw pg::Error(ERRCODE_INVALID_PARAMETER_VALUE,
+                      "the key's value for " + pg::quote_name(names[i]) + " names no value of the source",
+                      "Either the source's column cannot hold it, or it replaces one that PostgreSQL cannot hold.",
+                      "Compare the whole table with mysql_cdc.verify.");
+    }
+    row[columns[i]] = *value;
+  }
+  return row;
+}
+
+// Reads as the caller, and by the key's own types, so that its index serves.
+std::optional<pg::Record> read_target(const catalog::Mapping& mapping, Datum key) {
+  const pg::Record match = pg::query(
+                               "SELECT string_agg(format('%I %s', attname, format_type(atttypid, atttypmod)), ', '), "
+                               "string_agg(format('t.%1$I = k.%1$I', attname), ' AND ') "
+                               "FROM pg_attribute WHERE attrelid = $1::oid AND $2::jsonb ? attname::text",
+                               {mapping.target, jsonb(key)})
+                               .at(0);
+  const std::string marked =
+      mapping.deleted_column.empty() ? "false" : "t." + pg::quote_name(mapping.deleted_column) + "::int <> 0";
+  const std::vector<pg::Record> rows =
+      pg::query("SELECT to_jsonb(t.*), " + marked + " FROM " + pg::relation_name(mapping.target) +
+                    " AS t, jsonb_to_record($1::jsonb) AS k(" + match.text(0) + ") WHERE " + match.text(1) + " LIMIT 1",
+                {jsonb(key)});
+  return rows.empty() ? std::nullopt : std::optional(rows.front());
+}
+
+// Where the table has changed in ways that the worker has not met yet, only the key is read.
+source::Chunk read_source(source::Connection& connection, source::ChunkRequest& request) {
+  constexpr int kAttempts = 100;
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return source::read_chunk(connection, request);
+    } catch (const source::Error& error) {
+      if (error.kind() == source::Error::Kind::kBusy && attempt < kAttempts) {
+        connection.pause(std::chrono::milliseconds(100));
+      } else if (error.kind() == source::Error::Kind::kChanged && request.wanted.empty()) {
+        if (!source::read_table(connection, request.table.name)) return {};
+        request.wanted.assign(request.table.columns.size(), false);
+      } else {
+        throw;
+      }
+    }
+  }
+}
+
+std::vector<std::string> differing_columns(Datum expected, const std::string& actual) {
+  return pg::query("SELECT ARRAY(SELECT key FROM jsonb_each($1::jsonb) WHERE value IS DISTINCT FROM $2::jsonb -> key)",
+                   {jsonb(expected), actual})
+      .at(0)
+      .texts(0);
+}
+
+bool owes_source_read(const catalog::Mapping& mapping) {
+  return catalog::query(
+             "SELECT syncs_asked > syncs_done OR EXISTS (SELECT FROM mysql_cdc.sync_pending WHERE mapping_id = $1) "
+             "FROM mysql_cdc.mapping_progress WHERE mapping_id = $1",
+             {mapping.id})
+      .at(0)
+      .boolean(0);
+}
+
+schema::Table keyed_table(const catalog::Mapping& mapping) {
+  std::optional<catalog::Tracked> tracked = catalog::find_tracked(mapping.source, mapping.table);
+  if (tracked && !schema::key_columns(tracked->table).empty()) return std::move(tracked->table);
+  throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                  "source table " + schema::display(mapping.table) + " has no key to name a row by", "",
+                  "Compare the whole table with mysql_cdc.verify, or see its changes with mysql_cdc.peek.");
+}
+
+void trace_row(Call& call) {
+  const Datum given = call.datum("key");
+  RowFacts facts;
+  facts.mapping = choose_mapping(catalog::require_target(call.oid("target")), given);
+  const catalog::Mapping& mapping = facts.mapping;
+  sync::require_full_view(mapping.target);
+  const catalog::Source source = catalog::find_source(mapping.source).value();
+  const schema::Table table = keyed_table(mapping);
+  sync::ComparedRows rows(source, mapping, table);
+  apply::Converter converter(table);
+  binlog::Arena arena;
+  const std::vector<binlog::Value> key = parse_key(given, mapping, table, converter, arena);
+  const std::string identity(rows.identity_of(key).value());
+
+  source::Connection connection(catalog::connection_options(source), pg::check_interrupts);
+  facts.status = catalog::observe(source);
+  facts.applied = source::continuity(connection, catalog::load_checkpoint(source.id));
+  facts.syncing = owes_source_read(mapping);
+  const std::optional<pg::Record> in_target = read_target(mapping, rows.key_json(identity));
+  facts.in_target = in_target.has_value();
+  facts.marked = in_target && in_target->boolean(1);
+
+  source::ChunkRequest request;
+  request.table = table;
+  request.keys = {rows.source_key(key)};
+  const source::Chunk chunk = read_source(connection, request);
+  // MySQL also finds a key that is equal only by its collation, which in the target is another row's.
+  facts.in_source = chunk.size() > 0 && rows.identity_of(chunk.row(0)) == identity;
+  if (facts.in_source && request.wanted.empty()) {
+    const std::optional<sync::ComparedRows::Image> image = rows.from_source(chunk.row(0));
+    facts.filtered = !image;
+    if (image && in_target) facts.differing = differing_columns(rows.row_json(image->row), in_target->text(0));
+  }
+  facts.compared = request.wanted.empty();
+  facts.history = search_binlog(source, connection, table, converter.to_jsonb(converter.convert(key)), facts.in_target);
+
+  const auto& last = facts.history.last_change;
+  call.add_row({facts.in_source, facts.in_target, last ? pg::Param(last->json) : std::nullopt, verdict(facts)});
+}
+
+}  // namespace
+}  // namespace cdc::extension
+
+CDC_FUNCTION(cdc_trace_row) {
+  const cdc::pg::AsRole caller(cdc::pg::current_role());
+  cdc::extension::trace_row(call);
+}
