@@ -181,9 +181,8 @@ def test_keys_that_become_equal_fail_the_table(my, cdc, way, kind, first, second
 
 
 def test_labels_that_show_create_table_hides(my, pg, cdc):
-    my.execute(
-        "CREATE TABLE t (id INT PRIMARY KEY, e ENUM('🌲', '🌵', '?'), s SET('a', '🌲')) CHARSET utf8mb4 COLLATE utf8mb4_bin"
-    )
+    my.execute("""CREATE TABLE t (id INT PRIMARY KEY, e ENUM('🌲', '🌵', '?'), s SET('a', '🌲'))
+                  CHARSET utf8mb4 COLLATE utf8mb4_bin""")
     my.execute("INSERT INTO t VALUES (1, '🌲', 'a')")
     target = cdc.follow("t")
     my.execute("INSERT INTO t VALUES (2, '🌵', 'a,🌲'), (3, '?', '')")

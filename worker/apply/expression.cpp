@@ -83,7 +83,7 @@ std::uint64_t definitions_version() {
   static std::uint64_t version = 0;
   if (version == 0) {
     version = 1;
-    for (const int cache : {PROCOID, TYPEOID, CASTSOURCETARGET, OPEROID, AUTHOID, AUTHMEMROLEMEM}) {
+    for (const int cache : {PROCOID, TYPEOID, CONSTROID, CASTSOURCETARGET, OPEROID, AUTHOID, AUTHMEMROLEMEM}) {
       CacheRegisterSyscacheCallback(
           cache, [](Datum, int, uint32) { ++version; }, 0);
     }

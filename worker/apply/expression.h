@@ -23,7 +23,8 @@ class ExpressionScope {
 bool is_built_in(Node* planned);
 bool has_default_settings();
 
-// Grows when a function, type, cast, operator or role changes. Expressions built before must then be built again.
+// Grows when a function, type, constraint, cast, operator or role changes. Expressions built before must then be built
+// again.
 std::uint64_t definitions_version();
 
 }  // namespace cdc::apply

@@ -1,5 +1,6 @@
 // The type and the name that a source's column has in a created target.
 #include <algorithm>
+#include <array>
 
 #include "worker/apply/values.h"
 #include "worker/pg/error.h"
@@ -83,7 +84,8 @@ std::string natural_name(const std::string& name, bool lowercase) {
   const int size = pg_encoding_mbcliplen(PG_UTF8, name.c_str(), static_cast<int>(name.size()), NAMEDATALEN - 1);
   std::string result = name.substr(0, size);
   if (lowercase) std::transform(result.begin(), result.end(), result.begin(), pg_ascii_tolower);
-  return result;
+  constexpr std::array<std::string_view, 6> kSystemColumns{"cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"};
+  return std::ranges::count(kSystemColumns, result) > 0 ? result + "_" : result;
 }
 
 }  // namespace cdc::apply

@@ -22,6 +22,7 @@ PgType natural_type(const schema::Column& column);
 std::string type_sql(PgType type);
 
 // The name of a source's table or column in a created target: A to Z folded if `lowercase`, and cut to 63 bytes.
+// The name of one of PostgreSQL's system columns, such as xmin, gets "_" appended.
 std::string natural_name(const std::string& name, bool lowercase);
 
 // What MySQL gives the column where a row names no value (an insert's partial image; the old rows after ADD COLUMN).

@@ -140,11 +140,7 @@ std::vector<catalog::ColumnPair> pair_columns(const Mapping& mapping, const Shap
 
 }  // namespace
 
-std::string target_name(const std::string& name, bool lowercase) {
-  static constexpr std::array<std::string_view, 6> kSystemColumns{"cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"};
-  const std::string natural = apply::natural_name(name, lowercase);
-  return std::ranges::count(kSystemColumns, natural) > 0 ? natural + "_" : natural;
-}
+std::string target_name(const std::string& name, bool lowercase) { return apply::natural_name(name, lowercase); }
 
 Shape shape_of(const Mapping& mapping, const schema::Table& table) {
   Shape shape;
