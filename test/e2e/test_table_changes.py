@@ -285,8 +285,10 @@ def test_shards_change_their_key_at_different_times(my, pg, cdc):
     shards = Shards(my, pg, cdc)
     for n in (1, 3, 2):
         my.execute(f"ALTER TABLE o{n} DROP PRIMARY KEY, ADD PRIMARY KEY (id, b); INSERT INTO o{n} VALUES (1, 0, 99)")
-    cdc.poll(lambda: pg.value("SELECT count(*) FROM orders WHERE b = 99"), 3)
-    shards.check()
+        my.execute("UPDATE o1 SET a = a + 1; UPDATE o2 SET a = a + 1")
+        shards.check()
+    assert shards.resyncs() == []
+    assert pg.column("SELECT indisprimary FROM pg_index WHERE indrelid = 'orders'::regclass") == [True]
 
 
 @pytest.mark.one_server

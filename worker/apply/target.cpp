@@ -142,7 +142,9 @@ bool inspect_indexes(Target& target, Relation member) {
   }
   Relation by_key = key.empty() ? nullptr : pick_index(indexes, key, Partial::kRefuse);
   // A partitioned table's unique index must also have the partition key, which the source's key may lack.
-  if (by_key != nullptr && target.partition_columns.empty() && !is_unique_on(by_key, key.size())) by_key = nullptr;
+  // A route's target has none while its shards differ in their keys.
+  const bool needs_unique = target.partition_columns.empty() && target.constants == 0;
+  if (by_key != nullptr && needs_unique && !is_unique_on(by_key, key.size())) by_key = nullptr;
   if (by_key != nullptr) {
     target.key_indexes.emplace_back(RelationGetRelationName(by_key));
     if (target.order.empty()) order_by_index(target, by_key, key);

@@ -1,18 +1,6 @@
 #include "worker/follow/key.h"
 
-#include <algorithm>
-
-#include "worker/catalog/tracked.h"
-#include "worker/setup/columns.h"
-
 namespace cdc::follow {
-namespace {
-
-constexpr std::string_view kWaiting =
-    "the table's key differs from that of other tables of its route; it resyncs by itself once all have the same key";
-
-}  // namespace
-
 void require_live_rows_fit(const Target& target, const std::vector<std::string>& key) {
   if (key.empty() || target.emptied || target.mapping.on_delete == catalog::OnDelete::kIgnore) return;
   const std::string columns = setup::column_list(key);
@@ -33,7 +21,7 @@ void make_room_for_key(Target& target, const std::vector<std::string>& key) {
   const std::string rank = ignores ? "count(*) OVER (PARTITION BY " + columns + ')'
                                    : "row_number() OVER (PARTITION BY " + columns + marked + ')';
   const std::string repeated = "(tableoid, ctid) IN (SELECT t, c FROM (SELECT tableoid, ctid, " + rank + " FROM " +
-                               target.name() + " WHERE num_nulls(" + columns +
+                               target.name() + " WHERE " + target.own_rows() + " AND num_nulls(" + columns +
                                ") = 0) ranked (t, c, rank) WHERE rank > 1)";
   if (!target.any_row(repeated)) return;
 
@@ -49,18 +37,5 @@ void make_room_for_key(Target& target, const std::vector<std::string>& key) {
   target.log("rows that the source no longer has would repeat the new key, so their " + last + " is now in " + spare);
   if (ignores) target.resync = "the key changed";
 }
-
-bool shards_agree(const Target& target, const std::vector<std::string>& key) {
-  return std::ranges::all_of(target.shards, [&](const catalog::Mapping& shard) {
-    if (shard.dropped) return true;
-    const auto tracked = catalog::find_tracked(shard.source, shard.table);
-    return !tracked ||
-           std::ranges::is_permutation(key, setup::target_key(shard, setup::shape_of(shard, tracked->table)));
-  });
-}
-
-void wait_for_shards(const Target& target) { catalog::fail_mapping(target.mapping, std::string(kWaiting)); }
-
-bool waits_for_shards(const catalog::Mapping& mapping) { return mapping.failure == kWaiting; }
 
 }  // namespace cdc::follow

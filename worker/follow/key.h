@@ -15,9 +15,4 @@ void require_live_rows_fit(const Target& target, const std::vector<std::string>&
 // Where rows share a key, all but a live one get NULL in its last column, whose value moves to a spare column.
 void make_room_for_key(Target& target, const std::vector<std::string>& key);
 
-// A route's target has one key, so a shard whose key changes waits, as failed, until all shards have the new one.
-bool shards_agree(const Target& target, const std::vector<std::string>& key);
-void wait_for_shards(const Target& target);
-bool waits_for_shards(const catalog::Mapping& mapping);
-
 }  // namespace cdc::follow

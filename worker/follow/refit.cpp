@@ -88,24 +88,18 @@ bool keeps_row_keys(const Change& change) {
   });
 }
 
-// False if the mapping has failed for want of the key.
+// False if the mapping has failed, because a user's own target lacks the index.
 bool change_key(Target& target, const Change& change, const Shapes& shapes) {
   const std::vector<std::string> key = setup::target_key(target.mapping, shapes.after);
   require_live_rows_fit(target, key);
-  if (!shards_agree(target, key)) {
-    wait_for_shards(target);
-    return false;
-  }
-  if (target.mapping.created) {
-    make_room_for_key(target, key);
-  } else if (!or_fail(target.mapping, [&] { setup::check_target(target.mapping, change.after); })) {
-    return false;
-  }
-  setup::ensure_indexes(target.mapping, change.after);
+  if (!target.mapping.created)
+    return or_fail(target.mapping, [&] { setup::check_target(target.mapping, change.after); });
+  make_room_for_key(target, key);
+  // The key is about to hold for dropped shards too, which have had no such change.
   for (const Mapping& shard : target.shards) {
-    if (!waits_for_shards(shard)) continue;
-    target.claim(shard);
-    catalog::request_sync(shard, "all tables of the route have the same key again", Urgency::kRestart);
+    if (!shard.dropped) continue;
+    Target dropped(shard, false);
+    make_room_for_key(dropped, key);
   }
   return true;
 }
@@ -125,19 +119,17 @@ void change_target(const Context& context, Target& target, const Change& change,
   const bool replaced = change_columns(target, change, shapes, context.source.on_ddl);
   catalog::update_mapping(mapping);
 
-  const bool waited = waits_for_shards(mapping);
-  const bool rekeys = replaced || !same_key_columns(shapes) || waited;
-  const bool fits = !rekeys || change_key(target, change, shapes);
-  if (!rekeys) setup::ensure_indexes(mapping, change.after);
+  const bool fits = (!replaced && same_key_columns(shapes)) || change_key(target, change, shapes);
+  setup::ensure_indexes(mapping, change.after);
   release_columns(target, released_columns(target, written));
 
   setup::refresh_live_view(mapping);
-  if (!fits || !(mapping.failure.empty() || waited)) return;
+  if (!fits || !mapping.failure.empty()) return;
 
   std::string reason = change.resync;
   if (reason.empty()) reason = target.resync;
   if (reason.empty()) reason = changed_dates(change);
-  if (reason.empty() && (target.emptied || waited)) reason = "the key changed";
+  if (reason.empty() && target.emptied) reason = "the key changed";
   if (reason.empty() && !mapping.query.empty() && disturbs_query(mapping.query, change)) {
     reason = "a column that the query reads changed";
   }

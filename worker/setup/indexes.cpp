@@ -29,6 +29,8 @@ using Names = std::vector<std::string>;
 
 // In the name of a unique index that stands in for the primary key.
 constexpr const char* kStandInLabel = "cdc_key";
+// In the name of an index that finds the rows of some shards, while others have another key.
+constexpr const char* kInterimLabel = "cdc_interim";
 // An entry of a B-tree holds about 2,700 bytes.
 constexpr std::uint64_t kLongestIndexedText = 600;
 
@@ -50,12 +52,16 @@ void create_index(const Mapping& mapping, const Names& columns) {
   run_as_owner(mapping, {"CREATE INDEX ON " + pg::relation_name(mapping.target) + " (" + column_list(columns) + ")"});
 }
 
-void create_stand_in(const Mapping& mapping, const Names& key) {
+// A free name by which the index is known later.
+std::string labelled_name(const Mapping& mapping, const char* label) {
   const std::string table = name_of(mapping.target).name;
-  const char* name = pg::call([&] {
-    return ChooseRelationName(table.c_str(), nullptr, kStandInLabel, get_rel_namespace(mapping.target), true);
-  });
-  alter_target(mapping, "ADD CONSTRAINT " + pg::quote_name(name) + " UNIQUE (" + column_list(key) + ")");
+  return pg::quote_name(pg::call(
+      [&] { return ChooseRelationName(table.c_str(), nullptr, label, get_rel_namespace(mapping.target), true); }));
+}
+
+void create_stand_in(const Mapping& mapping, const Names& key) {
+  alter_target(mapping,
+               "ADD CONSTRAINT " + labelled_name(mapping, kStandInLabel) + " UNIQUE (" + column_list(key) + ")");
 }
 
 bool is_key(const TargetIndex& index) {
@@ -82,16 +88,14 @@ void drop_key(const Mapping& mapping, const TargetIndex& index) {
   alter_target(mapping, actions);
 }
 
-void add_key(const Mapping& mapping, const Names& key, bool primary) {
+void add_key(const Mapping& mapping, const Names& key) {
   const std::string target = pg::relation_name(mapping.target);
   try {
-    if (primary) {
-      try {
-        return pg::subtransaction([&] { alter_target(mapping, "ADD PRIMARY KEY (" + column_list(key) + ")"); });
-      } catch (const pg::Error& error) {
-        // Rows that are marked or kept may be older than a column of the key.
-        if (error.sqlstate != ERRCODE_NOT_NULL_VIOLATION) throw;
-      }
+    try {
+      return pg::subtransaction([&] { alter_target(mapping, "ADD PRIMARY KEY (" + column_list(key) + ")"); });
+    } catch (const pg::Error& error) {
+      // Rows that are marked or kept may be older than a column of the key.
+      if (error.sqlstate != ERRCODE_NOT_NULL_VIOLATION) throw;
     }
     create_stand_in(mapping, key);
   } catch (pg::Error& error) {
@@ -103,24 +107,41 @@ void add_key(const Mapping& mapping, const Names& key, bool primary) {
   }
 }
 
+// A unique index on one shard's key would refuse rows of another.
+void index_each_key(const Mapping& mapping, const std::vector<Names>& keys) {
+  for (const auto& index : indexes_of(mapping.target)) {
+    if (is_key(index)) drop_key(mapping, index);
+  }
+  for (const Names& key : keys) {
+    const auto serves = [&](const auto& index) { return leads_with(index, key); };
+    if (key.empty() || std::ranges::any_of(indexes_of(mapping.target), serves)) continue;
+    run_as_owner(mapping, {"CREATE INDEX " + labelled_name(mapping, kInterimLabel) + " ON " +
+                           pg::relation_name(mapping.target) + " (" + column_list(key) + ")"});
+  }
+}
+
 void ensure_key(const Mapping& mapping, const Names& key) {
   const auto indexes = indexes_of(mapping.target);
   const auto serves = [&](const auto& index) { return index.finds_one_row && same_columns(index.columns, key); };
-  const bool present = key.empty() || std::ranges::any_of(indexes, serves);
+  const bool present = std::ranges::any_of(indexes, serves);
   if (present && std::ranges::none_of(indexes, [&](const auto& index) { return is_key(index) && !serves(index); })) {
     return;
   }
 
-  const auto others = keys_of_other_shards(mapping);
-  const auto is_shared = [&](const Names& columns) {
-    return std::ranges::any_of(others, [&](const auto& other) { return same_columns(other, columns); });
-  };
-  for (const auto& index : indexes) {
-    if (is_key(index) && !serves(index) && !is_shared(index.columns)) drop_key(mapping, index);
+  auto keys = keys_of_other_shards(mapping);
+  if (!std::ranges::all_of(keys, [&](const auto& other) { return same_columns(other, key); })) {
+    keys.push_back(key);
+    return index_each_key(mapping, keys);
   }
-  if (present) return;
-  if (!is_shared({})) drop_keyless_index(mapping);
-  add_key(mapping, key, std::ranges::all_of(others, [&](const auto& other) { return same_columns(other, key); }));
+  for (const auto& index : indexes) {
+    if (is_key(index) && !serves(index)) drop_key(mapping, index);
+    if (index.name.find(std::string("_") + kInterimLabel) != std::string::npos && !index.finds_one_row) {
+      run_as_owner(mapping, {"DROP INDEX " + quoted({name_of(mapping.target).schema, index.name})});
+    }
+  }
+  if (present || key.empty()) return;
+  drop_keyless_index(mapping);
+  add_key(mapping, key);
 }
 
 Names written_columns(const Mapping& mapping) {
