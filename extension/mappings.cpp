@@ -35,10 +35,7 @@ setup::Connect on_demand(std::map<catalog::SourceId, source::Connection>& open) 
   };
 }
 
-catalog::Source lock_source(const Call& call) {
-  catalog::lock_for_configuration(catalog::require_source(call.text("source")).id);
-  return catalog::require_source(call.text("source"));
-}
+catalog::Source lock_source(const Call& call) { return catalog::configure_source(call.text("source")); }
 
 setup::Target lock_target(const Call& call) {
   // In the order of their ids, and until no further source has come meanwhile.

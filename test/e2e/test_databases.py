@@ -1,0 +1,189 @@
+"""add_database, alter_database and remove_database."""
+
+import psycopg
+import pytest
+from harness import Cdc
+from harness.mysql import quote
+from harness.refusals import refused
+
+
+def create(my, *tables):
+    my.execute(
+        "".join(f"CREATE TABLE {t} (id INT PRIMARY KEY); INSERT INTO {t} VALUES (1);" for t in map(quote, tables))
+    )
+
+
+def states(cdc):
+    return {row["source_table"].partition(".")[2]: row["state"] for row in cdc.mappings()}
+
+
+def alter(cdc, **changes):
+    cdc.call("alter_database", cdc.source, cdc.my.name, **changes)
+
+
+def test_patterns_match_whole_names_now_and_later(cdc, my):
+    create(my, "a1", "A2", "xa1", "a1x", "a9", "b", "_b_gho")
+    my.execute("CREATE VIEW a3 AS SELECT 1")
+    cdc.add_database(include=r"(?i)a\d|_?b.*", exclude="a9|b.", target_schema="ods", on_delete="soft", history=True)
+    create(my, "a4", "a44", "bb")
+    my.execute(
+        "CREATE TABLE a5 LIKE a1; INSERT INTO a5 VALUES (5); CREATE TABLE a6 AS SELECT * FROM a5; DELETE FROM a4"
+    )
+    cdc.assert_equal()
+    assert sorted(row["target"] for row in cdc.mappings()) == [f"ods.{t}" for t in "a1 a2 a4 a5 a6 b".split()]
+    assert cdc.pg.rows("SELECT id, is_deleted FROM ods.a4") == [(1, True)]
+    assert cdc.pg.column("SELECT op FROM ods.a4_history ORDER BY id") == ["+I", "-D"]
+
+
+def test_odd_names_stay_names(my, pg):
+    odd = my.server.create_database('o"d.d; --')
+    cdc = Cdc(odd, pg)
+    names = ["select", 'a"b', "a`b", "a.b", "it's", "订单", "back\\slash", "$1", "x); DROP TABLE y; --", "表" * 21]
+    make = "CREATE TABLE {0} ({1} INT PRIMARY KEY, `from` INT, KEY k (`from`)); INSERT INTO {0} VALUES (1, 1), (2, 2)"
+    for name in names:
+        odd.execute(make.format(quote(name), quote(name)))
+    cdc.add_database(on_delete="soft", history=True, copy_indexes=True)
+    for name in names:
+        odd.execute(make.format(quote("2" + name[1:] + "2" * (len(name) < 21)), quote(name)))
+        odd.execute(f"DELETE FROM {quote(name)} WHERE `from` = 1")
+    cdc.assert_equal()
+    assert len(cdc.mappings()) == 2 * len(names)
+
+
+@pytest.mark.one_server
+def test_names_that_collide_fail_one_table_and_hold_up_no_other(cdc, my, pg):
+    long = "x" * 63
+    create(my, "Case", "case", long + "a", long + "b", "t", "t_live", "t_history")
+    cdc.add_database(on_delete="soft")
+    create(my, "CASE")
+    my.execute("INSERT INTO t VALUES (2); INSERT INTO `case` VALUES (2); INSERT INTO `CASE` VALUES (3)")
+    cdc.poll(lambda: pg.value(f"SELECT count(*) FROM {my.name}.t"), 2)
+    failed = {row["source_table"].partition(".")[2]: row["last_error"] for row in cdc.mappings() if not row["target"]}
+    assert sorted(failed) == ["CASE", "case", "t_live", long + "b"]
+    assert all(states(cdc)[table] == "failed" for table in failed)
+    assert "already the target of" in failed["case"] and "is not a table" in failed["t_live"]
+    assert sum("cannot be mapped" in notice for notice in pg.notices) == 3
+    assert pg.value(f'SELECT count(*) FROM {my.name}."case" WHERE id > 1') == 0
+    with pytest.raises(psycopg.Error, match="failed"):
+        cdc.wait()
+    with refused("42P07", "t_history already exists", "Rename"):
+        cdc.call("alter_table", f"{my.name}.t", history=True)
+
+    pg.execute(f'ALTER TABLE {my.name}."case" RENAME TO first; ALTER VIEW {my.name}.case_live RENAME TO first_live')
+    alter(cdc, exclude="CASE|x+b|t_live")
+    cdc.assert_equal()
+    assert states(cdc) == dict.fromkeys(["Case", "case", long + "a", "t", "t_history"], "streaming")
+
+
+@pytest.mark.servers("mariadb")
+def test_a_table_that_cannot_be_read_fails_alone(cdc, my):
+    create(my, "t")
+    my.execute("CREATE TABLE versioned (id INT PRIMARY KEY) WITH SYSTEM VERSIONING")
+    cdc.add_database()
+    my.execute("CREATE TABLE later (id INT PRIMARY KEY) WITH SYSTEM VERSIONING; INSERT INTO later VALUES (1)")
+    cdc.poll(lambda: states(cdc), {"t": "streaming", "versioned": "failed", "later": "failed"})
+    assert "version" in cdc.table_status("later")["last_error"]
+    my.execute("DROP TABLE later; ALTER TABLE versioned DROP SYSTEM VERSIONING; INSERT INTO versioned VALUES (1)")
+    alter(cdc)
+    cdc.assert_equal()
+    assert states(cdc) == {"t": "streaming", "versioned": "streaming"}
+
+
+@pytest.mark.one_server
+def test_alter_database_covers_present_and_future_tables(cdc, my, pg):
+    create(my, "a", "b", "c")
+    cdc.add_database(exclude="c", deleted_column="gone")
+    cdc.wait()
+    alter(cdc, on_delete="soft", history=True, exclude="b")
+    create(my, "d")
+    cdc.wait()
+    my.execute("DELETE FROM a; DELETE FROM b; DELETE FROM c; DELETE FROM d")
+    cdc.assert_equal()
+    for table in "acd":
+        assert pg.column(f"SELECT gone FROM {my.name}.{table}") == [True]
+        assert pg.column(f"SELECT op FROM {my.name}.{table}_history WHERE op = '-D'") == ["-D"]
+    assert pg.rows(f"SELECT * FROM {my.name}.b") == [(1,)]
+
+    alter(cdc, exclude="")
+    assert "adopt => true" in cdc.table_status("b")["last_error"]
+    alter(cdc, adopt=True)
+    cdc.assert_equal()
+    assert pg.column(f"SELECT gone FROM {my.name}.b") == [True]
+
+
+@pytest.mark.one_server
+def test_removed_mappings_stay_removed(cdc, my, pg):
+    create(my, "own", "a.(b)", "a_(b)")
+    cdc.add_table("own", query="SELECT id FROM own WHERE id > 1")
+    assert cdc.call("add_database", cdc.source, my.name) == 2
+    cdc.wait()
+    cdc.call("remove_table", f'{my.name}."a.(b)"')
+    alter(cdc, include=".*")
+    assert sorted(states(cdc)) == ["`a_(b)`", "own"]
+
+    cdc.call("remove_database", cdc.source, my.name)
+    create(my, "later")
+    my.execute("DELETE FROM `a_(b)`")
+    cdc.wait()
+    assert list(states(cdc)) == ["own"]
+    assert pg.value(f'SELECT count(*) FROM {my.name}."a_(b)"') == 1
+
+
+@pytest.mark.one_server
+def test_copied_indexes_are_not_unique_and_refuse_no_row(cdc, my, pg):
+    my.execute("""
+        CREATE TABLE t (id INT PRIMARY KEY, a INT, b VARCHAR(9), body TEXT,
+          UNIQUE (a), KEY (b, a), KEY (body(5)), KEY (b, body(5)), FULLTEXT (body));
+        INSERT INTO t VALUES (1, 1, 'b', hex(concat(random_bytes(1024), random_bytes(1024), random_bytes(1024))))""")
+    cdc.add_database(copy_indexes=True)
+    cdc.assert_equal()
+    assert sorted(
+        pg.column("SELECT substring(indexdef FROM 'UNIQUE|\\(.*') FROM pg_indexes WHERE tablename = 't'")
+    ) == ["(a)", "(b)", "(b, a)", "UNIQUE"]
+
+
+@pytest.mark.one_server
+def test_wrong_arguments(cdc, my):
+    cdc.add_source()
+    for database in ("missing", "mysql"):
+        with refused("3D000", "the source has no database", "SELECT"):
+            cdc.call("add_database", cdc.source, database)
+    for pattern in ("*", "a)|(b"):
+        with refused("2201B", "include: invalid regular expression", "whole name"):
+            cdc.add_database(include=pattern)
+    with refused("42939", "cannot hold a target", "target_schema"):
+        cdc.add_database(target_schema="pg_catalog")
+    for function in ("alter_database", "remove_database"):
+        with refused("42704", "has no database", "add_database"):
+            cdc.call(function, cdc.source, my.name)
+
+    cdc.add_database(on_delete="ignore")
+    with refused("42710", "already mapped", "alter_database"):
+        cdc.add_database()
+    with refused("2201B", "exclude: invalid regular expression", "whole name"):
+        alter(cdc, exclude="(")
+    create(my, "t")
+    cdc.assert_equal()
+    with refused("55000", "from ignore to hard", "soft"):
+        alter(cdc, on_delete="hard")
+
+
+@pytest.mark.slow
+@pytest.mark.one_server
+def test_a_thousand_tables(new_mysql, pg):
+    """With history, their locks do not fit into one transaction, so the worker creates some of the targets."""
+    my = new_mysql("--innodb-file-per-table=0", "--loose-debug-no-sync").create_database()
+    cdc = Cdc(my, pg)
+    tables = [f"t{i}" for i in range(1000)]
+    for table in tables:
+        my.execute(f"CREATE TABLE {table} (id INT PRIMARY KEY, s TEXT); INSERT INTO {table} VALUES (1, '{table}')")
+    cdc.add_database(on_delete="soft", history=True)
+    assert any("the worker will create the last" in notice for notice in pg.notices)
+    my.execute("ALTER TABLE t999 ADD n INT; DROP TABLE t998; RENAME TABLE t997 TO renamed")
+    tables[997:] = ["renamed", "t999"]
+    cdc.wait(600)
+    my.execute("".join(f"INSERT INTO {table} (id) VALUES (2);" for table in tables))
+    cdc.wait(600)
+    assert [state for table, state in states(cdc).items() if table != "t998"] == ["streaming"] * 999
+    assert [pg.value(f"SELECT count(*) FROM {my.name}.{table}_live") for table in tables] == [2] * 999
+    cdc.assert_equal("t999")

@@ -1,0 +1,42 @@
+"""snapshot => false: mappings that begin at the source's position, with no copy."""
+
+import pytest
+from harness.refusals import refused
+
+
+def test_changes_are_applied_from_start_from(cdc, my, pg):
+    my.execute("""
+        CREATE TABLE p (id INT PRIMARY KEY);
+        CREATE TABLE c (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE);
+        INSERT INTO p VALUES (1), (2); INSERT INTO c VALUES (1, 1)""")
+    start = my.server.binlog_position()
+    my.execute("""
+        INSERT INTO c VALUES (2, 1), (3, 2); DELETE FROM p WHERE id = 2;
+        CREATE TABLE young (id INT PRIMARY KEY); ALTER TABLE young ADD n INT FIRST; INSERT INTO young VALUES (5, 6)""")
+    cdc.add_source(start_from=start)
+    with pg.connection.transaction():
+        child, young = (cdc.add_table(table, snapshot=False) for table in ("c", "young"))
+    cdc.wait()
+    assert pg.rows(f"SELECT * FROM {child}") == [(2, 1)]
+    assert pg.rows(f"SELECT n, id FROM {young}") == [(5, 6)]
+    assert pg.notices == []
+
+    parent = cdc.add_table("p", snapshot=False)
+    assert "the source has moved past start_from" in pg.notices[0]
+    my.execute("INSERT INTO p VALUES (3)")
+    cdc.wait()
+    assert pg.column(f"SELECT id FROM {parent}") == [3]
+
+
+@pytest.mark.parametrize("ddl", ["ALTER TABLE t MODIFY b INT AFTER id", "RENAME TABLE t TO x, u TO t"])
+def test_rows_under_another_definition_are_refused(cdc, my, pg, ddl):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT); CREATE TABLE u (id INT PRIMARY KEY, b INT, a INT)")
+    cdc.add_source(start_from=my.server.binlog_position())
+    my.execute(f"INSERT INTO t VALUES (1, 10, 20); {ddl}; INSERT INTO t (id, a, b) VALUES (2, 11, 21)")
+    with refused("55000", "definition of .* has changed", "snapshot => true") as error:
+        cdc.add_table("t", snapshot=False)
+
+    cdc.call("remove_source", cdc.source)
+    cdc.add_source(start_from=error.hint.split("'")[1])
+    target = cdc.follow("t", snapshot=False)
+    assert pg.rows(f"SELECT id, a, b FROM {target}") == [(2, 11, 21)]
