@@ -12,7 +12,7 @@ REPORTS = build/reports/unit.xml build/reports/servers.xml
 
 test-tools:
 	@scripts/install-packages.sh test
-	@scripts/install-tools.sh $(subst $(comma), ,$(SERVERS))
+	@scripts/install-tools.sh $(subst $(comma), ,$(SERVERS)) promtool
 
 test: test-tools
 	@$(MAKE) $(SUBMAKE_FLAGS) all build/unit_tests

@@ -14,6 +14,7 @@ declare -A packages=(
   [pg16]=postgresql=16
   [pg17]=postgresql=17
   [pg18]=postgresql=18
+  [promtool]=prometheus=2
   [ruff]=ruff=0.16
 )
 
