@@ -122,6 +122,8 @@ CREATE TABLE mapping_progress (
   sync_cursor bytea,
   sync_read_all boolean NOT NULL DEFAULT false,
   sync_sweeps boolean NOT NULL DEFAULT false,  -- the target had rows when the pass began, so seen keys are kept
+  sync_cascaded boolean NOT NULL DEFAULT false,  -- a cascade relied on the target's rows before they were right
+  sync_differed boolean NOT NULL DEFAULT false,  -- the pass has found a row to mend
   rows_copied bigint NOT NULL DEFAULT 0,
   rows_estimated bigint NOT NULL DEFAULT 0,
   inserts bigint NOT NULL DEFAULT 0,
@@ -132,17 +134,19 @@ CREATE TABLE mapping_progress (
 
 -- The keys that the pass under way has met, many to a row.
 CREATE TABLE sync_seen (
+  id bigserial,
   mapping_id integer NOT NULL REFERENCES mapping ON DELETE CASCADE,
-  keys bytea NOT NULL
+  keys bytea NOT NULL,
+  PRIMARY KEY (mapping_id, id)
 );
 ALTER TABLE sync_seen ALTER keys SET STORAGE EXTERNAL;
-CREATE INDEX ON sync_seen (mapping_id);
 
 -- Rows to be read again from the source, because a change did not tell all their values.
 CREATE TABLE sync_pending (
   id bigserial PRIMARY KEY,
   mapping_id integer NOT NULL REFERENCES mapping ON DELETE CASCADE,
-  key bytea NOT NULL
+  columns text[] NOT NULL,  -- those of a foreign key, or none for the table's key
+  keys bytea NOT NULL
 );
 CREATE INDEX ON sync_pending (mapping_id, id);
 

@@ -5,12 +5,10 @@
 #include <utility>
 
 #include "worker/binlog/charset.h"
+#include "worker/follow/follow.h"
 
 namespace cdc {
 namespace {
-
-// MariaDB keeps explicit_defaults_for_timestamp here, from 10.10 on.
-constexpr std::uint32_t kExplicitDefaultsFlag = 1U << 24;
 
 std::int64_t logged_at(const source::StreamEvent& event) {
   return std::int64_t{binlog::parse_header(event.bytes).timestamp} * 1000000;
@@ -20,21 +18,19 @@ std::int64_t logged_at(const source::StreamEvent& event) {
 
 LoggedStatement read_statement(const binlog::Query& query, const binlog::Format& format,
                                const schema::Dialect& server) {
-  schema::Dialect dialect = server;
-  dialect.sql_mode = query.sql_mode;
-  dialect.database = query.database;
-  if (query.explicit_defaults_for_timestamp) {
-    dialect.explicit_defaults_for_timestamp = *query.explicit_defaults_for_timestamp;
-  } else if (format.flavor == schema::Flavor::kMariaDb && format.version >= 101000) {
-    dialect.explicit_defaults_for_timestamp = (query.flags2 & kExplicitDefaultsFlag) != 0;
-  }
-
+  schema::Dialect dialect = follow::dialect_of(query, format, server.lower_case_table_names);
   binlog::Arena arena;
   const std::string_view charset = binlog::charset_of_collation(query.client_collation, format.flavor);
   const binlog::Converted text = charset.empty() ? binlog::clean_utf8(query.sql, arena)
                                                  : binlog::CharsetConverter(charset).to_utf8(query.sql, arena);
   schema::Statement statement = query.load_data ? schema::Write{} : schema::parse_statement(text.text, dialect);
   return {std::string(text.text), text.replaced, std::move(dialect), std::move(statement)};
+}
+
+void StatementWrites::add(const binlog::Query& query) {
+  connection_id = query.connection_id;
+  anywhere = anywhere || query.changed_databases.empty();
+  for (const std::string_view database : query.changed_databases) databases.emplace(database);
 }
 
 Assembler::Assembler(schema::Dialect server, Wanted wanted) : server_(std::move(server)), wanted_(std::move(wanted)) {}
@@ -46,6 +42,7 @@ Assembler::Step Assembler::take(const source::StreamEvent& event) {
   if (const auto* rows = std::get_if<binlog::Rows>(&parsed)) {
     if (phase_ == Phase::kBetween) throw binlog::Error("the binlog has a row event outside a transaction");
     if (std::ranges::find(unwanted_ids_, rows->table_id) == unwanted_ids_.end()) {
+      transaction_.has_changes = true;
       transaction_.events.append(event.bytes);
     }
   } else if (const auto* map = std::get_if<binlog::TableMap>(&parsed)) {
@@ -129,7 +126,7 @@ Assembler::Step Assembler::take_query(const binlog::Query& query, const source::
     }
     // Inside a transaction, what cannot be read is more likely a write than DDL.
     if (phase_ == Phase::kOpen && std::holds_alternative<schema::Unreadable>(statement)) note_write(query);
-    keeps_all_ = true;
+    keeps_all_ = transaction_.has_changes = true;
     transaction_.events.append(event.bytes);
   }
   return phase_ == Phase::kOpen ? Step::kInside : complete(event);
@@ -160,10 +157,7 @@ Assembler::Step Assembler::take_xa(const schema::Xa& xa, const source::StreamEve
 }
 
 void Assembler::note_write(const binlog::Query& query) {
-  StatementWrites& writes = transaction_.writes ? *transaction_.writes : transaction_.writes.emplace();
-  writes.connection_id = query.connection_id;
-  writes.anywhere = writes.anywhere || query.changed_databases.empty();
-  for (const std::string_view database : query.changed_databases) writes.databases.emplace(database);
+  (transaction_.writes ? *transaction_.writes : transaction_.writes.emplace()).add(query);
 }
 
 void Assembler::roll_back(std::uint64_t size, const binlog::Format& format) {
@@ -192,6 +186,7 @@ void Assembler::reset() {
   transaction_.committed_at = 0;
   transaction_.connection_id.reset();
   transaction_.events.truncate(0);
+  transaction_.has_changes = false;
   transaction_.writes.reset();
   transaction_.rolled_back.clear();
   transaction_.incident.reset();

@@ -33,6 +33,7 @@ struct StatementWrites {
   std::set<std::string> databases;
   bool anywhere = false;  // an event listed no database
   std::uint32_t connection_id = 0;
+  void add(const binlog::Query& query);
 };
 
 struct Transaction {
@@ -49,6 +50,7 @@ struct Transaction {
   std::optional<std::uint32_t> connection_id;
 
   pg::Spool events;  // table maps, rows, their statements' text, DDL and statement writes; without what was rolled back
+  bool has_changes = false;  // among the events, or among those that were rolled back
   std::optional<StatementWrites> writes;
   std::set<schema::TableName> rolled_back;  // tables whose rows were logged and then rolled back
   std::optional<std::string> incident;      // the server says that changes are missing

@@ -1,0 +1,189 @@
+// Depth first, as InnoDB goes: a child's own children are done before its next sibling.
+#include "worker/cascade/cascades.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "worker/cascade/images.h"
+#include "worker/pg/transaction.h"
+
+namespace cdc::cascade {
+namespace {
+
+using apply::Cell;
+
+// InnoDB refuses more than 15 levels, so a deeper chain is made of rows that the source does not have.
+constexpr int kMostLevels = 32;
+
+Oid type_of(const sync::Table& table, std::size_t column) {
+  return apply::natural_type(table.definition().columns[column]).oid;
+}
+
+// A parent's value as the child's column holds it.
+std::string as_child_value(const schema::Column& column, std::string image) {
+  if (column.type == schema::Type::kChar) image.erase(image.find_last_not_of(' ') + 1);
+  if (column.type == schema::Type::kBinary && image.size() < column.length) image.resize(column.length, '\0');
+  return image;
+}
+
+void assign(const sync::Table& table, const apply::Row& row, std::size_t column,
+            const std::optional<std::string>& image) {
+  row.cells[column] = image ? Cell::kValue : Cell::kNull;
+  if (image) row.values[column] = datum_of(type_of(table, column), *image);
+}
+
+bool has_virtual_column(const sync::Table& table) {
+  return std::ranges::any_of(table.definition().columns,
+                             [](const schema::Column& each) { return each.generated == schema::Generated::kVirtual; });
+}
+
+}  // namespace
+
+Cascades::Cascades(sync::Flows& flows, sync::Syncer& syncer, std::function<source::Connection&()> connection)
+    : flows_(flows), syncer_(syncer), connection_(std::move(connection)) {}
+
+void Cascades::repair_children(sync::Table& parent, const binlog::Position& position, const std::string& reason) {
+  for (const sync::Reference& reference : parent.children) {
+    flows_.request_resync_from(*reference.child, position, reason);
+  }
+}
+
+void Cascades::follow(sync::Table& parent, const apply::Row& before, const apply::Row* after,
+                      const apply::Origin& origin, const binlog::Position& position) {
+  origin_ = origin;
+  origin_.cause = apply::Cause::kCascade;
+  position_ = &position;
+  follow(parent, before, after, 0);
+}
+
+void Cascades::follow(sync::Table& parent, const apply::Row& before, const apply::Row* after, int depth) {
+  // All are worked out first, while the rows are still there.
+  std::vector<Effect> effects;
+  for (const sync::Reference& reference : parent.children) {
+    if (auto effect = effect_of(parent, reference, before, after)) effects.push_back(std::move(*effect));
+  }
+  for (const Effect& effect : effects) carry_out(effect, depth);
+}
+
+std::optional<Cascades::Effect> Cascades::effect_of(const sync::Table& parent, const sync::Reference& reference,
+                                                    const apply::Row& before, const apply::Row* after) {
+  const schema::Action action = after == nullptr ? reference.key->on_delete : reference.key->on_update;
+  if (action == schema::Action::kRestrict) return std::nullopt;
+  const sync::Table& child = *reference.child;
+
+  Effect effect{&reference, {}, after == nullptr && action == schema::Action::kCascade, {}};
+  bool is_changed = after == nullptr;
+  bool is_known = true;
+  for (std::size_t i = 0; i < reference.parent_columns.size(); ++i) {
+    const std::size_t column = reference.parent_columns[i];
+    const schema::Column& child_column = child.definition().columns[reference.child_columns[i]];
+    const Oid type = type_of(parent, column);
+    if (before.cells[column] == Cell::kNull) return std::nullopt;
+    const bool has_old = before.cells[column] == Cell::kValue;
+    // InnoDB compares an ENUM by its number.
+    is_known = is_known && has_old && type == type_of(child, reference.child_columns[i]) &&
+               parent.definition().columns[column].labels == child_column.labels;
+    effect.key.push_back(has_old ? image_of(type, before.values[column]) : "");
+
+    std::optional<std::string> image;
+    if (after != nullptr && after->cells[column] == Cell::kValue) image = image_of(type, after->values[column]);
+    const bool differs =
+        after != nullptr && after->cells[column] != Cell::kAbsent && (!has_old || image != effect.key[i]);
+    is_changed = is_changed || differs;
+    if (action == schema::Action::kSetNull) {
+      effect.assignments.push_back({reference.child_columns[i], std::nullopt});
+    } else if (differs) {
+      effect.assignments.push_back(
+          {reference.child_columns[i], image ? std::optional(as_child_value(child_column, *image)) : std::nullopt});
+    }
+  }
+  if (!is_changed) return std::nullopt;
+  if (is_known) return effect;
+  flows_.request_resync_from(*reference.child, *position_,
+                             "a change to " + schema::display(parent.definition().name) +
+                                 " cascaded, and its row image does not tell which rows it reached");
+  return std::nullopt;
+}
+
+void Cascades::carry_out(const Effect& effect, int depth) {
+  sync::Table& child = *effect.reference->child;
+  if (child.lookup == nullptr || child.is_newer_than(*position_) || depth > kMostLevels) {
+    flows_.request_resync_from(
+        child, *position_, "a cascade through " + schema::display(child.definition().name) + " could not be followed");
+    return;
+  }
+  std::unique_ptr<Lookup>& lookup = lookups_[effect.reference];
+  if (!lookup) lookup = std::make_unique<Lookup>(flows_, *effect.reference, connection_);
+
+  if (const auto hold = syncer_.hold(); hold && hold->flow().table == &child) lookup->doubt_held(hold, effect.key);
+  if (child.lookup->unsettled()) {
+    allow_for_unknown_rows(child);
+    read_moved_rows(effect);
+  }
+  lookup->for_each_child(effect.key, [&](const apply::Row& row) {
+    change_child(effect, row, depth);
+    flows_.applier().relieve();
+  });
+}
+
+void Cascades::change_child(const Effect& effect, const apply::Row& child, int depth) {
+  sync::Table& table = *effect.reference->child;
+  if (effect.deletes) {
+    syncer_.deliver(table, &child, nullptr, origin_, *position_);
+    return follow(table, child, nullptr, depth + 1);
+  }
+  // With a key, only what changes: a sibling's cascade may have changed the rest since the row was looked up.
+  const std::size_t width = table.definition().columns.size();
+  const apply::Row after = apply::absent_row(width);
+  for (std::size_t column = 0; column < width; ++column) {
+    if (!table.key.empty() && std::ranges::find(table.key, column) == table.key.end()) continue;
+    after.cells[column] = child.cells[column];
+    after.values[column] = child.values[column];
+  }
+  for (const Effect::Assignment& each : effect.assignments) assign(table, after, each.column, each.image);
+  syncer_.deliver(table, &child, &after, origin_, *position_);
+  if (has_virtual_column(table)) {
+    for (sync::Flow* flow : table.flows) flows_.read_again(*flow, after);
+  }
+  follow(table, child, &after, depth + 1);
+}
+
+// The lookup's own pass will find its rows as the cascade left them. Whatever else would have been reached through the
+// rows that it lacks is repaired once it is complete.
+void Cascades::allow_for_unknown_rows(sync::Table& child) {
+  sync::Flow& lookup = *child.lookup;
+  const bool spoils_itself = child.descends_from(child) || child.key.empty();
+  if (spoils_itself && lookup.pass.wanted() && !lookup.pass.cascaded) {
+    lookup.pass.cascaded = true;
+    flows_.note_pass(lookup);
+  }
+  const auto repair = [&](sync::Table& table) {
+    const bool is_on_cycle = &table == &child || child.descends_from(table);
+    for (sync::Flow* flow : table.flows) {
+      // The end of the pass sees to the lookups on its own cycle.
+      if (flow->pass.queued() || (flow == table.lookup && is_on_cycle && (lookup.pass.wanted() || !spoils_itself)))
+        continue;
+      flows_.request_resync(*flow, "a cascade passed through " + schema::display(child.definition().name) +
+                                       " while that table was being synced");
+    }
+  };
+  repair(child);
+  for (sync::Table* descendant : child.descendants) repair(*descendant);
+}
+
+// A cascade that changes keys can move rows which the pass has not read yet to where it has been already.
+void Cascades::read_moved_rows(const Effect& effect) {
+  sync::Table& child = *effect.reference->child;
+  const auto is_in_key = [&](const Effect::Assignment& each) {
+    return std::ranges::find(child.key, each.column) != child.key.end();
+  };
+  if (std::ranges::none_of(effect.assignments, is_in_key)) return;
+  const pg::InMemory in_batch(flows_.applier().memory());
+  const apply::Row moved = apply::absent_row(child.definition().columns.size());
+  const std::vector<std::size_t>& columns = effect.reference->child_columns;
+  for (std::size_t i = 0; i < columns.size(); ++i) assign(child, moved, columns[i], effect.key[i]);
+  for (const Effect::Assignment& each : effect.assignments) assign(child, moved, each.column, each.image);
+  flows_.read_again(*child.lookup, moved, columns);
+}
+
+}  // namespace cdc::cascade

@@ -1,0 +1,58 @@
+// InnoDB's ON DELETE and ON UPDATE actions, which have no row events. They are worked out here, row by row and in the
+// parent's transaction, and then take the same way to the targets as any other change.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "worker/cascade/lookup.h"
+#include "worker/sync/syncer.h"
+
+namespace cdc::cascade {
+
+class Cascades {
+ public:
+  Cascades(sync::Flows& flows, sync::Syncer& syncer, std::function<source::Connection&()> connection);
+
+  // After a parent row's own change has been delivered; no `after` for a delete. It may relieve the Applier, so the
+  // rows are of no use afterwards.
+  void follow(sync::Table& parent, const apply::Row& before, const apply::Row* after, const apply::Origin& origin,
+              const binlog::Position& position);
+
+  // For changes to a parent that cannot be followed.
+  void repair_children(sync::Table& parent, const binlog::Position& position, const std::string& reason);
+
+ private:
+  // What one foreign key does about one parent row.
+  struct Effect {
+    const sync::Reference* reference = nullptr;
+    ParentKey key;
+    bool deletes = false;
+    struct Assignment {
+      std::size_t column;                // of the child
+      std::optional<std::string> image;  // nothing: NULL
+    };
+    std::vector<Assignment> assignments;
+  };
+
+  void follow(sync::Table& parent, const apply::Row& before, const apply::Row* after, int depth);
+  std::optional<Effect> effect_of(const sync::Table& parent, const sync::Reference& reference, const apply::Row& before,
+                                  const apply::Row* after);
+  void carry_out(const Effect& effect, int depth);
+  void change_child(const Effect& effect, const apply::Row& child, int depth);
+  void allow_for_unknown_rows(sync::Table& child);
+  void read_moved_rows(const Effect& effect);
+
+  sync::Flows& flows_;
+  sync::Syncer& syncer_;
+  std::function<source::Connection&()> connection_;
+  std::unordered_map<const sync::Reference*, std::unique_ptr<Lookup>> lookups_;
+  // Of the change that is being followed.
+  apply::Origin origin_;
+  const binlog::Position* position_ = nullptr;
+};
+
+}  // namespace cdc::cascade

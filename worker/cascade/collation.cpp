@@ -1,0 +1,86 @@
+// The fold drops case and spaces. It also merges the letters that some languages' collations take as one: i, j and y,
+// and u, v and w (Latin, Lithuanian, Swedish), and drops h, since Lithuanian's ch is c.
+#include "worker/cascade/collation.h"
+
+#include <algorithm>
+
+#include "worker/source/chunks.h"
+
+namespace cdc::cascade {
+namespace {
+
+constexpr std::string_view kMerged = "jyvwh ";
+constexpr std::string_view kMergedInto = "iiuu";  // the rest are dropped
+constexpr std::string_view kFirstChinese = "\u4e00";
+constexpr std::string_view kLastChinese = "\u9fa5";
+
+// Gives each plain character's fold, and nothing for each byte of any other.
+template <typename Visit>
+void fold_characters(std::string_view text, Visit visit) {
+  while (!text.empty()) {
+    const std::string_view three = text.substr(0, 3);
+    const char first =
+        text.front() >= 'A' && text.front() <= 'Z' ? static_cast<char>(text.front() + 'a' - 'A') : text.front();
+    const bool is_chinese = three >= kFirstChinese && three <= kLastChinese;
+    if (is_chinese) {
+      visit(three);
+    } else if (first < ' ' || first > '~') {
+      visit(std::nullopt);
+    } else if (const std::size_t merged = kMerged.find(first); merged != std::string_view::npos) {
+      visit(kMergedInto.substr(std::min(merged, kMergedInto.size()), 1));
+    } else {
+      visit(std::string_view(&first, 1));
+    }
+    text.remove_prefix(is_chinese ? 3 : 1);
+  }
+}
+
+}  // namespace
+
+bool is_collated(const schema::Column& column) {
+  const bool is_text = column.type == schema::Type::kChar || column.type == schema::Type::kVarChar;
+  const bool is_exact = column.collation.ends_with("_0900_bin") || column.collation.ends_with("_nopad_bin");
+  return is_text && !is_exact;
+}
+
+std::optional<std::string> fold(std::string_view text) {
+  std::string folded;
+  bool is_plain = true;
+  fold_characters(text, [&](std::optional<std::string_view> part) {
+    is_plain = is_plain && part.has_value();
+    folded += part.value_or("");
+  });
+  return is_plain ? std::optional(folded) : std::nullopt;
+}
+
+std::string fold_sql(const std::string& expression) {
+  const std::string text = expression + " COLLATE \"C\"";
+  return "CASE WHEN " + text + " ~ '^[ -~" + std::string(kFirstChinese) + "-" + std::string(kLastChinese) +
+         "]*$' THEN translate(lower(" + text + "), '" + std::string(kMerged) + "', '" + std::string(kMergedInto) +
+         "') END";
+}
+
+std::string fold_pattern(std::string_view text) {
+  std::string pattern;
+  bool ends_open = false;
+  fold_characters(text, [&](std::optional<std::string_view> part) {
+    if (part && (*part == "%" || *part == "_" || *part == "\\")) pattern += '\\';
+    pattern += part.value_or(ends_open ? "" : "%");
+    ends_open = !part;
+  });
+  return pattern;
+}
+
+std::vector<std::string> equal_spellings(const std::function<source::Connection&()>& connection,
+                                         const schema::Column& column, const std::string& value,
+                                         std::vector<std::string> candidates) {
+  std::vector<std::string> equal;
+  if (std::erase(candidates, value) != 0) equal.push_back(value);
+  if (candidates.empty()) return equal;
+  for (const std::size_t index : source::equal_by_collation(connection(), column, value, candidates)) {
+    equal.push_back(std::move(candidates[index]));
+  }
+  return equal;
+}
+
+}  // namespace cdc::cascade

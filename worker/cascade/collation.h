@@ -1,0 +1,30 @@
+// A cascade reaches every child whose key equals the parent's under MySQL's collation: 'aa', 'AA ' and 'ää' may all be
+// one. Only MySQL can say which are. To ask it about few values, and mostly about none, text is first folded so
+// coarsely that two plain texts can be equal under some collation only if their folds are. Plain is printable ASCII and
+// the common Chinese characters; any other text has no fold, and may equal anything.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "worker/schema/table.h"
+#include "worker/source/connection.h"
+
+namespace cdc::cascade {
+
+bool is_collated(const schema::Column& column);
+
+std::optional<std::string> fold(std::string_view text);
+std::string fold_sql(const std::string& expression);  // the same in SQL, NULL for no fold
+
+// A LIKE pattern for the folds of the plain texts that may equal a text with no fold.
+std::string fold_pattern(std::string_view text);
+
+// Those of the candidates that equal the value. It asks MySQL about the ones with other bytes.
+std::vector<std::string> equal_spellings(const std::function<source::Connection&()>& connection,
+                                         const schema::Column& column, const std::string& value,
+                                         std::vector<std::string> candidates);
+
+}  // namespace cdc::cascade

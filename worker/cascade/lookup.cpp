@@ -1,0 +1,163 @@
+// Text is matched in two steps: first the spellings in the lookup that equal the parent's, then the rows that have one.
+#include "worker/cascade/lookup.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+#include <utility>
+
+#include "worker/cascade/collation.h"
+#include "worker/cascade/images.h"
+#include "worker/cascade/plan.h"
+#include "worker/pg/role.h"
+#include "worker/pg/transaction.h"
+
+#include "worker/pg/postgres.h"
+
+extern "C" {
+#include <catalog/pg_type.h>
+}
+
+namespace cdc::cascade {
+namespace {
+
+constexpr std::size_t kSpellingsPerQuestion = 2000;
+
+std::string target_column(const sync::Flow& flow, const schema::Column& column) {
+  return pg::quote_name(std::ranges::find(flow.mapping.columns, column.name, &catalog::ColumnPair::source)->target);
+}
+
+}  // namespace
+
+std::string Lookup::Condition::bind(pg::Param value) {
+  params.push_back(std::move(value));
+  return "$" + std::to_string(params.size());
+}
+
+Lookup::Lookup(sync::Flows& flows, const sync::Reference& reference, std::function<source::Connection&()> connection)
+    : flows_(flows),
+      reference_(reference),
+      flow_(*reference.child->lookup),
+      connection_(std::move(connection)),
+      columns_(lookup_columns(*reference.child)) {
+  const schema::Table& child = reference.child->definition();
+  for (const std::size_t index : reference.child_columns) {
+    const schema::Column& column = child.columns[index];
+    parts_.push_back({&column, apply::natural_type(column).oid, target_column(flow_, column), is_collated(column)});
+  }
+  for (const std::size_t index : columns_) {
+    const apply::PgType type = apply::natural_type(child.columns[index]);
+    types_.push_back(type.oid);
+    select_list_ +=
+        (select_list_.empty() ? "" : ", ") + target_column(flow_, child.columns[index]) + "::" + apply::type_sql(type);
+  }
+  const catalog::Mapping& mapping = flow_.mapping;
+  live_rows_.sql =
+      mapping.deleted_column.empty() ? "true" : "coalesce(" + pg::quote_name(mapping.deleted_column) + "::int, 0) = 0";
+  if (mapping.kind == catalog::MappingKind::kRoute) {
+    live_rows_.sql += std::string(" AND ") + catalog::kRouteSourceColumn + " = " + live_rows_.bind(flows.source().name);
+    live_rows_.sql +=
+        std::string(" AND ") + catalog::kRouteTableColumn + " = " + live_rows_.bind(schema::display(mapping.table));
+  }
+}
+
+void Lookup::for_each_child(const ParentKey& key, const std::function<void(const apply::Row&)>& visit) {
+  flows_.feed(flow_).flush();
+  const pg::Memory scratch;
+  const pg::InMemory in_scratch(scratch.get());
+  const pg::AsRole owner(pg::relation_owner(flow_.mapping.target));
+
+  Condition condition = live_rows_;
+  for (std::size_t i = 0; i < parts_.size(); ++i) {
+    const Part& part = parts_[i];
+    if (part.is_collated) continue;
+    condition.sql += " AND " + part.sql_name + " = " + condition.bind({part.type, datum_of(part.type, key[i])});
+  }
+  // The last column of a composite key is usually the one that narrows most.
+  for (std::size_t i = parts_.size(); i-- > 0;) {
+    if (!parts_[i].is_collated) continue;
+    const std::vector<std::string> equal = spellings(parts_[i], key[i], condition);
+    if (equal.empty()) return;
+    condition.sql += " AND " + parts_[i].sql_name + " = ANY (" + condition.bind(equal) + "::text[])";
+  }
+
+  const std::size_t width = reference_.child->definition().columns.size();
+  pg::for_each(
+      "SELECT " + select_list_ + " FROM " + pg::relation_name(flow_.mapping.target) + " WHERE " + condition.sql,
+      condition.params, [&](std::span<const Datum> values, std::span<const bool> nulls) {
+        const pg::InMemory in_batch(flows_.applier().memory());
+        const apply::Row child = apply::absent_row(width);
+        for (std::size_t i = 0; i < columns_.size(); ++i) {
+          child.cells[columns_[i]] = nulls[i] ? apply::Cell::kNull : apply::Cell::kValue;
+          if (!nulls[i]) child.values[columns_[i]] = datum_of(types_[i], image_of(types_[i], values[i]));
+        }
+        visit(child);
+      });
+}
+
+std::vector<std::string> Lookup::spellings(const Part& part, const std::string& value, Condition condition) {
+  const std::string folded = "(" + fold_sql(part.sql_name) + ")";
+  const std::string rows = "SELECT " + part.sql_name + " FROM " + pg::relation_name(flow_.mapping.target) + " WHERE " +
+                           condition.sql + " AND ";
+  const std::optional<std::string> own_fold = fold(value);
+  const std::string plain =
+      own_fold ? " = " + condition.bind(*own_fold) : " LIKE " + condition.bind(fold_pattern(value));
+
+  std::vector<std::string> equal;
+  std::vector<std::string> candidates;
+  const auto ask = [&] {
+    for (std::string& each : equal_spellings(connection_, *part.column, value, std::exchange(candidates, {}))) {
+      equal.push_back(std::move(each));
+    }
+  };
+  pg::for_each(rows + folded + plain + " UNION " + rows + folded + " IS NULL AND " + part.sql_name + " IS NOT NULL",
+               condition.params, [&](std::span<const Datum> values, std::span<const bool>) {
+                 candidates.push_back(image_of(TEXTOID, values[0]));
+                 if (candidates.size() == kSpellingsPerQuestion) ask();
+               });
+  ask();
+  return equal;
+}
+
+void Lookup::read_held(const sync::Hold& hold) {
+  const pg::Memory scratch;
+  const pg::InMemory in_scratch(scratch.get());
+  held_.assign(parts_.size(), {});
+  for (std::size_t row = 0; row < hold.chunk().size(); ++row) {
+    const apply::Row held = reference_.child->converter().convert(hold.chunk().row(row), reference_.child_columns);
+    for (std::size_t i = 0; i < parts_.size(); ++i) {
+      const std::size_t column = reference_.child_columns[i];
+      std::optional<HeldValue>& value = held_[i].emplace_back();
+      if (held.cells[column] != apply::Cell::kValue) continue;
+      value = HeldValue{image_of(parts_[i].type, held.values[column]), std::nullopt};
+      if (parts_[i].is_collated) value->fold = fold(value->image);
+    }
+  }
+}
+
+void Lookup::doubt_held(const std::shared_ptr<sync::Hold>& hold, const ParentKey& key) {
+  if (held_in_.lock() != hold) read_held(*hold);
+  held_in_ = hold;
+
+  std::vector<std::size_t> rows(hold->chunk().size());
+  std::iota(rows.begin(), rows.end(), 0);
+  for (std::size_t i = parts_.size(); i-- > 0;) {
+    const std::vector<std::optional<HeldValue>>& values = held_[i];
+    std::vector<std::string> equal{key[i]};
+    if (parts_[i].is_collated) {
+      const std::optional<std::string> own_fold = fold(key[i]);
+      std::set<std::string> candidates;
+      for (const std::size_t row : rows) {
+        const std::optional<HeldValue>& value = values[row];
+        if (value && (!own_fold || !value->fold || value->fold == own_fold)) candidates.insert(value->image);
+      }
+      equal = equal_spellings(connection_, *parts_[i].column, key[i], {candidates.begin(), candidates.end()});
+    }
+    std::erase_if(rows, [&](std::size_t row) {
+      return !values[row] || std::ranges::find(equal, values[row]->image) == equal.end();
+    });
+  }
+  for (const std::size_t row : rows) hold->doubt(row);
+}
+
+}  // namespace cdc::cascade

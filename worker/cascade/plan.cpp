@@ -1,0 +1,158 @@
+// A target cannot serve if it keeps deleted rows as live ones (ignore), filters or renames (a query), changes a key's
+// type, or has no index for the lookup. Nor can it for text, which needs an index of the extension's own.
+#include "worker/cascade/plan.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "worker/cascade/collation.h"
+#include "worker/catalog/access.h"
+#include "worker/pg/postgres.h"
+#include "worker/setup/setup.h"
+
+extern "C" {
+#include <catalog/pg_type.h>
+}
+
+namespace cdc::cascade {
+namespace {
+
+using catalog::MappingKind;
+
+// Each takes locks until the commit.
+constexpr int kMostLinksAtOnce = 100;
+
+const catalog::ColumnPair* find_pair(const sync::Flow& flow, std::size_t column) {
+  const auto found = std::ranges::find(flow.mapping.columns, flow.table->definition().columns[column].name,
+                                       &catalog::ColumnPair::source);
+  return found == flow.mapping.columns.end() ? nullptr : &*found;
+}
+
+bool keeps_values(Oid natural, Oid target) {
+  const auto is_integer = [](Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; };
+  return natural == target || (is_integer(natural) && is_integer(target)) ||
+         (natural == TEXTOID && target == VARCHAROID);
+}
+
+bool has_columns(const sync::Flow& flow, const std::vector<std::size_t>& columns) {
+  std::map<std::string, Oid> types;
+  for (const pg::Record& row : catalog::query(
+           "SELECT attname, atttypid FROM pg_attribute WHERE attrelid = $1 AND attnum > 0", {flow.mapping.target})) {
+    types[row.text(0)] = row.oid(1);
+  }
+  return std::ranges::all_of(columns, [&](std::size_t column) {
+    const catalog::ColumnPair* pair = find_pair(flow, column);
+    return pair != nullptr &&
+           keeps_values(apply::natural_type(flow.table->definition().columns[column]).oid, types[pair->target]);
+  });
+}
+
+bool is_indexed(const sync::Flow& flow, const sync::Reference& reference) {
+  std::vector<std::string> names;
+  for (const std::size_t column : reference.child_columns) names.push_back(find_pair(flow, column)->target);
+  // A route's constants may come first.
+  const int skipped = flow.mapping.kind == MappingKind::kRoute ? 2 : 0;
+  return !catalog::query(
+              "SELECT FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am m ON m.oid = c.relam"
+              " JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum IN (i.indkey[0], i.indkey[$3::int])"
+              " WHERE i.indrelid = $1 AND i.indisvalid AND i.indpred IS NULL AND m.amname = 'btree'"
+              " AND a.attname = ANY ($2::text[])",
+              {flow.mapping.target, names, skipped})
+              .empty();
+}
+
+bool target_serves(const sync::Flow& flow, const std::vector<std::size_t>& columns) {
+  const catalog::Mapping& mapping = flow.mapping;
+  if (mapping.kind == MappingKind::kLink || mapping.on_delete == catalog::OnDelete::kIgnore) return false;
+  if (!mapping.query.empty() || !has_columns(flow, columns)) return false;
+  return std::ranges::all_of(flow.table->references, [&](const sync::Reference* reference) {
+    const auto is_text = [&](std::size_t column) { return is_collated(flow.table->definition().columns[column]); };
+    return std::ranges::none_of(reference->child_columns, is_text) && is_indexed(flow, *reference);
+  });
+}
+
+void index_link(const sync::Flow& link) {
+  const schema::Table& table = link.table->definition();
+  const std::string relation = pg::relation_name(link.mapping.target);
+  for (const sync::Reference* reference : link.table->references) {
+    std::vector<std::string> lists;
+    std::string plain;
+    for (const std::size_t column : reference->child_columns) {
+      const std::string name = pg::quote_name(find_pair(link, column)->target);
+      plain += (plain.empty() ? "" : ", ") + name;
+      // Each is an index of its own, since the spellings of one column are looked for at a time.
+      if (is_collated(table.columns[column])) lists.push_back("(" + fold_sql(name) + ")");
+    }
+    if (!lists.empty() || !is_indexed(link, *reference)) lists.push_back(plain);
+    for (const std::string& list : lists) {
+      const std::string name = "link_" + std::to_string(link.mapping.id) + "_" +
+                               catalog::query("SELECT left(md5($1), 16)", {list}).at(0).text(0);
+      const bool exists = !catalog::query(
+                               "SELECT FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid"
+                               " WHERE i.indrelid = $1 AND c.relname = $2",
+                               {link.mapping.target, name})
+                               .empty();
+      if (!exists) catalog::execute("CREATE INDEX " + name + " ON " + relation + " (" + list + ")");
+    }
+  }
+}
+
+bool feeds_a_target(const sync::Table& table) {
+  const auto has_target = [](const sync::Table* each) {
+    return std::ranges::any_of(each->flows,
+                               [](const sync::Flow* flow) { return flow->mapping.kind != MappingKind::kLink; });
+  };
+  return has_target(&table) || std::ranges::any_of(table.descendants, has_target);
+}
+
+}  // namespace
+
+std::vector<std::size_t> lookup_columns(const sync::Table& table) {
+  if (table.key.empty()) {
+    std::vector<std::size_t> all(table.definition().columns.size());
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+  }
+  std::set<std::size_t> columns(table.key.begin(), table.key.end());
+  for (const sync::Reference* own : table.references)
+    columns.insert(own->child_columns.begin(), own->child_columns.end());
+  for (const sync::Reference& child : table.children) {
+    columns.insert(child.parent_columns.begin(), child.parent_columns.end());
+  }
+  return {columns.begin(), columns.end()};
+}
+
+Plan plan_lookups(sync::Flows& flows) {
+  int changes = 0;
+  for (sync::Table& table : flows.tables()) {
+    const bool needs_lookup = !table.references.empty() && feeds_a_target(table);
+    const std::vector<std::size_t> columns = needs_lookup ? lookup_columns(table) : std::vector<std::size_t>{};
+    for (sync::Flow* flow : table.flows) {
+      if (!needs_lookup || !target_serves(*flow, columns)) continue;
+      if (table.lookup == nullptr || (table.lookup->unsettled() && !flow->unsettled())) table.lookup = flow;
+    }
+    for (sync::Flow* flow : table.flows) {
+      if (flow->mapping.kind != MappingKind::kLink) continue;
+      if (needs_lookup && table.lookup == nullptr && has_columns(*flow, columns)) {
+        table.lookup = flow;
+        index_link(*flow);
+      } else {
+        setup::drop_link(flow->mapping);
+        ++changes;
+      }
+    }
+    if (needs_lookup && table.lookup == nullptr) {
+      std::vector<std::string> names;
+      names.reserve(columns.size());
+      for (const std::size_t column : columns) names.push_back(table.definition().columns[column].name);
+      setup::create_link(flows.source(), table.definition(), names);
+      ++changes;
+    }
+    if (changes >= kMostLinksAtOnce) break;
+  }
+  return changes == 0 ? Plan::kReady : Plan::kChanged;
+}
+
+}  // namespace cdc::cascade

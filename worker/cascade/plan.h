@@ -1,0 +1,19 @@
+// Chooses, for each child of a cascading foreign key, the table in which its rows are looked up. That is one of its
+// targets if one holds exactly the source's rows under an index. Otherwise it is a link: a hidden table of just the
+// keys.
+#pragma once
+
+#include <vector>
+
+#include "worker/sync/flows.h"
+
+namespace cdc::cascade {
+
+// What a lookup must hold: the key, and the columns by which the table refers or is referred to. With no key, all.
+std::vector<std::size_t> lookup_columns(const sync::Table& table);
+
+// Sets Table::lookup, and makes and drops links. If it did, the flows must be loaded and planned again.
+enum class Plan { kReady, kChanged };
+Plan plan_lookups(sync::Flows& flows);
+
+}  // namespace cdc::cascade

@@ -1,0 +1,127 @@
+// The tables mapping_progress (its sync columns), sync_seen, sync_pending and replaced_key.
+#include "worker/catalog/sync_state.h"
+
+#include "worker/catalog/access.h"
+#include "worker/pg/records.h"
+
+namespace cdc::catalog {
+namespace {
+
+std::vector<std::string> as_texts(const std::vector<std::int64_t>& ids) {
+  std::vector<std::string> texts;
+  texts.reserve(ids.size());
+  for (const std::int64_t id : ids) texts.push_back(std::to_string(id));
+  return texts;
+}
+
+}  // namespace
+
+std::map<MappingId, Pass> source_passes(SourceId source) {
+  std::map<MappingId, Pass> passes;
+  for (const pg::Record& row :
+       query("SELECT p.mapping_id, syncs_asked, syncs_started, syncs_done, sync_restart, sync_cursor, sync_read_all,"
+             " sync_sweeps, sync_cascaded, sync_differed, rows_copied, rows_estimated, copied"
+             " FROM mysql_cdc.mapping_progress p JOIN mysql_cdc.mapping m ON m.id = p.mapping_id"
+             " WHERE m.source_id = $1",
+             {source})) {
+    passes[static_cast<MappingId>(row.integer(0))] = {.asked = row.integer(1),
+                                                      .started = row.integer(2),
+                                                      .done = row.integer(3),
+                                                      .restart = row.boolean(4),
+                                                      .cursor = row.optional(5),
+                                                      .read_all = row.boolean(6),
+                                                      .sweeps = row.boolean(7),
+                                                      .cascaded = row.boolean(8),
+                                                      .differed = row.boolean(9),
+                                                      .rows_copied = row.integer(10),
+                                                      .rows_estimated = row.integer(11),
+                                                      .copied = row.boolean(12)};
+  }
+  return passes;
+}
+
+void store_pass(MappingId id, const Pass& pass) {
+  execute(
+      "UPDATE mysql_cdc.mapping_progress SET syncs_started = $2, syncs_done = $3, sync_restart = $4, sync_cursor = $5,"
+      " sync_read_all = $6, sync_sweeps = $7, sync_cascaded = $8, sync_differed = $9, rows_copied = $10,"
+      " rows_estimated = $11, copied = $12 WHERE mapping_id = $1",
+      {id, pass.started, pass.done, pass.restart,
+       pass.cursor ? pg::Param(pg::Bytea{*pass.cursor}) : pg::Param(std::nullopt), pass.read_all, pass.sweeps,
+       pass.cascaded, pass.differed, pass.rows_copied, pass.rows_estimated, pass.copied});
+}
+
+void add_seen(MappingId id, std::string_view identities) {
+  execute("INSERT INTO mysql_cdc.sync_seen (mapping_id, keys) VALUES ($1, $2)", {id, pg::Bytea{identities}});
+}
+
+void for_each_seen(MappingId id, const std::function<void(std::string_view)>& visit) {
+  for (std::int64_t after = 0;;) {
+    const std::vector<pg::Record> rows = query(
+        "SELECT id, keys FROM mysql_cdc.sync_seen WHERE mapping_id = $1 AND id > $2 ORDER BY id LIMIT 8", {id, after});
+    if (rows.empty()) return;
+    for (const pg::Record& row : rows) pg::for_each_record(*row.optional(1), visit);
+    after = rows.back().integer(0);
+  }
+}
+
+void clear_seen(MappingId id) { execute("DELETE FROM mysql_cdc.sync_seen WHERE mapping_id = $1", {id}); }
+
+std::map<MappingId, std::int64_t> source_pending(SourceId source) {
+  std::map<MappingId, std::int64_t> newest;
+  for (const pg::Record& row :
+       query("SELECT p.mapping_id, max(p.id) FROM mysql_cdc.sync_pending p"
+             " JOIN mysql_cdc.mapping m ON m.id = p.mapping_id WHERE m.source_id = $1 GROUP BY 1",
+             {source})) {
+    newest[static_cast<MappingId>(row.integer(0))] = row.integer(1);
+  }
+  return newest;
+}
+
+std::int64_t add_pending(MappingId id, const std::vector<std::string>& columns, std::string_view keys) {
+  return query("INSERT INTO mysql_cdc.sync_pending (mapping_id, columns, keys) VALUES ($1, $2, $3) RETURNING id",
+               {id, columns, pg::Bytea{keys}})
+      .at(0)
+      .integer(0);
+}
+
+Pending oldest_pending(MappingId id, std::size_t enough_keys) {
+  Pending pending;
+  for (const pg::Record& row : query(
+           "SELECT id, columns, keys FROM mysql_cdc.sync_pending WHERE mapping_id = $1 ORDER BY id LIMIT 200", {id})) {
+    if (pending.ids.empty()) pending.columns = row.texts(1);
+    if (row.texts(1) != pending.columns) continue;
+    pending.ids.push_back(row.integer(0));
+    pg::for_each_record(*row.optional(2), [&](std::string_view key) { pending.keys.emplace_back(key); });
+    if (pending.keys.size() >= enough_keys) break;
+  }
+  return pending;
+}
+
+std::int64_t settle_pending(MappingId id, const Pending& taken, std::size_t keys_done) {
+  execute("DELETE FROM mysql_cdc.sync_pending WHERE id = ANY ($1::bigint[])", {as_texts(taken.ids)});
+  std::string left;
+  for (std::size_t i = keys_done; i < taken.keys.size(); ++i) pg::append_record(left, taken.keys[i]);
+  if (!left.empty()) {
+    execute("INSERT INTO mysql_cdc.sync_pending (id, mapping_id, columns, keys) VALUES ($1, $2, $3, $4)",
+            {taken.ids.front(), id, taken.columns, pg::Bytea{left}});
+  }
+  return query("SELECT min(id) FROM mysql_cdc.sync_pending WHERE mapping_id = $1", {id}).at(0).integer(0);
+}
+
+void clear_pending(MappingId id) { execute("DELETE FROM mysql_cdc.sync_pending WHERE mapping_id = $1", {id}); }
+
+bool claim_replaced_key(MappingId id, std::string_view identity, std::string_view source_key) {
+  return execute(
+             "INSERT INTO mysql_cdc.replaced_key AS k VALUES ($1, sha256($2), $3) ON CONFLICT (mapping_id, target_key)"
+             " DO UPDATE SET source_key = k.source_key WHERE k.source_key = excluded.source_key",
+             {id, pg::Bytea{identity}, pg::Bytea{source_key}}) == 1;
+}
+
+void release_replaced_key(MappingId id, std::string_view identity) {
+  execute("DELETE FROM mysql_cdc.replaced_key WHERE mapping_id = $1 AND target_key = sha256($2)",
+          {id, pg::Bytea{identity}});
+}
+
+void clear_replaced_keys(MappingId id) { execute("DELETE FROM mysql_cdc.replaced_key WHERE mapping_id = $1", {id}); }
+
+}  // namespace cdc::catalog

@@ -1,0 +1,206 @@
+// DDL works on the catalog and the targets alone, so all that is loaded is put away before it, and loaded again after.
+#include "worker/replay.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "worker/binlog/charset.h"
+#include "worker/cascade/plan.h"
+#include "worker/catalog/events.h"
+#include "worker/catalog/xa.h"
+#include "worker/pg/process.h"
+#include "worker/setup/setup.h"
+
+namespace cdc {
+namespace {
+
+// MySQL's flag for a statement that may name one of its connection's temporary tables.
+constexpr std::uint16_t kThreadSpecific = 0x4;
+
+// A default with bytes that are not text cannot be taken from the statement.
+std::optional<schema::TableName> table_with_defaults(const schema::Statement& statement) {
+  if (const auto* create = std::get_if<schema::CreateTable>(&statement)) return create->name;
+  if (const auto* alter = std::get_if<schema::AlterTable>(&statement)) return alter->new_name.value_or(alter->name);
+  return std::nullopt;
+}
+
+}  // namespace
+
+struct Replay::Loaded {
+  Loaded(const catalog::Source& source, const sync::Link& link)
+      : flows(source), syncer(flows, link), cascades(flows, syncer, link.connection), rows(flows, syncer, cascades) {}
+
+  sync::Flows flows;
+  sync::Syncer syncer;
+  cascade::Cascades cascades;
+  RowEvents rows;
+};
+
+Replay::Replay(const catalog::Source& source, std::string server, schema::Dialect dialect, sync::Link link)
+    : source_(source), server_(std::move(server)), dialect_(std::move(dialect)), link_(std::move(link)) {}
+
+Replay::~Replay() = default;
+
+sync::Flows& Replay::flows() { return loaded_->flows; }
+sync::Syncer& Replay::syncer() { return loaded_->syncer; }
+
+bool Replay::load() {
+  unload();
+  loaded_ = std::make_unique<Loaded>(source_, link_);
+  is_complete_ = cascade::plan_lookups(flows()) == cascade::Plan::kReady;
+  if (!is_complete_) {
+    loaded_ = std::make_unique<Loaded>(source_, link_);
+    is_complete_ = cascade::plan_lookups(flows()) == cascade::Plan::kReady;
+    // The links that were just dropped must take no changes.
+    if (!is_complete_) loaded_ = std::make_unique<Loaded>(source_, link_);
+  }
+  is_complete_ = is_complete_ && !flows().has_waiting_targets();
+  keeps_history_ = std::ranges::any_of(flows().all(), [](const sync::Flow& flow) { return flow.mapping.history != 0; });
+  return is_complete_;
+}
+
+void Replay::unload() {
+  if (loaded_) flows().end_transaction();
+  loaded_.reset();
+}
+
+bool Replay::wants(std::string_view database, std::string_view table) {
+  return flows().find(database, table) != nullptr;
+}
+
+bool Replay::concerns(const Transaction& transaction) const {
+  return transaction.has_changes || transaction.outcome != Transaction::Outcome::kCommit || transaction.writes ||
+         transaction.incident || !transaction.rolled_back.empty();
+}
+
+void Replay::apply(Transaction& transaction, const binlog::Format& format, const binlog::Position& end) {
+  switch (transaction.outcome) {
+    case Transaction::Outcome::kCommit:
+      apply_events(transaction, format, end);
+      break;
+    case Transaction::Outcome::kXaPrepare:
+      catalog::store_prepared(source_.id, transaction.xid, transaction.events);
+      break;
+    case Transaction::Outcome::kXaCommit:
+      if (catalog::load_prepared(source_.id, transaction.xid, transaction.events)) {
+        apply_events(transaction, format, end);
+      } else {
+        for (sync::Table& table : flows().tables()) {
+          flows().request_resync_from(table, end,
+                                      "an XA transaction that was prepared before the stream began has committed");
+        }
+      }
+      [[fallthrough]];
+    case Transaction::Outcome::kXaRollback:
+      catalog::forget_prepared(source_.id, transaction.xid);
+      break;
+  }
+
+  if (transaction.writes) resync_after(*transaction.writes, end);
+  for (const schema::TableName& name : transaction.rolled_back) {
+    sync::Table* table = flows().find(name.database, name.table);
+    if (table == nullptr || table->definition().engine == "innodb") continue;
+    flows().request_resync_from(*table, end, "a change was rolled back, which this table's engine may not have undone");
+  }
+  if (transaction.incident) {
+    const std::string reason = "the source says that changes are missing from its binlog: " + *transaction.incident;
+    catalog::log_event(source_.id, 0, catalog::EventKind::kBinlog, reason);
+    reread({}, end, reason);
+    load();
+  }
+}
+
+void Replay::apply_events(const Transaction& transaction, const binlog::Format& format, const binlog::Position& end) {
+  const std::string gtid = keeps_history_ ? binlog::to_string(transaction.gtid) : std::string();
+  std::string statement;
+  apply::Origin origin;
+  origin.committed_at = pg::from_unix(transaction.committed_at);
+  origin.binlog_file = end.file;
+  origin.binlog_offset = end.offset;
+  origin.gtid = gtid;
+  origin.connection_id = transaction.connection_id;
+
+  transaction.events.for_each([&](std::string_view bytes) {
+    pg::check_interrupts();
+    const binlog::Event event = binlog::parse_event(bytes, format);
+    if (const auto* rows = std::get_if<binlog::Rows>(&event)) {
+      loaded_->rows.take(*rows, origin, end);
+      if (rows->statement_end) origin.statement = {};
+    } else if (const auto* map = std::get_if<binlog::TableMap>(&event)) {
+      loaded_->rows.take(*map, format, end);
+    } else if (const auto* query = std::get_if<binlog::Query>(&event)) {
+      apply_statement(*query, binlog::parse_header(bytes), format, origin, end);
+    } else if (const auto* text = std::get_if<binlog::RowsQuery>(&event); text != nullptr && keeps_history_) {
+      binlog::Arena arena;
+      statement = binlog::clean_utf8(text->sql, arena).text;
+      origin.statement = statement;
+    }
+  });
+}
+
+void Replay::apply_statement(const binlog::Query& query, const binlog::Header& header, const binlog::Format& format,
+                             const apply::Origin& origin, const binlog::Position& end) {
+  const LoggedStatement logged = read_statement(query, format, dialect_);
+  if (std::holds_alternative<schema::Write>(logged.statement)) {
+    StatementWrites writes;
+    writes.add(query);
+    return resync_after(writes, end);
+  }
+
+  apply::Origin of_statement = origin;
+  of_statement.cause = apply::Cause::kTruncate;
+  of_statement.connection_id = query.connection_id;
+  of_statement.statement = logged.sql;
+  follow::Context context = context_at(end, of_statement);
+  context.dialect = logged.dialect;
+  context.time_zone = query.time_zone;
+  context.doubtful = query.error_code != 0 || (header.flags & kThreadSpecific) != 0;
+  if (!follow::concerns(context, logged.statement)) return;
+  if (source_.on_ddl == catalog::OnDdl::kStop && source_.halted_at != binlog::to_string(end) &&
+      follow::needs_consent(context, logged.statement)) {
+    throw Halt{logged.sql};
+  }
+
+  unload();
+  follow::follow(context, logged.statement, logged.sql);
+  const std::optional<schema::TableName> garbled =
+      logged.garbled ? table_with_defaults(logged.statement) : std::nullopt;
+  if (garbled && catalog::find_tracked(source_.id, *garbled)) {
+    follow::reread(context, {*garbled}, "its DDL holds bytes that are not text");
+  }
+  load();
+}
+
+void Replay::resync_after(const StatementWrites& writes, const binlog::Position& end) {
+  const std::string reason =
+      "connection " + std::to_string(writes.connection_id) + " logged a write as a statement, not as rows";
+  bool is_new = false;
+  for (sync::Table& table : flows().tables()) {
+    if (!writes.anywhere && !writes.databases.contains(table.definition().name.database)) continue;
+    is_new = flows().request_resync_from(table, end, reason) || is_new;
+  }
+  if (is_new) catalog::log_event(source_.id, 0, catalog::EventKind::kStatement, reason);
+}
+
+void Replay::reread(const std::vector<schema::TableName>& names, const binlog::Position& position,
+                    const std::string& reason) {
+  unload();
+  apply::Origin origin;
+  origin.cause = apply::Cause::kResync;
+  origin.committed_at = pg::now();
+  origin.binlog_file = position.file;
+  origin.binlog_offset = position.offset;
+  follow::reread(context_at(position, origin), names, reason);
+}
+
+follow::Context Replay::context_at(const binlog::Position& position, const apply::Origin& origin) {
+  const auto empty_target = [this, origin](const catalog::Mapping& mapping, const schema::Table& table) {
+    apply::Applier applier(source_, [](catalog::MappingId, const apply::Row&) {});
+    applier.add_feed(mapping, table).remove_all(origin);
+    applier.end_transaction();
+    catalog::clear_replaced_keys(mapping.id);
+  };
+  return {source_, link_.connection, server_, position, empty_target, dialect_};
+}
+
+}  // namespace cdc

@@ -1,0 +1,60 @@
+// Applies whole source transactions within the worker's own transaction: their rows, their DDL, and the resyncs that
+// stand in for whatever cannot be replayed.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "worker/follow/follow.h"
+#include "worker/row_events.h"
+#include "worker/transactions.h"
+
+namespace cdc {
+
+// on_ddl = 'stop' has met a schema change. Nothing of its transaction has been applied.
+struct Halt {
+  std::string statement;
+};
+
+class Replay {
+ public:
+  // `server` is the source's identity. Call load() before anything else but reread().
+  Replay(const catalog::Source& source, std::string server, schema::Dialect dialect, sync::Link link);
+  ~Replay();
+
+  // In a transaction. False if targets or links are still missing: commit, and call it again.
+  bool load();
+  bool is_complete() const { return is_complete_; }
+  bool keeps_history() const { return keeps_history_; }
+  sync::Flows& flows();
+  sync::Syncer& syncer();
+
+  bool wants(std::string_view database, std::string_view table);
+  // False for the many transactions that concern no target, which need no transaction here.
+  bool concerns(const Transaction& transaction) const;
+  void apply(Transaction& transaction, const binlog::Format& format, const binlog::Position& end);
+
+  // Takes the tables' present definitions, and resyncs them. With no name, all.
+  void reread(const std::vector<schema::TableName>& names, const binlog::Position& position, const std::string& reason);
+
+ private:
+  struct Loaded;
+
+  void apply_events(const Transaction& transaction, const binlog::Format& format, const binlog::Position& end);
+  void apply_statement(const binlog::Query& query, const binlog::Header& header, const binlog::Format& format,
+                       const apply::Origin& origin, const binlog::Position& end);
+  void resync_after(const StatementWrites& writes, const binlog::Position& end);
+  follow::Context context_at(const binlog::Position& position, const apply::Origin& origin);
+  void unload();
+
+  const catalog::Source& source_;
+  std::string server_;
+  schema::Dialect dialect_;
+  sync::Link link_;
+  std::unique_ptr<Loaded> loaded_;
+  bool is_complete_ = false;
+  bool keeps_history_ = false;
+};
+
+}  // namespace cdc

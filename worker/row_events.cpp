@@ -1,0 +1,126 @@
+// The stream's hottest loop: nothing is allocated for a row but its Datums.
+#include "worker/row_events.h"
+
+#include <algorithm>
+
+#include "worker/binlog/rows.h"
+#include "worker/pg/transaction.h"
+#include "worker/sync/replaced_keys.h"
+
+namespace cdc {
+namespace {
+
+using Kind = binlog::Rows::Kind;
+
+constexpr std::size_t kArenaBytes = 16 << 10;
+
+// With both images at hand, a partial JSON update can be made a whole one.
+void resolve_patches(const apply::Row& before, const apply::Row& after, std::size_t width) {
+  for (std::size_t column = 0; column < width; ++column) {
+    if (after.cells[column] != apply::Cell::kJsonPatch || before.cells[column] != apply::Cell::kValue) continue;
+    if (const std::optional<Datum> patched = apply::apply_json_patch(before.values[column], after.values[column])) {
+      after.values[column] = *patched;
+      after.cells[column] = apply::Cell::kValue;
+    }
+  }
+}
+
+}  // namespace
+
+RowEvents::RowEvents(sync::Flows& flows, sync::Syncer& syncer, cascade::Cascades& cascades)
+    : flows_(flows),
+      syncer_(syncer),
+      cascades_(cascades),
+      arena_buffer_(kArenaBytes),
+      arena_(arena_buffer_.data(), arena_buffer_.size()) {}
+
+void RowEvents::take(const binlog::TableMap& map, const binlog::Format& format, const binlog::Position& position) {
+  sync::Table* table = flows_.find(map.database, map.table);
+  const bool is_decoded =
+      table != nullptr && !table->is_newer_than(position) && (!table->flows.empty() || !table->children.empty());
+  std::erase_if(mapped_, [&](const Mapped& each) { return each.table_id == map.table_id; });
+  mapped_.push_back({map.table_id, table, is_decoded ? &shape_of(*table, map, format) : nullptr});
+}
+
+const RowEvents::Shape& RowEvents::shape_of(sync::Table& table, const binlog::TableMap& map,
+                                            const binlog::Format& format) {
+  Shape& shape = shapes_[&table];
+  if (shape.map_columns == map.columns) return shape;
+
+  auto layout = binlog::make_layout(map, table.definition(), format);
+  if (const auto* mismatch = std::get_if<binlog::Mismatch>(&layout)) {
+    throw apply::StaleDefinition(table.definition().name, mismatch->reason);
+  }
+  if (binlog::adopt_labels(map, table.tracked.table, format)) {
+    catalog::store_tracked(flows_.source().id, table.tracked);
+    table.made_converter.reset();
+    for (sync::Flow* flow : table.flows) flows_.request_resync(*flow, "the binlog shows other ENUM or SET labels");
+  }
+  shape = {std::string(map.columns), std::get<binlog::TableLayout>(std::move(layout)), {}};
+  for (const sync::Reference& child : table.children) {
+    shape.referenced.insert(shape.referenced.end(), child.parent_columns.begin(), child.parent_columns.end());
+  }
+  return shape;
+}
+
+void RowEvents::take(const binlog::Rows& rows, const apply::Origin& origin, const binlog::Position& position) {
+  const auto mapped = std::ranges::find(mapped_, rows.table_id, &Mapped::table_id);
+  if (mapped == mapped_.end()) {
+    // A statement may end with an event of no table, which has no rows either.
+    constexpr std::uint64_t kNoTable = 0xFFFFFF;
+    if (rows.table_id != kNoTable) throw binlog::Error("the binlog has a row event with no table map before it");
+  } else if (mapped->shape != nullptr) {
+    apply_rows(rows, *mapped, origin, position);
+  } else if (mapped->table != nullptr && !mapped->table->children.empty() && rows.kind != Kind::kInsert) {
+    cascades_.repair_children(*mapped->table, position,
+                              schema::display(mapped->table->definition().name) +
+                                  " changed before its definition was read, and the change may have cascaded");
+  }
+  if (rows.statement_end) mapped_.clear();
+}
+
+void RowEvents::apply_rows(const binlog::Rows& rows, const Mapped& mapped, const apply::Origin& origin,
+                           const binlog::Position& position) {
+  sync::Table& table = *mapped.table;
+  const bool has_before = rows.kind != Kind::kInsert;
+  const bool has_after = rows.kind != Kind::kDelete;
+  const bool may_cascade = has_before && !table.children.empty() && rows.foreign_key_checks && !rows.cascades_logged;
+  if (table.flows.empty() && !may_cascade) return;
+
+  const std::size_t width = table.definition().columns.size();
+  before_.resize(width);
+  after_.resize(width);
+  apply::Converter& converter = table.converter();
+  const auto convert = [&](const std::vector<binlog::Value>& values) {
+    return table.flows.empty() ? converter.convert(values, mapped.shape->referenced) : converter.convert(values);
+  };
+
+  binlog::RowReader reader(mapped.shape->layout, rows);
+  for (arena_.release(); reader.next(before_, after_, arena_); arena_.release()) {
+    if (has_after && !reader.full_images()) fill_in(table.definition(), rows.kind);
+    {
+      const pg::InMemory in_batch(flows_.applier().memory());
+      const apply::Row before = has_before ? convert(before_) : apply::Row{};
+      const apply::Row after = has_after ? convert(after_) : apply::Row{};
+      if (rows.partial_json) resolve_patches(before, after, width);
+      syncer_.deliver(table, has_before ? &before : nullptr, has_after ? &after : nullptr, origin, position);
+      if (has_after) {
+        for (sync::Flow* flow : table.flows) sync::claim_key(flows_, *flow, after_, after);
+      }
+      if (may_cascade) cascades_.follow(table, before, has_after ? &after : nullptr, origin, position);
+    }
+    flows_.applier().relieve();
+  }
+}
+
+// What a partial image leaves out is unchanged in an update, and has its default in an insert.
+void RowEvents::fill_in(const schema::Table& table, Kind kind) {
+  for (std::size_t column = 0; column < after_.size(); ++column) {
+    if (!std::holds_alternative<binlog::Absent>(after_[column])) continue;
+    after_[column] = kind == Kind::kUpdate
+                         ? before_[column]
+                         : apply::constant_default(table.columns[column], arena_).value_or(binlog::Absent{});
+  }
+}
+
+}  // namespace cdc

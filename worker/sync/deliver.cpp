@@ -1,0 +1,68 @@
+// The stream's way to the targets, and what a pass or a held chunk must know of each change.
+#include <algorithm>
+#include <span>
+
+#include "worker/sync/replaced_keys.h"
+#include "worker/sync/syncer.h"
+
+namespace cdc::sync {
+namespace {
+
+bool has_cell(const Table& table, const apply::Row& row, apply::Cell kind) {
+  const std::span cells(row.cells, table.definition().columns.size());
+  return std::ranges::find(cells, kind) != cells.end();
+}
+
+}  // namespace
+
+void Syncer::deliver(Table& table, const apply::Row* before, const apply::Row* after, const apply::Origin& origin,
+                     const binlog::Position& position) {
+  for (Flow* flow : table.flows) {
+    if (flow->unsettled()) watch(*flow, before, after, origin, position);
+    apply::Feed& feed = flows_.feed(*flow);
+    if (before == nullptr) {
+      feed.insert(*after, origin);
+      continue;
+    }
+    release_key(flows_, *flow, *before);
+    if (after == nullptr) {
+      feed.remove(*before, origin);
+    } else {
+      feed.update(*before, *after, origin);
+    }
+  }
+}
+
+void Syncer::watch(Flow& flow, const apply::Row* before, const apply::Row* after, const apply::Origin& origin,
+                   const binlog::Position& position) {
+  if (flow.table->key.empty()) {
+    if (!snapshot_ || &snapshot_->flow() != &flow) return;
+    if (before != nullptr) snapshot_->note_change(*before, false, position);
+    if (after != nullptr) snapshot_->note_change(*after, true, position);
+    return;
+  }
+
+  apply::Feed& feed = flows_.feed(flow);
+  Hold* hold = hold_ && &hold_->flow() == &flow ? hold_.get() : nullptr;
+  old_identity_.clear();
+  new_identity_.clear();
+  const bool has_old = before != nullptr && feed.identify(*before, old_identity_);
+  const bool has_new = after != nullptr && feed.identify(*after, new_identity_);
+  const bool key_stays = has_old && has_new && old_identity_ == new_identity_;
+  if (hold != nullptr && has_old && !key_stays) hold->drop(old_identity_);
+  if (!has_new) return;
+
+  // A cascade that found its row in this very target is no proof that the source has the row.
+  const bool is_proof = origin.cause != apply::Cause::kCascade || !flow.table->lookup->unsettled();
+  if (flow.pass.sweeps && is_proof) flows_.see(flow, new_identity_);
+
+  const bool is_patch = has_cell(*flow.table, *after, apply::Cell::kJsonPatch);
+  const bool is_partial = is_patch || has_cell(*flow.table, *after, apply::Cell::kAbsent);
+  // Setting columns twice does no harm, so it does not matter whether the held row has the change already.
+  if (hold != nullptr && is_partial && key_stays && !is_patch) return hold->write_now(new_identity_, position);
+  if (hold != nullptr) hold->drop(new_identity_);
+  // The rest of the row comes from the target, where it may be wrong, and the pass may not come by again.
+  if (is_partial && (!key_stays || hold != nullptr)) flows_.read_again(flow, *after);
+}
+
+}  // namespace cdc::sync

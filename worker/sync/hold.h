@@ -1,0 +1,43 @@
+// A chunk of source rows, kept back until the stream has reached the binlog's end as it was after the read. A row may
+// be of any moment since the read began, so what the stream says of it in that time wins.
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "worker/source/chunks.h"
+#include "worker/sync/flows.h"
+
+namespace cdc::sync {
+
+class Hold {
+ public:
+  Hold(Flows& flows, Flow& flow, source::Chunk chunk);
+
+  Flow& flow() const { return flow_; }
+  const source::Chunk& chunk() const { return chunk_; }
+
+  // The stream has deleted the row, or knows all of it.
+  void drop(const std::string& identity);
+  // The stream is about to change some of the row's columns, and needs the others in the target.
+  void write_now(const std::string& identity, const binlog::Position& applied);
+  // A cascade may have changed or deleted the row at this place in the chunk: it is read again instead.
+  void doubt(std::size_t row);
+
+  void write_rest(const binlog::Position& applied);
+
+ private:
+  std::optional<std::size_t> take(const std::string& identity);
+  void write(std::size_t row, const apply::Origin& origin);
+
+  Flows& flows_;
+  Flow& flow_;
+  source::Chunk chunk_;
+  std::vector<bool> is_taken_;
+  std::unordered_map<std::string, std::size_t> places_;  // filled when the stream first touches the table
+  std::string identity_;
+  std::uint64_t repairs_before_;
+};
+
+}  // namespace cdc::sync

@@ -1,0 +1,22 @@
+// The beginning and the end of one pass of sync over a mapping.
+#pragma once
+
+#include "worker/sync/flows.h"
+
+namespace cdc::sync {
+
+// For the rows that a pass writes or finds gone.
+apply::Origin origin_of_pass(const Flow& flow, const binlog::Position& applied);
+
+// Serves every request made so far.
+void begin_pass(Flows& flows, Flow& flow);
+// From the first row again, for the same requests.
+void repeat_pass(Flows& flows, Flow& flow);
+
+// For a table with a key: sends the live rows that the pass never saw to on_delete.
+void sweep(Flows& flows, Flow& flow, const binlog::Position& applied);
+
+// Ends the pass, or repeats it where a cascade may have spoilt rows that it had already mended.
+void end_pass(Flows& flows, Flow& flow);
+
+}  // namespace cdc::sync

@@ -1,0 +1,50 @@
+// The registry is the catalog's replaced_key. Each pass of sync builds it anew.
+#include "worker/sync/replaced_keys.h"
+
+#include <algorithm>
+
+#include "worker/pg/compat.h"
+#include "worker/pg/spi.h"
+
+namespace cdc::sync {
+namespace {
+
+constexpr std::string_view kReplacementCharacter = "\xEF\xBF\xBD";
+
+bool may_collide(const Flow& flow, const apply::Row& row) {
+  const auto has_replacement = [&](std::size_t column) {
+    if (!schema::has_charset(flow.table->definition().columns[column].type)) return false;
+    if (row.cells[column] != apply::Cell::kValue) return false;
+    const char* text = DatumGetPointer(row.values[column]);
+    return std::string_view(VARDATA_ANY(text), VARSIZE_ANY_EXHDR(text)).find(kReplacementCharacter) !=
+           std::string_view::npos;
+  };
+  return (row.key_replaced || std::ranges::any_of(flow.table->key, has_replacement)) &&
+         flow.mapping.kind != catalog::MappingKind::kLink;
+}
+
+}  // namespace
+
+void claim_key(Flows& flows, Flow& flow, std::span<const binlog::Value> values, const apply::Row& row) {
+  if (!may_collide(flow, row)) return;
+  std::string identity;
+  if (!flows.feed(flow).identify(row, identity)) return;
+  std::vector<binlog::Value> key;
+  for (const std::size_t column : flow.table->key) key.push_back(values[column]);
+  if (catalog::claim_replaced_key(flow.mapping.id, identity, binlog::pack(key))) return;
+  throw KeyCollision(
+      pg::Error(ERRCODE_UNIQUE_VIOLATION,
+                "two rows of " + schema::display(flow.mapping.table) + " have keys that are equal in PostgreSQL",
+                "They differ only in what PostgreSQL cannot hold: U+0000, invalid bytes, or a zero or impossible date.",
+                "Change one of the keys in MySQL, then run: SELECT mysql_cdc.resync(" +
+                    pg::quote_text(pg::relation_name(flow.mapping.target)) + ");"),
+      flow.mapping.id);
+}
+
+void release_key(Flows& flows, Flow& flow, const apply::Row& row) {
+  if (!may_collide(flow, row)) return;
+  std::string identity;
+  if (flows.feed(flow).identify(row, identity)) catalog::release_replaced_key(flow.mapping.id, identity);
+}
+
+}  // namespace cdc::sync

@@ -1,0 +1,21 @@
+// Two keys of the source can become one where a value is replaced, as 'a\0' and 'a\xFF' do. The second row would then
+// overwrite the first in silence, so every key that has or could be a replacement is registered.
+#pragma once
+
+#include <span>
+
+#include "worker/binlog/value.h"
+#include "worker/sync/flows.h"
+
+namespace cdc::sync {
+
+// Fails its mapping whatever on_error says, since no retry can help.
+struct KeyCollision : apply::TargetError {
+  using TargetError::TargetError;
+};
+
+// `row` is what `values` were converted to.
+void claim_key(Flows& flows, Flow& flow, std::span<const binlog::Value> values, const apply::Row& row);
+void release_key(Flows& flows, Flow& flow, const apply::Row& row);
+
+}  // namespace cdc::sync

@@ -1,0 +1,96 @@
+// Nothing of a snapshot is stored: after a restart the table is read anew.
+#include "worker/sync/snapshot.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "worker/sync/pass.h"
+#include "worker/sync/tally.h"
+
+namespace cdc::sync {
+
+Snapshot::Snapshot(Flows& flows, Flow& flow, const source::Options& options, source::ChunkRequest request,
+                   source::Wake wake)
+    : flows_(flows), flow_(flow), reader_(options, std::move(request), std::move(wake)) {}
+
+void Snapshot::note_change(const apply::Row& row, bool is_added, const binlog::Position& position) {
+  if (files_.empty() || files_.back() != position.file) files_.push_back(position.file);
+  const Stamp stamp{position.offset, static_cast<std::uint32_t>(files_.size() - 1), is_added};
+  std::string record(reinterpret_cast<const char*>(&stamp), sizeof stamp);
+  if (flows_.feed(flow_).identify(row, record)) changes_.append(record);
+}
+
+bool Snapshot::has_piece() {
+  if (!piece_ && !has_read_all_) piece_ = reader_.poll();
+  return piece_.has_value();
+}
+
+std::size_t Snapshot::take_piece() {
+  const source::Chunk piece = std::move(*piece_);
+  piece_.reset();
+  std::string identity;
+  std::int64_t replaced = 0;
+  for (std::size_t row = 0; row < piece.size(); ++row) {
+    {
+      const pg::InMemory in_batch(flows_.applier().memory());
+      const apply::Row converted = flow_.table->converter().convert(piece.row(row));
+      replaced += converted.replaced;
+      identity.clear();
+      if (flows_.feed(flow_).identify(converted, identity)) rows_.append(identity);
+    }
+    flows_.applier().relieve();
+  }
+  if (replaced != 0 && !flow_.pass.copied) catalog::add_counts(flow_.mapping.id, {.replaced_values = replaced});
+  has_read_all_ = piece.exhausted;
+  flow_.pass.rows_copied += static_cast<std::int64_t>(piece.size());
+  if (piece.estimate) flow_.pass.rows_estimated = static_cast<std::int64_t>(*piece.estimate);
+  flows_.note_pass(flow_);
+  return piece.size();
+}
+
+bool Snapshot::can_compare(const binlog::Position& applied) const {
+  return has_read_all_ && applied >= reader_.bounds().high;
+}
+
+Unsure Snapshot::compare(const Unsure& before, const binlog::Position& applied) {
+  const source::SnapshotReader::Bounds bounds = reader_.bounds();
+  apply::Feed& feed = flows_.feed(flow_);
+  Tally tally;
+  rows_.for_each([&](std::string_view identity) { tally.add(identity, Tally::kInSource); });
+  changes_.for_each([&](std::string_view record) {
+    Stamp stamp{};
+    std::memcpy(&stamp, record.data(), sizeof stamp);
+    const binlog::Position position{files_[stamp.file], stamp.offset};
+    if (position <= bounds.low) return;
+    const Tally::Side certain = stamp.is_added != 0 ? Tally::kInSource : Tally::kLeftSource;
+    tally.add(record.substr(sizeof stamp), position <= bounds.high ? Tally::kUncertain : certain);
+  });
+  feed.scan([&](std::string_view identity) { tally.add(identity, Tally::kInTarget); });
+
+  const apply::Origin origin = origin_of_pass(flow_, applied);
+  const bool removes = flow_.mapping.on_delete != catalog::OnDelete::kIgnore;
+  std::unordered_set<std::size_t> unsure;
+  tally.finish([&](std::string_view identity, const Tally::Counts& counts) {
+    if (counts[Tally::kUncertain] != 0) {
+      const std::size_t hash = std::hash<std::string_view>()(identity);
+      if (!before || before->contains(hash)) unsure.insert(hash);
+      return;
+    }
+    const std::int64_t wanted = std::max<std::int64_t>(0, counts[Tally::kInSource] - counts[Tally::kLeftSource]);
+    for (std::int64_t have = counts[Tally::kInTarget]; have < wanted || (removes && have > wanted);) {
+      if (have < wanted) {
+        feed.add_identity(identity, origin);
+        ++have;
+      } else {
+        feed.remove_identity(identity, origin);
+        --have;
+      }
+      flows_.applier().relieve();
+      flow_.pass.differed = true;
+    }
+  });
+  return unsure;
+}
+
+}  // namespace cdc::sync

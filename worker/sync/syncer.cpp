@@ -1,0 +1,243 @@
+// Decides what to read next, and moves each pass along. All progress commits with the rows and the position.
+#include "worker/sync/syncer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "worker/catalog/settings.h"
+#include "worker/source/server.h"
+#include "worker/sync/pass.h"
+
+namespace cdc::sync {
+namespace {
+
+constexpr std::size_t kPendingKeysPerRead = 1000;
+// The stream waits while a read does, so a table that is locked in MySQL is left alone for a while.
+constexpr std::chrono::milliseconds kBusyDelay{1000};
+constexpr int kThrottledChunksPerSecond = 5;
+
+bool has_rows_to_read(const catalog::Pass& pass) { return pass.wanted() && !(pass.under_way() && pass.read_all); }
+
+bool is_done(const Flow& flow) { return flow.pass.under_way() && flow.pass.read_all && flow.pending_before_sweep == 0; }
+
+source::ChunkRequest make_request(const Flow& flow, const source::Checkpoint& applied) {
+  source::ChunkRequest request;
+  request.table = flow.table->definition();
+  request.visible = applied;
+  const int rate = catalog::settings.copy_rows_per_second;
+  const int rows = catalog::settings.chunk_rows;
+  request.max_rows = static_cast<std::size_t>(rate == 0 ? rows : std::clamp(rate / kThrottledChunksPerSecond, 1, rows));
+  if (flow.mapping.kind == catalog::MappingKind::kLink) {
+    request.wanted.resize(request.table.columns.size());
+    for (const catalog::ColumnPair& pair : flow.mapping.columns) {
+      if (const auto column = schema::find_column(request.table, pair.source)) request.wanted[*column] = true;
+    }
+  }
+  return request;
+}
+
+}  // namespace
+
+Syncer::Syncer(Flows& flows, Link link) : flows_(flows), link_(std::move(link)) {}
+
+bool Syncer::has_work(const binlog::Position& applied) {
+  try {
+    if (is_reading()) {
+      std::optional<source::Chunk> chunk = reader_->poll();
+      if (!chunk) return false;
+      read_->flow->overtaken_until.reset();
+      hold_ = std::make_shared<Hold>(flows_, *read_->flow, std::move(*chunk));
+    }
+    if (hold_) return is_due(applied);
+    if (snapshot_) return snapshot_->can_compare(applied) || (Clock::now() >= not_before_ && snapshot_->has_piece());
+  } catch (const source::Error&) {
+    handle_read_error(snapshot_ ? snapshot_->flow() : *read_->flow);
+  }
+  if (next_flow(applied) != nullptr) return true;
+  // Its connection would otherwise lie idle until the server or a firewall ends it.
+  if (is_idle()) reader_.reset();
+  return false;
+}
+
+void Syncer::handle_read_error(Flow& flow) {
+  read_.reset();
+  snapshot_.reset();
+  try {
+    throw;
+  } catch (const source::Error& error) {
+    if (error.kind() == source::Error::Kind::kLink) throw;
+    if (error.kind() == source::Error::Kind::kBusy) {
+      flow.not_before = Clock::now() + kBusyDelay;
+    } else if (error.kind() != source::Error::Kind::kChanged) {
+      pg::Error failure = pg::current_error();
+      failure.context = "reading " + schema::display(flow.mapping.table) + " from the source";
+      throw apply::TargetError(std::move(failure), flow.mapping.id);
+    } else if (flow.overtaken_until) {
+      // The stream has been through all that was logged, and met no DDL.
+      throw apply::StaleDefinition(flow.mapping.table, error.what());
+    } else {
+      flow.overtaken_until = source::binlog_end(link_.connection());
+    }
+  }
+}
+
+// Cascades reach a flow through the lookups of its own table and of its ancestors, so those are made right first.
+// One that was asked for later does not count, or it could hold up the flow for ever.
+bool Syncer::may_run_pass(const Flow& flow) const {
+  const auto goes_first = [&](const Table* table) {
+    const Flow* other = table->lookup;
+    if (other == nullptr || other == &flow || !other->pass.wanted()) return false;
+    const bool is_mutual = flow.table->lookup == &flow && table->descends_from(*flow.table);
+    return !is_mutual && other->wanted_since <= flow.wanted_since;
+  };
+  return flow.pass.under_way() || (!goes_first(flow.table) && std::ranges::none_of(flow.table->ancestors, goes_first));
+}
+
+bool Syncer::can_read(const Flow& flow, const binlog::Position& applied) const {
+  const Clock::time_point now = Clock::now();
+  if (now < flow.not_before || applied < flow.table->tracked.read_at) return false;
+  if (flow.overtaken_until && applied < *flow.overtaken_until) return false;
+  if (flow.has_pending() && !flow.pass.restart) return true;
+  return now >= not_before_ && has_rows_to_read(flow.pass) && may_run_pass(flow);
+}
+
+// Leaves the flow that it returns at the front of the agenda.
+Flow* Syncer::next_flow(const binlog::Position& applied) {
+  std::deque<Flow*>& agenda = flows_.agenda();
+  for (std::size_t left = agenda.size(); left > 0; --left) {
+    Flow* flow = agenda.front();
+    if (is_done(*flow) || can_read(*flow, applied)) return flow;
+    agenda.pop_front();
+    flow->is_listed = flow->unsettled();
+    if (flow->is_listed) agenda.push_back(flow);
+  }
+  return nullptr;
+}
+
+std::optional<Clock::time_point> Syncer::next_chance() const {
+  const Clock::time_point now = Clock::now();
+  std::optional<Clock::time_point> next;
+  const auto consider = [&](Clock::time_point time) {
+    if (time > now && (!next || time < *next)) next = time;
+  };
+  consider(not_before_);
+  for (const Flow* flow : flows_.agenda()) consider(flow->not_before);
+  return next;
+}
+
+catalog::MappingId Syncer::work(const source::Checkpoint& applied) {
+  flows_.save();
+  if (snapshot_) return work_on_snapshot(applied.position);
+
+  const std::shared_ptr<Hold> held = std::move(hold_);
+  if (held) advance(*std::exchange(read_, {}), held->chunk());
+  // The next chunk is read while this one is written.
+  Flow* next = next_flow(applied.position);
+  if (next != nullptr) {
+    flows_.agenda().pop_front();
+    flows_.agenda().push_back(next);
+    const bool must_follow_write = held && next == &held->flow() && !next->pass.under_way();
+    if (!is_done(*next) && !must_follow_write) start(*next, applied);
+  }
+  if (held) held->write_rest(applied.position);
+
+  Flow* written = held ? &held->flow() : next;
+  if (written == nullptr || (!held && !is_done(*written))) return 0;
+  finish_if_done(*written, applied.position);
+  return written->mapping.id;
+}
+
+void Syncer::start(Flow& flow, const source::Checkpoint& applied) {
+  source::ChunkRequest request = make_request(flow, applied);
+  const bool pass_can_go_on = Clock::now() >= not_before_ && has_rows_to_read(flow.pass) && may_run_pass(flow);
+  flow.pending_has_turn = !flow.pending_has_turn;
+  if (flow.has_pending() && !flow.pass.restart && (flow.pending_has_turn || !pass_can_go_on)) {
+    if (!fill_in_pending(flow, request)) return;
+  } else {
+    if (!flow.pass.under_way()) {
+      paged_.erase(&flow);
+      unsure_.erase(&flow);
+      begin_pass(flows_, flow);
+    }
+    if (flow.table->key.empty()) {
+      flow.pass.rows_copied = 0;
+      snapshot_ = std::make_unique<Snapshot>(flows_, flow, link_.options, std::move(request), link_.wake);
+      return;
+    }
+    request.after = flow.pass.cursor;
+    read_ = Read{&flow, std::nullopt};
+  }
+  if (!reader_) reader_.emplace(link_.options, link_.wake);
+  reader_->start(std::move(request));
+}
+
+bool Syncer::fill_in_pending(Flow& flow, source::ChunkRequest& request) {
+  const auto paged = paged_.find(&flow);
+  catalog::Pending pending =
+      paged == paged_.end() ? catalog::oldest_pending(flow.mapping.id, kPendingKeysPerRead) : paged->second.pending;
+  for (const std::string& name : pending.columns) {
+    if (const auto column = schema::find_column(request.table, name)) request.match_columns.push_back(*column);
+  }
+  if (pending.keys.empty() || flow.table->key.empty() || request.match_columns.size() != pending.columns.size()) {
+    if (!pending.keys.empty()) flows_.request_resync(flow, "the table changed before some rows could be read again");
+    catalog::clear_pending(flow.mapping.id);
+    flow.newest_pending = flow.pending_before_sweep = 0;
+    return false;
+  }
+  if (paged != paged_.end()) request.after = paged->second.cursor;
+  request.keys = pending.keys;
+  read_ = Read{&flow, std::move(pending)};
+  return true;
+}
+
+void Syncer::advance(const Read& read, const source::Chunk& chunk) {
+  Flow& flow = *read.flow;
+  if (!read.pending) {
+    flow.pass.cursor = chunk.cursor;
+    flow.pass.read_all = chunk.exhausted;
+    flow.pass.rows_copied += static_cast<std::int64_t>(chunk.size());
+    if (chunk.estimate) flow.pass.rows_estimated = static_cast<std::int64_t>(*chunk.estimate);
+    flow.pending_before_sweep = flow.newest_pending;
+    return throttle(chunk.size());
+  }
+  const bool is_by_key = read.pending->columns.empty();
+  if (!is_by_key && !chunk.exhausted) {
+    paged_[&flow] = {*read.pending, chunk.cursor};
+    return;
+  }
+  paged_.erase(&flow);
+  const std::int64_t oldest =
+      catalog::settle_pending(flow.mapping.id, *read.pending, is_by_key ? chunk.keys_done : read.pending->keys.size());
+  if (oldest == 0) flow.newest_pending = 0;
+  if (oldest == 0 || oldest > flow.pending_before_sweep) flow.pending_before_sweep = 0;
+}
+
+void Syncer::finish_if_done(Flow& flow, const binlog::Position& applied) {
+  if (!is_done(flow)) return;
+  sweep(flows_, flow, applied);
+  end_pass(flows_, flow);
+}
+
+catalog::MappingId Syncer::work_on_snapshot(const binlog::Position& applied) {
+  if (!snapshot_->can_compare(applied)) {
+    throttle(snapshot_->take_piece());
+    return 0;
+  }
+  Flow& flow = snapshot_->flow();
+  Unsure& unsure = unsure_[&flow];
+  unsure = std::exchange(snapshot_, nullptr)->compare(unsure, applied);
+  flows_.note_pass(flow);
+  if (unsure->empty()) {
+    unsure_.erase(&flow);
+    end_pass(flows_, flow);
+  }
+  return flow.mapping.id;
+}
+
+void Syncer::throttle(std::size_t rows) {
+  const int rate = catalog::settings.copy_rows_per_second;
+  if (rate != 0)
+    not_before_ = Clock::now() + std::chrono::microseconds(rows * 1000000 / static_cast<std::size_t>(rate));
+}
+
+}  // namespace cdc::sync

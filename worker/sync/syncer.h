@@ -1,0 +1,86 @@
+// Makes targets equal to their sources while the stream goes on: the first copy, every resync, and single rows that
+// must be read again. The flows take turns, one chunk at a time. The stream's changes pass through here on their way
+// to the targets, so that they win over what was read.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "worker/source/chunks.h"
+#include "worker/sync/flows.h"
+#include "worker/sync/hold.h"
+#include "worker/sync/snapshot.h"
+
+namespace cdc::sync {
+
+// How the worker reaches its source.
+struct Link {
+  source::Options options;
+  source::Wake wake;
+  std::function<source::Connection&()> connection;
+};
+
+class Syncer {
+ public:
+  Syncer(Flows& flows, Link link);
+
+  // A change to each of the table's flows: no `before` for an insert, no `after` for a delete. `position` is the end of
+  // its transaction.
+  void deliver(Table& table, const apply::Row* before, const apply::Row* after, const apply::Origin& origin,
+               const binlog::Position& position);
+  // Shared, so that a caller can tell a later hold from this one.
+  std::shared_ptr<Hold> hold() const { return hold_; }
+
+  // While a chunk is being read the stream must wait, as nothing would remember which rows it touched.
+  bool is_reading() const { return read_ && !hold_; }
+  bool is_due(const binlog::Position& applied) const { return hold_ && applied >= hold_->chunk().high; }
+  bool is_idle() const { return flows_.agenda().empty(); }
+
+  // Needs no transaction, and does not wait. Throws where a read has failed for good.
+  bool has_work(const binlog::Position& applied);
+  // One step, in a transaction. Returns the mapping whose rows it wrote, or 0.
+  catalog::MappingId work(const source::Checkpoint& applied);
+  // When work may turn up though neither the stream nor a read has news.
+  std::optional<Clock::time_point> next_chance() const;
+
+ private:
+  // What is being read, or held.
+  struct Read {
+    Flow* flow = nullptr;
+    std::optional<catalog::Pending> pending;  // nothing: the next chunk of its pass
+  };
+  // Pending rows that match a foreign key, which may take many chunks.
+  struct Paged {
+    catalog::Pending pending;
+    std::optional<std::string> cursor;
+  };
+
+  void watch(Flow& flow, const apply::Row* before, const apply::Row* after, const apply::Origin& origin,
+             const binlog::Position& position);
+  void handle_read_error(Flow& flow);
+  bool may_run_pass(const Flow& flow) const;
+  bool can_read(const Flow& flow, const binlog::Position& applied) const;
+  Flow* next_flow(const binlog::Position& applied);
+  void start(Flow& flow, const source::Checkpoint& applied);
+  bool fill_in_pending(Flow& flow, source::ChunkRequest& request);
+  void advance(const Read& read, const source::Chunk& chunk);
+  void finish_if_done(Flow& flow, const binlog::Position& applied);
+  catalog::MappingId work_on_snapshot(const binlog::Position& applied);
+  void throttle(std::size_t rows);
+
+  Flows& flows_;
+  Link link_;
+  std::optional<source::ChunkReader> reader_;
+  std::optional<Read> read_;
+  std::shared_ptr<Hold> hold_;
+  std::unique_ptr<Snapshot> snapshot_;
+  std::unordered_map<const Flow*, Paged> paged_;
+  std::unordered_map<const Flow*, Unsure> unsure_;
+  Clock::time_point not_before_{};
+  std::string old_identity_, new_identity_;
+};
+
+}  // namespace cdc::sync
