@@ -15,6 +15,7 @@
 
 extern "C" {
 #include <mb/pg_wchar.h>
+#include <postmaster/bgworker.h>
 #include <utils/memutils.h>
 }
 
@@ -200,7 +201,7 @@ void detail::entered(void (*body)(void*), void* argument) {
 
 void check_interrupts() {
   if (INTERRUPTS_PENDING_CONDITION()) call([] { CHECK_FOR_INTERRUPTS(); });
-  if (IsBackgroundWorker) do_chores();
+  if (MyBgworkerEntry != nullptr) do_chores();
 }
 
 void notice(const std::string& message, const std::string& hint) { say(NOTICE, message, hint); }
