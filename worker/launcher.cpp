@@ -13,7 +13,7 @@
 #include "worker/catalog/slots.h"
 #include "worker/pg/process.h"
 #include "worker/pg/transaction.h"
-#include "worker/session.h"
+#include "worker/startup.h"
 
 #include "worker/pg/postgres.h"
 

@@ -8,7 +8,7 @@
 #include "worker/pg/process.h"
 #include "worker/pg/transaction.h"
 #include "worker/run_source.h"
-#include "worker/session.h"
+#include "worker/startup.h"
 
 #include "worker/pg/postgres.h"
 
