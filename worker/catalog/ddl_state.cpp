@@ -15,8 +15,6 @@ bool holds_keys(MappingId id) {
               .empty();
 }
 
-void forget_replaced_keys(MappingId id) { execute("DELETE FROM mysql_cdc.replaced_key WHERE mapping_id = $1", {id}); }
-
 std::vector<Tracked> tracked_children(SourceId source, const schema::TableName& parent) {
   std::vector<Tracked> children;
   for (const auto& row : query("SELECT database_name, table_name FROM mysql_cdc.tracked_table "

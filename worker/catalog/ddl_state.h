@@ -12,7 +12,6 @@ namespace cdc::catalog {
 
 // Whether the catalog holds keys of the mapping's rows: for a pass under way, or to be read again.
 bool holds_keys(MappingId id);
-void forget_replaced_keys(MappingId id);
 
 // The tracked tables that have a foreign key to this one.
 std::vector<Tracked> tracked_children(SourceId source, const schema::TableName& parent);

@@ -5,6 +5,7 @@
 
 #include "worker/apply/applier.h"
 #include "worker/catalog/ddl_state.h"
+#include "worker/catalog/sync_state.h"
 #include "worker/follow/columns.h"
 #include "worker/follow/key.h"
 
@@ -134,7 +135,7 @@ void change_target(const Context& context, Target& target, const Change& change,
     reason = "a column that the query reads changed";
   }
   if (!keeps_row_keys(change)) {
-    catalog::forget_replaced_keys(mapping.id);
+    catalog::clear_replaced_keys(mapping.id);
     if (reason.empty() && catalog::holds_keys(mapping.id)) reason = "the table changed while its rows were being read";
   }
   if (!reason.empty()) catalog::request_sync(mapping, reason, Urgency::kRestart);
