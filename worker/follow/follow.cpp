@@ -129,8 +129,9 @@ struct Handlers {
       }
     }
     if (!table) return read(context, {create.name}, "the table was created anew, and " + doubt, IfGone::kAwait);
-    define(context, known, {*table, context.position, context.server}, "the table was created anew",
-           setup::Rows::kStartsEmpty);
+    // Just before the position, since the rows of CREATE TABLE ... SELECT follow in the same transaction.
+    const binlog::Position from{context.position.file, context.position.offset - 1};
+    define(context, known, {*table, from, context.server}, "the table was created anew", setup::Rows::kStartsEmpty);
   }
 
   void operator()(const schema::AlterTable& alter) const {

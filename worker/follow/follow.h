@@ -20,7 +20,7 @@ struct Context {
   const catalog::Source& source;
   std::function<source::Connection&()> connection;  // opened at the first call
   std::string server;                               // as Checkpoint::server
-  // Where the event ends. A tracked table whose read_at is at or past it already has the change.
+  // Where the statement's transaction ends. A tracked table whose read_at is at or past it already has the change.
   binlog::Position position;
   // Sends every live row of the mapping to on_delete, at once; the target is closed again when it returns.
   std::function<void(const catalog::Mapping&, const schema::Table&)> empty_target;
