@@ -42,20 +42,6 @@ bool has_patch(const Target& target, const Row& row) {
   return std::find(row.cells, row.cells + target.columns.size(), Cell::kJsonPatch) != row.cells + target.columns.size();
 }
 
-// A patch is best applied to the source's own old value: a query can then read it, and a stale target cannot spoil it.
-Row with_patches_applied(const Target& source_table, const Row& before, const Row& after) {
-  if (!has_patch(source_table, after)) return after;
-  const Row row = copy_entries(source_table, after);
-  for (std::size_t i = 0; i < source_table.columns.size(); ++i) {
-    if (row.cells[i] != Cell::kJsonPatch || before.cells[i] != Cell::kValue) continue;
-    if (const std::optional<Datum> patched = apply_json_patch(before.values[i], row.values[i])) {
-      row.values[i] = *patched;
-      row.cells[i] = Cell::kValue;
-    }
-  }
-  return row;
-}
-
 Row shard_of(Binding& binding) { return binding.projection->project_key(absent_row(binding.entry_of.size())); }
 
 class TargetFeed final : public Feed {
@@ -73,12 +59,11 @@ class TargetFeed final : public Feed {
     });
   }
 
-  void update(const Row& before, const Row& patched, const Origin& origin) override {
+  void update(const Row& before, const Row& after, const Origin& origin) override {
     batch_.guarded(&before, &origin, [&](Binding& binding) {
       ++batch_.counts.updates;
-      batch_.counts.replaced_values += patched.replaced;
+      batch_.counts.replaced_values += after.replaced;
       const Target& target = binding.destination.target;
-      const Row after = with_patches_applied(binding.source_table, before, patched);
       const Projected old = project_old(binding, before);
       Projected now = project(binding, after);
       if (is_keyless(binding)) return replace_keyless(binding, &old, &now, origin);
