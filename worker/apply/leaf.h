@@ -72,7 +72,7 @@ class Leaf {
   void write_inserts();
   Outcome update(const Tuple& tuple);
   Outcome remove();
-  Place last_written() const { return last_written_; }  // call write_inserts() first
+  Place last_written();  // of the last insert or update
 
   void next_command();
   void close();
@@ -113,7 +113,7 @@ class Leaf {
   TupleTableSlot* formed_ = nullptr;  // and as a tuple
   bool may_update_ = false;
   bool may_delete_ = false;
-  Place last_written_ = 0;
+  std::optional<Place> last_written_ = 0;  // nothing while that row is a waiting insert
 
   std::optional<Finder> by_key_;
   int misses_ = 0;

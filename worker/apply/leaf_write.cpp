@@ -165,6 +165,7 @@ void Leaf::insert(const Tuple& tuple) {
     return form_tuple(next_, insert_slots_[waiting_.size()]);
   });
   waiting_.push_back(opened_.at_work);
+  last_written_.reset();
   if (waiting_.size() == kRowsPerInsert || waiting_bytes_ >= kBytesPerInsert || opened_.target.has_triggers) {
     write_inserts();
   }
@@ -177,7 +178,7 @@ void Leaf::write_inserts() {
   as_owner([&] {
     table_multi_insert(relation_, insert_slots_.data(), static_cast<int>(waiting_.size()), GetCurrentCommandId(true), 0,
                        nullptr);
-    last_written_ = place_of(insert_slots_[waiting_.size() - 1]);
+    if (!last_written_) last_written_ = place_of(insert_slots_[waiting_.size() - 1]);
     for (std::size_t i = 0; i < waiting_.size(); ++i) {
       opened_.at_work = waiting_[i];
       if (result_->ri_NumIndices > 0) pg::compat::index_new_row(result_, insert_slots_[i], executor_);
@@ -231,6 +232,11 @@ Leaf::Outcome Leaf::remove() {
     }
     return lock_current() == Outcome::kGone ? Outcome::kGone : Outcome::kChanged;
   });
+}
+
+Leaf::Place Leaf::last_written() {
+  if (!last_written_) write_inserts();
+  return last_written_.value_or(0);
 }
 
 void Leaf::next_command() {

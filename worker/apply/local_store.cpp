@@ -238,10 +238,7 @@ bool LocalStore::update(const Row& row, Mark mark) {
 
 bool LocalStore::remove() { return settle(holder_->remove()); }
 
-LocalStore::Address LocalStore::last_written() {
-  written_->write_inserts();
-  return {written_, written_->last_written()};
-}
+LocalStore::Address LocalStore::last_written() { return {written_, written_->last_written()}; }
 
 void LocalStore::next_command() {
   for (Leaf* leaf : partitions_->open()) leaf->next_command();
