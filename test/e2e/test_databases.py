@@ -102,7 +102,7 @@ def test_alter_database_covers_present_and_future_tables(cdc, my, pg):
     for table in "acd":
         assert pg.column(f"SELECT gone FROM {my.name}.{table}") == [True]
         assert pg.column(f"SELECT op FROM {my.name}.{table}_history WHERE op = '-D'") == ["-D"]
-    assert pg.rows(f"SELECT * FROM {my.name}.b") == [(1,)]
+    assert pg.rows(f"SELECT id, gone FROM {my.name}.b") == [(1, False)]
 
     alter(cdc, exclude="")
     assert "adopt => true" in cdc.table_status("b")["last_error"]

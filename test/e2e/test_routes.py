@@ -89,7 +89,7 @@ def test_a_shard_with_another_key_fails_until_it_fits(cdc, my, pg):
     shard(my, "o3", "id INT")
     cdc.add_source()
     assert route(cdc) == 1
-    assert "no unique index" in cdc.table_status("o2")["last_error"]
+    assert "does not have the key" in cdc.table_status("o2")["last_error"]
     assert "has no key" in cdc.table_status("o3")["last_error"]
     cdc.pause()
     my.execute("ALTER TABLE o2 DROP PRIMARY KEY, ADD PRIMARY KEY (id); ALTER TABLE o3 ADD PRIMARY KEY (id)")

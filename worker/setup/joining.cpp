@@ -165,6 +165,8 @@ Joined map_covered(const catalog::Source& source, source::Connection& connection
   for (const auto& mapping : catalog::rule_mappings(rule)) {
     if (mapping.target == InvalidOid && !mapping.failure.empty()) catalog::delete_mapping(mapping.id);
   }
+  // A failed table is tried as it is now, even if the worker has yet to meet the ALTER that mended it.
+  forget_unused(source.id);
   const std::string server = source::describe(connection).identity;
   catalog::note_listing(rule.id, source::binlog_end(connection), server);
   auto names = covered_tables(connection, rule);

@@ -73,6 +73,19 @@ void use_existing(Mapping& mapping, const schema::Table& table) {
   if (schema::key_index(table) == nullptr) suggest_keyless_index(mapping);
 }
 
+void require_same_key(const Mapping& shard, const std::vector<std::string>& key) {
+  const auto indexes = indexes_of(shard.target);
+  const auto is_key = [&](const TargetIndex& index) {
+    return index.finds_one_row && std::ranges::is_permutation(index.columns, key);
+  };
+  if (key.empty() ? std::ranges::none_of(indexes, &TargetIndex::primary) : std::ranges::any_of(indexes, is_key)) return;
+  throw pg::Error(
+      ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+      schema::display(shard.table) + " does not have the key of the other tables in " + pg::relation_name(shard.target),
+      key.empty() ? "It has no key." : "Its rows would be found by (" + column_list(key) + ").",
+      "Give it their key and call resync, or leave it out of the route's pattern.");
+}
+
 // The shards of one target share its mode, marks and history.
 void join_shards(const catalog::Source& source, Mapping& mapping, const std::vector<Mapping>& shards,
                  const schema::Table& table) {
@@ -90,13 +103,7 @@ void join_shards(const catalog::Source& source, Mapping& mapping, const std::vec
   add_missing_columns(mapping, shape);
   widen_columns(mapping, shape);
   mapping.columns = match_columns(mapping, table);
-  const auto key = target_key(mapping, shape);
-  if (key.empty() && std::ranges::any_of(indexes_of(mapping.target), &TargetIndex::primary)) {
-    throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-                    schema::display(table.name) + " has no key, unlike the other tables of its route", "",
-                    "Give it their primary key, or leave it out of the pattern.");
-  }
-  require_key_index(mapping.target, key);
+  require_same_key(mapping, target_key(mapping, shape));
   ensure_lookup_indexes(mapping, table);
 
   // The first table of a further source brings that source's writer.
