@@ -187,3 +187,42 @@ def test_a_thousand_tables(new_mysql, pg):
     assert [state for table, state in states(cdc).items() if table != "t998"] == ["streaming"] * 999
     assert [pg.value(f"SELECT count(*) FROM {my.name}.{table}_live") for table in tables] == [2] * 999
     cdc.assert_equal("t999")
+
+
+@pytest.mark.one_server
+def test_later_tables_are_created_with_the_rights_of_who_mapped_the_database(my, pg):
+    pg.execute("""
+        CREATE ROLE w; CREATE ROLE app LOGIN IN ROLE w; CREATE SCHEMA ods AUTHORIZATION app;
+        GRANT USAGE ON SCHEMA mysql_cdc TO app; GRANT USAGE ON FOREIGN DATA WRAPPER mysql_cdc TO app;
+        GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA mysql_cdc TO app; GRANT SELECT ON mysql_cdc.sources TO app;
+        CREATE TABLE ods.secret (id int PRIMARY KEY)""")
+    app, admin = Cdc(my, pg.session("app")), Cdc(my, pg)
+    app.add_source(writer="w")
+    with refused("42501", "permission denied for schema public", "GRANT USAGE, CREATE"):
+        app.add_database(target_schema="public")
+    app.add_database(target_schema="ods", on_delete="soft", history=True)
+    create(my, "secret", "t")
+    admin.poll(lambda: states(admin), {"secret": "failed", "t": "streaming"})
+    assert "permission denied for table ods.secret" in admin.table_status("secret")["last_error"]
+    assert (
+        pg.column("SELECT relowner::regrole::text FROM pg_class WHERE relname ~ '^t(_live|_history)?$'") == ["app"] * 3
+    )
+    assert pg.rows("SELECT id FROM ods.t UNION ALL SELECT id FROM ods.secret") == [(1,)]
+
+    alter(admin, exclude="secret")
+    admin.call("remove_database", admin.source, my.name)
+    admin.add_database()
+    with refused("42501", "permission denied to alter", "as that role"):
+        alter(app, include=".*")
+
+
+def test_a_server_that_folds_names(new_mysql, pg):
+    my = new_mysql("--lower-case-table-names=1").create_database("shop")
+    cdc = Cdc(my, pg)
+    create(my, "First")
+    cdc.add_source()
+    assert cdc.call("add_table", cdc.source, "SHOP.FIRST", target="alone") == "alone"
+    cdc.call("add_database", cdc.source, "Shop")
+    my.execute("CREATE TABLE SHOP.Second (id INT PRIMARY KEY); INSERT INTO SECOND VALUES (1); DELETE FROM fIRST")
+    cdc.assert_equal()
+    assert sorted(row["target"] for row in cdc.mappings()) == ["alone", "shop.first", "shop.second"]

@@ -1,8 +1,9 @@
 """add_table: the targets that it creates, those that it takes, and all that it refuses."""
 
 import pytest
-from harness import Cdc
+from harness import Cdc, postgres
 from harness.refusals import refused, statement_in
+from harness.system import run
 
 pytestmark = pytest.mark.one_server
 
@@ -231,3 +232,36 @@ def test_resync_mends_a_target_that_was_changed_by_hand(cdc, pg):
     cdc.call("resync", target)
     cdc.assert_equal()
     assert indexes(pg, target) == ["UNIQUE (id)"]
+
+
+def test_links_survive_a_dump_and_still_go_with_the_extension(cdc, my, pg):
+    my.execute("""
+        CREATE TABLE c (id INT PRIMARY KEY, t INT, FOREIGN KEY (t) REFERENCES t (id) ON DELETE CASCADE);
+        INSERT INTO c VALUES (1, 1), (2, 2)""")
+    target = cdc.follow("c", query="SELECT id FROM c", on_delete="soft")
+    cdc.pause()
+    restored = Cdc(my, pg.server.create_database(extension=False))
+    dump = pg.server.folder / "links.dump"
+    run([postgres.program("pg_dump"), "-Fc", "-f", dump, pg.dsn])
+    run([postgres.program("pg_restore"), "--exit-on-error", "-d", restored.pg.dsn, dump])
+    my.execute("DELETE FROM t WHERE id = 1; ALTER TABLE c ADD n INT")
+    restored.resume()
+    restored.wait()
+    assert restored.pg.column(f"SELECT id FROM {target}_live") == [2]
+    assert restored.events("resync") == []
+    restored.pg.execute("DROP EXTENSION mysql_cdc CASCADE")
+    assert restored.pg.column("SELECT tablename FROM pg_tables WHERE schemaname = 'mysql_cdc'") == []
+
+
+def test_two_sources_cannot_take_one_table_at_once(cdc, my, pg):
+    pg.execute("CREATE TABLE t (id int PRIMARY KEY, name text)")
+    other = Cdc(my, pg.session(), "other")
+    other.add_source()
+    other.pg.execute("SET lock_timeout = '100ms'")
+    cdc.add_source()
+    with pg.connection.transaction():
+        cdc.add_table("t", target="t")
+        with refused("55P03", "lock timeout", ""):
+            other.add_table("t", target="t")
+    with refused("42710", "already the target", "remove_table"):
+        other.add_table("t", target="t", adopt=True)

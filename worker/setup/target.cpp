@@ -32,6 +32,7 @@ using catalog::MappingKind;
 constexpr int kFillFactor = 90;
 
 constexpr const char* kNameAnother = "Name another target.";
+constexpr const char* kRenameOrNameAnother = "Rename it, or name another target.";
 
 // Partitions, and the tables that they belong to, hold the same rows.
 void require_no_overlap(Oid target) {
@@ -139,7 +140,7 @@ void require_plain_table(Oid relation) {
                                {relation})
                          .at(0);
   if (!facts.boolean(0))
-    throw pg::Error(ERRCODE_WRONG_OBJECT_TYPE, facts.text(1) + " is not a table", "", kNameAnother);
+    throw pg::Error(ERRCODE_WRONG_OBJECT_TYPE, facts.text(1) + " is not a table", "", kRenameOrNameAnother);
   if (facts.boolean(2)) {
     throw pg::Error(ERRCODE_WRONG_OBJECT_TYPE, name + " is a temporary table", "The worker cannot reach it.",
                     kNameAnother);
@@ -172,7 +173,7 @@ std::vector<Mapping> require_usable_target(const Request& request, Oid target) {
                         pg::quote_text(name) + ");");
   }
   if (catalog::is_history(target)) {
-    throw pg::Error(ERRCODE_DUPLICATE_OBJECT, name + " is the history of another target", "", kNameAnother);
+    throw pg::Error(ERRCODE_DUPLICATE_OBJECT, name + " is the history of another target", "", kRenameOrNameAnother);
   }
   require_no_overlap(target);
   return mappings;
