@@ -11,6 +11,7 @@
 #include "worker/pg/postgres.h"
 #include "worker/pg/process.h"
 #include "worker/pg/transaction.h"
+#include "worker/setup/links.h"
 #include "worker/setup/setup.h"
 #include "worker/starting_point.h"
 
@@ -99,6 +100,7 @@ void Session::start(const source::Checkpoint& stored) {
                   sync::Link{options_, wake, [this]() -> source::Connection& { return connection(); }});
 
   begin();
+  setup::tie_links_to_extension(source_.id);
   adopt_starting_point(source_, stored, start, *replay_);
   if (const auto& stale = precautions_.stale) {
     replay_->reread({stale->table}, applied_.position, "its definition is out of date: " + stale->reason);

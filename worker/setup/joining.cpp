@@ -8,7 +8,6 @@
 #include "worker/catalog/usage.h"
 #include "worker/pg/spi.h"
 #include "worker/pg/transaction.h"
-#include "worker/setup/links.h"
 #include "worker/setup/patterns.h"
 #include "worker/setup/setup.h"
 #include "worker/setup/tracking.h"
@@ -213,7 +212,6 @@ void fail_by_rules(catalog::SourceId source, const TableName& name, const pg::Er
 }
 
 bool make_waiting_targets(const catalog::Source& source) {
-  tie_links_to_extension(source.id);
   std::size_t made = 0;
   for (const auto& mapping : catalog::source_mappings(source.id)) {
     if (mapping.target != InvalidOid || !mapping.failure.empty()) continue;
