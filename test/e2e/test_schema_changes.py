@@ -37,7 +37,7 @@ def test_changes_that_keep_values_cause_no_resync(my, pg, cdc):
         my.execute(f"ALTER TABLE t {clause}")
         my.execute("UPDATE t SET d = d + 1 WHERE d < 1.25")
     my.execute(
-        "CREATE INDEX j ON t (d); DROP INDEX j ON t; INSERT INTO t (code, e, c13, c14) VALUES (1 << 40, 'c', 1, '')"
+        "CREATE INDEX j ON t (d); DROP INDEX j ON t; INSERT INTO t (code, e, c9, c13, c14) VALUES (1 << 40, 'c', 0, 1, '')"
     )
     cdc.resume()
     cdc.assert_equal("t")
@@ -173,7 +173,7 @@ def test_keys_change(my, pg, cdc, mode):
         my.execute(statements)
         cdc.assert_equal("t")
     assert cdc.events("resync") == []
-    my.execute("ALTER TABLE t ADD id INT AUTO_INCREMENT PRIMARY KEY, DROP a; UPDATE t SET c = 2")
+    my.execute("ALTER TABLE t ADD id INT AUTO_INCREMENT PRIMARY KEY, DROP KEY a, DROP a; UPDATE t SET c = 2")
     cdc.assert_equal("t")
     if mode == "soft":
         assert pg.rows(f"SELECT b, b_former FROM {target} WHERE a = 1") == [(None, 10)]

@@ -213,6 +213,8 @@ Altered apply(const Table& old, const Clauses& clauses, const Surroundings& surr
   table.charset = charset.name;
   table.collation = charset.collation;
 
+  // MariaDB forgets USING HASH, and hashes only the keys that are too long without.
+  for (Index& index : table.indexes) index.hashed &= clauses.empty();
   drop_keys(table, clauses);
   Layout layout = lay_out(old, clauses, surroundings);
   define_columns(altered, layout, clauses, surroundings);
