@@ -37,7 +37,8 @@ def test_changes_that_keep_values_cause_no_resync(my, pg, cdc):
         my.execute(f"ALTER TABLE t {clause}")
         my.execute("UPDATE t SET d = d + 1 WHERE d < 1.25")
     my.execute(
-        "CREATE INDEX j ON t (d); DROP INDEX j ON t; INSERT INTO t (code, e, c9, c13, c14) VALUES (1 << 40, 'c', 0, 1, '')"
+        "CREATE INDEX j ON t (d); DROP INDEX j ON t;"
+        "INSERT INTO t (code, e, c9, c13, c14) VALUES (1 << 40, 'c', 0, 1, '')"
     )
     cdc.resume()
     cdc.assert_equal("t")

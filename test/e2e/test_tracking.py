@@ -98,7 +98,8 @@ def test_tracked_definitions_are_those_that_the_server_shows(my, pg, cdc):
             shown = definitions(witness)
         assert tracked.keys() == shown.keys(), statement
         for table in tracked:
-            lines = list(without_open_defaults(tracked[table], shown[table]))
-            assert [mine for mine, _ in lines] == [theirs for _, theirs in lines], statement
+            lines = without_open_defaults(tracked[table], shown[table])
+            differences = [(mine, theirs) for mine, theirs in lines if mine != theirs]
+            assert not differences, f"after {statement}: {differences}"
     assert len(refused) <= 12, refused
     assert [event["message"] for event in cdc.events() if "read again" in event["message"]] == []

@@ -77,7 +77,8 @@ bool is_needless(const Table& table, const Clauses& clauses, const IndexClause& 
   };
   return std::ranges::any_of(table.indexes, serves) ||
          std::ranges::any_of(clauses.indexes, [&](const IndexClause& other) {
-           return !other.for_foreign_key && begins_with(other.index, index.parts);
+           return (!other.for_foreign_key || other.index.parts.size() > index.parts.size()) &&
+                  begins_with(other.index, index.parts);
          });
 }
 
