@@ -56,7 +56,10 @@ const RowEvents::Shape& RowEvents::shape_of(sync::Table& table, const binlog::Ta
     table.made_converter.reset();
     for (sync::Flow* flow : table.flows) flows_.request_resync(*flow, "the binlog shows other ENUM or SET labels");
   }
-  shape = {std::string(map.columns), std::get<binlog::TableLayout>(std::move(layout)), {}};
+  shape = {std::string(map.columns),
+           std::get<binlog::TableLayout>(std::move(layout)),
+           format.flavor == schema::Flavor::kMariaDb,
+           {}};
   for (const sync::Reference& child : table.children) {
     shape.referenced.insert(shape.referenced.end(), child.parent_columns.begin(), child.parent_columns.end());
   }
@@ -97,7 +100,9 @@ void RowEvents::apply_rows(const binlog::Rows& rows, const Mapped& mapped, const
 
   binlog::RowReader reader(mapped.shape->layout, rows);
   for (arena_.release(); reader.next(before_, after_, arena_); arena_.release()) {
-    if (has_after && !reader.full_images()) fill_in(table.definition(), rows.kind);
+    const bool is_partial = has_after && !reader.full_images();
+    const bool is_doubtful = is_partial && has_before && mapped.shape->is_mariadb && may_be_replace(table);
+    if (is_partial) fill_in(table.definition(), rows.kind);
     {
       const pg::InMemory in_batch(flows_.applier().memory());
       const apply::Row before = has_before ? convert(before_) : apply::Row{};
@@ -105,12 +110,30 @@ void RowEvents::apply_rows(const binlog::Rows& rows, const Mapped& mapped, const
       if (rows.partial_json) resolve_patches(before, after, width);
       syncer_.deliver(table, has_before ? &before : nullptr, has_after ? &after : nullptr, origin, position);
       if (has_after) {
-        for (sync::Flow* flow : table.flows) sync::claim_key(flows_, *flow, after_, after);
+        for (sync::Flow* flow : table.flows) {
+          sync::claim_key(flows_, *flow, after_, after);
+          if (is_doubtful) flows_.read_again(*flow, after);
+        }
       }
       if (may_cascade) cascades_.follow(table, before, has_after ? &after : nullptr, origin, position);
     }
     flows_.applier().relieve();
   }
+}
+
+// MariaDB logs a REPLACE as an update, and a partial image then leaves out the columns that went back to their defaults
+// as if they had not changed. What gives it away is that it sets every column of a unique key.
+bool RowEvents::may_be_replace(const sync::Table& table) const {
+  const auto is_absent = [](const binlog::Value& value) { return std::holds_alternative<binlog::Absent>(value); };
+  const auto is_set = [&](const schema::IndexPart& part) {
+    const std::optional<std::size_t> column = schema::find_column(table.definition(), part.column);
+    return column && !is_absent(after_[*column]);
+  };
+  const auto is_set_key = [&](const schema::Index& index) {
+    const bool is_key = index.kind == schema::Index::Kind::kPrimary || index.kind == schema::Index::Kind::kUnique;
+    return is_key && std::ranges::all_of(index.parts, is_set);
+  };
+  return std::ranges::any_of(after_, is_absent) && std::ranges::any_of(table.definition().indexes, is_set_key);
 }
 
 // What a partial image leaves out is unchanged in an update, and has its default in an insert.

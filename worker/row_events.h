@@ -25,6 +25,7 @@ class RowEvents {
   struct Shape {
     std::string map_columns;  // of the table map that `layout` was made from
     binlog::TableLayout layout;
+    bool is_mariadb = false;
     std::vector<std::size_t> referenced;  // the columns that its children refer to
   };
   struct Mapped {
@@ -36,6 +37,7 @@ class RowEvents {
   const Shape& shape_of(sync::Table& table, const binlog::TableMap& map, const binlog::Format& format);
   void apply_rows(const binlog::Rows& rows, const Mapped& mapped, const apply::Origin& origin,
                   const binlog::Position& position);
+  bool may_be_replace(const sync::Table& table) const;
   void fill_in(const schema::Table& table, binlog::Rows::Kind kind);
 
   sync::Flows& flows_;

@@ -1,0 +1,83 @@
+"""Sync against seeded random writes: small chunks, partial images, keys that move, and targets that begin wrong."""
+
+import contextlib
+import os
+import random
+
+import pymysql
+import pytest
+from harness.background import Repeat
+
+SEEDS = range(*map(int, os.environ.get("MYSQL_CDC_SEEDS", "0:2").split(":")))
+KEYS = 300
+TABLES = {
+    "keyed": "id INT PRIMARY KEY, a INT DEFAULT 7, body TEXT, j JSON",
+    "keyless": "id INT, a INT DEFAULT 7, body TEXT",
+}
+
+
+def random_write(pick, my):
+    table, key, number = pick.choice(["keyed", "keyed", "keyless"]), pick.randrange(KEYS), pick.randrange(5)
+    statement = pick.choice(
+        [
+            f"INSERT INTO {table} (id, body) VALUES ({key}, 'b{number}')",
+            f"REPLACE INTO {table} (id, a) VALUES ({key}, {number})",
+            f"UPDATE {table} SET a = a + 1 WHERE id BETWEEN {key} AND {key + number}",
+            f"UPDATE {table} SET body = 'u{number}' WHERE id = {key}",
+            f"UPDATE {table} SET id = {pick.randrange(KEYS)} WHERE id = {key} LIMIT 1",
+            f"UPDATE keyed SET j = JSON_REMOVE(JSON_SET(j, '$.n', {number}), '$.list[0]') WHERE id = {key}",
+            f"DELETE FROM {table} WHERE id = {key} LIMIT 1",
+        ]
+    )
+    if pick.random() < 0.05:
+        my.execute(f"SET binlog_row_image = {pick.choice(['FULL', 'MINIMAL', 'MINIMAL', 'NOBLOB'])}")
+    with contextlib.suppress(pymysql.err.IntegrityError):
+        my.execute(statement)
+
+
+def spoil(pg, target, seed):
+    pg.execute(f"DELETE FROM {target} WHERE (id + {seed}) % 7 = 0")
+    pg.execute(f"UPDATE {target} SET body = 'wrong' WHERE (id + {seed}) % 5 = 0")
+    pg.execute(f"INSERT INTO {target} (id) SELECT generate_series(0, {KEYS + 20}, 3) ON CONFLICT DO NOTHING")
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_copies_and_resyncs_under_writes_end_equal(my, pg, cdc, flavour, seed):
+    pick = random.Random(seed)
+    pg.server.set("mysql_cdc.chunk_rows", 10)
+    for table, columns in TABLES.items():
+        my.execute(f"CREATE TABLE {table} ({columns})")
+        my.execute(f"INSERT INTO {table} (id, body) VALUES " + ", ".join(f"({n}, 'x')" for n in range(0, KEYS, 2)))
+    my.execute("""UPDATE keyed SET j = JSON_OBJECT('n', 0, 'list', JSON_ARRAY(1, 2, 3), 'fill', REPEAT('f', 200))""")
+    mode = ["hard", "soft"][seed % 2]
+
+    with my.session() as writer:
+        if flavour not in ("mariadb", "mysql57"):
+            writer.execute("SET binlog_row_value_options = 'PARTIAL_JSON'")
+        with Repeat(lambda: random_write(pick, writer), pause=0) as load:
+            targets = [cdc.add_table(table, on_delete=mode) for table in TABLES]
+            cdc.add_table("keyed", on_delete=mode, target="public.picked", query="SELECT * FROM keyed WHERE a >= 0")
+            cdc.wait()
+            load.advance(50)
+        cdc.assert_equal()
+
+        cdc.pause()
+        for target in [*targets, "public.picked"]:
+            spoil(pg, target, seed)
+            cdc.call("resync", target)
+        with Repeat(lambda: random_write(pick, writer), pause=0) as load:
+            load.advance(50)
+            cdc.resume()
+            cdc.wait()
+    cdc.assert_equal()
+
+
+@pytest.mark.one_server
+def test_a_resync_rewrites_only_rows_that_differ(my, pg, cdc):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY, a INT); INSERT INTO t VALUES (1, 1), (2, 2)")
+    target = cdc.follow("t")
+    pg.execute(f"UPDATE {target} SET a = 0 WHERE id = 2")
+    untouched = pg.value(f"SELECT xmin::text FROM {target} WHERE id = 1")
+    cdc.call("resync", target)
+    cdc.assert_equal()
+    assert pg.value(f"SELECT xmin::text FROM {target} WHERE id = 1") == untouched
