@@ -4,6 +4,7 @@ import shutil
 import statistics
 import time
 
+from harness import MySQLServer
 from harness.system import run
 
 from . import process, workloads
@@ -14,13 +15,18 @@ MOST_MEMORY = 128  # MiB
 
 
 def _pgloader(lab, rows):
-    """Its seconds for the base table, primary key included."""
+    """Its seconds for the same table, primary key included. It cannot log in to MySQL 8.4, so it reads from MariaDB."""
     server = lab.pg.server
-    source = f"mysql://root@unix:{lab.mysql.socket}:/base"
     target = f"postgresql://postgres@unix:{server.socket_folder}:{server.port}/{lab.pg.name}"
-    seconds = timed(lambda: run(["pgloader", "--root-dir", server.folder / "pgloader", source, target]))
-    assert lab.pg.value("SELECT count(*) FROM base.sbtest1") == rows
-    lab.pg.execute("DROP SCHEMA base CASCADE")
+    with MySQLServer("mariadb", "--innodb-buffer-pool-size=2G", "--innodb-log-file-size=1G") as mariadb:
+        my = mariadb.create_database("loaded")
+        workloads.create_sysbench_table(my)
+        ids = f"SELECT seq AS id FROM seq_1_to_{rows}"
+        my.execute(f"SET sql_log_bin = 0; INSERT INTO sbtest1 SELECT {workloads.SYSBENCH_VALUES} FROM ({ids}) ids")
+        command = ["pgloader", "--root-dir", server.folder / "pgloader", f"{mariadb.url()}/loaded", target]
+        seconds = timed(lambda: run(command))
+    assert lab.pg.value("SELECT count(*) FROM loaded.sbtest1") == rows
+    lab.pg.execute("DROP SCHEMA loaded CASCADE")
     return seconds
 
 
@@ -51,7 +57,7 @@ def first_copy(lab):
     lab.assert_equal(my, cdc)
     figures = [rate("first copy", copied, "`COPY` from a file", loaded, at_least=0.8, charted=True)]
     if shutil.which("pgloader"):
-        figures.append(rate("first copy", copied, "pgloader, one run", rows / _pgloader(lab, rows), charted=True))
+        figures.append(rate("first copy", copied, "pgloader, from MariaDB", rows / _pgloader(lab, rows), charted=True))
     else:
         print("copy: pgloader is not installed, and is left out")
     return figures
@@ -88,7 +94,7 @@ def idle(lab):
     time.sleep(seconds)
     share = 100 * (process.cpu_seconds(pid) - used) / seconds
     written = lab.pg.value("SELECT pg_current_wal_insert_lsn() - %s::pg_lsn", [position])
-    result = f"{share:.2f}% of a core, {written:,} bytes of WAL in {seconds:.0f} s"
+    result = f"{share:.1f}% of a core, {written:,} bytes of WAL in {seconds:.0f} s"
     return [Figure("an idle source", result, "under 1%, next to no WAL", share < 1 and written < 8192)]
 
 

@@ -17,13 +17,7 @@ from . import workloads
 
 PATIENCE = 1200
 _MYSQL = ("--innodb-buffer-pool-size=2G", "--innodb-redo-log-capacity=2G", "--innodb-flush-log-at-trx-commit=0")
-_SOURCE = (
-    *_MYSQL,
-    # The source is never timed, so it may cut corners. pgloader knows only the old kind of password.
-    "--innodb-doublewrite=0",
-    "--mysql-native-password=ON",
-    "--authentication-policy=mysql_native_password",
-)
+_SOURCE = (*_MYSQL, "--innodb-doublewrite=0")  # Its writes are never timed.
 _REPLICA = (*_MYSQL, "--skip-log-bin", "--skip-replica-start")
 _POSTGRES = {
     "shared_buffers": "2GB",

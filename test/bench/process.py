@@ -1,6 +1,7 @@
 """What a worker's process uses, from /proc."""
 
 import contextlib
+import os
 import re
 from pathlib import Path
 
@@ -9,8 +10,9 @@ from harness.background import Repeat
 
 
 def cpu_seconds(pid):
-    """Of all its threads."""
-    return sum(int(file.read_text().split()[0]) for file in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+    """Of all its threads, also those that have ended."""
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 class PeakMemory:

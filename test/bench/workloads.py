@@ -5,7 +5,7 @@ from harness.system import run
 CHANGES_PER_OLTP_TRANSACTION = 4  # two updates, a delete and an insert
 _MOST_NUMBERS = 50_000
 # As long as sysbench's own values, and as hard to compress.
-_SYSBENCH_VALUES = "id, CRC32(id) % 1000000, LEFT(SHA2(id, 512), 119), LEFT(SHA2(id, 256), 59)"
+SYSBENCH_VALUES = "id, CRC32(id) % 1000000, LEFT(SHA2(id, 512), 119), LEFT(SHA2(id, 256), 59)"
 
 WIDE_TABLE = """CREATE TABLE wide (
     id BIGINT UNSIGNED PRIMARY KEY, customer BIGINT UNSIGNED, status ENUM('new', 'paid', 'sent'), quantity SMALLINT,
@@ -24,7 +24,7 @@ def create_sysbench_table(my, table="sbtest1"):
                                          c CHAR(120) NOT NULL DEFAULT '', pad CHAR(60) NOT NULL DEFAULT '')""")
 
 
-def insert_rows(my, after, count, per_transaction=1000, table="sbtest1", values=_SYSBENCH_VALUES):
+def insert_rows(my, after, count, per_transaction=1000, table="sbtest1", values=SYSBENCH_VALUES):
     """Inserts the ids that follow `after`."""
     step = min(per_transaction, _MOST_NUMBERS)
     for first in range(after, after + count, per_transaction):
