@@ -79,7 +79,7 @@ def without_open_defaults(tracked, shown):
         yield (strip.sub("", mine), strip.sub("", theirs)) if " DEFAULT (" in mine else (mine, theirs)
 
 
-def test_tracked_definitions_are_those_that_the_server_shows(my, pg, cdc):
+def test_tracked_definitions_are_those_that_the_server_shows(my, pg, cdc, flavour):
     cdc.add_database()
     witness = Cdc(my, pg, "witness")
     witness.add_source()
@@ -87,7 +87,7 @@ def test_tracked_definitions_are_those_that_the_server_shows(my, pg, cdc):
     refused = []
     for statement in STATEMENTS:
         try:
-            my.execute(statement)
+            my.execute(statement.replace(" by_z", "") if flavour == "mysql57" else statement)
         except pymysql.MySQLError:
             refused.append(statement)
             continue
@@ -101,5 +101,5 @@ def test_tracked_definitions_are_those_that_the_server_shows(my, pg, cdc):
             lines = without_open_defaults(tracked[table], shown[table])
             differences = [(mine, theirs) for mine, theirs in lines if mine != theirs]
             assert not differences, f"after {statement}: {differences}"
-    assert len(refused) <= 12, refused
+    assert len(refused) < len(STATEMENTS) / 3, refused
     assert [event["message"] for event in cdc.events() if "read again" in event["message"]] == []

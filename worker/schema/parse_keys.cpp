@@ -46,9 +46,11 @@ void parse_foreign_key(Tokens& in, const TableName& table, const std::string& co
   ForeignKeyClause foreign;
   foreign.conditional = in.accept("IF NOT EXISTS");
   const std::string index_name = in.at("(") ? "" : in.name();
-  // Since 8.0.16 MySQL does not name the constraint after its index.
-  const bool shares_name = in.mariadb() || in.dialect().version < 80016;
-  foreign.key.name = constraint.empty() && shares_name ? index_name : constraint;
+  // MariaDB names the constraint after its index, and MySQL does not. Before 8.0.16 it depends on the algorithm.
+  if (constraint.empty() && !index_name.empty() && !in.mariadb() && in.dialect().version < 80016) {
+    throw Error("the name of a foreign key is not certain");
+  }
+  foreign.key.name = constraint.empty() && in.mariadb() ? index_name : constraint;
   foreign.key.columns = parse_names(in);
   parse_references(in, table, foreign.key);
 
