@@ -146,7 +146,7 @@ def test_a_busy_parent_lets_the_copy_of_its_descendants_end(my, pg, cdc):
             INSERT INTO a VALUES ({n}); INSERT INTO b VALUES ({n}, {n});
             INSERT INTO c VALUES ({n}, {n}, NULL), (-{n}, 31, {n}); DELETE FROM a WHERE id = {n - 3}""")
 
-    with my.session() as writer, Repeat(come_and_go) as load:
+    with my.session() as writer, Repeat(come_and_go, pause=0.02) as load:
         cdc.follow("c")
         cdc.poll(lambda: cdc.table_status("c")["state"], "streaming")
         resyncs = cdc.events("resync")
