@@ -9,11 +9,16 @@
 #include "worker/catalog/access.h"
 #include "worker/catalog/tracked.h"
 #include "worker/pg/error.h"
+#include "worker/pg/role.h"
 #include "worker/pg/spi.h"
 #include "worker/pg/transaction.h"
 #include "worker/setup/setup.h"
 
 #include "worker/pg/postgres.h"
+
+extern "C" {
+#include <utils/rls.h>
+}
 
 namespace cdc::extension {
 namespace {
@@ -30,7 +35,7 @@ struct Target {
   std::string name;  // quoted, with its schema
 };
 
-std::string role_name(Oid role) { return catalog::query("SELECT $1::oid::regrole::text", {role}).at(0).text(0); }
+std::string role_name(Oid role) { return pg::quote_name(pg::role_name(role)); }
 
 void check_state(const Target& target, Findings& findings) {
   const Mapping& mapping = target.mapping;
@@ -54,8 +59,11 @@ void check_state(const Target& target, Findings& findings) {
 void check_key(const Target& target, Findings& findings) {
   const std::optional<catalog::Tracked> tracked = catalog::find_tracked(target.source.id, target.mapping.table);
   if (!tracked) return;
+  // The key of a target that the extension created is otherwise taken on trust.
+  Mapping mapping = target.mapping;
+  mapping.created = false;
   try {
-    pg::subtransaction([&] { setup::match_columns(target.mapping, tracked->table); });
+    pg::subtransaction([&] { setup::check_target(mapping, tracked->table); });
   } catch (const pg::Error& error) {
     if (error.sqlstate == ERRCODE_QUERY_CANCELED) throw;
     const std::string_view run = "Run: ";
@@ -85,6 +93,14 @@ void check_writer(const Target& target, Findings& findings) {
   if (target.mapping.on_delete == OnDelete::kHard) rights.emplace_back("DELETE");
   require_rights(target, target.mapping.target, rights, findings);
   if (target.mapping.history != 0) require_rights(target, target.mapping.history, {"INSERT"}, findings);
+
+  const Oid writer = target.source.writer;
+  if (pg::call([&] { return check_enable_rls(target.mapping.target, writer, true); }) == RLS_ENABLED) {
+    findings.push_back({{},
+                        Status::kError,
+                        "row-level security on " + target.name + " applies to the writer " + role_name(writer),
+                        "ALTER ROLE " + role_name(writer) + " BYPASSRLS;"});
+  }
 }
 
 void check_mode(const Target& target, Findings& findings) {

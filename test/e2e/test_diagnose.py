@@ -115,6 +115,14 @@ def test_a_replica_that_does_not_log_what_it_replicates(new_mysql, pg):
     cdc.poll(lambda: len(named(cdc, "log_replica_updates")), 1)
     assert "_updates = ON" in finding(cdc, "log_replica_updates", "error", "replica")["fix"]
 
+    if not primary.is_mariadb:  # there, listing the replicas takes a fourth privilege
+        upstream = Cdc(cdc.my, pg, "upstream")
+        upstream.add_source(primary.url())
+        upstream.pause()
+        pg.execute("UPDATE mysql_cdc.source_config SET server_id = %s WHERE name = 'upstream'", [replica.port])
+        cdc.poll(lambda: len(named(upstream, "server_id")), 1)
+        finding(upstream, "server_id", "error", "one of the server's replicas")
+
 
 @pytest.mark.one_server
 def test_a_purged_position(new_mysql, pg):
@@ -166,6 +174,8 @@ def test_targets(my, pg):
     mend(cdc, "target_key", "error", "unique index")
     pg.execute(f"REVOKE UPDATE, DELETE ON {target} FROM writer")
     mend(cdc, "writer_rights", "error", "UPDATE, DELETE")
+    pg.execute(f"ALTER TABLE {target} ENABLE ROW LEVEL SECURITY")
+    mend(cdc, "writer_rights", "error", "row-level security")
 
     pg.execute(f"ALTER TABLE {target} ADD UNIQUE (code), ADD UNIQUE (code, id)")
     assert named(cdc, "unique_indexes") == []
