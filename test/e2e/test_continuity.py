@@ -76,6 +76,7 @@ def test_a_restart_or_crash_continues(cdc):
     assert cdc.events("resync") == []
 
 
+@pytest.mark.servers("mariadb")  # whose identity depends on the port
 def test_a_server_that_moved_to_another_port_continues(cdc):
     replication.move_to(cdc.my.server, free_port())
     cdc.call("alter_source", "src", url=cdc.my.server.url())

@@ -72,6 +72,7 @@ def test_settings_and_privileges(new_mysql, pg):
     assert findings(cdc) == []
 
 
+@pytest.mark.one_server
 def test_options_that_need_a_restart_and_a_server_that_is_down(new_mysql, pg):
     cdc, target = follow(new_mysql().create_database(), pg)
     server, database = cdc.my.server, cdc.my.name

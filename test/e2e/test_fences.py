@@ -30,6 +30,24 @@ def test_a_commit_that_is_logged_but_not_yet_visible(new_mysql, flavour, pg, gti
         assert pg.rows(f"SELECT id, n FROM {target} ORDER BY id") == [(2, 0), (3, 3)]
 
 
+def test_the_fence_passes_after_every_kind_of_last_event(my, cdc):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE m (id INT) ENGINE MyISAM; CREATE TABLE x (id INT)")
+    target = cdc.follow("t")
+    for last in [
+        "INSERT INTO m VALUES (1)",
+        "BEGIN; INSERT INTO x VALUES (1); INSERT INTO m VALUES (2); ROLLBACK",
+        "XA START 'a'; INSERT INTO x VALUES (2); XA END 'a'; XA PREPARE 'a'",
+        "XA COMMIT 'a'",
+        "ALTER TABLE x ADD c INT",
+        "FLUSH BINARY LOGS",
+    ]:
+        my.execute(last)
+        cdc.wait()
+        cdc.call("resync", target)
+        cdc.wait(timeout=20)
+    assert cdc.table_status("t")["state"] == "streaming"
+
+
 def test_an_open_transaction_does_not_hold_up_a_copy(my, pg, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 1)")
     writer = my.session()

@@ -1,10 +1,14 @@
 """Every form of start_from, seen through a table that is added without a copy."""
 
 import datetime
+import re
 
 import psycopg
 import pytest
 from harness import Cdc, replication
+from harness.background import Repeat
+
+INSERT = "INSERT INTO t VALUES ()"
 
 
 def replayed(my, pg, name, start_from):
@@ -41,6 +45,22 @@ def test_every_form(new_mysql, flavour, pg):
     assert replayed(my, pg, "by_gtids", gtids) == [4, 5, 6]
     assert replayed(my, pg, "in_utc", instant.strftime("%Y-%m-%d %H:%M:%S")) == [5, 6]
     assert replayed(my, pg, "in_tokyo", in_tokyo.isoformat()) == [5, 6]
+
+
+def test_the_gtid_set_of_latest_is_that_of_its_position_on_a_busy_server(new_mysql, flavour, pg):
+    my = new_mysql(*replication.replica_options(flavour, 1)).create_database()
+    my.execute("CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY)")
+    one, other = my.session(), my.session()
+    with Repeat(lambda: one.execute(INSERT)), Repeat(lambda: other.execute(INSERT)):
+        for number in range(5):
+            cdc = Cdc(my, pg, f"src{number}")
+            cdc.add_source()
+            status = cdc.status()
+            cdc.call("remove_source", cdc.source)
+            file, offset = status["position"].split(":")
+            before = [row for row in my.rows(f"SHOW BINLOG EVENTS IN '{file}'") if row[1] < int(offset)]
+            # The server's only transactions are its own, numbered from 1.
+            assert int(re.search(r"\d+$", status["gtid_set"])[0]) == sum(row[2] == "Gtid" for row in before)
 
 
 def test_a_source_without_mappings_stays_at_its_start(my, pg, cdc):
