@@ -1,5 +1,7 @@
 """add_route and remove_route: many tables, from one source or several, in one target."""
 
+import re
+
 import pytest
 from harness import Cdc
 from harness.refusals import refused, statement_in
@@ -109,6 +111,23 @@ def test_shards_without_a_key(cdc, my, pg):
     my.execute("INSERT INTO o1 VALUES (1); DELETE FROM o2 WHERE id = 1; DELETE FROM o1 WHERE id = 2")
     cdc.wait()
     assert held(pg) == {"o1": [1, 1], "o2": [2]}
+    (index,) = pg.column("SELECT indexdef FROM pg_indexes WHERE tablename = 'orders'")
+    assert re.findall(r"\b(?:id|n)\b", index) == ["id"], "the index must serve both shards"
+
+
+def test_shards_in_databases_that_come_and_go(cdc, my, pg):
+    shard(my.server.create_database("shop_1"), "orders_1")
+    cdc.add_source()
+    cdc.call("add_route", cdc.source, r"shop_\d+\.orders_\d+|.*\.user", "orders", "soft")
+    cdc.wait()
+    for database in ("shop_2", "shop_x"):
+        shard(my.server.create_database(database), "orders_1")
+    my.execute("DROP DATABASE shop_1")
+    cdc.wait()
+    assert pg.rows("SELECT _cdc_table, is_deleted, count(*) FROM orders GROUP BY 1, 2 ORDER BY 1") == [
+        ("shop_1.orders_1", True, 2),
+        ("shop_2.orders_1", False, 2),
+    ]
 
 
 @pytest.mark.one_server

@@ -144,10 +144,18 @@ void ensure_key(const Mapping& mapping, const Names& key) {
   add_key(mapping, key);
 }
 
+// One index must serve all shards of a route, so it takes only the columns that each of them writes.
 Names written_columns(const Mapping& mapping) {
   Names columns;
-  if (mapping.kind == catalog::MappingKind::kRoute) columns = {catalog::kRouteSourceColumn, catalog::kRouteTableColumn};
   for (const auto& pair : mapping.columns) columns.push_back(pair.target);
+  if (mapping.kind != catalog::MappingKind::kRoute) return columns;
+  for (const auto& shard : catalog::target_mappings(mapping.target)) {
+    if (shard.id == mapping.id || shard.dropped) continue;
+    std::erase_if(columns, [&](const std::string& column) {
+      return std::ranges::count(shard.columns, column, &catalog::ColumnPair::target) == 0;
+    });
+  }
+  columns.insert(columns.begin(), {catalog::kRouteSourceColumn, catalog::kRouteTableColumn});
   return columns;
 }
 
