@@ -25,6 +25,15 @@ void resolve_patches(const apply::Row& before, const apply::Row& after, std::siz
   }
 }
 
+// MariaDB's partial image leaves a virtual column out even if what it is computed from has changed.
+bool lacks_virtual_column(const schema::Table& table, std::span<const binlog::Value> image) {
+  for (std::size_t column = 0; column < image.size(); ++column) {
+    const bool is_virtual = table.columns[column].generated == schema::Generated::kVirtual;
+    if (is_virtual && std::holds_alternative<binlog::Absent>(image[column])) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 RowEvents::RowEvents(sync::Flows& flows, sync::Syncer& syncer, cascade::Cascades& cascades)
@@ -101,7 +110,8 @@ void RowEvents::apply_rows(const binlog::Rows& rows, const Mapped& mapped, const
   binlog::RowReader reader(mapped.shape->layout, rows);
   for (arena_.release(); reader.next(before_, after_, arena_); arena_.release()) {
     const bool is_partial = has_after && !reader.full_images();
-    const bool is_doubtful = is_partial && has_before && mapped.shape->is_mariadb && may_be_replace(table);
+    const bool is_doubtful = is_partial && has_before && mapped.shape->is_mariadb &&
+                             (may_be_replace(table) || lacks_virtual_column(table.definition(), after_));
     if (is_partial) fill_in(table.definition(), rows.kind);
     {
       const pg::InMemory in_batch(flows_.applier().memory());
