@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "worker/binlog/compression.h"
 #include "worker/binlog/cursor.h"
@@ -102,8 +103,9 @@ RowReader::RowReader(const TableLayout& layout, const Rows& rows)
   };
   if (kind_ != Rows::Kind::kInsert) read_columns(before_);
   if (kind_ != Rows::Kind::kDelete) read_columns(after_);
-  // Such rows would take no bytes, and so never end.
-  if (before_.count + after_.count == 0 && !in.empty()) in.fail("it has rows without columns");
+  // A minimal image of INSERT INTO t VALUES () takes no bytes. No server logs two of them in one event.
+  has_empty_row_ = before_.count + after_.count == 0;
+  if (has_empty_row_ && (kind_ != Rows::Kind::kInsert || !in.empty())) in.fail("it has rows without columns");
   rest_ = in.rest();
 }
 
@@ -116,7 +118,7 @@ bool RowReader::full_images() const {
 }
 
 bool RowReader::next(std::span<Value> before, std::span<Value> after, Arena& arena) {
-  if (rest_.empty()) return false;
+  if (rest_.empty() && !std::exchange(has_empty_row_, false)) return false;
   if (kind_ != Rows::Kind::kInsert) read_image(before_, false, before, arena);
   if (kind_ != Rows::Kind::kDelete) read_image(after_, partial_json_, after, arena);
   return true;

@@ -37,6 +37,7 @@ class RowReader {
   Image before_;
   Image after_;
   std::string_view rest_;
+  bool has_empty_row_ = false;
 };
 
 }  // namespace cdc::binlog
