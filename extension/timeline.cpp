@@ -63,8 +63,11 @@ void Timeline::take_statement(const LoggedStatement& logged, bool doubtful, cons
 }
 
 void Timeline::create(const schema::CreateTable& statement, const schema::Dialect& dialect, bool doubtful) {
-  // MySQL logs it also if the table is there. If it is not, its period began when it was dropped, or at the start.
-  if (statement.if_not_exists) return;
+  // MySQL logs it also if the table is there. The worker, for its part, keeps the definition of one that is not.
+  if (statement.if_not_exists) {
+    if (current(statement.name).period->table) begin(statement.name);
+    return;
+  }
   auto period = std::make_shared<Period>();
   try {
     if (statement.like && !doubtful) {

@@ -101,10 +101,10 @@ def test_looks_past_renames_and_changes_that_leave_the_columns(my, cdc):
 
 @pytest.mark.one_server
 def test_does_not_guess_a_character_set_that_the_database_has_changed(my, cdc):
-    my.execute("ALTER DATABASE CHARSET latin1; CREATE TABLE t (s TEXT); INSERT INTO t VALUES ('é'); DROP TABLE t")
+    my.execute(f"ALTER DATABASE {my.name} CHARSET latin1; CREATE TABLE t (s TEXT); INSERT INTO t VALUES ('é'); DROP TABLE t")
     cdc.add_source()
     assert changes(cdc, "t") == [("+I", {"s": "é"})]
-    my.execute("ALTER DATABASE CHARSET greek")
+    my.execute(f"ALTER DATABASE {my.name} CHARSET greek")
     assert changes(cdc, "t") == [("+I", None)]
 
 
@@ -148,7 +148,7 @@ def test_can_be_cancelled_and_leaves_the_worker_alone(my, pg, cdc, proxy):
     cdc.assert_equal("t")
     assert (cdc.status()["pid"], cdc.events("error")) == (pid, [])
 
-    proxy.stall()
+    proxy.stall(new_links_too=True)
     pg.execute("SET statement_timeout = 300")
     with pytest.raises(psycopg.errors.QueryCanceled):
         peek(cdc)
