@@ -2,6 +2,7 @@
 #include "worker/pg/error.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <memory>
 #include <new>
 #include <utility>
@@ -24,6 +25,12 @@ namespace {
 
 std::string text_of(const char* text) { return text != nullptr ? text : ""; }
 
+// PostgreSQL calls an exhausted quota an internal error. It must count as a full disk, which is no table's fault.
+int sqlstate_of(const ErrorData& data) {
+  const bool over_quota = data.saved_errno == EDQUOT || data.saved_errno == EFBIG;
+  return data.sqlerrcode == ERRCODE_INTERNAL_ERROR && over_quota ? ERRCODE_DISK_FULL : data.sqlerrcode;
+}
+
 [[noreturn]] void throw_pending_error(MemoryContext memory) {
   // Not in the caller's context, which may live long while errors repeat.
   MemoryContextSwitchTo(TopMemoryContext);
@@ -31,7 +38,7 @@ std::string text_of(const char* text) { return text != nullptr ? text : ""; }
   FlushErrorState();
   MemoryContextSwitchTo(memory);
 
-  Error error(data->sqlerrcode, text_of(data->message), text_of(data->detail), text_of(data->hint));
+  Error error(sqlstate_of(*data), text_of(data->message), text_of(data->detail), text_of(data->hint));
   error.context = text_of(data->context);
   error.schema_name = text_of(data->schema_name);
   error.table_name = text_of(data->table_name);
