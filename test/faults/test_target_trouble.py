@@ -1,6 +1,7 @@
 """Trouble on PostgreSQL's side holds up no more than it must, and costs no change."""
 
 import contextlib
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
@@ -90,15 +91,24 @@ def test_a_lock_on_a_target_only_delays(my, pg, cdc, bystander):
 
 
 def test_the_worker_loses_a_deadlock_and_tries_again(my, pg, cdc):
-    pg.server.set("deadlock_timeout", "2s")
-    a, b = follow_two(cdc, on_error="isolate")
-    user = pg.session()
-    user.execute(f"SET deadlock_timeout = '1h'; BEGIN; SELECT FROM {a} WHERE id = 2 FOR UPDATE")
+    a, _ = follow_two(cdc, on_error="isolate")
+    my.execute("INSERT INTO a VALUES (3, 0)")
+    cdc.wait()
+    gate, user = pg.session(), pg.session()
+    gate.execute(f"BEGIN; SELECT FROM {a} WHERE id = 2 FOR UPDATE")
+    user.execute(f"SET deadlock_timeout = '1h'; BEGIN; SELECT FROM {a} WHERE id = 3 FOR UPDATE")
+    user_pid = user.connection.info.backend_pid
     my.execute("UPDATE a SET v = v + 1 ORDER BY id; UPDATE b SET v = v + 1")
-    wait_until_blocked(cdc, user)
+    wait_until_blocked(cdc, gate)
 
-    # The worker holds row 1, so this returns only once the worker has given way.
-    user.execute(f"SELECT FROM {a} WHERE id = 1 FOR UPDATE; COMMIT")
+    # The worker holds row 1, which the user now waits for. Past the gate, it needs the user's row 3.
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(user.execute, f"SELECT FROM {a} WHERE id = 1 FOR UPDATE; COMMIT")
+        try:
+            poll(lambda: pg.value("SELECT pg_blocking_pids(%s::int)", [user_pid]))
+        finally:
+            gate.execute("COMMIT")
+        waiting.result()
     cdc.assert_equal()
     assert "deadlock" in pg.server.log()
 

@@ -70,9 +70,7 @@ class MySQLSession:
         return value
 
     def close(self):
-        if self._connection and self._connection.open:
-            self._connection.close()
-        self._connection = None
+        self._disconnect()
 
     def __enter__(self):
         return self
@@ -80,9 +78,13 @@ class MySQLSession:
     def __exit__(self, *_):
         self.close()
 
+    def _disconnect(self):
+        if self._connection and self._connection.open:
+            self._connection.close()
+
     def _run(self, sql, args, cursor_class):
         if not (self._connection and self._connection.open and self._process is self.server.process):
-            self.close()
+            self._disconnect()
             self._process = self.server.process
             self._connection = self.server.connect(database=self.name)
         with self._connection.cursor(cursor_class) as cursor:
