@@ -16,8 +16,8 @@ def copy_and_stream(my, pg, cdc, columns, rows):
     streamed, copied = cdc.add_table("streamed"), cdc.follow("t")
     my.execute("INSERT INTO streamed SELECT * FROM t")
     cdc.assert_equal()
-    unlike = f"SELECT a::text, b::text FROM {copied} a JOIN {streamed} b USING (id) WHERE NOT record_image_eq(a, b)"
-    assert pg.rows(unlike) == []
+    pairs = f"{copied} one JOIN {streamed} other USING (id)"
+    assert pg.rows(f"SELECT one::text, other::text FROM {pairs} WHERE NOT record_image_eq(one, other)") == []
     return copied
 
 
