@@ -107,7 +107,7 @@ def test_foreign_partitions(my, pg, cdc):
         CREATE EXTENSION postgres_fdw;
         CREATE SERVER shard FOREIGN DATA WRAPPER postgres_fdw
           OPTIONS (host '{options["host"]}', port '{options["port"]}', dbname '{remote.name}');
-        CREATE USER MAPPING FOR CURRENT_USER SERVER shard;
+        CREATE USER MAPPING FOR CURRENT_USER SERVER shard OPTIONS (user 'postgres');
         CREATE TABLE t (id int, v int, w int) PARTITION BY RANGE (id);
         CREATE TABLE low PARTITION OF t (PRIMARY KEY (id)) FOR VALUES FROM (0) TO (10);
         CREATE FOREIGN TABLE high PARTITION OF t FOR VALUES FROM (10) TO (100) SERVER shard""")
