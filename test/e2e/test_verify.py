@@ -17,10 +17,10 @@ def fill(my, rows):
     my.execute("INSERT INTO t (id, v) VALUES " + ", ".join(f"({i}, {i})" for i in range(1, rows + 1)))
 
 
-def writing(my, next_statement, first="DO 0"):
+def writing(my, next_statement, first="DO 0", pause=0):
     session = my.session()
     session.execute(first)
-    return Repeat(lambda: session.execute(next_statement()), pause=0)
+    return Repeat(lambda: session.execute(next_statement()), pause)
 
 
 @pytest.mark.parametrize("on_delete", ["hard", "soft"])
@@ -150,7 +150,7 @@ def test_nothing_false_while_cascades_change_rows(my, cdc):
         INSERT INTO parent VALUES (1); INSERT INTO child VALUES (1, 1), (2, 1)""")
     cdc.add_table("parent")
     target = cdc.follow("child")
-    with writing(my, lambda: "UPDATE parent SET id = id + 1"):
+    with writing(my, lambda: "UPDATE parent SET id = id + 1", pause=0.02):
         for _ in range(3):
             assert problems(cdc, target) == []
 

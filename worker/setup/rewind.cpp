@@ -9,9 +9,9 @@
 
 #include "worker/binlog/charset.h"
 #include "worker/binlog/event.h"
+#include "worker/catalog/ancestors.h"
 #include "worker/pg/error.h"
 #include "worker/schema/statement.h"
-#include "worker/setup/tracking.h"
 #include "worker/source/server.h"
 #include "worker/source/stream.h"
 
@@ -86,7 +86,7 @@ void rewind_tracked(const catalog::Source& source, source::Connection& connectio
 
   std::vector<Search> searches;
   binlog::Position last = start.position;
-  for (auto& tracked : with_ancestors(source.id, name)) {
+  for (auto& tracked : catalog::with_ancestors(source.id, name)) {
     if (tracked.read_server != start.server || tracked.read_at <= start.position) continue;
     last = std::max(last, tracked.read_at);
     searches.push_back({std::move(tracked), start.position});

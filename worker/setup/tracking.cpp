@@ -2,8 +2,8 @@
 #include "worker/setup/tracking.h"
 
 #include <map>
-#include <set>
 
+#include "worker/catalog/ancestors.h"
 #include "worker/catalog/events.h"
 #include "worker/pg/error.h"
 #include "worker/setup/setup.h"
@@ -13,23 +13,6 @@ namespace cdc::setup {
 namespace {
 
 using schema::TableName;
-
-// Calls `visit` once for each of these tables and their ancestors. It returns the definition, if there is one.
-void walk_up(std::vector<TableName> open, const std::function<std::optional<schema::Table>(const TableName&)>& visit) {
-  std::set<TableName> seen;
-  while (!open.empty()) {
-    const TableName name = std::move(open.back());
-    open.pop_back();
-    if (!seen.insert(name).second) continue;
-    const auto table = visit(name);
-    if (!table) continue;
-    for (const auto& key : table->foreign_keys) {
-      if (key.on_delete != schema::Action::kRestrict || key.on_update != schema::Action::kRestrict) {
-        open.push_back(key.parent);
-      }
-    }
-  }
-}
 
 // Nothing if the parent does not exist, which foreign_key_checks=0 allows.
 std::optional<source::TableAt> read_ancestor(source::Connection& connection, const TableName& ancestor,
@@ -55,24 +38,13 @@ catalog::Tracked track(catalog::SourceId source, const source::TableAt& read, co
 }
 
 void track_ancestors(const catalog::Source& source, source::Connection& connection, const schema::Table& table) {
-  walk_up({table.name}, [&](const TableName& name) -> std::optional<schema::Table> {
+  catalog::walk_up({table.name}, [&](const TableName& name) -> std::optional<schema::Table> {
     if (name == table.name) return table;
     if (auto tracked = catalog::find_tracked(source.id, name)) return std::move(tracked->table);
     const auto read = read_ancestor(connection, name, table.name);
     if (!read) return std::nullopt;
     return track(source.id, *read, source::describe(connection).identity).table;
   });
-}
-
-std::vector<catalog::Tracked> with_ancestors(catalog::SourceId source, const TableName& name) {
-  std::vector<catalog::Tracked> family;
-  walk_up({name}, [&](const TableName& member) -> std::optional<schema::Table> {
-    const auto tracked = catalog::find_tracked(source, member);
-    if (!tracked) return std::nullopt;
-    family.push_back(*tracked);
-    return tracked->table;
-  });
-  return family;
 }
 
 void forget_unused(catalog::SourceId source) {
@@ -86,7 +58,7 @@ void forget_unused(catalog::SourceId source) {
   for (const auto& mapping : mappings) {
     if (mapping.kind != catalog::MappingKind::kLink) mapped.push_back(mapping.table);
   }
-  walk_up(std::move(mapped), [&](const TableName& name) -> std::optional<schema::Table> {
+  catalog::walk_up(std::move(mapped), [&](const TableName& name) -> std::optional<schema::Table> {
     auto node = unused.extract(name);
     if (node.empty()) return std::nullopt;
     return std::move(node.mapped());

@@ -90,15 +90,33 @@ std::string as_shown(std::string_view utf8) {
   return shown;
 }
 
+// Without a real row, the default of a NOT NULL column shows as NULL.
+std::optional<std::string> select_default(Connection& connection, const schema::Table& table,
+                                          const std::string& expression) {
+  std::optional<std::string> text = connection.query_value("SELECT " + expression + null_row(table));
+  if (text) return text;
+  return connection.query_value("SELECT " + expression + " FROM " + schema::quote(table.name) + " AS t LIMIT 1");
+}
+
+// SHOW CREATE TABLE rounds a FLOAT's default to six digits.
+void reveal_float_default(Connection& connection, const schema::Table& table, schema::Column& column) {
+  schema::Default& value = column.default_value;
+  const bool is_rounded = column.type == schema::Type::kFloat && column.length == 0 && value.text != "0";
+  if (!is_rounded || value.kind != schema::Default::Kind::kConstant) return;
+  const auto exact = select_default(connection, table, "DEFAULT(t." + schema::quote(column.name) + ") * 1e0");
+  if (!exact) {
+    value.kind = schema::Default::Kind::kExpression;
+  } else if (static_cast<float>(std::stod(*exact)) != static_cast<float>(std::stod(value.text))) {
+    value.text = *exact;
+  }
+}
+
 // The parser takes a default in doubt for an expression. It is a constant if the server's value would print as it.
 void reveal_default(Connection& connection, const schema::Table& table, schema::Column& column) {
   schema::Default& value = column.default_value;
   if (value.kind != schema::Default::Kind::kExpression || !in_doubt(column, value.text)) return;
-  const std::string select = "SELECT " + as_utf8("DEFAULT(t." + schema::quote(column.name) + ")");
   try {
-    // Without a real row, the default of a NOT NULL column shows as NULL.
-    std::optional<std::string> text = connection.query_value(select + null_row(table));
-    if (!text) text = connection.query_value(select + " FROM " + schema::quote(table.name) + " AS t LIMIT 1");
+    const auto text = select_default(connection, table, as_utf8("DEFAULT(t." + schema::quote(column.name) + ")"));
     if (text && as_shown(*text) == value.text) value = {schema::Default::Kind::kConstant, *text};
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::kRefused) throw;  // MySQL refuses DEFAULT() of a true expression
@@ -111,6 +129,7 @@ void reveal_labels_and_defaults(Connection& connection, schema::Table& table) {
   for (schema::Column& column : table.columns) {
     reveal_labels(connection, table, column);
     reveal_default(connection, table, column);
+    reveal_float_default(connection, table, column);
   }
 }
 

@@ -98,11 +98,12 @@ class Comparison {
     auto next = std::make_unique<Remainder>();
     if (suspects.empty()) return next;
 
-    const std::optional<std::string> obstacle = await_worker(mapping_, high);
-    require_same_definition(start.checkpoint);
     std::optional<std::string> unseen =
         add_changes(connection_, mapping_, table_, start.checkpoint, high, rows_, suspects);
     if (start.owed.pass != 0 || start.owed.pending != 0) unseen = "rows that it must read from the source";
+    const std::optional<std::string> obstacle =
+        await_worker(mapping_, high, unseen ? Patience::kWhileItMoves : Patience::kBrief);
+    require_same_definition(start.checkpoint);
     rows_.scan_target([&](const ComparedRows::Image& image, std::uint64_t version) {
       if (!suspects.may_have(image.identity)) return;
       suspects.add({.identity = image.identity, .numbers = {.versions_after = version}});
@@ -235,12 +236,14 @@ class Comparison {
   int round_ = 0;
 };
 
-// Lets the worker come up to the present, before the target is locked against the schema changes on its way.
+// Lets the worker come near the present, before the target is locked against the schema changes on its way.
 void catch_up(const catalog::Mapping& mapping, source::Connection& connection) {
-  const std::optional<std::string> obstacle = await_worker(mapping, source::binlog_end(connection));
-  const Standing standing = read_standing(mapping);
-  if (obstacle && standing.owed.pass != 0) cannot_tell(mapping, "a copy or resync", *obstacle);
-  const source::Continuity continuity = source::continuity(connection, standing.checkpoint);
+  await_worker(mapping, source::binlog_end(connection), Patience::kBrief);
+  if (read_standing(mapping).owed.pass != 0) {
+    const std::optional<std::string> obstacle = await_worker(mapping, {}, Patience::kWhileItMoves);
+    if (obstacle) cannot_tell(mapping, "a copy or resync", *obstacle);
+  }
+  const source::Continuity continuity = source::continuity(connection, catalog::load_checkpoint(mapping.source));
   if (continuity.kind != source::Continuity::Kind::kContinues) {
     throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
                     "the source's server does not continue the worker's position: " + continuity.reason, {},

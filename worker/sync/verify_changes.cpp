@@ -8,8 +8,8 @@
 
 #include "worker/binlog/charset.h"
 #include "worker/binlog/rows.h"
+#include "worker/catalog/ancestors.h"
 #include "worker/pg/error.h"
-#include "worker/setup/tracking.h"
 #include "worker/source/server.h"
 #include "worker/source/stream.h"
 
@@ -42,7 +42,7 @@ class ChangeReader {
   ChangeReader(schema::Dialect dialect, catalog::SourceId source, const schema::Table& table, ComparedRows& rows,
                Ledger& suspects)
       : dialect_(std::move(dialect)), table_(table), rows_(rows), suspects_(suspects) {
-    for (const catalog::Tracked& tracked : setup::with_ancestors(source, table.name)) {
+    for (const catalog::Tracked& tracked : catalog::with_ancestors(source, table.name)) {
       for (const schema::ForeignKey& key : tracked.table.foreign_keys) {
         if (key.on_delete != schema::Action::kRestrict || key.on_update != schema::Action::kRestrict) {
           ancestors_.insert(key.parent);

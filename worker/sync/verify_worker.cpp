@@ -19,7 +19,8 @@ namespace {
 using namespace std::chrono_literals;
 
 // Without a commit for so long, the worker is taken to be stuck, perhaps behind a lock of the caller's own.
-constexpr auto kPatience = 10s;
+constexpr auto kLongestStall = 10s;
+constexpr auto kBriefWait = 3s;
 
 struct Progress {
   Owed owed;
@@ -67,10 +68,12 @@ Standing read_standing(const catalog::Mapping& mapping) {
   return {std::move(checkpoint), read_progress(mapping).owed};
 }
 
-std::optional<std::string> await_worker(const catalog::Mapping& mapping, const binlog::Position& position) {
+std::optional<std::string> await_worker(const catalog::Mapping& mapping, const binlog::Position& position,
+                                        Patience patience) {
   std::optional<Owed> owed;
   std::tuple<binlog::Position, std::int64_t, std::int64_t, std::int64_t> seen;
-  auto moved_at = std::chrono::steady_clock::now();
+  const auto began_at = std::chrono::steady_clock::now();
+  auto moved_at = began_at;
   pg::Memory memory;
   const pg::InMemory in_look(memory.get());
   for (;; pg::wait_for_latch(10ms), memory.reset()) {
@@ -83,7 +86,8 @@ std::optional<std::string> await_worker(const catalog::Mapping& mapping, const b
     const auto now = std::chrono::steady_clock::now();
     const std::tuple state(applied, progress.passes_done, progress.first_pending, progress.rows_copied);
     if (std::exchange(seen, state) != state) moved_at = now;
-    if (now - moved_at > kPatience) return "the worker has committed nothing for ten seconds";
+    if (patience == Patience::kBrief && now - began_at > kBriefWait) return "the worker lags";
+    if (now - moved_at > kLongestStall) return "the worker has committed nothing for ten seconds";
   }
 }
 

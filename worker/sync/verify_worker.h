@@ -22,8 +22,13 @@ struct Standing {
 // Raises if the mapping is failed or gone: the checkpoint then says nothing about its target.
 Standing read_standing(const catalog::Mapping& mapping);
 
+enum class Patience {
+  kBrief,  // a few seconds
+  kWhileItMoves,
+};
 // Waits until the worker has passed the position, and has then written what it owed. Where it does not get on, returns
 // at once or within seconds with the reason, such as "the source is paused".
-std::optional<std::string> await_worker(const catalog::Mapping& mapping, const binlog::Position& position);
+std::optional<std::string> await_worker(const catalog::Mapping& mapping, const binlog::Position& position,
+                                        Patience patience);
 
 }  // namespace cdc::sync
