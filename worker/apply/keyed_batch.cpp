@@ -105,7 +105,8 @@ class KeyedBatch {
       // A kept row that a filter has let go would be told again at each of its updates.
       if (change.told == Told::kDelete || !is_kept) note(HistoryOp::kDelete, state.row, change);
       repairs_ += change.is_repair ? 1 : 0;
-    } else if (change.told == Told::kDelete && change.origin->cause == Cause::kChange) {
+    } else if (change.told == Told::kDelete && (change.origin->cause == Cause::kChange || target_.by_sql)) {
+      // A copy has yet to bring the row, or a remote server has applied the delete before a crash.
       note(HistoryOp::kDelete, change.row, change);
     }
     flush_.apply_delete(state, *change.origin);
