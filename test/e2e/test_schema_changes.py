@@ -111,6 +111,15 @@ def test_evolve_drops_a_column_and_the_view_keeps_its_grants(my, pg, cdc):
     assert pg.value("SELECT has_table_privilege('reader', %s, 'SELECT')", [target + "_live"])
 
 
+@pytest.mark.one_server
+def test_a_column_of_a_former_key_may_be_null(my, cdc):
+    my.execute("CREATE TABLE t (a INT, b INT, PRIMARY KEY (a, b)); INSERT INTO t VALUES (1, 2)")
+    cdc.add_source(on_ddl="evolve")
+    cdc.follow("t")
+    my.execute("ALTER TABLE t DROP PRIMARY KEY, DROP a, MODIFY b INT NULL; INSERT INTO t VALUES (NULL)")
+    cdc.assert_equal("t", timeout=10)
+
+
 def test_stop_halts_before_each_change(my, pg, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE other (id INT)")
     cdc.add_source(on_ddl="stop")

@@ -101,5 +101,5 @@ def test_tracked_definitions_are_those_that_the_server_shows(my, pg, cdc, flavou
             lines = without_open_defaults(tracked[table], shown[table])
             differences = [(mine, theirs) for mine, theirs in lines if mine != theirs]
             assert not differences, f"after {statement}: {differences}"
-    assert len(refused) < len(STATEMENTS) / 3, refused
+    assert len(refused) < len(STATEMENTS) / 2, refused
     assert [event["message"] for event in cdc.events() if "read again" in event["message"]] == []

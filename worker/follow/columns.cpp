@@ -160,18 +160,33 @@ bool change_columns(Target& target, const Change& change, const Shapes& shapes, 
   return key_replaced;
 }
 
-void release_columns(const Target& target, const std::vector<std::string>& columns) {
-  for (const std::string& column : columns) {
-    const std::string quoted = pg::quote_name(column);
-    for (const auto& row : pg::query(R"(
-        SELECT attnotnull AND attidentity = ''
-                 AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = $1 AND indisprimary AND attnum = ANY (indkey)),
-               atthasdef
-        FROM pg_attribute WHERE attrelid = $1 AND attname = $2)",
-                                     {target.mapping.target, column})) {
-      if (row.boolean(0)) target.alter("ALTER " + quoted + " DROP NOT NULL");
-      if (row.boolean(1)) target.alter("ALTER " + quoted + " DROP DEFAULT");
+ColumnsInUse columns_in_use(const Target& target) {
+  ColumnsInUse use;
+  for (const auto& row : pg::query(R"(
+      SELECT attnum, attname, attnum = ANY (indkey)
+      FROM pg_attribute LEFT JOIN pg_index ON indrelid = attrelid AND indisprimary
+      WHERE attrelid = $1 AND attnum > 0)",
+                                   {target.mapping.target})) {
+    if (std::ranges::count(target.mapping.columns, row.text(1), &catalog::ColumnPair::target) != 0) {
+      use.written.push_back(row.text(0));
     }
+    if (row.boolean(2)) use.in_primary_key.push_back(row.text(0));
+  }
+  return use;
+}
+
+void release_columns(const Target& target, const ColumnsInUse& before) {
+  const ColumnsInUse now = columns_in_use(target);
+  for (const auto& row : pg::query("SELECT attnum, attname, attnotnull, atthasdef FROM pg_attribute "
+                                   "WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped AND attidentity = ''",
+                                   {target.mapping.target})) {
+    const std::string number = row.text(0);
+    const std::string alter = "ALTER " + pg::quote_name(row.text(1));
+    const bool retired = contains(before.written, number) && !contains(now.written, number);
+    const bool was_key = target.mapping.created && contains(before.in_primary_key, number);
+    if (row.boolean(2) && (retired || was_key) && !contains(now.in_primary_key, number))
+      target.alter(alter + " DROP NOT NULL");
+    if (row.boolean(3) && retired) target.alter(alter + " DROP DEFAULT");
   }
 }
 

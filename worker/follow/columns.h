@@ -20,7 +20,14 @@ struct Shapes {
 // Renews the mapping's column pairs. True if a column of the key was replaced by an empty one.
 bool change_columns(Target& target, const Change& change, const Shapes& shapes, catalog::OnDdl policy);
 
-// Lets new rows be NULL in the columns that were written before and no longer are. The old key must be gone.
-void release_columns(const Target& target, const std::vector<std::string>& columns);
+// Taken before the change, by number, since the columns may be renamed.
+struct ColumnsInUse {
+  std::vector<std::string> written;
+  std::vector<std::string> in_primary_key;
+};
+ColumnsInUse columns_in_use(const Target& target);
+
+// Lets new rows be NULL in the columns that are no longer written, or have left a created target's primary key.
+void release_columns(const Target& target, const ColumnsInUse& before);
 
 }  // namespace cdc::follow

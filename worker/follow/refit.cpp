@@ -105,24 +105,15 @@ bool change_key(Target& target, const Change& change, const Shapes& shapes) {
   return true;
 }
 
-std::vector<std::string> released_columns(const Target& target, const std::vector<std::string>& written_before) {
-  std::vector<std::string> released = written_before;
-  std::erase_if(released, [&](const std::string& column) {
-    return std::ranges::count(target.mapping.columns, column, &catalog::ColumnPair::target) != 0;
-  });
-  return released;
-}
-
 void change_target(const Context& context, Target& target, const Change& change, const Shapes& shapes) {
   Mapping& mapping = target.mapping;
-  std::vector<std::string> written;
-  for (const auto& pair : mapping.columns) written.push_back(pair.target);
+  const ColumnsInUse in_use = columns_in_use(target);
   const bool replaced = change_columns(target, change, shapes, context.source.on_ddl);
   catalog::update_mapping(mapping);
 
   const bool fits = (!replaced && same_key_columns(shapes)) || change_key(target, change, shapes);
   setup::ensure_indexes(mapping, change.after);
-  release_columns(target, released_columns(target, written));
+  release_columns(target, in_use);
 
   setup::refresh_live_view(mapping);
   if (!fits || !mapping.failure.empty()) return;
