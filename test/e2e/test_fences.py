@@ -2,32 +2,48 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 from harness import Cdc, replication
 
 
-@pytest.mark.servers("mysql57", "mysql80", "mysql84", "mysql96")
+def hold_commits(server):
+    """Semi-synchronous replication with no replica keeps each commit in that moment. Returns what lets them go."""
+    prefix = "rpl_semi_sync_" + ("master" if server.flavour in ("mariadb", "mysql57") else "source")
+    if not server.is_mariadb:
+        server.admin.execute(f"INSTALL PLUGIN {prefix} SONAME 'semisync_{prefix.split('_')[-1]}.so'")
+    server.admin.execute(f"SET GLOBAL {prefix}_wait_point = 'AFTER_SYNC', GLOBAL {prefix}_timeout = 600000")
+    server.admin.execute(f"SET GLOBAL {prefix}_enabled = ON")
+    return lambda: server.admin.execute(f"SET GLOBAL {prefix}_enabled = OFF")
+
+
 @pytest.mark.parametrize("gtids", [False, True])
 def test_a_commit_that_is_logged_but_not_yet_visible(new_mysql, flavour, pg, gtids):
     my = new_mysql(*replication.replica_options(flavour, 1, gtids)).create_database()
-    my.execute("""
-        CREATE TABLE first (id INT PRIMARY KEY);
-        CREATE TABLE keyed (id INT PRIMARY KEY, n INT); INSERT INTO keyed VALUES (1, 1), (2, 2);
-        CREATE TABLE keyless (id INT, n INT); INSERT INTO keyless VALUES (1, 1), (2, 2)""")
+    tables = {"keyed": "id INT PRIMARY KEY", "keyless": "id INT"}
+    changes = ""
+    for table, id_column in tables.items():
+        my.execute(f"CREATE TABLE {table} ({id_column}, n INT); INSERT INTO {table} VALUES (1, 1), (2, 2)")
+        changes += f"INSERT INTO {table} VALUES (3, 3); UPDATE {table} SET n = 0; DELETE FROM {table} WHERE id = 1;"
     cdc = Cdc(my, pg)
-    cdc.follow("first")
-    my.execute("SET GLOBAL binlog_group_commit_sync_delay = 1000000")
+    cdc.add_source()
 
-    for table in ("keyed", "keyless"):
-        changes = f"INSERT INTO {table} VALUES (3, 3); UPDATE {table} SET n = 0 WHERE id = 2"
-        before = my.server.binlog_position()
-        with ThreadPoolExecutor() as threads:
-            commit = threads.submit(my.session().execute, f"BEGIN; {changes}; DELETE FROM {table} WHERE id = 1; COMMIT")
-            cdc.poll(lambda before=before: my.server.binlog_position() != before)
-            target = cdc.add_table(table)
-            commit.result()
-        cdc.wait()
-        assert pg.rows(f"SELECT id, n FROM {target} ORDER BY id") == [(2, 0), (3, 3)]
+    release = hold_commits(my.server)
+    before = my.server.binlog_position()
+    with ThreadPoolExecutor() as threads:
+        commit = threads.submit(my.session().execute, f"BEGIN; {changes} COMMIT")
+        try:
+            cdc.poll(lambda: my.server.binlog_position() != before)
+            targets = [cdc.add_table(table) for table in tables]
+            with pytest.raises(psycopg.Error):
+                cdc.wait(timeout=3)
+            assert [row["state"] for row in cdc.mappings()] == ["copying", "copying"]
+        finally:
+            release()
+        commit.result()
+    cdc.wait()
+    for target in targets:
+        assert pg.rows(f"SELECT id, n FROM {target} ORDER BY id") == [(2, 0), (3, 0)]
 
 
 def test_the_fence_passes_after_every_kind_of_last_event(my, cdc):
