@@ -92,6 +92,7 @@ void Session::start(const source::Checkpoint& stored) {
   pg::report_activity("connecting");
   const source::Server server = source::require_usable(connection());
   const source::Continuity start = find_starting_point(source_, connection(), stored);
+  if (start.kind != source::Continuity::Kind::kContinues) precautions_.careful_until = {};
   applied_ = start.checkpoint;
   committed_ = applied_.position;
   gtids_ = binlog::GtidSet::parse(applied_.gtid_set);
@@ -137,11 +138,11 @@ void Session::make_missing_targets() {
 bool Session::consume() {
   const Clock::time_point deadline = Clock::now() + kLongestBatch;
   for (int events = 1;; ++events) {
-    const source::StreamEvent* event = stream_->next();
+    const auto [event, step] = take_event();
     if (event == nullptr) return true;
     has_heard_ = has_news_ = true;
     heard_heartbeat_ = false;
-    switch (assembler_->take(*event)) {
+    switch (step) {
       case Assembler::Step::kInside:
         break;
       case Assembler::Step::kBetween:
@@ -156,6 +157,19 @@ bool Session::consume() {
       pg::check_interrupts();
       if (Clock::now() >= deadline) return false;
     }
+  }
+}
+
+std::pair<const source::StreamEvent*, Assembler::Step> Session::take_event() {
+  try {
+    const source::StreamEvent* event = stream_->next();
+    return {event, event == nullptr ? Assembler::Step::kBetween : assembler_->take(*event)};
+  } catch (const pg::Error&) {
+    throw;
+  } catch (...) {
+    // What came before a bad event or a lost link is sound, and a link that always fails soon must still get on.
+    if (pg::in_transaction()) commit();
+    throw;
   }
 }
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "worker/binlog/gtid.h"
 #include "worker/health.h"
@@ -42,6 +43,7 @@ class Session {
   void start(const source::Checkpoint& stored);
   void make_missing_targets();
   bool consume();
+  std::pair<const source::StreamEvent*, Assembler::Step> take_event();  // null if none has arrived
   bool finish(Transaction& transaction, const source::StreamEvent& last);
   void reach(const source::StreamEvent& event);
   void sync();

@@ -154,3 +154,15 @@ def test_a_busy_parent_lets_the_copy_of_its_descendants_end(my, pg, cdc):
         cdc.wait()
         assert cdc.events("resync") == resyncs
     cdc.assert_equal()
+
+
+@pytest.mark.servers("mysql80", "mysql84")
+def test_a_cascade_through_a_row_that_is_yet_to_be_read_again(my, cdc):
+    my.execute(FAMILY)
+    my.execute("ALTER TABLE b ADD made INT DEFAULT (id + 1)")
+    cdc.add_database()
+    cdc.wait()
+    my.execute("""
+        SET binlog_row_image = MINIMAL; BEGIN;
+        INSERT INTO b (id, a) VALUES (32, 3); INSERT INTO c VALUES (321, 32); DELETE FROM a WHERE id = 3; COMMIT""")
+    cdc.assert_equal()

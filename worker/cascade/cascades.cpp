@@ -116,6 +116,8 @@ void Cascades::carry_out(const Effect& effect, int depth) {
   if (!lookup) lookup = std::make_unique<Lookup>(flows_, *effect.reference, connection_);
 
   if (const auto hold = syncer_.hold(); hold && hold->flow().table == &child) lookup->doubt_held(hold, effect.key);
+  // Only a flush shows whether a partial image has left the lookup without a row.
+  flows_.feed(*child.lookup).flush();
   if (child.lookup->unsettled()) {
     allow_for_unknown_rows(child);
     read_moved_rows(effect);

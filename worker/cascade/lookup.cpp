@@ -62,7 +62,6 @@ Lookup::Lookup(sync::Flows& flows, const sync::Reference& reference, std::functi
 }
 
 void Lookup::for_each_child(const ParentKey& key, const std::function<void(const apply::Row&)>& visit) {
-  flows_.feed(flow_).flush();
   const pg::Memory scratch;
   const pg::InMemory in_scratch(scratch.get());
   const pg::AsRole owner(pg::relation_owner(flow_.mapping.target));

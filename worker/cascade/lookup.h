@@ -21,8 +21,8 @@ class Lookup {
   // The child table must have a lookup.
   Lookup(sync::Flows& flows, const sync::Reference& reference, std::function<source::Connection&()> connection);
 
-  // Each live child, with the columns of lookup_columns(), in the Applier's memory. `visit` may change the target, and
-  // relieve the Applier.
+  // The lookup must have been flushed. Each live child, with the columns of lookup_columns(), in the Applier's memory.
+  // `visit` may change the target, and relieve the Applier.
   void for_each_child(const ParentKey& key, const std::function<void(const apply::Row& child)>& visit);
 
   // Has the held children read again, since nobody knows whether they were read before the cascade or after it.
