@@ -7,9 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "worker/pg/transaction.h"
-
-struct Tuplesortstate;
+#include "worker/pg/sorter.h"
 
 namespace cdc::sync {
 
@@ -18,14 +16,12 @@ class Tally {
   enum Side : std::uint8_t { kInSource, kLeftSource, kInTarget, kUncertain, kSides };
   using Counts = std::array<std::int64_t, kSides>;
 
-  Tally();
   void add(std::string_view identity, Side side);
-  // Once, with each distinct identity. If this is not called, the end of the transaction cleans up.
+  // Once, with each distinct identity.
   void finish(const std::function<void(std::string_view identity, const Counts& counts)>& visit);
 
  private:
-  pg::Memory memory_;
-  Tuplesortstate* sort_ = nullptr;
+  pg::Sorter sorter_;
   std::string entry_;
 };
 
