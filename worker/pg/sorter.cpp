@@ -1,6 +1,7 @@
 // See sorter.h.
 #include "worker/pg/sorter.h"
 
+#include <algorithm>
 #include <exception>
 
 #include "worker/pg/error.h"
@@ -14,13 +15,13 @@ extern "C" {
 
 namespace cdc::pg {
 
-// Not work_mem, which may be set for other work and would undo the bound on a worker's memory.
-constexpr int kSortKilobytes = 16 << 10;
+// A large work_mem, set for other work, must not undo the bound on a worker's memory.
+constexpr int kMostKilobytes = 16 << 10;
 
 Sorter::Sorter()
     : state_(call([] {
-        return tuplesort_begin_datum(BYTEAOID, ByteaLessOperator, InvalidOid, false, kSortKilobytes, nullptr,
-                                     TUPLESORT_NONE);
+        return tuplesort_begin_datum(BYTEAOID, ByteaLessOperator, InvalidOid, false, std::min(work_mem, kMostKilobytes),
+                                     nullptr, TUPLESORT_NONE);
       })) {}
 
 // An error may have left the sort halfway; the rollback then frees its memory and files.

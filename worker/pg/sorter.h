@@ -1,4 +1,4 @@
-// Sorts byte strings of any total size, within 16 MB and in temporary files. It lives in one transaction.
+// Sorts byte strings of any total size, within work_mem or 16 MB and in temporary files. It lives in one transaction.
 #pragma once
 
 #include <functional>

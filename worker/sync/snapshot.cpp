@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "worker/pg/transaction.h"
 #include "worker/sync/pass.h"
 #include "worker/sync/tally.h"
 
