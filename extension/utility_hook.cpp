@@ -132,12 +132,25 @@ void inspect(Node* statement) {
   if (const std::optional<Reach> reach = reach_of(statement)) catalog::note_change(*reach);
 }
 
+// After the statement, which has checked the caller's rights.
+void follow_reassignment(const ReassignOwnedStmt& statement) {
+  if (!catalog::is_installed() || !catalog::is_known_version()) return;
+  const auto role = [](const RoleSpec* name) { return pg::call([&] { return get_rolespec_oid(name, false); }); };
+  for (int i = 0; i < list_length(statement.roles); ++i) {
+    catalog::reassign_owned(role(list_nth_node(RoleSpec, statement.roles, i)), role(statement.newrole));
+  }
+}
+
 void process_utility(PlannedStmt* plan, const char* text, bool read_only_tree, ProcessUtilityContext context,
                      ParamListInfo params, QueryEnvironment* environment, DestReceiver* receiver,
                      QueryCompletion* completion) {
+  // Settled beforehand, since a statement that ends its transaction may free its own tree.
+  const auto* reassignment =
+      IsA(plan->utilityStmt, ReassignOwnedStmt) ? castNode(ReassignOwnedStmt, plan->utilityStmt) : nullptr;
   pg::entry([&] { inspect(plan->utilityStmt); });
   (next_hook != nullptr ? next_hook : standard_ProcessUtility)(plan, text, read_only_tree, context, params, environment,
                                                                receiver, completion);
+  if (reassignment != nullptr) pg::entry([&] { follow_reassignment(*reassignment); });
 }
 
 }  // namespace

@@ -1,5 +1,8 @@
 -- What the extension stores. Configuration and progress are separate rows, so that a commit of the worker rewrites
 -- little. Users read these tables only through the views.
+--
+-- There are no foreign keys: they would not act in a worker, and a parallel pg_restore would break on them. Rows go
+-- with their source or mapping by the name of the column, source_id or mapping_id.
 
 CREATE TABLE source_config (
   id serial PRIMARY KEY,
@@ -23,7 +26,7 @@ CREATE TABLE source_config (
 );
 
 CREATE TABLE source_progress (
-  source_id integer PRIMARY KEY REFERENCES source_config ON DELETE CASCADE,
+  source_id integer PRIMARY KEY,
   binlog_file text NOT NULL,
   binlog_offset bigint NOT NULL,
   gtid_set text NOT NULL,
@@ -36,7 +39,7 @@ CREATE TABLE source_progress (
 -- add_database and add_route: which tables join by themselves, and how.
 CREATE TABLE rule (
   id serial PRIMARY KEY,
-  source_id integer NOT NULL REFERENCES source_config ON DELETE CASCADE,
+  source_id integer NOT NULL,
   kind text NOT NULL CHECK (kind IN ('database', 'route')),
   subject text NOT NULL,  -- the database, or the route's pattern
   owner regrole NOT NULL,
@@ -59,7 +62,7 @@ CREATE TABLE rule (
 
 -- The definition of each mapped table, and of its ancestors by cascading foreign keys, at the source's position.
 CREATE TABLE tracked_table (
-  source_id integer NOT NULL REFERENCES source_config ON DELETE CASCADE,
+  source_id integer NOT NULL,
   database_name text NOT NULL,
   table_name text NOT NULL,
   definition text NOT NULL,
@@ -72,7 +75,7 @@ CREATE TABLE tracked_table (
 
 -- Where the binlog ended when a database's character set was last read for a CREATE TABLE that names none.
 CREATE TABLE charset_read (
-  source_id integer NOT NULL REFERENCES source_config ON DELETE CASCADE,
+  source_id integer NOT NULL,
   database_name text NOT NULL,
   read_server text NOT NULL,
   read_file text NOT NULL,
@@ -83,8 +86,8 @@ CREATE TABLE charset_read (
 -- One source table feeding one target.
 CREATE TABLE mapping (
   id serial PRIMARY KEY,
-  source_id integer NOT NULL REFERENCES source_config ON DELETE CASCADE,
-  rule_id integer REFERENCES rule ON DELETE CASCADE,
+  source_id integer NOT NULL,
+  rule_id integer,
   -- A link is a table of the extension's own, with just the keys that cascades must be followed through.
   kind text NOT NULL CHECK (kind IN ('table', 'database', 'route', 'link')),
   database_name text NOT NULL,
@@ -109,7 +112,7 @@ CREATE INDEX ON mapping (target);
 CREATE INDEX ON mapping (history) WHERE history IS NOT NULL;
 
 CREATE TABLE mapping_progress (
-  mapping_id integer PRIMARY KEY REFERENCES mapping ON DELETE CASCADE,
+  mapping_id integer PRIMARY KEY,
   failure text,
   dropped boolean NOT NULL DEFAULT false,
   copied boolean NOT NULL DEFAULT false,
@@ -135,7 +138,7 @@ CREATE TABLE mapping_progress (
 -- The keys that the pass under way has met, many to a row.
 CREATE TABLE sync_seen (
   id bigserial,
-  mapping_id integer NOT NULL REFERENCES mapping ON DELETE CASCADE,
+  mapping_id integer NOT NULL,
   keys bytea NOT NULL,
   PRIMARY KEY (mapping_id, id)
 );
@@ -144,7 +147,7 @@ ALTER TABLE sync_seen ALTER keys SET STORAGE EXTERNAL;
 -- Rows to be read again from the source, because a change did not tell all their values.
 CREATE TABLE sync_pending (
   id bigserial PRIMARY KEY,
-  mapping_id integer NOT NULL REFERENCES mapping ON DELETE CASCADE,
+  mapping_id integer NOT NULL,
   columns text[] NOT NULL,  -- those of a foreign key, or none for the table's key
   keys bytea NOT NULL
 );
@@ -152,7 +155,7 @@ CREATE INDEX ON sync_pending (mapping_id, id);
 
 -- The source's own key for each row whose key had a value replaced: a second key for that row is a collision.
 CREATE TABLE replaced_key (
-  mapping_id integer NOT NULL REFERENCES mapping ON DELETE CASCADE,
+  mapping_id integer NOT NULL,
   target_key bytea NOT NULL,  -- SHA-256
   source_key bytea NOT NULL,
   PRIMARY KEY (mapping_id, target_key)
@@ -160,7 +163,7 @@ CREATE TABLE replaced_key (
 
 -- The events of XA transactions that are prepared and not yet committed, in pieces.
 CREATE TABLE xa_prepared (
-  source_id integer NOT NULL REFERENCES source_config ON DELETE CASCADE,
+  source_id integer NOT NULL,
   xid text NOT NULL,
   piece integer NOT NULL,
   events bytea NOT NULL,
@@ -170,7 +173,7 @@ CREATE TABLE xa_prepared (
 CREATE TABLE event_log (
   id bigserial PRIMARY KEY,
   at timestamptz NOT NULL DEFAULT clock_timestamp(),
-  source_id integer NOT NULL REFERENCES source_config ON DELETE CASCADE,
+  source_id integer NOT NULL,
   target text,
   kind text NOT NULL,
   message text NOT NULL

@@ -9,6 +9,7 @@
 extern "C" {
 #include <catalog/namespace.h>
 #include <commands/extension.h>
+#include <utils/guc.h>
 #include <utils/lsyscache.h>
 }
 
@@ -18,6 +19,21 @@ namespace {
 std::string installed_version() {
   return query("SELECT extversion FROM pg_extension WHERE extname = $1", {kExtension}).at(0).text(0);
 }
+
+// Plans are kept, and a table that was small when it was last analyzed can have a million rows a moment later.
+class CatalogSession {
+ public:
+  CatalogSession() : owner_(extension_owner()) {
+    pg::call([] {
+      for (const char* name : {"enable_seqscan", "jit"}) {
+        set_config_option(name, "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+      }
+    });
+  }
+
+ private:
+  pg::AsRole owner_;
+};
 
 }  // namespace
 
@@ -46,13 +62,21 @@ Oid sources_table() {
 Oid extension_owner() { return pg::relation_owner(sources_table()); }
 
 std::vector<pg::Record> query(const std::string& sql, const std::vector<pg::Param>& params) {
-  const pg::AsRole owner(extension_owner());
+  const CatalogSession session;
   return pg::query(sql, params);
 }
 
 std::uint64_t execute(const std::string& sql, const std::vector<pg::Param>& params) {
-  const pg::AsRole owner(extension_owner());
+  const CatalogSession session;
   return pg::execute(sql, params);
+}
+
+void delete_dependents(const char* column, int id) {
+  for (const pg::Record& table : query("SELECT attrelid::regclass FROM pg_extension JOIN pg_attribute"
+                                       " ON attrelid = ANY (extconfig) WHERE extname = $1 AND attname = $2",
+                                       {kExtension, column})) {
+    execute("DELETE FROM " + table.text(0) + " WHERE " + column + " = $1", {id});
+  }
 }
 
 }  // namespace cdc::catalog

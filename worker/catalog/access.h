@@ -1,5 +1,4 @@
 // The way to the extension's own tables, which only its owner may touch. Name them with `mysql_cdc.` in front.
-// Foreign keys do not act in a worker, whose session is a replica's: delete dependent rows by name.
 #pragma once
 
 #include <cstdint>
@@ -21,5 +20,8 @@ Oid sources_table();
 // As pg::query and pg::execute, with the rights of the extension's owner.
 std::vector<pg::Record> query(const std::string& sql, const std::vector<pg::Param>& params = {});
 std::uint64_t execute(const std::string& sql, const std::vector<pg::Param>& params = {});
+
+// Deletes the rows with that id from each of the extension's tables that has the column.
+void delete_dependents(const char* column, int id);
 
 }  // namespace cdc::catalog

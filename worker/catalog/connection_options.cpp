@@ -15,7 +15,8 @@ namespace {
 void require_roles(const Source& source) {
   if (!pg::role_exists(source.owner)) {
     throw pg::Error(ERRCODE_UNDEFINED_OBJECT, "the owner of source \"" + source.name + "\" has been dropped", {},
-                    "Remove the source as a superuser, add it again, and map its tables with adopt => true.");
+                    "Remove the source as a superuser, add it again, and map its tables with adopt => true. "
+                    "REASSIGN OWNED hands a source on before its owner is dropped.");
   }
   const std::string another =
       "SELECT mysql_cdc.alter_source(" + pg::quote_text(source.name) + ", writer => 'another_role');";

@@ -125,9 +125,7 @@ void update_mapping(const Mapping& mapping) {
 }
 
 void delete_mapping(MappingId id) {
-  for (const std::string table : {"mapping_progress", "sync_seen", "sync_pending", "replaced_key"}) {
-    execute("DELETE FROM mysql_cdc." + table + " WHERE mapping_id = $1", {id});
-  }
+  delete_dependents("mapping_id", id);
   execute("DELETE FROM mysql_cdc.mapping WHERE id = $1", {id});
 }
 

@@ -115,10 +115,21 @@ void resume_source(SourceId id, bool new_server) {
 
 void delete_source(SourceId id) {
   for (const Mapping& mapping : source_mappings(id)) delete_mapping(mapping.id);
-  for (const std::string table : {"source_progress", "rule", "tracked_table", "xa_prepared", "event_log"}) {
-    execute("DELETE FROM mysql_cdc." + table + " WHERE source_id = $1", {id});
-  }
+  delete_dependents("source_id", id);
   execute("DELETE FROM mysql_cdc.source_config WHERE id = $1", {id});
+}
+
+void reassign_owned(Oid from, Oid to) {
+  for (const pg::Record& row : query("SELECT id FROM mysql_cdc.source_config WHERE owner::oid = $1"
+                                     " UNION SELECT source_id FROM mysql_cdc.rule WHERE owner::oid = $1"
+                                     " UNION SELECT source_id FROM mysql_cdc.mapping WHERE owner::oid = $1 ORDER BY 1",
+                                     {from})) {
+    lock_for_configuration(static_cast<SourceId>(row.integer(0)));
+  }
+  execute("UPDATE mysql_cdc.source_config SET writer = $2 WHERE owner::oid = $1 AND writer = owner", {from, to});
+  for (const std::string table : {"source_config", "rule", "mapping"}) {
+    execute("UPDATE mysql_cdc." + table + " SET owner = $2 WHERE owner::oid = $1", {from, to});
+  }
 }
 
 source::Checkpoint load_checkpoint(SourceId id) {

@@ -46,6 +46,8 @@ void update_source(const Source& source);  // what alter_source can change
 void pause_source(SourceId id);
 void resume_source(SourceId id, bool new_server);  // and makes this database its home
 void delete_source(SourceId id);
+// Gives `to` the sources, rules and mappings of `from`, and its place as the writer of those sources.
+void reassign_owned(Oid from, Oid to);
 
 // These raise unless the text names a policy.
 OnError parse_on_error(std::string_view text);
