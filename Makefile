@@ -27,7 +27,10 @@ REGRESS_PREP = build/regress
 PG_CPPFLAGS = -DMYSQL_CDC_VERSION='"$(EXTVERSION)"' -isystem $(includedir_server) -isystem $(includedir_internal) \
 	$(patsubst -I%,-isystem %,$(MYSQL_INCLUDES))
 PG_CXXFLAGS = -std=c++20 -fPIC -pthread -Wall -Wextra $(if $(WERROR),-Werror)
-SHLIB_LINK = $(shell $(MYSQL_CONFIG) --libs) -lboost_url $(PURE_LIBS)
+MYSQL_LIBS = $(shell $(MYSQL_CONFIG) --libs 2>/dev/null)
+SHLIB_LINK = $(MYSQL_LIBS) -lboost_url $(PURE_LIBS)
+# Ahead of PostgreSQL's own folder, where a libmysqlclient.so may lead to the other library.
+PG_LDFLAGS = $(filter -L%,$(MYSQL_LIBS))
 MYSQL_INCLUDES := $(shell $(MYSQL_CONFIG) --include 2>/dev/null)
 
 EXTRA_CLEAN = build $(OBJS:.o=.d) test/unit/*.o test/unit/*.d
