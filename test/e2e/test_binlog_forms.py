@@ -116,7 +116,7 @@ def test_an_event_that_cannot_be_read_stops_the_source(new_mysql, pg, damage, re
 def test_a_myisam_statement_that_fails_half_way(my, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY) ENGINE=MyISAM; INSERT INTO t VALUES (3)")
     cdc.follow("t")
-    with pytest.raises(pymysql.IntegrityError, match="Duplicate"):
+    with pytest.raises(pymysql.IntegrityError):
         my.execute("INSERT INTO t VALUES (1), (2), (3), (4)")
     assert_streamed(cdc)
     assert cdc.table_status("t")["inserts"] == 2

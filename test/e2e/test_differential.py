@@ -37,8 +37,10 @@ def well_formed(charset, code):
     if len(code) == 1:
         return code[0] < 0x80 or (japanese and 0xA1 <= code[0] <= 0xDF)
     if charset in ("ujis", "eucjpms"):
-        return len(code) == 3 or within(code[1], (0xA1, 0xDF) if code[0] == 0x8E else high) and (
-            code[0] == 0x8E or code[0] >= 0xA1
+        return (
+            len(code) == 3
+            or within(code[1], (0xA1, 0xDF) if code[0] == 0x8E else high)
+            and (code[0] == 0x8E or code[0] >= 0xA1)
         )
     first, second = {
         "big5": ([(0xA1, 0xF9)], [(0x40, 0x7E), high]),
@@ -90,7 +92,13 @@ class Values:
             self.types[f"DATETIME({scale})"] = lambda s=scale: f"'{self.date()} {self.time(23, s)}'"
             self.types[f"TIMESTAMP({scale}) NULL"] = lambda s=scale: f"'{self.date(1971, 2037)} {self.time(23, s)}'"
             self.types[f"TIME({scale})"] = lambda s=scale: f"'{r.choice('- ')}{self.time(r.choice([0, 837]), s)}'"
-        for name, size in {"CHAR(3)": 3, "CHAR(64)": 64, "CHAR(255)": 255, "VARCHAR(63)": 63, "VARCHAR(64)": 64}.items():
+        for name, size in {
+            "CHAR(3)": 3,
+            "CHAR(64)": 64,
+            "CHAR(255)": 255,
+            "VARCHAR(63)": 63,
+            "VARCHAR(64)": 64,
+        }.items():
             self.types[name] = lambda size=size: self.text(size)
         for name in ("TINYTEXT", "TEXT", "MEDIUMTEXT", "LONGTEXT"):
             self.types[name] = lambda: self.text(60)
@@ -102,7 +110,11 @@ class Values:
             self.types[f"SET({self.labels(count)})"] = lambda count=count: self.bits(count)
         self.types["GEOMETRY"] = lambda: f"POINT({self.double(9):.17e}, {self.double(9):.17e})"
         if flavour == "mariadb":
-            self.types |= {"UUID": lambda: self.uuid(), "INET6": lambda: self.binary(16), "INET4": lambda: self.binary(4)}
+            self.types |= {
+                "UUID": lambda: self.uuid(),
+                "INET6": lambda: self.binary(16),
+                "INET4": lambda: self.binary(4),
+            }
         else:
             self.types["JSON"] = lambda: f"JSON_ARRAY({self.json(3)})"
 
@@ -113,7 +125,9 @@ class Values:
         return "".join(self.random.choices(self.random.choice(["0123456789", "0001", "9"]), k=count))
 
     def decimal(self, digits, scale):
-        return f"{self.random.choice('-+')}{self.digits(self.random.randint(0, digits - scale)) or 0}.{self.digits(scale)}"
+        return (
+            f"{self.random.choice('-+')}{self.digits(self.random.randint(0, digits - scale)) or 0}.{self.digits(scale)}"
+        )
 
     def double(self, exponent):
         mantissa = self.random.choice([self.random.uniform(-9, 9), self.random.randint(-9, 9)])
@@ -125,7 +139,9 @@ class Values:
 
     def time(self, hours, scale):
         r = self.random
-        return f"{r.randint(0, hours):02}:{r.choice([0, 31, 59]):02}:{r.choice([0, 8, 59]):02}.{self.digits(scale) or 0}"
+        return (
+            f"{r.randint(0, hours):02}:{r.choice([0, 31, 59]):02}:{r.choice([0, 8, 59]):02}.{self.digits(scale) or 0}"
+        )
 
     def text(self, longest):
         characters = self.random.choices("a Z'\\\"\n\t\x01é山🌲", k=self.random.randint(0, longest))

@@ -101,7 +101,9 @@ def test_looks_past_renames_and_changes_that_leave_the_columns(my, cdc):
 
 @pytest.mark.one_server
 def test_does_not_guess_a_character_set_that_the_database_has_changed(my, cdc):
-    my.execute(f"ALTER DATABASE {my.name} CHARSET latin1; CREATE TABLE t (s TEXT); INSERT INTO t VALUES ('é'); DROP TABLE t")
+    my.execute(
+        f"ALTER DATABASE {my.name} CHARSET latin1; CREATE TABLE t (s TEXT); INSERT INTO t VALUES ('é'); DROP TABLE t"
+    )
     cdc.add_source()
     assert changes(cdc, "t") == [("+I", {"s": "é"})]
     my.execute(f"ALTER DATABASE {my.name} CHARSET greek")

@@ -162,6 +162,7 @@ def test_refuses_wrong_input_and_other_roles_targets(my, pg, cdc):
         with pytest.raises(psycopg.Error, match=message):
             cdc.select("trace_row", name, key)
     pg.execute(f"""CREATE ROLE stranger LOGIN; GRANT USAGE ON SCHEMA mysql_cdc, {my.name} TO stranger;
-                   GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA mysql_cdc TO stranger; GRANT SELECT ON {target} TO stranger""")
+                   GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA mysql_cdc TO stranger;
+                   GRANT SELECT ON {target} TO stranger""")
     with pytest.raises((psycopg.errors.InsufficientPrivilege, psycopg.errors.UndefinedObject)):
         pg.session(user="stranger").execute("""SELECT mysql_cdc.trace_row(%s, '{"id": 1}')""", [target])

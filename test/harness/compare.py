@@ -71,7 +71,8 @@ def _hashable(value):
 
 
 def _json(text):
-    return _hashable(json.loads(text, parse_float=Decimal, parse_int=Decimal))
+    # MySQL 5.7 prints the line breaks of base64 unescaped.
+    return _hashable(json.loads(text, parse_float=Decimal, parse_int=Decimal, strict=False))
 
 
 def _integer_type(column):

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <boost/algorithm/hex.hpp>
+#include <boost/algorithm/string/replace.hpp>
 #include <charconv>
 #include <chrono>
 #include <cmath>
@@ -256,7 +257,9 @@ binlog::Value parse_field(const schema::Column& column, std::string_view text, b
     case Type::kTime:
       return parse_time(numbers);
     case Type::kJson:
-      return binlog::JsonText{keep(text, arena)};
+      // MySQL 5.7 leaves the line breaks in the base64 of a binary value unescaped, and prints no others.
+      if (text.find('\n') == std::string_view::npos) return binlog::JsonText{keep(text, arena)};
+      return binlog::JsonText{keep(boost::algorithm::replace_all_copy(std::string(text), "\n", "\\n"), arena)};
     case Type::kUuid:
     case Type::kInet4:
     case Type::kInet6:
