@@ -176,6 +176,26 @@ def test_a_swap_is_met_after_the_table_has_moved_on(my, pg, cdc):
     cdc.assert_equal("u", target)
 
 
+def test_cascades_survive_a_swap_of_the_parent_and_a_restore(my, cdc):
+    parent = "CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1), (2), (3), (4)"
+    child = """
+        CREATE TABLE c (id INT PRIMARY KEY, p INT, CONSTRAINT f FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE);
+        /*!40000 ALTER TABLE c DISABLE KEYS */; INSERT INTO c VALUES (1, 1), (2, 2), (3, 3), (4, 4)"""
+    my.execute(f"{parent}; {child}")
+    cdc.follow("c")
+    for statements in [
+        "CREATE TABLE _p_new LIKE p; INSERT INTO _p_new SELECT * FROM p; RENAME TABLE p TO _p_old, _p_new TO p",
+        "DELETE FROM _p_old WHERE id = 1",
+        "ALTER TABLE c DROP FOREIGN KEY f, ADD CONSTRAINT _f FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE",
+        "DROP TABLE _p_old; DELETE FROM p WHERE id = 2",
+        f"SET foreign_key_checks = 0; DROP TABLE c; {child}; DROP TABLE p",
+        f"{parent}; SET foreign_key_checks = 1; DELETE FROM p WHERE id = 3",
+    ]:
+        my.execute(statements)
+        cdc.assert_equal("c")
+    assert my.rows("SELECT id FROM c ORDER BY id") == [(1,), (2,), (4,)]
+
+
 @pytest.mark.skipif(not shutil.which("pt-online-schema-change"), reason="percona-toolkit is not installed")
 def test_pt_online_schema_change_under_load(my, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY, n INT NOT NULL, s VARCHAR(9))")

@@ -4,7 +4,9 @@
 
 #include "worker/pg/error.h"
 #include "worker/pg/transaction.h"
+#include "worker/setup/columns.h"
 #include "worker/setup/indexes.h"
+#include "worker/setup/joining.h"
 #include "worker/setup/setup.h"
 #include "worker/setup/types.h"
 
@@ -22,6 +24,10 @@ using setup::common_type;
 using setup::conversion;
 using setup::same_family;
 
+std::string type_changed(const Retype& change) {
+  return "the type of column " + pg::quote_name(change.column) + " changed";
+}
+
 // Shards may get one ALTER at different times, and the column must hold the values of all.
 PgType type_for_all_shards(const Target& target, const Retype& change) {
   PgType type = change.after;
@@ -29,9 +35,13 @@ PgType type_for_all_shards(const Target& target, const Retype& change) {
     const auto pair = std::ranges::find(shard.columns, change.column, &catalog::ColumnPair::target);
     if (shard.dropped || pair == shard.columns.end()) continue;
     const auto tracked = catalog::find_tracked(shard.source, shard.table);
-    const auto place = tracked ? schema::find_column(tracked->table, pair->source) : std::nullopt;
-    if (!place) continue;
-    const PgType other = apply::natural_type(tracked->table.columns[*place]);
+    if (!tracked) continue;
+    setup::Shape shape;
+    // A shard whose query no longer fits its table has failed, and writes nothing.
+    if (setup::attempt([&] { shape = setup::shape_of(shard, tracked->table); })) continue;
+    const auto column = std::ranges::find(shape.columns, pair->source, &setup::Shape::Column::source);
+    if (column == shape.columns.end()) continue;
+    const PgType other = column->type;
     // The values of a shorter bit string cannot be written to a longer one.
     type = type.oid == BITOID && other != type ? PgType{TEXTOID} : common_type(type, other);
   }
@@ -58,8 +68,8 @@ bool attempt(const std::function<bool()>& change) {
   }
 }
 
-// For a type that does not hold every value of the old one. A resync follows.
-bool convert(const Target& target, const Retype& change, PgType from, PgType to) {
+// For a type that does not hold every value of the old one.
+bool convert(Target& target, const Retype& change, PgType from, PgType to) {
   const std::string name = pg::quote_name(change.column);
   const std::string converted = conversion(name, from, to);
   const std::string kept = target.kept_rows();
@@ -75,6 +85,7 @@ bool convert(const Target& target, const Retype& change, PgType from, PgType to)
     });
   };
   if (convert_by(converted)) return true;
+  target.resync = type_changed(change);
   if (!change.in_key) return convert_by("CASE WHEN " + kept + " THEN " + converted + " END");
   if (!target.emptied) throw NeedsEmptying{};
   return false;
@@ -90,7 +101,7 @@ bool retype(Target& target, const Retype& change) {
   const PgType wanted = follows ? type_for_all_shards(target, change) : change.after;
   // As text, 1.5 is not 1.50.
   if (!same_family(present, change.after) || !same_family(wanted, change.after)) {
-    target.resync = "the type of column " + pg::quote_name(change.column) + " changed";
+    target.resync = type_changed(change);
   }
   // A type that the user chose is only ever widened.
   if (present == wanted || (!follows && !same_family(present, wanted))) return false;
@@ -101,7 +112,7 @@ bool retype(Target& target, const Retype& change) {
     if (!target.is_route() && (present.oid == BITOID || !same_family(present, wanted))) {
       target.set_aside(change.column);
       target.alter("ADD " + pg::quote_name(change.column) + ' ' + apply::type_sql(wanted));
-      target.resync = "the type of column " + pg::quote_name(change.column) + " changed";
+      target.resync = type_changed(change);
       return true;
     }
     target.log("column " + pg::quote_name(change.column) + " is " + apply::type_sql(common) + ", since " +
