@@ -81,3 +81,13 @@ def test_a_resync_rewrites_only_rows_that_differ(my, pg, cdc):
     cdc.call("resync", target)
     cdc.assert_equal()
     assert pg.value(f"SELECT xmin::text FROM {target} WHERE id = 1") == untouched
+
+
+def test_a_resync_notices_ddl_that_was_never_logged(my, cdc):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT); INSERT INTO t VALUES (1, 2, 3)")
+    target = cdc.follow("t")
+    my.execute("SET sql_log_bin = 0; ALTER TABLE t MODIFY a INT AFTER b; SET sql_log_bin = 1")
+    cdc.call("resync", target)
+    cdc.wait()
+    my.execute("INSERT INTO t (id, a, b) VALUES (4, 5, 6)")
+    cdc.assert_equal()

@@ -6,6 +6,7 @@
 
 #include "worker/catalog/settings.h"
 #include "worker/source/server.h"
+#include "worker/source/tables.h"
 #include "worker/sync/pass.h"
 
 namespace cdc::sync {
@@ -19,6 +20,15 @@ constexpr int kThrottledChunksPerSecond = 5;
 bool has_rows_to_read(const catalog::Pass& pass) { return pass.wanted() && !(pass.under_way() && pass.read_all); }
 
 bool is_done(const Flow& flow) { return flow.pass.under_way() && flow.pass.read_all && flow.pending_before_sweep == 0; }
+
+bool has_same_shape(const schema::Table& a, const schema::Table& b) {
+  const auto is_same = [](const schema::Column& x, const schema::Column& y) {
+    return x.name == y.name && x.type == y.type && x.is_unsigned == y.is_unsigned && x.charset == y.charset &&
+           x.labels.size() == y.labels.size();
+  };
+  return std::ranges::equal(a.columns, b.columns, is_same) && schema::key_columns(a) == schema::key_columns(b) &&
+         a.foreign_keys.size() == b.foreign_keys.size();
+}
 
 source::ChunkRequest make_request(const Flow& flow, const source::Checkpoint& applied) {
   source::ChunkRequest request;
@@ -155,6 +165,7 @@ void Syncer::start(Flow& flow, const source::Checkpoint& applied) {
     if (!fill_in_pending(flow, request)) return;
   } else {
     if (!flow.pass.under_way()) {
+      if (flow.pass.copied && !definition_holds(flow)) return;
       paged_.erase(&flow);
       unsure_.erase(&flow);
       begin_pass(flows_, flow);
@@ -169,6 +180,19 @@ void Syncer::start(Flow& flow, const source::Checkpoint& applied) {
   }
   if (!reader_) reader_.emplace(link_.options, link_.wake);
   reader_->start(std::move(request));
+}
+
+// DDL under sql_log_bin = 0 can leave the table maps as they were, as when it swaps two columns of one type. A resync
+// is what a user then reaches for, so it must not trust the tracked definition.
+bool Syncer::definition_holds(Flow& flow) {
+  try {
+    const std::optional<source::TableAt> now = source::read_table(link_.connection(), flow.mapping.table);
+    if (now && has_same_shape(now->table, flow.table->definition())) return true;
+    throw source::Error(source::Error::Kind::kChanged, "the source's table has other columns or keys");
+  } catch (const source::Error&) {
+    handle_read_error(flow);
+    return false;
+  }
 }
 
 bool Syncer::fill_in_pending(Flow& flow, source::ChunkRequest& request) {

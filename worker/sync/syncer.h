@@ -65,6 +65,7 @@ class Syncer {
   bool can_read(const Flow& flow, const binlog::Position& applied) const;
   Flow* next_flow(const binlog::Position& applied);
   void start(Flow& flow, const source::Checkpoint& applied);
+  bool definition_holds(Flow& flow);
   bool fill_in_pending(Flow& flow, source::ChunkRequest& request);
   void advance(const Read& read, const source::Chunk& chunk);
   void finish_if_done(Flow& flow, const binlog::Position& applied);
