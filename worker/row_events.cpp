@@ -107,6 +107,12 @@ void RowEvents::apply_rows(const binlog::Rows& rows, const Mapped& mapped, const
     return table.flows.empty() ? converter.convert(values, mapped.shape->referenced) : converter.convert(values);
   };
 
+  // Mostly an old row serves only to name the row that changes.
+  const auto keeps_history = [](const sync::Flow* flow) { return flow->mapping.history != 0; };
+  const bool key_suffices = !table.key.empty() && table.children.empty() && !rows.partial_json &&
+                            std::ranges::none_of(table.flows, keeps_history);
+  const auto convert_old = [&] { return key_suffices ? converter.convert(before_, table.key) : convert(before_); };
+
   binlog::RowReader reader(mapped.shape->layout, rows);
   for (arena_.release(); reader.next(before_, after_, arena_); arena_.release()) {
     const bool is_partial = has_after && !reader.full_images();
@@ -115,7 +121,7 @@ void RowEvents::apply_rows(const binlog::Rows& rows, const Mapped& mapped, const
     if (is_partial) fill_in(table.definition(), rows.kind);
     {
       const pg::InMemory in_batch(flows_.applier().memory());
-      const apply::Row before = has_before ? convert(before_) : apply::Row{};
+      const apply::Row before = has_before ? convert_old() : apply::Row{};
       const apply::Row after = has_after ? convert(after_) : apply::Row{};
       if (rows.partial_json) resolve_patches(before, after, width);
       syncer_.deliver(table, has_before ? &before : nullptr, has_after ? &after : nullptr, origin, position);

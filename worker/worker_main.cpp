@@ -1,4 +1,8 @@
 // The entry point of a source's worker. If the process ends while it has its slot, the launcher starts another.
+#if __has_include(<malloc.h>)
+#include <malloc.h>
+#endif
+
 #include <optional>
 #include <string>
 
@@ -39,7 +43,16 @@ void show_name(const std::string& source) {
   });
 }
 
+// Each batch frees its memory and the next takes it again. By default that goes through the kernel, page by page.
+void keep_freed_memory() {
+#ifdef M_TRIM_THRESHOLD
+  mallopt(M_MMAP_THRESHOLD, 12 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+#endif
+}
+
 void work(catalog::WorkerId id) {
+  keep_freed_memory();
   pg::exit_without_handlers();
   handle_signals();
   if (!catalog::claim_slot(id)) return;

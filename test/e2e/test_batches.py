@@ -1,5 +1,7 @@
 """Sorting and folding a batch must not show, whatever the target looks like."""
 
+import random
+
 import pytest
 from harness.model import COLUMNS, Model, target_rows
 
@@ -98,4 +100,23 @@ def test_an_append_still_finds_the_rows_among_it(my, pg, cdc):
     rows = ", ".join(f"({a}, '{b}', 1)" for a in range(8) for b in "abcdemz")
     my.execute(f"INSERT INTO t VALUES {rows} ON DUPLICATE KEY UPDATE v = 2")
     cdc.assert_equal()
+    assert cdc.events("error") == []
+
+
+@pytest.mark.parametrize("key", ["a", "b", "c, a", "b, c"])
+def test_dense_and_sparse_keys_over_many_index_pages(my, cdc, key):
+    my.execute(f"CREATE TABLE t (a BIGINT, b VARCHAR(9), c SMALLINT, v INT, PRIMARY KEY ({key}))")
+    cdc.follow("t")
+    cdc.follow("t", target="public.soft", on_delete="soft")
+    chance = random.Random(1)
+    for number in range(3):
+        my.execute("BEGIN")
+        for _ in range(8):
+            first, step = chance.randrange(3000), chance.choice([1, 1, 2, 7, 40])
+            keys = range(first, first + 1500, step)
+            rows = ", ".join(f"({a}, 'k{a}', {a % 3}, {number})" for a in keys)
+            my.execute(f"INSERT INTO t VALUES {rows} ON DUPLICATE KEY UPDATE v = v + 1")
+            my.execute(f"DELETE FROM t WHERE a % {chance.choice([1, 3, 50])} = 0 AND a - {first} BETWEEN 900 AND 1300")
+        my.execute("COMMIT")
+        cdc.assert_equal()
     assert cdc.events("error") == []

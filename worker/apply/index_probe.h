@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <span>
-#include <vector>
 
 #include "worker/pg/types.h"
 
@@ -28,25 +27,13 @@ class IndexProbe {
   bool first(TupleTableSlot* row);  // the first row that has the values set
   bool next(TupleTableSlot* row);
 
-  // Notes the index's last entry among those that share the first `fixed` of the values set. From then on, first()
-  // answers for greater values without a look. It holds until the snapshot sees more rows.
-  void note_last_entry(std::size_t fixed);
-  void forget_last_entry() { knows_last_ = false; }
-
   void close();
 
  private:
-  bool is_past_last_entry() const;
-
-  Relation table_;
-  Relation index_;
   int columns_;
-  SnapshotData* snapshot_;
   MemoryContext memory_;
   ScanKeyData* keys_ = nullptr;
   IndexScanDescData* scan_ = nullptr;
-  bool knows_last_ = false;
-  std::vector<Datum> last_;  // empty if there is no entry at all
 };
 
 }  // namespace cdc::apply

@@ -16,6 +16,16 @@ using Run = std::span<const Change* const>;
 using Kind = Change::Kind;
 using Told = Change::Told;
 
+// In key order, changes and their rows lie all over the batch's memory.
+void prefetch(Run next) {
+  constexpr std::size_t kAhead = 4;
+  if (next.size() <= 2 * kAhead) return;
+  __builtin_prefetch(next[2 * kAhead]);
+  __builtin_prefetch(next[2 * kAhead - 1]);
+  __builtin_prefetch(next[kAhead]->row.values);
+  __builtin_prefetch(next[kAhead - 1]->row.values);
+}
+
 class KeyedBatch {
  public:
   KeyedBatch(Flush& flush, std::size_t size)
@@ -31,6 +41,7 @@ class KeyedBatch {
       Run window = changes.first(store_.expect(changes));
       changes = changes.subspan(window.size());
       while (!window.empty()) {
+        prefetch(window);
         std::size_t length = 1;
         while (!target_.has_triggers && length < window.size() && window[length]->group == window[0]->group) ++length;
         window = window.subspan(apply_run(window.first(length)));

@@ -11,6 +11,7 @@
 
 #include "worker/apply/change.h"
 #include "worker/apply/index_probe.h"
+#include "worker/apply/index_walk.h"
 #include "worker/apply/target.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
@@ -79,6 +80,7 @@ class Leaf {
 
  private:
   struct Finder {
+    Relation index;
     IndexProbe probe;
     std::vector<std::size_t> entries;  // for each column of the probe
     void aim(const Row& row);
@@ -116,7 +118,8 @@ class Leaf {
   std::optional<Place> last_written_ = 0;  // nothing while that row is a waiting insert
 
   std::optional<Finder> by_key_;
-  int misses_ = 0;
+  std::optional<IndexWalk> walk_;
+  std::vector<Datum> key_;
   std::map<const std::size_t*, std::optional<Finder>> by_unique_;
   std::optional<IndexProbe> by_hash_;
   std::optional<int> hash_index_;

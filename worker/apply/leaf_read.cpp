@@ -20,9 +20,6 @@ extern "C" {
 namespace cdc::apply {
 namespace {
 
-// So many keys in a row that the table lacks look like an append.
-constexpr int kMissesOfAnAppend = 4;
-
 bool compares_bytes(Relation index) {
   return pg::call([&] {
     return std::all_of(index->rd_indcollation, index->rd_indcollation + index->rd_index->indnkeyatts,
@@ -70,7 +67,7 @@ std::optional<Leaf::Finder> Leaf::make_finder(std::span<const std::size_t> entri
   if (partial == Partial::kAccept && !(is_unique_on(index, entries.size()) && compares_bytes(index))) {
     return std::nullopt;
   }
-  Finder finder{IndexProbe(relation_, index, entries.size(), snapshot, opened_.memory), {}};
+  Finder finder{index, IndexProbe(relation_, index, entries.size(), snapshot, opened_.memory), {}};
   for (std::size_t i = 0; i < entries.size(); ++i) {
     finder.entries.push_back(entries[std::ranges::find(numbers, index->rd_index->indkey.values[i]) - numbers.begin()]);
   }
@@ -83,17 +80,16 @@ bool Leaf::find(const Row& row) {
     throw pg::Error(ERRCODE_T_R_SERIALIZATION_FAILURE,
                     "the index on the key of target table " + opened_.target.name + " has just been dropped");
   }
+  // A trigger may insert any key at any time.
+  const auto has_value = [&](std::size_t entry) { return row.cells[entry] == Cell::kValue; };
+  if (!opened_.target.has_triggers && std::ranges::all_of(by_key_->entries, has_value)) {
+    if (!walk_) walk_.emplace(relation_, by_key_->index, by_key_->entries.size(), opened_.snapshot, opened_.memory);
+    key_.clear();
+    for (const std::size_t entry : by_key_->entries) key_.push_back(row.values[entry]);
+    if (const std::optional<bool> found = walk_->find(key_, current_)) return *found;
+  }
   by_key_->aim(row);
-  if (by_key_->probe.first(current_)) {
-    misses_ = 0;
-    return true;
-  }
-  // A trigger may insert any key.
-  if (++misses_ == kMissesOfAnAppend && !opened_.target.has_triggers) {
-    const auto varies = [&](std::size_t entry) { return entry >= opened_.target.constants; };
-    by_key_->probe.note_last_entry(std::ranges::find_if(by_key_->entries, varies) - by_key_->entries.begin());
-  }
-  return false;
+  return by_key_->probe.first(current_);
 }
 
 bool Leaf::find_unique(std::span<const std::size_t> entries, const Row& row) {

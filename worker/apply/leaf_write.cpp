@@ -241,13 +241,13 @@ Leaf::Place Leaf::last_written() {
 
 void Leaf::next_command() {
   write_inserts();
-  misses_ = 0;
-  if (by_key_) by_key_->probe.forget_last_entry();
+  if (walk_) walk_->stop();
 }
 
 void Leaf::close() {
   write_inserts();
   if (by_key_) by_key_->probe.close();
+  if (walk_) walk_->close();
   if (by_hash_) by_hash_->close();
   for (auto& [entries, finder] : by_unique_) {
     if (finder) finder->probe.close();
