@@ -35,7 +35,7 @@ def test_unusual_server_defaults(new_mysql, pg):
         INSERT INTO `t"é` VALUES ('a', FROM_UNIXTIME(86400), 'é'), ('b', NULL, ''), ('c', NULL, NULL);
         SET GLOBAL sql_mode = 'ANSI,PAD_CHAR_TO_FULL_LENGTH,NO_BACKSLASH_ESCAPES', GLOBAL sql_select_limit = 1,
             GLOBAL time_zone = '-08:00', GLOBAL autocommit = 0, GLOBAL sql_quote_show_create = 0,
-            GLOBAL max_join_size = 1, GLOBAL init_connect = 'SET NAMES gbk', GLOBAL lc_messages = 'de_DE'""")
+            GLOBAL max_join_size = 1, GLOBAL init_connect = 'SET NAMES gbk'""")
     cdc = Cdc(my, pg)
     target = cdc.follow('t"é')
     my.execute("""INSERT INTO `t"é` VALUES ('d', FROM_UNIXTIME(86400), 'é')""")

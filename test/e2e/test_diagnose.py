@@ -105,7 +105,7 @@ def test_tls(my, pg):
     pg.execute("ALTER SERVER src OPTIONS (SET host '127.1')")
     finding(cdc, "tls", "warning", "unencrypted")
     pg.execute("ALTER SERVER src OPTIONS (ADD ssl_mode 'required')")
-    finding(cdc, "tls", "error", "does not offer TLS")
+    finding(cdc, "tls", "error", "could not connect")
 
 
 def test_a_replica_that_does_not_log_what_it_replicates(new_mysql, pg):

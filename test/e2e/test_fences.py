@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 from harness import Cdc, replication
+from harness.system import TOOLS
 
 
 def hold_commits(server):
@@ -19,7 +20,8 @@ def hold_commits(server):
 
 @pytest.mark.parametrize("gtids", [False, True])
 def test_a_commit_that_is_logged_but_not_yet_visible(new_mysql, flavour, pg, gtids):
-    my = new_mysql(*replication.replica_options(flavour, 1, gtids)).create_database()
+    plugins = [f"--plugin-dir={TOOLS}/mysql57/lib/plugin"] if flavour == "mysql57" else []
+    my = new_mysql(*plugins, *replication.replica_options(flavour, 1, gtids)).create_database()
     tables = {"keyed": "id INT PRIMARY KEY", "keyless": "id INT"}
     changes = ""
     for table, id_column in tables.items():

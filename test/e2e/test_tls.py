@@ -60,6 +60,7 @@ def refused(my, pg, address, message):
         Cdc(my, pg).add_source(address)
 
 
+@pytest.mark.servers("mariadb", "mysql80", "mysql84", "mysql96")  # 5.7.20 does not turn TLS on with these keys
 def test_modes_and_client_certificates(my, pg, keys):
     ca, other_ca = keys / "ca.pem", keys / "other_ca.pem"
     assert streams(my, pg, url(my, ssl_mode="disabled")).startswith("not encrypted")
