@@ -85,6 +85,7 @@ def test_json_is_the_same_by_copy_and_stream(my, pg, cdc):
         "JSON_OBJECT('k', REPEAT('x', 70000), 'l', JSON_ARRAY(70000, 1))",
         "JSON_ARRAY(TIME'-01:02:03.4', TIMESTAMP'2031-05-06 07:08:09', CAST(REPEAT('z', 100) AS BINARY))",
         "'\"only a string\"'",
+        f"JSON_ARRAY(CONVERT(x'{bytes(range(1, 128)).hex()}' USING utf8mb4))",
         "'7'",
         "'true'",
         f"'{'[' * 90}{']' * 90}'",

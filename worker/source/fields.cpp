@@ -142,6 +142,15 @@ std::uint64_t parse_bits(const schema::Column& column, std::string_view bytes) {
   return bits;
 }
 
+// MySQL 5.7 does not escape U+001F, nor the line breaks in the base64 of a binary value. Both occur only in strings.
+binlog::JsonText parse_json(std::string_view text, binlog::Arena& arena) {
+  if (text.find('\n') == std::string_view::npos && text.find('\x1f') == std::string_view::npos)
+    return {keep(text, arena)};
+  std::string escaped = boost::algorithm::replace_all_copy(std::string(text), "\n", "\\n");
+  boost::algorithm::replace_all(escaped, "\x1f", "\\u001f");
+  return {keep(escaped, arena)};
+}
+
 binlog::Bytes parse_hex(const schema::Column& column, std::string_view text, binlog::Arena& arena) {
   if (text.size() != 2 * (column.type == Type::kInet4 ? sizeof(in_addr) : kUuidSize)) throw misfit(column);
   return {keep(boost::algorithm::unhex(std::string(text)), arena)};
@@ -257,9 +266,7 @@ binlog::Value parse_field(const schema::Column& column, std::string_view text, b
     case Type::kTime:
       return parse_time(numbers);
     case Type::kJson:
-      // MySQL 5.7 leaves the line breaks in the base64 of a binary value unescaped, and prints no others.
-      if (text.find('\n') == std::string_view::npos) return binlog::JsonText{keep(text, arena)};
-      return binlog::JsonText{keep(boost::algorithm::replace_all_copy(std::string(text), "\n", "\\n"), arena)};
+      return parse_json(text, arena);
     case Type::kUuid:
     case Type::kInet4:
     case Type::kInet6:
