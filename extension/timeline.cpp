@@ -35,7 +35,7 @@ void Timeline::take_rows(const schema::TableName& name, const binlog::Position& 
   current(name).period->last_rows = end;
 }
 
-void Timeline::take_statement(const LoggedStatement& logged, bool doubtful, const binlog::Position& end) {
+void Timeline::take_statement(const binlog::LoggedStatement& logged, bool doubtful, const binlog::Position& end) {
   pass({end.file, end.offset - 1});
   now_ = end;
   const schema::Statement& statement = logged.statement;

@@ -29,7 +29,7 @@ class Timeline {
 
   // These three are called in the binlog's order, with the end of the event's transaction. A `doubtful` statement may
   // have been carried out only in part, or on a temporary table.
-  void take_statement(const LoggedStatement& logged, bool doubtful, const binlog::Position& end);
+  void take_statement(const binlog::LoggedStatement& logged, bool doubtful, const binlog::Position& end);
   void take_rows(const schema::TableName& name, const binlog::Position& end);
   void pass(const binlog::Position& position);  // all statements up to there are taken
 

@@ -140,7 +140,7 @@ void Replay::apply_events(const Transaction& transaction, const binlog::Format& 
 
 void Replay::apply_statement(const binlog::Query& query, const binlog::Header& header, const binlog::Format& format,
                              const apply::Origin& origin, const binlog::Position& end) {
-  const LoggedStatement logged = read_statement(query, format, dialect_);
+  const binlog::LoggedStatement logged = read_statement(query, format, dialect_);
   if (std::holds_alternative<schema::Write>(logged.statement)) {
     StatementWrites writes;
     writes.add(query);

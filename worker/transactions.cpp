@@ -4,9 +4,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "worker/binlog/charset.h"
-#include "worker/follow/follow.h"
-
 namespace cdc {
 namespace {
 
@@ -15,17 +12,6 @@ std::int64_t logged_at(const source::StreamEvent& event) {
 }
 
 }  // namespace
-
-LoggedStatement read_statement(const binlog::Query& query, const binlog::Format& format,
-                               const schema::Dialect& server) {
-  schema::Dialect dialect = follow::dialect_of(query, format, server.lower_case_table_names);
-  binlog::Arena arena;
-  const std::string_view charset = binlog::charset_of_collation(query.client_collation, format.flavor);
-  const binlog::Converted text = charset.empty() ? binlog::clean_utf8(query.sql, arena)
-                                                 : binlog::CharsetConverter(charset).to_utf8(query.sql, arena);
-  schema::Statement statement = query.load_data ? schema::Write{} : schema::parse_statement(text.text, dialect);
-  return {std::string(text.text), text.replaced, std::move(dialect), std::move(statement)};
-}
 
 void StatementWrites::add(const binlog::Query& query) {
   connection_id = query.connection_id;

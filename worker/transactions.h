@@ -13,20 +13,12 @@
 #include <vector>
 
 #include "worker/binlog/event.h"
+#include "worker/binlog/logged_statement.h"
 #include "worker/pg/spool.h"
 #include "worker/schema/statement.h"
 #include "worker/source/stream.h"
 
 namespace cdc {
-
-// A query event's statement, read under that event's own character set and sql_mode.
-struct LoggedStatement {
-  std::string sql;       // UTF-8
-  bool garbled = false;  // it had bytes that are not text
-  schema::Dialect dialect;
-  schema::Statement statement;
-};
-LoggedStatement read_statement(const binlog::Query& query, const binlog::Format& format, const schema::Dialect& server);
 
 // The writes that a transaction logged as statements. They count even if rolled back, since MyISAM keeps them.
 struct StatementWrites {

@@ -26,15 +26,12 @@ struct Context {
   std::function<void(const catalog::Mapping&, const schema::Table&)> empty_target;
 
   // The rest is about the statement's event, and not needed by reread.
-  schema::Dialect dialect{};  // from dialect_of
+  schema::Dialect dialect{};  // of the LoggedStatement
   std::string time_zone{};    // Query::time_zone
   // The event has an error code or is flagged as thread-specific, so that it may have been carried out only in part,
   // or on a temporary table that hides a mapped one.
   bool doubtful = false;
 };
-
-// The dialect in which to parse the event's statement.
-schema::Dialect dialect_of(const binlog::Query& query, const binlog::Format& format, bool lower_case_table_names);
 
 // Whether the statement may touch a tracked or mapped table, or make one that a rule covers. It is asked for every DDL
 // statement, before the targets are closed, and changes nothing.

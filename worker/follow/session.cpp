@@ -6,8 +6,6 @@
 namespace cdc::follow {
 namespace {
 
-constexpr std::uint32_t kMariaExplicitDefaults = 1U << 24;  // in flags2, since 10.10
-
 std::optional<schema::Charset> read_charset(const Context& context, const std::string& database) {
   source::Connection& connection = context.connection();
   const source::Rows rows = connection.query(
@@ -20,14 +18,6 @@ std::optional<schema::Charset> read_charset(const Context& context, const std::s
 }
 
 }  // namespace
-
-schema::Dialect dialect_of(const binlog::Query& query, const binlog::Format& format, bool lower_case_table_names) {
-  const bool explicit_defaults = format.flavor == schema::Flavor::kMariaDb
-                                     ? format.version >= 101000 && (query.flags2 & kMariaExplicitDefaults) != 0
-                                     : query.explicit_defaults_for_timestamp.value_or(format.version >= 80000);
-  return {format.flavor,          format.version,   query.sql_mode, std::string(query.database),
-          lower_case_table_names, explicit_defaults};
-}
 
 schema::Surroundings surroundings_of(const Context& context, const std::string& database) {
   const auto to_utc = [&context](const std::string& local) -> std::optional<std::string> {

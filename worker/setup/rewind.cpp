@@ -7,11 +7,10 @@
 #include <variant>
 #include <vector>
 
-#include "worker/binlog/charset.h"
-#include "worker/binlog/event.h"
+#include "worker/binlog/logged_statement.h"
 #include "worker/catalog/ancestors.h"
 #include "worker/pg/error.h"
-#include "worker/schema/statement.h"
+#include "worker/schema/redefinition.h"
 #include "worker/source/server.h"
 #include "worker/source/stream.h"
 
@@ -22,38 +21,11 @@ namespace {
 
 using schema::TableName;
 
-// Whether a statement may change what the name stands for.
-struct Redefines {
-  const TableName& name;
-
-  bool operator()(const schema::CreateTable& create) const { return create.name == name && !create.if_not_exists; }
-  bool operator()(const schema::AlterTable& alter) const { return alter.name == name || alter.new_name == name; }
-  bool operator()(const schema::RenameTables& rename) const {
-    return std::ranges::any_of(rename.steps, [&](const auto& step) { return step.from == name || step.to == name; });
-  }
-  bool operator()(const schema::DropTables& drop) const { return std::ranges::count(drop.names, name) > 0; }
-  bool operator()(const schema::DropDatabase& drop) const { return drop.name == name.database; }
-  bool operator()(const schema::CreateDatabase& create) const {
-    return create.or_replace && create.name == name.database;
-  }
-  bool operator()(const schema::Unreadable& text) const { return std::ranges::count(text.tables, name) > 0; }
-  bool operator()(const auto& /*other*/) const { return false; }
-};
-
 struct Search {
   catalog::Tracked tracked;
   binlog::Position holds_from;
   bool has_rows = false;
 };
-
-schema::Statement read_statement(const binlog::Query& query, schema::Dialect dialect) {
-  dialect.sql_mode = query.sql_mode;
-  dialect.database = query.database;
-  const std::string_view charset = binlog::charset_of_collation(query.client_collation, dialect.flavor);
-  binlog::Arena arena;
-  return schema::parse_statement(
-      binlog::CharsetConverter(charset.empty() ? "utf8mb4" : charset).to_utf8(query.sql, arena).text, dialect);
-}
 
 void meet_statement(std::vector<Search>& searches, const schema::Statement& statement, const binlog::Position& end) {
   for (auto& search : searches) {
@@ -61,7 +33,7 @@ void meet_statement(std::vector<Search>& searches, const schema::Statement& stat
     if (end > search.tracked.read_at) continue;
     const auto* create = std::get_if<schema::CreateTable>(&statement);
     const bool first_create = create != nullptr && create->name == name && !search.has_rows;
-    if (!first_create && !std::visit(Redefines{name}, statement)) continue;
+    if (!first_create && !schema::may_redefine(statement, name)) continue;
     if (search.has_rows) {
       const std::string position = binlog::to_string(end);
       throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
@@ -105,7 +77,7 @@ void rewind_tracked(const catalog::Source& source, source::Connection& connectio
         if (table.table == map->table && table.database == map->database) search.has_rows = true;
       }
     } else if (const auto* query = std::get_if<binlog::Query>(&event); query != nullptr && query->sql != "BEGIN") {
-      meet_statement(searches, read_statement(*query, dialect), next->end);
+      meet_statement(searches, binlog::read_statement(*query, *next->format, dialect).statement, next->end);
     }
   }
   for (auto& search : searches) {

@@ -2,14 +2,14 @@
 // once, but cannot make a right one look wrong.
 #include "worker/sync/verify_changes.h"
 
-#include <algorithm>
 #include <map>
 #include <set>
 
-#include "worker/binlog/charset.h"
+#include "worker/binlog/logged_statement.h"
 #include "worker/binlog/rows.h"
 #include "worker/catalog/ancestors.h"
 #include "worker/pg/error.h"
+#include "worker/schema/redefinition.h"
 #include "worker/source/server.h"
 #include "worker/source/stream.h"
 
@@ -19,23 +19,12 @@ namespace {
 using schema::TableName;
 
 // Whether a statement may change the rows or the definition of a table.
-struct Touches {
-  const TableName& name;
-
-  bool operator()(const schema::CreateTable& create) const { return create.name == name; }
-  bool operator()(const schema::AlterTable& alter) const {
-    return alter.name == name || alter.new_name == name || alter.other == name;
-  }
-  bool operator()(const schema::RenameTables& rename) const {
-    return std::ranges::any_of(rename.steps, [&](const auto& step) { return step.from == name || step.to == name; });
-  }
-  bool operator()(const schema::DropTables& drop) const { return std::ranges::count(drop.names, name) > 0; }
-  bool operator()(const schema::TruncateTable& truncate) const { return truncate.name == name; }
-  bool operator()(const schema::DropDatabase& drop) const { return drop.name == name.database; }
-  bool operator()(const schema::CreateDatabase& create) const { return create.name == name.database; }
-  bool operator()(const schema::Unreadable& text) const { return std::ranges::count(text.tables, name) > 0; }
-  bool operator()(const auto& /*other*/) const { return false; }
-};
+bool touches(const schema::Statement& statement, const TableName& name) {
+  const auto* truncate = std::get_if<schema::TruncateTable>(&statement);
+  const auto* alter = std::get_if<schema::AlterTable>(&statement);
+  return schema::may_redefine(statement, name) || (truncate != nullptr && truncate->name == name) ||
+         (alter != nullptr && alter->other == name);
+}
 
 class ChangeReader {
  public:
@@ -60,7 +49,7 @@ class ChangeReader {
     } else if (const auto* rows = std::get_if<binlog::Rows>(&event)) {
       take_rows(*rows);
     } else if (const auto* query = std::get_if<binlog::Query>(&event)) {
-      take_statement(*query);
+      take_statement(binlog::read_statement(*query, *next.format, dialect_).statement);
     } else if (std::holds_alternative<binlog::Incident>(event) || std::holds_alternative<binlog::Unknown>(event)) {
       unseen_ = "an event that it cannot replay";
     }
@@ -120,21 +109,14 @@ class ChangeReader {
         {.identity = *identity, .numbers = {.whole_changes = whole ? 1U : 0U, .partial_changes = whole ? 0U : 1U}});
   }
 
-  void take_statement(const binlog::Query& query) {
-    dialect_.sql_mode = query.sql_mode;
-    dialect_.database = query.database;
-    const std::string_view charset = binlog::charset_of_collation(query.client_collation, dialect_.flavor);
-    binlog::Arena arena;
-    const schema::Statement statement = schema::parse_statement(
-        binlog::CharsetConverter(charset.empty() ? "utf8mb4" : charset).to_utf8(query.sql, arena).text, dialect_);
+  void take_statement(const schema::Statement& statement) {
     const auto* xa = std::get_if<schema::Xa>(&statement);
     const auto* create = std::get_if<schema::CreateTable>(&statement);
     if (xa != nullptr && xa->verb == schema::Xa::Verb::kCommit && !xa->one_phase) {
       unseen_ = "the commit of an XA transaction";
-    } else if (query.load_data || std::holds_alternative<schema::Write>(statement) ||
-               (create != nullptr && create->as_select)) {
+    } else if (std::holds_alternative<schema::Write>(statement) || (create != nullptr && create->as_select)) {
       unseen_ = "a write that was logged as a statement";
-    } else if (std::visit(Touches{table_.name}, statement)) {
+    } else if (touches(statement, table_.name)) {
       unseen_ = "a schema change or TRUNCATE";
     }
   }
