@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "worker/binlog/charset.h"
+
 namespace cdc {
 namespace {
 

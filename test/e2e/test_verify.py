@@ -243,3 +243,40 @@ def test_the_caller_must_see_the_whole_target(my, pg, cdc):
         cdc.select("verify", target)
     with pytest.raises(psycopg.errors.UndefinedObject, match="not the target"):
         cdc.select("verify", "pg_class")
+
+
+@pytest.mark.one_server
+@pytest.mark.parametrize(
+    ("earlier", "later", "words"),
+    [
+        ("DO 0", "SET binlog_format = STATEMENT; DELETE FROM child", "logged as a statement"),
+        ("DO 0", "DELETE FROM parent", "may cascade"),
+        ("XA START 'x'; DELETE FROM child; XA END 'x'; XA PREPARE 'x'", "XA COMMIT 'x'", "XA transaction"),
+    ],
+    ids=["statement", "cascade", "xa"],
+)
+def test_a_pending_change_without_a_row_event_is_not_guessed_at(my, cdc, earlier, later, words):
+    my.execute("""
+        CREATE TABLE parent (id INT PRIMARY KEY);
+        CREATE TABLE child (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES parent (id) ON DELETE CASCADE);
+        INSERT INTO parent VALUES (1); INSERT INTO child VALUES (1)""")
+    target = cdc.follow("child")
+    my.execute(earlier)
+    cdc.wait()
+    cdc.pause()
+    my.execute(later)
+    with pytest.raises(psycopg.errors.ObjectNotInPrerequisiteState, match=words):
+        cdc.select("verify", target)
+    cdc.resume()
+    assert problems(cdc, target) == []
+
+
+@pytest.mark.one_server
+def test_a_transaction_that_blocks_the_worker(my, pg, cdc):
+    fill(my, 3)
+    target = cdc.follow("t")
+    pg.execute(f"BEGIN ISOLATION LEVEL REPEATABLE READ; UPDATE {target} SET w = 1 WHERE id IN (1, 2)")
+    my.execute("UPDATE t SET v = 0 WHERE id = 1")
+    assert problems(cdc, target) == [("different", 2)]
+    pg.execute("ROLLBACK")
+    cdc.assert_equal("t")
