@@ -43,7 +43,10 @@ void Syncer::watch(Flow& flow, const apply::Row* before, const apply::Row* after
   }
 
   apply::Feed& feed = flows_.feed(flow);
-  Hold* hold = hold_ && &hold_->flow() == &flow ? hold_.get() : nullptr;
+  // A cascade that found its row in a target that may be wrong says nothing of the source's row. The held rows that it
+  // may really have reached have been doubted by their own values; the others stand.
+  const bool is_guess = origin.cause == apply::Cause::kCascade && flow.table->lookup->unsettled();
+  Hold* hold = !is_guess && hold_ && &hold_->flow() == &flow ? hold_.get() : nullptr;
   old_identity_.clear();
   new_identity_.clear();
   const bool has_old = before != nullptr && feed.identify(*before, old_identity_);
@@ -52,12 +55,12 @@ void Syncer::watch(Flow& flow, const apply::Row* before, const apply::Row* after
   if (hold != nullptr && has_old && !key_stays) hold->drop(old_identity_);
   if (!has_new) return;
 
-  // A cascade that found its row in this very target is no proof that the source has the row.
-  const bool is_proof = origin.cause != apply::Cause::kCascade || !flow.table->lookup->unsettled();
-  if (flow.pass.sweeps && is_proof) flows_.see(flow, new_identity_);
-
   const bool is_patch = has_cell(*flow.table, *after, apply::Cell::kJsonPatch);
   const bool is_partial = is_patch || has_cell(*flow.table, *after, apply::Cell::kAbsent);
+  // Until a row has been read, a partial change may leave it with a wrong foreign key, so that the cascade which
+  // deletes it in the source misses it here. Then only the sweep removes it.
+  if (flow.pass.sweeps && !is_guess && (!is_partial || flow.pass.read_all)) flows_.see(flow, new_identity_);
+
   // Setting columns twice does no harm, so it does not matter whether the held row has the change already.
   if (hold != nullptr && is_partial && key_stays && !is_patch) return hold->write_now(new_identity_, position);
   if (hold != nullptr) hold->drop(new_identity_);

@@ -13,10 +13,10 @@ Hold::Hold(Flows& flows, Flow& flow, source::Chunk chunk)
     : flows_(flows),
       flow_(flow),
       chunk_(std::move(chunk)),
-      is_taken_(chunk_.size()),
+      fates_(chunk_.size(), Fate::kHeld),
       repairs_before_(flows.feed(flow).repairs()) {}
 
-std::optional<std::size_t> Hold::take(const std::string& identity) {
+std::optional<std::size_t> Hold::find(const std::string& identity) {
   if (places_.empty()) {
     const pg::Memory scratch;
     const pg::InMemory in_scratch(scratch.get());
@@ -28,20 +28,23 @@ std::optional<std::size_t> Hold::take(const std::string& identity) {
     }
   }
   const auto found = places_.find(identity);
-  if (found == places_.end() || is_taken_[found->second]) return std::nullopt;
-  is_taken_[found->second] = true;
-  return found->second;
+  return found == places_.end() ? std::nullopt : std::optional(found->second);
 }
 
-void Hold::drop(const std::string& identity) { take(identity); }
+void Hold::drop(const std::string& identity) {
+  if (const std::optional<std::size_t> row = find(identity)) fates_[*row] = Fate::kGivenUp;
+}
 
 void Hold::write_now(const std::string& identity, const binlog::Position& applied) {
-  if (const std::optional<std::size_t> row = take(identity)) write(*row, origin_of_pass(flow_, applied));
+  const std::optional<std::size_t> row = find(identity);
+  if (!row || fates_[*row] != Fate::kHeld) return;
+  fates_[*row] = Fate::kWrittenEarly;
+  write(*row, origin_of_pass(flow_, applied));
 }
 
 void Hold::doubt(std::size_t row) {
-  if (is_taken_[row]) return;
-  is_taken_[row] = true;
+  // A row that was written early may hold a foreign key that it got only after the cascade, which now takes it wrongly.
+  if (std::exchange(fates_[row], Fate::kGivenUp) == Fate::kGivenUp) return;
   const pg::InMemory in_batch(flows_.applier().memory());
   flows_.read_again(flow_, flow_.table->converter().convert(chunk_.row(row), flow_.table->key));
 }
@@ -62,7 +65,7 @@ void Hold::write(std::size_t row, const apply::Origin& origin) {
 void Hold::write_rest(const binlog::Position& applied) {
   const apply::Origin origin = origin_of_pass(flow_, applied);
   for (std::size_t row = 0; row < chunk_.size(); ++row) {
-    if (is_taken_[row]) continue;
+    if (fates_[row] != Fate::kHeld) continue;
     write(row, origin);
     flows_.applier().relieve();
   }

@@ -2,6 +2,8 @@
 // be of any moment since the read began, so what the stream says of it in that time wins.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -28,13 +30,15 @@ class Hold {
   void write_rest(const binlog::Position& applied);
 
  private:
-  std::optional<std::size_t> take(const std::string& identity);
+  enum class Fate : std::uint8_t { kHeld, kWrittenEarly, kGivenUp };
+
+  std::optional<std::size_t> find(const std::string& identity);
   void write(std::size_t row, const apply::Origin& origin);
 
   Flows& flows_;
   Flow& flow_;
   source::Chunk chunk_;
-  std::vector<bool> is_taken_;
+  std::vector<Fate> fates_;
   std::unordered_map<std::string, std::size_t> places_;  // filled when the stream first touches the table
   std::string identity_;
   std::uint64_t repairs_before_;

@@ -3,6 +3,8 @@
 // all is well. A target that is right stays right under cascades, so a busy parent does not keep the passes going.
 #include "worker/sync/pass.h"
 
+#include <algorithm>
+
 #include "worker/pg/process.h"
 #include "worker/sync/tally.h"
 
@@ -27,6 +29,11 @@ void begin_pass(Flows& flows, Flow& flow) {
   flow.pass.started = flow.pass.asked;
   flow.pass.restart = false;
   repeat_pass(flows, flow);
+  // A cascade can delete a row that the target lacks before the pass misses it, and leave that row's children here. So
+  // a first round that meets a cascade proves nothing. On a longer cycle this would have the tables resync each other
+  // for ever.
+  const auto is_on_cycle = [&](const Table* other) { return flow.table->descends_from(*other); };
+  flow.pass.differed = is_on_cycle(flow.table) && std::ranges::count_if(flow.table->descendants, is_on_cycle) == 1;
 }
 
 void repeat_pass(Flows& flows, Flow& flow) {
