@@ -166,3 +166,31 @@ def test_a_cascade_through_a_row_that_is_yet_to_be_read_again(my, cdc):
         SET binlog_row_image = MINIMAL; BEGIN;
         INSERT INTO b (id, a) VALUES (32, 3); INSERT INTO c VALUES (321, 32); DELETE FROM a WHERE id = 3; COMMIT""")
     cdc.assert_equal()
+
+
+@pytest.mark.one_server
+def test_a_table_in_between_that_was_never_copied(my, cdc):
+    my.execute(FAMILY)
+    cdc.add_table("b", snapshot=False)
+    cdc.follow("c")
+    my.execute("DELETE FROM a WHERE id = 1")
+    cdc.assert_equal("c")
+    assert cdc.events("resync") == []
+
+
+@pytest.mark.one_server
+@pytest.mark.parametrize("parent", ["NOT NULL", "NULL"])
+@pytest.mark.parametrize("change", ["DELETE FROM p WHERE id = 1", "UPDATE p SET day = '2001-00-00' WHERE id = 2"])
+def test_a_referenced_date_that_postgresql_cannot_hold(my, cdc, parent, change):
+    my.execute(f"""
+        SET sql_mode = '';
+        CREATE TABLE p (id INT PRIMARY KEY, day DATE {parent} UNIQUE);
+        CREATE TABLE q (id INT PRIMARY KEY, day DATE,
+          FOREIGN KEY (day) REFERENCES p (day) ON DELETE CASCADE ON UPDATE CASCADE);
+        INSERT INTO p VALUES (1, '0000-00-00'), (2, '2001-02-03'); INSERT INTO q SELECT * FROM p""")
+    target = cdc.follow("q")
+    my.execute(change)
+    cdc.wait()
+    assert cdc.pg.rows(f"SELECT id, day::text FROM {target} ORDER BY id") == (
+        [(2, "2001-02-03")] if change.startswith("DELETE") else [(1, None), (2, None)]
+    )

@@ -32,6 +32,17 @@ void assign(const sync::Table& table, const apply::Row& row, std::size_t column,
   if (image) row.values[column] = datum_of(type_of(table, column), *image);
 }
 
+// Whether the value may stand in for one that PostgreSQL cannot hold. The child's column may have another in its place.
+bool is_replaced(sync::Table& table, const apply::Row& row, std::size_t column) {
+  if (row.replaced == 0 || row.cells[column] == Cell::kAbsent) return false;
+  if (row.cells[column] == Cell::kNull) {
+    const schema::Type type = table.definition().columns[column].type;
+    return type == schema::Type::kDate || type == schema::Type::kDateTime || type == schema::Type::kTimestamp;
+  }
+  binlog::Arena arena;
+  return !table.converter().to_value(column, row.values[column], arena);
+}
+
 bool has_virtual_column(const sync::Table& table) {
   return std::ranges::any_of(table.definition().columns,
                              [](const schema::Column& each) { return each.generated == schema::Generated::kVirtual; });
@@ -65,7 +76,7 @@ void Cascades::follow(sync::Table& parent, const apply::Row& before, const apply
   for (const Effect& effect : effects) carry_out(effect, depth);
 }
 
-std::optional<Cascades::Effect> Cascades::effect_of(const sync::Table& parent, const sync::Reference& reference,
+std::optional<Cascades::Effect> Cascades::effect_of(sync::Table& parent, const sync::Reference& reference,
                                                     const apply::Row& before, const apply::Row* after) {
   const schema::Action action = after == nullptr ? reference.key->on_delete : reference.key->on_update;
   if (action == schema::Action::kRestrict) return std::nullopt;
@@ -78,8 +89,10 @@ std::optional<Cascades::Effect> Cascades::effect_of(const sync::Table& parent, c
     const std::size_t column = reference.parent_columns[i];
     const schema::Column& child_column = child.definition().columns[reference.child_columns[i]];
     const Oid type = type_of(parent, column);
-    if (before.cells[column] == Cell::kNull) return std::nullopt;
+    const bool is_old_replaced = is_replaced(parent, before, column);
+    if (before.cells[column] == Cell::kNull && !is_old_replaced) return std::nullopt;
     const bool has_old = before.cells[column] == Cell::kValue;
+    is_known = is_known && !is_old_replaced && (after == nullptr || !is_replaced(parent, *after, column));
     // InnoDB compares an ENUM by its number.
     is_known = is_known && has_old && type == type_of(child, reference.child_columns[i]) &&
                parent.definition().columns[column].labels == child_column.labels;
@@ -87,8 +100,9 @@ std::optional<Cascades::Effect> Cascades::effect_of(const sync::Table& parent, c
 
     std::optional<std::string> image;
     if (after != nullptr && after->cells[column] == Cell::kValue) image = image_of(type, after->values[column]);
-    const bool differs =
-        after != nullptr && after->cells[column] != Cell::kAbsent && (!has_old || image != effect.key[i]);
+    const bool stays_null = after != nullptr && before.cells[column] == Cell::kNull && !image;
+    const bool differs = after != nullptr && after->cells[column] != Cell::kAbsent && !stays_null &&
+                         (!has_old || image != effect.key[i]);
     is_changed = is_changed || differs;
     if (action == schema::Action::kSetNull) {
       effect.assignments.push_back({reference.child_columns[i], std::nullopt});

@@ -39,7 +39,7 @@ class Cascades {
   };
 
   void follow(sync::Table& parent, const apply::Row& before, const apply::Row* after, int depth);
-  std::optional<Effect> effect_of(const sync::Table& parent, const sync::Reference& reference, const apply::Row& before,
+  std::optional<Effect> effect_of(sync::Table& parent, const sync::Reference& reference, const apply::Row& before,
                                   const apply::Row* after);
   void carry_out(const Effect& effect, int depth);
   void change_child(const Effect& effect, const apply::Row& child, int depth);

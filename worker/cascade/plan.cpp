@@ -63,10 +63,20 @@ bool is_indexed(const sync::Flow& flow, const sync::Reference& reference) {
               .empty();
 }
 
+// With snapshot => false, a target lacks the older rows. That harms only other targets, which a cascade would have to
+// reach through those rows.
+bool lacks_rows_for_others(const sync::Flow& flow) {
+  const auto is_other = [&](const sync::Flow* each) {
+    return each != &flow && each->mapping.kind != MappingKind::kLink;
+  };
+  const bool is_never_copied = flow.mapping.kind == MappingKind::kTable && flow.pass.asked == 0;
+  return is_never_copied && (!flow.table->children.empty() || std::ranges::any_of(flow.table->flows, is_other));
+}
+
 bool target_serves(const sync::Flow& flow, const std::vector<std::size_t>& columns) {
   const catalog::Mapping& mapping = flow.mapping;
   if (mapping.kind == MappingKind::kLink || mapping.on_delete == catalog::OnDelete::kIgnore) return false;
-  if (!mapping.query.empty() || !has_columns(flow, columns)) return false;
+  if (!mapping.query.empty() || lacks_rows_for_others(flow) || !has_columns(flow, columns)) return false;
   return std::ranges::all_of(flow.table->references, [&](const sync::Reference* reference) {
     const auto is_text = [&](std::size_t column) { return is_collated(flow.table->definition().columns[column]); };
     return std::ranges::none_of(reference->child_columns, is_text) && is_indexed(flow, *reference);
