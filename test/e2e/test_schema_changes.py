@@ -1,6 +1,7 @@
 """What happens to a target's columns and key when those of its source table change."""
 
 import psycopg
+import pymysql
 import pytest
 from harness.compare import assert_default_types
 
@@ -351,3 +352,26 @@ def test_changes_during_the_first_copy(my, pg, cdc):
         cdc.poll(lambda rows=rows: pg.value(f"SELECT count(*) FROM {target}") >= rows)
         my.execute(statement)
     cdc.assert_equal("u")
+
+
+@pytest.mark.one_server
+def test_rows_that_ignore_keeps_lose_no_value(my, pg, cdc):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY, n BIGINT, k INT NOT NULL); INSERT INTO t VALUES (1, 1 << 40, 7)")
+    target = cdc.follow("t", on_delete="ignore")
+    my.execute("DELETE FROM t; INSERT INTO t VALUES (2, 5, 7); ALTER TABLE t MODIFY n INT")
+    cdc.wait()
+    my.execute("ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (k); UPDATE t SET n = 6")
+    cdc.assert_equal("t", where="k IS NOT NULL")
+    assert pg.rows(f"SELECT n, k_former FROM {target} WHERE id = 1") == [(1 << 40, 7)]
+
+
+@pytest.mark.servers("mariadb")
+def test_an_alter_that_is_logged_in_two_phases_applies_once(my, cdc):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT); INSERT INTO t VALUES (1, 2, 3), (2, 2, 4)")
+    cdc.follow("t")
+    my.execute("SET binlog_alter_two_phase = ON; ALTER TABLE t CHANGE a b INT, CHANGE b a INT")
+    with pytest.raises(pymysql.IntegrityError):
+        my.execute("ALTER TABLE t ADD c INT, ADD UNIQUE (b)")
+    my.execute("INSERT INTO t VALUES (3, 5, 6)")
+    cdc.assert_equal("t")
+    assert cdc.events("resync") == []
