@@ -1,6 +1,8 @@
 """Runs the chosen measurements, and writes their figures after each, so that a failure loses none."""
 
 import argparse
+import signal
+import sys
 import time
 from pathlib import Path
 
@@ -37,6 +39,7 @@ def main():
     if options.scale < 0.01 or options.rounds < 1:
         parser.error("--scale must be at least 0.01, and --rounds at least 1")
 
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the servers' folders are removed
     options.output.mkdir(parents=True, exist_ok=True)
     figures = []
     with Lab(options.scale, options.rounds, options.output if options.profile else None) as lab:

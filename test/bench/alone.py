@@ -150,7 +150,7 @@ def _base_rate(lab):
 def many_tables(lab):
     my, tables = lab.mysql.create_database("many"), round(1000 * lab.scale)
     names = [f"sbtest{number + 1}" for number in range(tables)]
-    my.execute("SET GLOBAL max_prepared_stmt_count = 1000000; SET sql_log_bin = 0")
+    my.execute("SET sql_log_bin = 0")
     for name in names:
         workloads.create_sysbench_table(my, name)
         workloads.insert_rows(my, 0, 1000, table=name)

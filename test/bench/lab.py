@@ -17,7 +17,16 @@ from . import workloads
 
 PATIENCE = 1200
 _MYSQL = ("--innodb-buffer-pool-size=2G", "--innodb-redo-log-capacity=2G", "--innodb-flush-log-at-trx-commit=0")
-_SOURCE = (*_MYSQL, "--innodb-doublewrite=0")  # Its writes are never timed.
+# The source's writes are never timed, so they may cut corners.
+_SOURCE = (
+    *_MYSQL,
+    "--innodb-doublewrite=0",
+    "--innodb-flush-method=nosync",
+    "--innodb-file-per-table=0",
+    "--innodb-autoextend-increment=256",
+    "--table-open-cache-instances=1",
+    "--performance-schema=0",
+)
 _REPLICA = (*_MYSQL, "--skip-log-bin", "--skip-replica-start")
 _POSTGRES = {
     "shared_buffers": "2GB",

@@ -55,7 +55,9 @@ def oltp_write_only(my, transactions, rows, seed, tables=1):
     connection = [f"--mysql-socket={my.server.socket}", "--mysql-user=root", f"--mysql-db={my.name}"]
     size = [f"--tables={tables}", f"--table-size={rows}", f"--events={transactions}", "--time=0", "--threads=2"]
     random = ["--rand-type=uniform", f"--rand-seed={seed + 1}"]
-    run(["sysbench", "oltp_write_only", *connection, *size, *random, "run"])
+    # It would prepare six statements for each table in each thread.
+    prepared = f"--db-ps-mode={'auto' if tables == 1 else 'disable'}"
+    run(["sysbench", "oltp_write_only", *connection, *size, *random, prepared, "run"])
 
 
 def mysql_checksum(my, table):
