@@ -45,12 +45,13 @@ sync::Flows& Replay::flows() { return loaded_->flows; }
 sync::Syncer& Replay::syncer() { return loaded_->syncer; }
 
 bool Replay::load() {
+  const auto asked = loaded_ ? loaded_->cascades.lacking_lookups() : std::set<schema::TableName>();
   unload();
   loaded_ = std::make_unique<Loaded>(source_, link_);
-  is_complete_ = cascade::plan_lookups(flows()) == cascade::Plan::kReady;
+  is_complete_ = cascade::plan_lookups(flows(), asked) == cascade::Plan::kReady;
   if (!is_complete_) {
     loaded_ = std::make_unique<Loaded>(source_, link_);
-    is_complete_ = cascade::plan_lookups(flows()) == cascade::Plan::kReady;
+    is_complete_ = cascade::plan_lookups(flows(), asked) == cascade::Plan::kReady;
     // The links that were just dropped must take no changes.
     if (!is_complete_) loaded_ = std::make_unique<Loaded>(source_, link_);
   }
@@ -74,6 +75,7 @@ bool Replay::concerns(const Transaction& transaction) const {
 }
 
 void Replay::apply(Transaction& transaction, const binlog::Format& format, const binlog::Position& end) {
+  has_followed_ddl_ = false;
   switch (transaction.outcome) {
     case Transaction::Outcome::kCommit:
       apply_events(transaction, format, end);
@@ -108,6 +110,7 @@ void Replay::apply(Transaction& transaction, const binlog::Format& format, const
     reread({}, end, reason);
     load();
   }
+  if (!loaded_->cascades.lacking_lookups().empty()) load();
 }
 
 void Replay::apply_events(const Transaction& transaction, const binlog::Format& format, const binlog::Position& end) {
@@ -161,14 +164,17 @@ void Replay::apply_statement(const binlog::Query& query, const binlog::Header& h
     throw Halt{logged.sql};
   }
 
+  std::optional<sync::Syncer::Suspended> read = syncer().suspend();
   unload();
-  follow::follow(context, logged.statement, logged.sql);
+  const std::vector<schema::TableName> changed = follow::follow(context, logged.statement, logged.sql);
+  has_followed_ddl_ = true;
   const std::optional<schema::TableName> garbled =
       logged.garbled ? table_with_defaults(logged.statement) : std::nullopt;
   if (garbled && catalog::find_tracked(source_.id, *garbled)) {
     follow::reread(context, {*garbled}, "its DDL holds bytes that are not text");
   }
   load();
+  if (read && std::ranges::count(changed, read->mapping.table) == 0) syncer().resume(std::move(*read));
 }
 
 void Replay::resync_after(const StatementWrites& writes, const binlog::Position& end) {

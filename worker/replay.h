@@ -26,6 +26,7 @@ class Replay {
   // In a transaction. False if targets or links are still missing: commit, and call it again.
   bool load();
   bool is_complete() const { return is_complete_; }
+  bool has_followed_ddl() const { return has_followed_ddl_; }  // in the last transaction
   bool keeps_history() const { return keeps_history_; }
   sync::Flows& flows();
   sync::Syncer& syncer();
@@ -54,6 +55,7 @@ class Replay {
   sync::Link link_;
   std::unique_ptr<Loaded> loaded_;
   bool is_complete_ = false;
+  bool has_followed_ddl_ = false;
   bool keeps_history_ = false;
 };
 

@@ -65,10 +65,8 @@ const RowEvents::Shape& RowEvents::shape_of(sync::Table& table, const binlog::Ta
     table.made_converter.reset();
     for (sync::Flow* flow : table.flows) flows_.request_resync(*flow, "the binlog shows other ENUM or SET labels");
   }
-  shape = {std::string(map.columns),
-           std::get<binlog::TableLayout>(std::move(layout)),
-           format.flavor == schema::Flavor::kMariaDb,
-           {}};
+  shape = {std::string(map.columns), std::get<binlog::TableLayout>(std::move(layout)),
+           format.flavor == schema::Flavor::kMariaDb, table.key};
   for (const sync::Reference& child : table.children) {
     shape.referenced.insert(shape.referenced.end(), child.parent_columns.begin(), child.parent_columns.end());
   }
@@ -117,13 +115,14 @@ void RowEvents::apply_rows(const binlog::Rows& rows, const Mapped& mapped, const
   for (arena_.release(); reader.next(before_, after_, arena_); arena_.release()) {
     const bool is_partial = has_after && !reader.full_images();
     const bool is_doubtful = is_partial && has_before && mapped.shape->is_mariadb &&
-                             (may_be_replace(table) || lacks_virtual_column(table.definition(), after_));
+                             (may_be_replace(table, position) || lacks_virtual_column(table.definition(), after_));
     if (is_partial) fill_in(table.definition(), rows.kind);
     {
       const pg::InMemory in_batch(flows_.applier().memory());
       const apply::Row before = has_before ? convert_old() : apply::Row{};
       const apply::Row after = has_after ? convert(after_) : apply::Row{};
       if (rows.partial_json) resolve_patches(before, after, width);
+      const apply::Row parent = may_cascade ? cascades_.complete(table, before, has_after ? &after : nullptr) : before;
       syncer_.deliver(table, has_before ? &before : nullptr, has_after ? &after : nullptr, origin, position);
       if (has_after) {
         for (sync::Flow* flow : table.flows) {
@@ -131,7 +130,7 @@ void RowEvents::apply_rows(const binlog::Rows& rows, const Mapped& mapped, const
           if (is_doubtful) flows_.read_again(*flow, after);
         }
       }
-      if (may_cascade) cascades_.follow(table, before, has_after ? &after : nullptr, origin, position);
+      if (may_cascade) cascades_.follow(table, parent, has_after ? &after : nullptr, origin, position);
     }
     flows_.applier().relieve();
   }
@@ -139,7 +138,10 @@ void RowEvents::apply_rows(const binlog::Rows& rows, const Mapped& mapped, const
 
 // MariaDB logs a REPLACE as an update, and a partial image then leaves out the columns that went back to their defaults
 // as if they had not changed. What gives it away is that it sets every column of a unique key.
-bool RowEvents::may_be_replace(const sync::Table& table) const {
+bool RowEvents::may_be_replace(const sync::Table& table, const binlog::Position& position) const {
+  // A table that a foreign key refers to gets a delete and an insert instead.
+  const auto refers_by_now = [&](const sync::Reference& each) { return !each.child->is_newer_than(position); };
+  if (std::ranges::any_of(table.children, refers_by_now)) return false;
   const auto is_absent = [](const binlog::Value& value) { return std::holds_alternative<binlog::Absent>(value); };
   const auto is_set = [&](const schema::IndexPart& part) {
     const std::optional<std::size_t> column = schema::find_column(table.definition(), part.column);

@@ -26,7 +26,7 @@ class RowEvents {
     std::string map_columns;  // of the table map that `layout` was made from
     binlog::TableLayout layout;
     bool is_mariadb = false;
-    std::vector<std::size_t> referenced;  // the columns that its children refer to
+    std::vector<std::size_t> referenced;  // its key, and the columns that its children refer to
   };
   struct Mapped {
     std::uint64_t table_id;
@@ -37,7 +37,7 @@ class RowEvents {
   const Shape& shape_of(sync::Table& table, const binlog::TableMap& map, const binlog::Format& format);
   void apply_rows(const binlog::Rows& rows, const Mapped& mapped, const apply::Origin& origin,
                   const binlog::Position& position);
-  bool may_be_replace(const sync::Table& table) const;
+  bool may_be_replace(const sync::Table& table, const binlog::Position& position) const;
   void fill_in(const schema::Table& table, binlog::Rows::Kind kind);
 
   sync::Flows& flows_;

@@ -79,7 +79,8 @@ void Session::run(const source::Checkpoint& stored) {
 
       attempt_.is_syncing = true;
       const bool has_sync_work = replay_->syncer().has_work(applied_.position);
-      if (has_sync_work) sync();
+      // The stream has a turn after each read, also when its chunk is due at once: it may have news, or have failed.
+      if (has_sync_work && may_consume) sync();
       attempt_.is_syncing = false;
       if (!has_sync_work && (is_drained || replay_->syncer().is_reading())) rest();
     }
@@ -150,7 +151,7 @@ bool Session::consume() {
         reach(*event);
         break;
       case Assembler::Step::kComplete:
-        if (finish(assembler_->transaction(), *event)) return false;
+        if (finish(assembler_->transaction(), *event) || Clock::now() >= deadline) return false;
         break;
     }
     if (events % kEventsPerClockReading == 0) {
@@ -190,9 +191,10 @@ bool Session::finish(Transaction& transaction, const source::StreamEvent& last) 
   gtids_changed_ = true;
   last_commit_time_ = commit_time;
   reach(last);
+  // DDL keeps its target's readers out until the commit.
   return replay_->syncer().is_due(applied_.position) ||
          (is_applied && (applied_.position <= precautions_.careful_until || !replay_->is_complete() ||
-                         replay_->flows().feeds_in_use() > most_targets_per_commit()));
+                         replay_->has_followed_ddl() || replay_->flows().feeds_in_use() > most_targets_per_commit()));
 }
 
 void Session::reach(const source::StreamEvent& event) {

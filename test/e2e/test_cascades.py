@@ -120,15 +120,45 @@ def test_keys_that_are_equal_only_by_collation(my, cdc, collation, parent, child
     assert cdc.events("resync") == []
 
 
-def test_a_partial_image_without_the_referenced_column_resyncs_the_child(my, cdc):
-    my.execute("""
-        CREATE TABLE p (id INT PRIMARY KEY, code INT UNIQUE);
-        CREATE TABLE q (id INT PRIMARY KEY, code INT, FOREIGN KEY (code) REFERENCES p (code) ON DELETE CASCADE);
-        INSERT INTO p VALUES (1, 10), (2, 20); INSERT INTO q VALUES (1, 10), (2, 20)""")
-    cdc.follow("q")
-    my.execute("SET binlog_row_image = MINIMAL; DELETE FROM p WHERE id = 1")
+CODES = """
+    CREATE TABLE p (id VARCHAR(9) PRIMARY KEY, code INT UNIQUE, note INT DEFAULT 7);
+    CREATE TABLE q (id INT PRIMARY KEY, code INT,
+      FOREIGN KEY (code) REFERENCES p (code) ON DELETE CASCADE ON UPDATE CASCADE);
+    INSERT INTO p VALUES ('a', 10, 0), ('b', 20, 0), ('c', 30, 0), ('d', 40, 0), ('e', 50, 0), ('f', NULL, 0);
+    INSERT INTO q VALUES (1, 10), (2, 20), (3, 30), (4, 40), (5, 50), (6, NULL);
+    SET binlog_row_image = MINIMAL
+"""
+CHANGES_TO_CODES = """
+    DELETE FROM p WHERE id = 'b'; UPDATE p SET code = 31 WHERE id = 'c';
+    UPDATE p SET id = 'x', code = 32 WHERE id = 'c';
+    REPLACE INTO p (id, code) VALUES ('d', 41); UPDATE p SET note = 1; DELETE FROM p WHERE id = 'f'
+"""
+
+
+def test_a_parents_target_tells_what_a_partial_image_leaves_out(my, pg, cdc):
+    my.execute(CODES)
+    cdc.add_database(on_delete="soft")
+    cdc.wait()
+    my.execute(CHANGES_TO_CODES)
     cdc.assert_equal()
-    assert "cascaded" in cdc.events("resync")[0]["message"]
+    assert cdc.events("resync") == []
+    assert links(pg) == 0
+
+
+def test_an_unmapped_parent_gets_a_link_at_its_first_partial_image(my, pg, cdc):
+    my.execute(CODES)
+    cdc.follow("q")
+    assert links(pg) == 0
+    my.execute("DELETE FROM p WHERE id = 'a'")
+    cdc.assert_equal()
+    (resync,) = cdc.events("resync")
+    assert "cascaded" in resync["message"]
+    cdc.pause()
+    cdc.resume()
+    my.execute(CHANGES_TO_CODES)
+    cdc.assert_equal()
+    assert links(pg) == 1
+    assert cdc.events("resync") == [resync]
 
 
 @pytest.mark.one_server

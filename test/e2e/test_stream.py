@@ -102,3 +102,16 @@ def test_random_changes_to_few_keys(my, pg, cdc, backlog):
         cdc.resume()
     cdc.assert_equal()
     assert set(pg.rows(f"SELECT a, b FROM {soft}")) == ever
+
+
+@pytest.mark.one_server
+def test_a_backlog_does_not_keep_the_lock_of_a_schema_change(my, pg, cdc):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE u (id INT PRIMARY KEY)")
+    cdc.add_table("t")
+    later = cdc.follow("u")
+    cdc.pause()
+    my.execute("ALTER TABLE t ADD a INT; INSERT INTO u VALUES (1)")
+    cdc.resume()
+    cdc.wait()
+    logged = "SELECT xmin::text FROM mysql_cdc.tracked_table WHERE table_name = 't'"
+    assert pg.value(f"SELECT xmin::text FROM {later}") != pg.value(logged)

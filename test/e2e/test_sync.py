@@ -91,3 +91,26 @@ def test_a_resync_notices_ddl_that_was_never_logged(my, cdc):
     cdc.wait()
     my.execute("INSERT INTO t (id, a, b) VALUES (4, 5, 6)")
     cdc.assert_equal()
+
+
+@pytest.mark.one_server
+def test_the_read_of_a_table_with_no_key_outlasts_ddl_on_other_tables(my, pg, cdc):
+    my.execute("CREATE TABLE busy (id INT PRIMARY KEY); CREATE TABLE t (a INT)")
+    my.execute("INSERT INTO t VALUES " + ", ".join(f"({n})" for n in range(40)))
+    cdc.follow("busy")
+    pg.server.set("mysql_cdc.copy_rows_per_second", 20)
+    statements = "TRUNCATE busy; UPDATE t SET a = a + 100 ORDER BY a LIMIT 1"
+    with my.session() as writer, Repeat(lambda: writer.execute(statements), pause=0.1):
+        cdc.add_table("t")
+        cdc.wait(20)
+    cdc.assert_equal()
+
+
+@pytest.mark.one_server
+def test_the_read_of_a_table_with_no_key_does_not_outlast_its_truncation(my, pg, cdc):
+    my.execute("CREATE TABLE t (a INT); INSERT INTO t VALUES " + ", ".join(f"({n})" for n in range(40)))
+    pg.server.set("mysql_cdc.copy_rows_per_second", 10)
+    cdc.add_table("t")
+    cdc.poll(lambda: cdc.table_status("t")["rows_copied"] > 0)
+    my.execute("TRUNCATE t; INSERT INTO t VALUES (1)")
+    cdc.assert_equal()

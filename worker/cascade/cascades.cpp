@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "worker/cascade/images.h"
+#include "worker/cascade/plan.h"
 #include "worker/pg/transaction.h"
 
 namespace cdc::cascade {
@@ -43,6 +44,24 @@ bool is_replaced(sync::Table& table, const apply::Row& row, std::size_t column) 
   return !table.converter().to_value(column, row.values[column], arena);
 }
 
+// Whether the change may cascade by a value that its old image lacks.
+bool lacks_old_value(const sync::Table& parent, const apply::Row& before, const apply::Row* after) {
+  const auto is_absent = [&](std::size_t column) { return before.cells[column] == Cell::kAbsent; };
+  const auto may_change = [&](std::size_t column) {
+    if (after == nullptr) return true;
+    if (before.cells[column] != Cell::kValue || after->cells[column] != Cell::kValue) {
+      return before.cells[column] != after->cells[column];
+    }
+    const Oid type = type_of(parent, column);
+    return image_of(type, before.values[column]) != image_of(type, after->values[column]);
+  };
+  return std::ranges::any_of(parent.children, [&](const sync::Reference& reference) {
+    const schema::Action action = after == nullptr ? reference.key->on_delete : reference.key->on_update;
+    return action != schema::Action::kRestrict && std::ranges::any_of(reference.parent_columns, is_absent) &&
+           std::ranges::any_of(reference.parent_columns, may_change);
+  });
+}
+
 bool has_virtual_column(const sync::Table& table) {
   return std::ranges::any_of(table.definition().columns,
                              [](const schema::Column& each) { return each.generated == schema::Generated::kVirtual; });
@@ -57,6 +76,29 @@ void Cascades::repair_children(sync::Table& parent, const binlog::Position& posi
   for (const sync::Reference& reference : parent.children) {
     flows_.request_resync_from(*reference.child, position, reason);
   }
+}
+
+apply::Row Cascades::complete(sync::Table& parent, const apply::Row& before, const apply::Row* after) {
+  const auto has_value = [&](std::size_t column) { return before.cells[column] == Cell::kValue; };
+  if (!lacks_old_value(parent, before, after) || parent.key.empty() || !std::ranges::all_of(parent.key, has_value)) {
+    return before;
+  }
+  if (parent.lookup == nullptr) {
+    if (can_use_lookup(parent)) lacking_lookups_.insert(parent.definition().name);
+    return before;
+  }
+  flows_.feed(*parent.lookup).flush();
+  if (parent.lookup->unsettled()) return before;
+
+  std::unique_ptr<Lookup>& lookup = lookups_by_key_[&parent];
+  if (!lookup) lookup = std::make_unique<Lookup>(flows_, parent, nullptr, connection_);
+  ParentKey key;
+  for (const std::size_t column : parent.key) key.push_back(image_of(type_of(parent, column), before.values[column]));
+  apply::Row whole = before;
+  lookup->for_each_row(key, [&](const apply::Row& row) { whole = row; });
+  // The lookup does not tell which of its values were replaced.
+  whole.replaced = 1;
+  return whole;
 }
 
 void Cascades::follow(sync::Table& parent, const apply::Row& before, const apply::Row* after,
@@ -127,16 +169,21 @@ void Cascades::carry_out(const Effect& effect, int depth) {
     return;
   }
   std::unique_ptr<Lookup>& lookup = lookups_[effect.reference];
-  if (!lookup) lookup = std::make_unique<Lookup>(flows_, *effect.reference, connection_);
+  if (!lookup) lookup = std::make_unique<Lookup>(flows_, child, effect.reference, connection_);
 
-  if (const auto hold = syncer_.hold(); hold && hold->flow().table == &child) lookup->doubt_held(hold, effect.key);
+  if (const auto hold = syncer_.hold(); hold && hold->flow().table == &child) {
+    if (std::exchange(last_hold_, hold).expired()) {
+      for (const auto& [reference, each] : lookups_) each->forget_held();
+    }
+    lookup->doubt_held(hold, effect.key);
+  }
   // Only a flush shows whether a partial image has left the lookup without a row.
   flows_.feed(*child.lookup).flush();
   if (child.lookup->unsettled()) {
     allow_for_unknown_rows(child);
     read_moved_rows(effect);
   }
-  lookup->for_each_child(effect.key, [&](const apply::Row& row) {
+  lookup->for_each_row(effect.key, [&](const apply::Row& row) {
     change_child(effect, row, depth);
     flows_.applier().relieve();
   });

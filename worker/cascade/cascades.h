@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -16,6 +17,12 @@ namespace cdc::cascade {
 class Cascades {
  public:
   Cascades(sync::Flows& flows, sync::Syncer& syncer, std::function<source::Connection&()> connection);
+
+  // Before a parent row's own change is delivered: its old row, with the referenced columns that a partial image has
+  // left out, as far as the parent's lookup can tell them.
+  apply::Row complete(sync::Table& parent, const apply::Row& before, const apply::Row* after);
+  // The parents for which it could not, since they have no lookup.
+  const std::set<schema::TableName>& lacking_lookups() const { return lacking_lookups_; }
 
   // After a parent row's own change has been delivered; no `after` for a delete. It may relieve the Applier, so the
   // rows are of no use afterwards.
@@ -50,6 +57,9 @@ class Cascades {
   sync::Syncer& syncer_;
   std::function<source::Connection&()> connection_;
   std::unordered_map<const sync::Reference*, std::unique_ptr<Lookup>> lookups_;
+  std::unordered_map<const sync::Table*, std::unique_ptr<Lookup>> lookups_by_key_;
+  std::set<schema::TableName> lacking_lookups_;
+  std::weak_ptr<sync::Hold> last_hold_;
   // Of the change that is being followed.
   apply::Origin origin_;
   const binlog::Position* position_ = nullptr;

@@ -34,16 +34,19 @@ std::string Lookup::Condition::bind(pg::Param value) {
   return "$" + std::to_string(params.size());
 }
 
-Lookup::Lookup(sync::Flows& flows, const sync::Reference& reference, std::function<source::Connection&()> connection)
+Lookup::Lookup(sync::Flows& flows, sync::Table& table, const sync::Reference* reference,
+               std::function<source::Connection&()> connection)
     : flows_(flows),
-      reference_(reference),
-      flow_(*reference.child->lookup),
+      table_(table),
+      matched_(reference == nullptr ? table.key : reference->child_columns),
+      flow_(*table.lookup),
       connection_(std::move(connection)),
-      columns_(lookup_columns(*reference.child)) {
-  const schema::Table& child = reference.child->definition();
-  for (const std::size_t index : reference.child_columns) {
+      columns_(lookup_columns(table)) {
+  const schema::Table& child = table.definition();
+  for (const std::size_t index : matched_) {
     const schema::Column& column = child.columns[index];
-    parts_.push_back({&column, apply::natural_type(column).oid, target_column(flow_, column), is_collated(column)});
+    parts_.push_back({&column, apply::natural_type(column).oid, target_column(flow_, column),
+                      reference != nullptr && is_collated(column)});
   }
   for (const std::size_t index : columns_) {
     const apply::PgType type = apply::natural_type(child.columns[index]);
@@ -61,7 +64,7 @@ Lookup::Lookup(sync::Flows& flows, const sync::Reference& reference, std::functi
   }
 }
 
-void Lookup::for_each_child(const ParentKey& key, const std::function<void(const apply::Row&)>& visit) {
+void Lookup::for_each_row(const ParentKey& key, const std::function<void(const apply::Row&)>& visit) {
   const pg::Memory scratch;
   const pg::InMemory in_scratch(scratch.get());
   const pg::AsRole owner(pg::relation_owner(flow_.mapping.target));
@@ -80,7 +83,7 @@ void Lookup::for_each_child(const ParentKey& key, const std::function<void(const
     condition.sql += " AND " + parts_[i].sql_name + " = ANY (" + condition.bind(equal) + "::text[])";
   }
 
-  const std::size_t width = reference_.child->definition().columns.size();
+  const std::size_t width = table_.definition().columns.size();
   pg::for_each(
       "SELECT " + select_list_ + " FROM " + pg::relation_name(flow_.mapping.target) + " WHERE " + condition.sql,
       condition.params, [&](std::span<const Datum> values, std::span<const bool> nulls) {
@@ -123,15 +126,19 @@ void Lookup::read_held(const sync::Hold& hold) {
   const pg::InMemory in_scratch(scratch.get());
   held_.assign(parts_.size(), {});
   for (std::size_t row = 0; row < hold.chunk().size(); ++row) {
-    const apply::Row held = reference_.child->converter().convert(hold.chunk().row(row), reference_.child_columns);
+    const apply::Row held = table_.converter().convert(hold.chunk().row(row), matched_);
     for (std::size_t i = 0; i < parts_.size(); ++i) {
-      const std::size_t column = reference_.child_columns[i];
+      const std::size_t column = matched_[i];
       std::optional<HeldValue>& value = held_[i].emplace_back();
       if (held.cells[column] != apply::Cell::kValue) continue;
       value = HeldValue{image_of(parts_[i].type, held.values[column]), std::nullopt};
       if (parts_[i].is_collated) value->fold = fold(value->image);
     }
   }
+}
+
+void Lookup::forget_held() {
+  if (held_in_.expired()) held_.clear();
 }
 
 void Lookup::doubt_held(const std::shared_ptr<sync::Hold>& hold, const ParentKey& key) {

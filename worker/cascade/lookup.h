@@ -1,4 +1,5 @@
 // Finds the children of one parent row by one foreign key: in the child table's lookup, and in a chunk that is held.
+// Or it finds one row by its own key.
 #pragma once
 
 #include <functional>
@@ -18,15 +19,18 @@ using ParentKey = std::vector<std::string>;
 
 class Lookup {
  public:
-  // The child table must have a lookup.
-  Lookup(sync::Flows& flows, const sync::Reference& reference, std::function<source::Connection&()> connection);
+  // The table must have a lookup. With no `reference` to it, rows are found by its key, exactly as that is spelt.
+  Lookup(sync::Flows& flows, sync::Table& table, const sync::Reference* reference,
+         std::function<source::Connection&()> connection);
 
-  // The lookup must have been flushed. Each live child, with the columns of lookup_columns(), in the Applier's memory.
-  // `visit` may change the target, and relieve the Applier.
-  void for_each_child(const ParentKey& key, const std::function<void(const apply::Row& child)>& visit);
+  // The lookup must have been flushed. Each live row that matches, with the columns of lookup_columns(), in the
+  // Applier's memory. `visit` may change the target, and relieve the Applier.
+  void for_each_row(const ParentKey& key, const std::function<void(const apply::Row& row)>& visit);
 
   // Has the held children read again, since nobody knows whether they were read before the cascade or after it.
   void doubt_held(const std::shared_ptr<sync::Hold>& hold, const ParentKey& key);
+  // Frees what it knows of a chunk that is no longer held.
+  void forget_held();
 
  private:
   // One column of the foreign key.
@@ -51,7 +55,8 @@ class Lookup {
   void read_held(const sync::Hold& hold);
 
   sync::Flows& flows_;
-  const sync::Reference& reference_;
+  sync::Table& table_;
+  const std::vector<std::size_t>& matched_;  // the columns of parts_
   sync::Flow& flow_;
   std::function<source::Connection&()> connection_;
   std::vector<Part> parts_;

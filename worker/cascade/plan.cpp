@@ -134,18 +134,28 @@ std::vector<std::size_t> lookup_columns(const sync::Table& table) {
   return {columns.begin(), columns.end()};
 }
 
-Plan plan_lookups(sync::Flows& flows) {
+bool can_use_lookup(const sync::Table& table) {
+  const auto is_in_key = [&](std::size_t column) { return std::ranges::find(table.key, column) != table.key.end(); };
+  const auto refers_to_key = [&](const sync::Reference& each) {
+    return std::ranges::all_of(each.parent_columns, is_in_key);
+  };
+  const bool key_suffices = table.key.empty() || std::ranges::all_of(table.children, refers_to_key);
+  return (!table.references.empty() || !key_suffices) && feeds_a_target(table);
+}
+
+Plan plan_lookups(sync::Flows& flows, const std::set<schema::TableName>& asked) {
   int changes = 0;
   for (sync::Table& table : flows.tables()) {
-    const bool needs_lookup = !table.references.empty() && feeds_a_target(table);
-    const std::vector<std::size_t> columns = needs_lookup ? lookup_columns(table) : std::vector<std::size_t>{};
+    const bool uses_lookup = can_use_lookup(table);
+    const bool needs_lookup = uses_lookup && (!table.references.empty() || asked.contains(table.definition().name));
+    const std::vector<std::size_t> columns = uses_lookup ? lookup_columns(table) : std::vector<std::size_t>{};
     for (sync::Flow* flow : table.flows) {
-      if (!needs_lookup || !target_serves(*flow, columns)) continue;
+      if (!uses_lookup || !target_serves(*flow, columns)) continue;
       if (table.lookup == nullptr || (table.lookup->unsettled() && !flow->unsettled())) table.lookup = flow;
     }
     for (sync::Flow* flow : table.flows) {
       if (flow->mapping.kind != MappingKind::kLink) continue;
-      if (needs_lookup && table.lookup == nullptr && has_columns(*flow, columns)) {
+      if (uses_lookup && table.lookup == nullptr && has_columns(*flow, columns)) {
         table.lookup = flow;
         index_link(*flow);
       } else {

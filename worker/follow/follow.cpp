@@ -230,11 +230,11 @@ bool needs_consent(const Context& context, const schema::Statement& statement) {
   });
 }
 
-void follow(const Context& context, const schema::Statement& statement, const std::string& sql) {
+TableNames follow(const Context& context, const schema::Statement& statement, const std::string& sql) {
   const pg::AsRole role(catalog::extension_owner());
   std::vector<Known> tables = affected(context, statement);
   std::erase_if(tables, [&](const Known& known) { return is_idle_create(statement, known); });
-  if (tables.empty()) return;
+  if (tables.empty()) return {};
   // The text of a statement that was not understood may hold a password.
   if (!std::holds_alternative<schema::Unreadable>(statement) &&
       !std::holds_alternative<schema::AlterDatabase>(statement)) {
@@ -244,10 +244,11 @@ void follow(const Context& context, const schema::Statement& statement, const st
   const bool drops =
       std::holds_alternative<schema::DropTables>(statement) || std::holds_alternative<schema::DropDatabase>(statement);
   if (context.doubtful && !drops) {
-    return read(context, names_of(tables), "a statement failed part way, or may have meant a temporary table",
-                IfGone::kDrop);
+    read(context, names_of(tables), "a statement failed part way, or may have meant a temporary table", IfGone::kDrop);
+  } else {
+    std::visit(Handlers{context, tables}, statement);
   }
-  std::visit(Handlers{context, tables}, statement);
+  return names_of(tables);
 }
 
 void reread(const Context& context, const std::vector<TableName>& names, const std::string& reason) {

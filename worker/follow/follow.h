@@ -41,8 +41,10 @@ bool concerns(const Context& context, const schema::Statement& statement);
 bool needs_consent(const Context& context, const schema::Statement& statement);
 
 // `sql` is for the event log. Where rows change without row events, the table's mappings are asked to resync, links
-// too. A link whose columns change is dropped; the worker makes the links that are missing.
-void follow(const Context& context, const schema::Statement& statement, const std::string& sql);
+// too. A link whose columns change is dropped; the worker makes the links that are missing. Returns the tables
+// that the statement may have changed.
+std::vector<schema::TableName> follow(const Context& context, const schema::Statement& statement,
+                                      const std::string& sql);
 
 // Reads these tables' present definitions, fits their targets to them, and resyncs them. A table that is gone becomes
 // dropped. With no name: all tracked tables, and rules also map the tables that they missed.

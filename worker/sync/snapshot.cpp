@@ -13,13 +13,18 @@ namespace cdc::sync {
 
 Snapshot::Snapshot(Flows& flows, Flow& flow, const source::Options& options, source::ChunkRequest request,
                    source::Wake wake)
-    : flows_(flows), flow_(flow), reader_(options, std::move(request), std::move(wake)) {}
+    : flows_(&flows), flow_(&flow), reader_(options, std::move(request), std::move(wake)) {}
+
+void Snapshot::move_to(Flows& flows, Flow& flow) {
+  flows_ = &flows;
+  flow_ = &flow;
+}
 
 void Snapshot::note_change(const apply::Row& row, bool is_added, const binlog::Position& position) {
   if (files_.empty() || files_.back() != position.file) files_.push_back(position.file);
   const Stamp stamp{position.offset, static_cast<std::uint32_t>(files_.size() - 1), is_added};
   std::string record(reinterpret_cast<const char*>(&stamp), sizeof stamp);
-  if (flows_.feed(flow_).identify(row, record)) changes_.append(record);
+  if (flows_->feed(*flow_).identify(row, record)) changes_.append(record);
 }
 
 bool Snapshot::has_piece() {
@@ -34,19 +39,19 @@ std::size_t Snapshot::take_piece() {
   std::int64_t replaced = 0;
   for (std::size_t row = 0; row < piece.size(); ++row) {
     {
-      const pg::InMemory in_batch(flows_.applier().memory());
-      const apply::Row converted = flow_.table->converter().convert(piece.row(row));
+      const pg::InMemory in_batch(flows_->applier().memory());
+      const apply::Row converted = flow_->table->converter().convert(piece.row(row));
       replaced += converted.replaced;
       identity.clear();
-      if (flows_.feed(flow_).identify(converted, identity)) rows_.append(identity);
+      if (flows_->feed(*flow_).identify(converted, identity)) rows_.append(identity);
     }
-    flows_.applier().relieve();
+    flows_->applier().relieve();
   }
-  if (replaced != 0 && !flow_.pass.copied) catalog::add_counts(flow_.mapping.id, {.replaced_values = replaced});
+  if (replaced != 0 && !flow_->pass.copied) catalog::add_counts(flow_->mapping.id, {.replaced_values = replaced});
   has_read_all_ = piece.exhausted;
-  flow_.pass.rows_copied += static_cast<std::int64_t>(piece.size());
-  if (piece.estimate) flow_.pass.rows_estimated = static_cast<std::int64_t>(*piece.estimate);
-  flows_.note_pass(flow_);
+  flow_->pass.rows_copied += static_cast<std::int64_t>(piece.size());
+  if (piece.estimate) flow_->pass.rows_estimated = static_cast<std::int64_t>(*piece.estimate);
+  flows_->note_pass(*flow_);
   return piece.size();
 }
 
@@ -56,7 +61,7 @@ bool Snapshot::can_compare(const binlog::Position& applied) const {
 
 Unsure Snapshot::compare(const Unsure& before, const binlog::Position& applied) {
   const source::SnapshotReader::Bounds bounds = reader_.bounds();
-  apply::Feed& feed = flows_.feed(flow_);
+  apply::Feed& feed = flows_->feed(*flow_);
   Tally tally;
   rows_.for_each([&](std::string_view identity) { tally.add(identity, Tally::kInSource); });
   changes_.for_each([&](std::string_view record) {
@@ -69,8 +74,8 @@ Unsure Snapshot::compare(const Unsure& before, const binlog::Position& applied) 
   });
   feed.scan([&](std::string_view identity) { tally.add(identity, Tally::kInTarget); });
 
-  const apply::Origin origin = origin_of_pass(flow_, applied);
-  const bool removes = flow_.mapping.on_delete != catalog::OnDelete::kIgnore;
+  const apply::Origin origin = origin_of_pass(*flow_, applied);
+  const bool removes = flow_->mapping.on_delete != catalog::OnDelete::kIgnore;
   std::unordered_set<std::size_t> unsure;
   tally.finish([&](std::string_view identity, const Tally::Counts& counts) {
     if (counts[Tally::kUncertain] != 0) {
@@ -87,8 +92,8 @@ Unsure Snapshot::compare(const Unsure& before, const binlog::Position& applied) 
         feed.remove_identity(identity, origin);
         --have;
       }
-      flows_.applier().relieve();
-      flow_.pass.differed = true;
+      flows_->applier().relieve();
+      flow_->pass.differed = true;
     }
   });
   return unsure;

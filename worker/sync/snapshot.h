@@ -22,7 +22,8 @@ class Snapshot {
  public:
   Snapshot(Flows& flows, Flow& flow, const source::Options& options, source::ChunkRequest request, source::Wake wake);
 
-  Flow& flow() const { return flow_; }
+  Flow& flow() const { return *flow_; }
+  void move_to(Flows& flows, Flow& flow);  // the same flow, loaded anew
   void note_change(const apply::Row& row, bool is_added, const binlog::Position& position);
 
   // Needs no transaction, and throws what the read threw.
@@ -40,8 +41,8 @@ class Snapshot {
     std::uint32_t is_added;
   };
 
-  Flows& flows_;
-  Flow& flow_;
+  Flows* flows_;
+  Flow* flow_;
   source::SnapshotReader reader_;
   std::optional<source::Chunk> piece_;
   bool has_read_all_ = false;

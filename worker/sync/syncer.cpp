@@ -258,6 +258,23 @@ catalog::MappingId Syncer::work_on_snapshot(const binlog::Position& applied) {
   return flow.mapping.id;
 }
 
+std::optional<Syncer::Suspended> Syncer::suspend() {
+  if (!snapshot_) return std::nullopt;
+  const Flow& flow = snapshot_->flow();
+  return Suspended{flow.mapping, flow.table->definition(), std::move(unsure_[&flow]), std::move(snapshot_)};
+}
+
+void Syncer::resume(Suspended read) {
+  const auto is_same = [&](const Flow& flow) { return flow.mapping.id == read.mapping.id; };
+  const auto flow = std::ranges::find_if(flows_.all(), is_same);
+  // DDL on another shard may have changed a route's target.
+  if (flow == flows_.all().end() || flow->mapping.kind == catalog::MappingKind::kRoute) return;
+  if (!flow->pass.under_way() || flow->table->definition() != read.definition) return;
+  unsure_[&*flow] = std::move(read.unsure);
+  snapshot_ = std::move(read.snapshot);
+  snapshot_->move_to(flows_, *flow);
+}
+
 void Syncer::throttle(std::size_t rows) {
   const int rate = catalog::settings.copy_rows_per_second;
   if (rate != 0)

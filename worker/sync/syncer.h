@@ -46,6 +46,16 @@ class Syncer {
   // When work may turn up though neither the stream nor a read has news.
   std::optional<Clock::time_point> next_chance() const;
 
+  // The read of a table with no key cannot go on from a cursor, so it is carried over DDL on other tables.
+  struct Suspended {
+    catalog::Mapping mapping;
+    schema::Table definition;
+    Unsure unsure;
+    std::unique_ptr<Snapshot> snapshot;
+  };
+  std::optional<Suspended> suspend();
+  void resume(Suspended read);  // unless its table, its target or its pass has changed
+
  private:
   // What is being read, or held.
   struct Read {
