@@ -73,6 +73,9 @@ class Runner {
     } catch (const Reconfigured&) {
       pg::rollback();
       return true;
+    } catch (const source::OverdueEvent&) {
+      ++precautions_.overdue_events;
+      failure = current_failure(on_error_);
     } catch (...) {
       failure = current_failure(on_error_);
     }

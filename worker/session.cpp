@@ -117,6 +117,7 @@ void Session::start(const source::Checkpoint& stored) {
   source::StreamSettings settings;
   settings.server_id = source_.server_id;
   settings.heartbeat = milliseconds(catalog::settings.heartbeat_interval);
+  settings.overdue_events = precautions_.overdue_events;
   settings.annotate = replay_->keeps_history() ||
                       std::ranges::any_of(rules, [](const catalog::Rule& rule) { return rule.options.history; });
   assembler_.emplace(server.dialect, [this](std::string_view database, std::string_view table) {

@@ -30,6 +30,7 @@ struct Precautions {
   std::optional<Stale> stale;  // a definition to read again
   // Up to here, one commit for each source transaction, so that the position comes to rest right before a bad one.
   binlog::Position careful_until;
+  int overdue_events = 0;  // see source::OverdueEvent
 };
 
 class Session {

@@ -103,6 +103,15 @@ def test_a_corrupted_event_is_fetched_again(my, cdc, proxy, impatient):
     assert any("checksum" in event["message"] for event in cdc.events())
 
 
+def test_a_packet_that_never_ends_is_given_up(my, cdc, proxy, impatient):
+    follow_log(cdc, proxy.url("ssl_mode=disabled"))
+    proxy.corrupt_length()
+    my.execute("INSERT INTO log VALUES ('behind it')")
+    cdc.assert_equal()
+    assert proxy.corruptions == 1
+    assert any("no complete event" in event["message"] for event in cdc.events())
+
+
 def test_the_position_moves_while_mapped_tables_are_idle(my, pg, cdc):
     follow_log(cdc)
     my.execute("CREATE TABLE unmapped (id INT PRIMARY KEY); FLUSH BINARY LOGS; INSERT INTO unmapped VALUES (1)")

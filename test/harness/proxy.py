@@ -64,7 +64,7 @@ class Proxy:
         self._random = random.Random(seed)
         self._links = []
         self._stall_new = False
-        self._to_corrupt = None
+        self._choose_bit = None
         self._lock = threading.Lock()
         self._listener = socket.create_server(("127.0.0.1", self.port))
         self._thread = threading.Thread(target=self._accept, daemon=True)
@@ -93,7 +93,17 @@ class Proxy:
 
     def corrupt(self, text=b""):
         """Flips one bit that the server sends: in the next occurrence of `text`, or anywhere in the next data."""
-        self._to_corrupt = text
+
+        def choose(data):
+            if text not in data:
+                return None
+            return data.index(text) + self._random.randrange(len(text or data)), self._random.randrange(8)
+
+        self._choose_bit = choose
+
+    def corrupt_length(self):
+        """Makes the next packet of an idle link claim 4 MiB more than it has."""
+        self._choose_bit = lambda _: (2, 6)
 
     def close(self):
         self._listener.shutdown(socket.SHUT_RDWR)
@@ -109,13 +119,13 @@ class Proxy:
 
     def _damage(self, data):
         with self._lock:
-            text = self._to_corrupt
-            if text is None or text not in data:
+            if not (place := self._choose_bit and self._choose_bit(data)):
                 return data
-            self._to_corrupt = None
+            self._choose_bit = None
             self.corruptions += 1
             damaged = bytearray(data)
-            damaged[data.index(text) + self._random.randrange(len(text or data))] ^= 1 << self._random.randrange(8)
+            byte, bit = place
+            damaged[byte] ^= 1 << bit
             return damaged
 
     def _accept(self):

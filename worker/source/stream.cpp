@@ -3,6 +3,7 @@
 // block to fill.
 #include "worker/source/stream.h"
 
+#include <atomic>
 #include <condition_variable>
 #include <exception>
 #include <mutex>
@@ -23,6 +24,7 @@ constexpr std::size_t kBlockBytes = std::size_t{8} << 20;
 // Inside a transaction the consumer is woken only for this much, since it could not commit anyway.
 constexpr std::size_t kWakeBytes = std::size_t{64} << 10;
 constexpr int kMissedHeartbeats = 5;
+constexpr std::int64_t kHeartbeatsForOneEvent = 15;
 
 struct Block {
   struct Entry {
@@ -113,11 +115,26 @@ class Stream::Reader {
     starved_ = filling_.entries.empty();
     if (starved_) {
       if (error_) std::rethrow_exception(error_);
+      if (settings_.follow) require_progress();
       return false;
     }
     std::swap(taken_, filling_);
     changed_.notify_all();
     return true;
+  }
+
+  void require_progress() {
+    const auto now = std::chrono::steady_clock::now();
+    const bool progressed = progressed_.exchange(false, std::memory_order_relaxed);
+    if (progressed) progressed_at_ = now;
+    const auto allowed = settings_.heartbeat * (kHeartbeatsForOneEvent << settings_.overdue_events);
+    if (progressed_at_ && now - *progressed_at_ > allowed) {
+      throw OverdueEvent(
+          Error::Kind::kLink,
+          "no complete event came from MySQL at " + address(options_) + " in " + std::to_string(allowed.count()) +
+              " ms",
+          "The link damaged a packet, or is slow for a large event. The next attempt waits twice as long.");
+    }
   }
 
   void enter(const DumpedFile* file) {
@@ -160,6 +177,7 @@ class Stream::Reader {
     const Connection::Dump request{from_.position, settings_.follow ? settings_.server_id : 0, settings_.follow,
                                    settings_.annotate, settings_.heartbeat};
     dump_events(connection, request, [this](const DumpedEvent& event) {
+      progressed_.store(true, std::memory_order_relaxed);
       check_file(event);
       if (!is_applied(event)) expand(event);
       return !stop_.stop_requested();
@@ -236,12 +254,15 @@ class Stream::Reader {
   std::size_t offset_ = 0;
   std::shared_ptr<const DumpedFile> file_;
   StreamEvent event_;
+  std::optional<std::chrono::steady_clock::time_point> progressed_at_;  // none while connecting
 
   // The reader's.
   std::stop_token stop_;
   binlog::GtidSet applied_;
   bool skipping_ = false;
   std::optional<binlog::PayloadReader> payload_;
+
+  std::atomic<bool> progressed_ = false;  // an event has arrived, even one that is left out
 
   std::mutex mutex_;
   std::condition_variable_any changed_;

@@ -14,6 +14,7 @@
 #include "worker/binlog/position.h"
 #include "worker/source/checkpoint.h"
 #include "worker/source/connection.h"
+#include "worker/source/error.h"
 
 namespace cdc::source {
 
@@ -33,6 +34,13 @@ struct StreamSettings {
   std::chrono::milliseconds heartbeat{1000};  // five missed ones are a dead link
   bool follow = true;                         // otherwise the stream ends where the binlog does
   bool annotate = false;                      // have MariaDB send the statement behind row events
+  int overdue_events = 0;                     // how many earlier streams ended in OverdueEvent
+};
+
+// Bytes arrive, but no event is completed. If a packet's length was damaged, heartbeats would fill it for days. The
+// event may also just be large and the link slow, so each of these doubles the time that the next stream allows.
+struct OverdueEvent : Error {
+  using Error::Error;
 };
 
 // Called from another thread, so it must be safe there, as a write to an eventfd is. Never after the destructor.
