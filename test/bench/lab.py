@@ -31,7 +31,9 @@ _REPLICA = (*_MYSQL, "--skip-log-bin", "--skip-replica-start")
 _POSTGRES = {
     "shared_buffers": "2GB",
     "fsync": "on",
-    "max_wal_size": "16GB",
+    "wal_buffers": "64MB",  # as InnoDB's log buffer
+    "wal_init_zero": "off",  # A server in use recycles its WAL files, where this new one would fill each with zeroes.
+    "max_wal_size": "32GB",
     "checkpoint_timeout": "30min",
     "track_commit_timestamp": "on",
 }
