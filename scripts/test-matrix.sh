@@ -26,19 +26,19 @@ run_tests() {
 build_and_test() (
   part=$1
   copy=$PWD/build/matrix/$part
-  mkdir -p "$copy"
+  mkdir -p "$copy/compat"
   rm -rf "$copy"/{sql,test}
   tar -c --exclude='*.[od]' --exclude='*.so' --exclude=./build --exclude=./.git . | tar -x -C "$copy"
   cd "$copy"
 
-  # conda-forge's PostgreSQL names a compiler that does not come with it.
-  options=(CC=gcc "CXX=${CXX:-g++}" CFLAGS= 'CXXFLAGS=-fno-strict-aliasing -fwrapv' OPT=-O0 WERROR=1)
+  # conda-forge's PostgreSQL names a compiler that does not come with it, and has -O2 among its CPPFLAGS.
+  flags=(-O0 -fno-strict-aliasing -fwrapv -D_GNU_SOURCE)
+  options=(CC=gcc CXX=g++ CFLAGS= CPPFLAGS= "CXXFLAGS=${flags[*]}" 'OPT=-include compat/standard.h' WERROR=1)
   for tool in ${part//+/ }; do
     case $tool in
       pg*)
         export PG_CONFIG=$tools/$tool/bin/pg_config
         # Its headers may ask for one that glibc has dropped.
-        mkdir -p compat
         [[ -f compat/xlocale.h ]] || echo '#include <locale.h>' >compat/xlocale.h
         export CPATH=$copy/compat
         ;;
@@ -48,9 +48,15 @@ build_and_test() (
         ;;
     esac
   done
+  # Parsing these again for each file would be most of the build's time.
+  if [[ ! -f compat/standard.h.gch ]]; then
+    printf '#include <%s>\n' algorithm chrono functional map memory mutex optional set span string variant vector \
+      >compat/standard.h
+    g++ -std=c++20 -fPIC -pthread "${flags[@]}" compat/standard.h
+  fi
   # These are for this build only, not for the options of the make that called this script.
   export MAKEFLAGS=
-  make --silent --jobs="$JOBS" "${options[@]}" && run_tests "$part" mysql84
+  make --silent --keep-going --jobs="$JOBS" "${options[@]}" && run_tests "$part" mysql84
 )
 
 expected=()

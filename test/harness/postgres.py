@@ -293,9 +293,18 @@ class PostgresServer:
     def __exit__(self, *_):
         self.destroy()
 
-    def _install(self):
+    def _copy_program(self):
+        code = program("postgres").read_bytes()
+        # conda-forge's build does not find its folders relative to itself. It has their paths, padded to be replaced.
+        for item in ("sharedir", "pkglibdir"):
+            private = b"\0" + bytes(self.installed(item)) + b"\0"
+            code = code.replace(f"\0{pg_config(item)}".encode().ljust(len(private), b"\0"), private)
         self.installed("bindir").mkdir(parents=True)
-        shutil.copy(program("postgres"), self.installed("bindir"))
+        (self.installed("bindir") / "postgres").write_bytes(code)
+        (self.installed("bindir") / "postgres").chmod(0o755)
+
+    def _install(self):
+        self._copy_program()
         libraries, extensions = self.installed("pkglibdir"), self.installed("sharedir") / "extension"
         for real, folder in [
             (Path(pg_config("sharedir")) / "extension", extensions),

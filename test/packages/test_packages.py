@@ -20,7 +20,7 @@ def clone(tmp_path_factory):
 @pytest.fixture
 def stage(tmp_path, monkeypatch):
     """Where an installation goes, instead of into the system. Servers that start from now on load it."""
-    monkeypatch.setenv("MAKEFLAGS", f"--jobs={os.cpu_count()}")
+    monkeypatch.setenv("GNUMAKEFLAGS", f"--jobs={os.cpu_count()}")
     monkeypatch.setenv("MYSQL_CDC_STAGE", str(tmp_path / "stage"))
     return tmp_path / "stage"
 
