@@ -7,6 +7,7 @@
 #include "worker/binlog/charset.h"
 #include "worker/cascade/plan.h"
 #include "worker/catalog/events.h"
+#include "worker/catalog/usage.h"
 #include "worker/catalog/xa.h"
 #include "worker/pg/process.h"
 #include "worker/setup/setup.h"
@@ -22,6 +23,15 @@ std::optional<schema::TableName> table_with_defaults(const schema::Statement& st
   if (const auto* create = std::get_if<schema::CreateTable>(&statement)) return create->name;
   if (const auto* alter = std::get_if<schema::AlterTable>(&statement)) return alter->new_name.value_or(alter->name);
   return std::nullopt;
+}
+
+apply::Origin resync_origin(const binlog::Position& position) {
+  apply::Origin origin;
+  origin.cause = apply::Cause::kResync;
+  origin.committed_at = pg::now();
+  origin.binlog_file = position.file;
+  origin.binlog_offset = position.offset;
+  return origin;
 }
 
 }  // namespace
@@ -191,12 +201,15 @@ void Replay::resync_after(const StatementWrites& writes, const binlog::Position&
 void Replay::reread(const std::vector<schema::TableName>& names, const binlog::Position& position,
                     const std::string& reason) {
   unload();
-  apply::Origin origin;
-  origin.cause = apply::Cause::kResync;
-  origin.committed_at = pg::now();
-  origin.binlog_file = position.file;
-  origin.binlog_offset = position.offset;
-  follow::reread(context_at(position, origin), names, reason);
+  follow::reread(context_at(position, resync_origin(position)), names, reason);
+}
+
+void Replay::mark_dropped(const binlog::Position& position) {
+  for (const catalog::Mapping& mapping : catalog::dropped_with_marks_due(source_.id)) {
+    if (const auto tracked = catalog::find_tracked(source_.id, mapping.table)) {
+      context_at(position, resync_origin(position)).empty_target(mapping, tracked->table);
+    }
+  }
 }
 
 follow::Context Replay::context_at(const binlog::Position& position, const apply::Origin& origin) {
@@ -205,6 +218,7 @@ follow::Context Replay::context_at(const binlog::Position& position, const apply
     applier.add_feed(mapping, table).remove_all(origin);
     applier.end_transaction();
     catalog::clear_replaced_keys(mapping.id);
+    if (mapping.on_delete == catalog::OnDelete::kSoft) catalog::settle_marks(mapping.id);
   };
   return {source_, link_.connection, server_, position, empty_target, dialect_};
 }

@@ -38,6 +38,8 @@ class Replay {
 
   // Takes the tables' present definitions, and resyncs them. With no name, all.
   void reread(const std::vector<schema::TableName>& names, const binlog::Position& position, const std::string& reason);
+  // Marks the rows that `ignore` kept of tables that have been dropped, where the mode has become `soft` since.
+  void mark_dropped(const binlog::Position& position);
 
  private:
   struct Loaded;

@@ -107,6 +107,7 @@ void Session::start(const source::Checkpoint& stored) {
   if (const auto& stale = precautions_.stale) {
     replay_->reread({stale->table}, applied_.position, "its definition is out of date: " + stale->reason);
   }
+  replay_->mark_dropped(applied_.position);
   replay_->load();
   const std::vector<catalog::Rule> rules = catalog::source_rules(source_.id);
   moves_ = replay_->flows().has_mappings() || !rules.empty();

@@ -273,6 +273,32 @@ def test_row_security_is_not_bypassed(my, pg, cdc, owner):
     cdc.assert_equal("t")
 
 
+def test_rows_that_a_policy_hides_from_the_owner_need_adopt(cdc, owner):
+    owner.execute("""
+        CREATE TABLE own.t (id integer PRIMARY KEY, v integer);
+        INSERT INTO own.t VALUES (7, 7);
+        ALTER TABLE own.t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY""")
+    with pytest.raises(errors.ObjectNotInPrerequisiteState, match="already holds rows"):
+        cdc.add_table("t", target="own.t")
+
+
+def test_a_readers_view_is_never_taken_for_the_live_view(my, pg, cdc):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1)")
+    model = cdc.follow("t", target="public.model", on_delete="soft")
+    comment = pg.value("SELECT quote_literal(obj_description(%s::regclass))", [f"{model}_live"])
+    cdc.follow("t", target="public.t")
+    pg.execute("CREATE ROLE reader LOGIN; GRANT SELECT ON t TO reader; CREATE SCHEMA own AUTHORIZATION reader")
+    reader = pg.session("reader")
+    reader.execute(f"""
+        CREATE VIEW own.v AS SELECT id::text FROM t;
+        COMMENT ON VIEW own.v IS {comment};
+        GRANT ALL ON own.v TO PUBLIC""")
+    cdc.call("set_delete_mode", "public.t", "soft")
+    with pytest.raises(errors.InsufficientPrivilege):
+        reader.execute("DELETE FROM own.v")
+    assert pg.rows("SELECT * FROM t_live") == [(1, 1)]
+
+
 def test_the_callers_search_path_does_not_reach_the_catalog(my, user):
     alice = user("alice")
     alice.pg.execute("""

@@ -182,8 +182,28 @@ def test_a_column_that_the_source_dropped_does_not_become_a_mark(cdc, pg):
 
 
 @pytest.mark.one_server
-def test_marked_rows_survive_being_mapped_again_in_hard(cdc, pg):
-    target = cdc.follow("t", on_delete="soft")
+def test_rows_that_ignore_kept_of_a_dropped_table_are_marked(cdc, my, pg):
+    target = cdc.follow("t", on_delete="ignore", history=True)
+    my.execute("DROP TABLE t")
+    cdc.wait()
+    cdc.pause()
+    cdc.call("set_delete_mode", target, "soft")
+    with refused("55000", "before the rows that ignore kept are marked", "wait_for"):
+        cdc.call("set_delete_mode", target, "hard")
+    cdc.resume()
+    cdc.wait()
+    assert ids(pg, target, "is_deleted AND deleted_at IS NOT NULL") == [1, 2, 3, 4, 5]
+    assert cdc.table_status("t")["state"] == "dropped"
+
+    cdc.call("set_delete_mode", target, "hard")
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (2, 0)")
+    cdc.wait()
+    assert (ids(pg, target), ids(pg, f"{target}_live")) == ([1, 2, 3, 4, 5], [2])
+
+
+@pytest.mark.parametrize("names", [{}, {"deleted_column": "gone", "deleted_at_column": "gone at"}])
+def test_marked_rows_survive_being_mapped_again_in_hard(cdc, pg, names):
+    target = cdc.follow("t", on_delete="soft", **names)
     delete(cdc, 1)
     cdc.call("remove_table", target)
     cdc.my.execute("DELETE FROM t WHERE id = 2")

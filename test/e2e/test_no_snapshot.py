@@ -28,6 +28,32 @@ def test_changes_are_applied_from_start_from(cdc, my, pg):
     assert pg.column(f"SELECT id FROM {parent}") == [3]
 
 
+def test_changes_of_indexes_alone_are_followed(cdc, my, pg):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT, KEY old (b)); INSERT INTO t VALUES (0, 0, 0)")
+    cdc.add_source(start_from=my.server.binlog_position())
+    my.execute("""
+        INSERT INTO t VALUES (1, 10, 20); CREATE INDEX passing ON t (a, b); ALTER TABLE t ADD UNIQUE (a), DROP KEY old;
+        INSERT INTO t VALUES (2, 11, 21); DROP INDEX passing ON t; ALTER TABLE t RENAME INDEX a TO z, COMMENT 'x'""")
+    target = cdc.follow("t", snapshot=False)
+    my.execute("DROP INDEX z ON t; UPDATE t SET a = 10 WHERE id = 2")
+    cdc.wait()
+    assert pg.rows(f"SELECT * FROM {target} ORDER BY id") == [(1, 10, 20), (2, 10, 21)]
+    assert cdc.events("resync") == []
+
+
+@pytest.mark.one_server
+@pytest.mark.parametrize(
+    ("key", "ddl"),
+    [("", "ADD UNIQUE (a)"), (", UNIQUE k (a)", "DROP KEY k"), (", PRIMARY KEY (a)", "DROP PRIMARY KEY, ADD KEY (b)")],
+)
+def test_an_index_that_changes_the_key_is_refused(cdc, my, key, ddl):
+    my.execute(f"CREATE TABLE t (a INT NOT NULL, b INT NOT NULL{key})")
+    cdc.add_source(start_from=my.server.binlog_position())
+    my.execute(f"INSERT INTO t VALUES (1, 1); ALTER TABLE t {ddl}")
+    with refused("55000", "definition of .* has changed", "snapshot => true"):
+        cdc.add_table("t", snapshot=False)
+
+
 @pytest.mark.parametrize("ddl", ["ALTER TABLE t MODIFY b INT AFTER id", "RENAME TABLE t TO x, u TO t"])
 def test_rows_under_another_definition_are_refused(cdc, my, pg, ddl):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT); CREATE TABLE u (id INT PRIMARY KEY, b INT, a INT)")

@@ -167,6 +167,30 @@ def test_a_standby_has_no_worker_until_it_is_promoted(my, new_postgres):
     there.assert_equal("t")
 
 
+def test_commits_wait_for_a_synchronous_standby(my, new_postgres):
+    my.execute("CREATE TABLE t (v INT)")
+    primary = new_postgres()
+    cdc = Cdc(my, primary.create_database())
+    target = cdc.follow("t")
+    standby = new_postgres(standby_of=primary)
+    primary.set("synchronous_standby_names", "*")
+    poll(lambda: primary.admin.column("SELECT sync_state FROM pg_stat_replication"), ["sync"])
+    my.execute("INSERT INTO t VALUES (1)")
+    cdc.assert_equal("t")
+
+    standby.stop()
+    my.execute("INSERT INTO t VALUES (2)")
+    waits = "SELECT wait_event FROM pg_stat_activity WHERE backend_type = 'mysql_cdc worker'"
+    poll(lambda: primary.admin.column(waits), ["SyncRep"])
+    assert cdc.pg.column(f"SELECT v FROM {target}") == [1]
+
+    # The wait holds up no shutdown, and the commit that it ends is not applied twice.
+    primary.restart()
+    standby.start()
+    my.execute("INSERT INTO t VALUES (3)")
+    Cdc(my, standby.database(cdc.pg.name)).assert_equal("t")
+
+
 def test_the_settings_of_a_database_do_not_reach_the_worker(my, pg, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
     pg.execute("CREATE ROLE nobody_much")

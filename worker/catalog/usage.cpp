@@ -48,4 +48,21 @@ bool marks_are_due(Oid target) {
               .empty();
 }
 
+std::vector<Mapping> dropped_with_marks_due(SourceId source) {
+  std::vector<Mapping> mappings;
+  for (const pg::Record& row :
+       query("SELECT id, target::oid FROM mysql_cdc.mapping JOIN mysql_cdc.mapping_progress ON mapping_id = id "
+             "WHERE source_id = $1 AND dropped AND failure IS NULL AND on_delete = 'soft' AND syncs_done < marks_due",
+             {source})) {
+    for (Mapping& mapping : target_mappings(row.oid(1))) {
+      if (mapping.id == row.integer(0)) mappings.push_back(std::move(mapping));
+    }
+  }
+  return mappings;
+}
+
+void settle_marks(MappingId id) {
+  execute("UPDATE mysql_cdc.mapping_progress SET marks_due = 0 WHERE mapping_id = $1", {id});
+}
+
 }  // namespace cdc::catalog

@@ -14,5 +14,8 @@ bool has_started(SourceId source);
 // Notes that the pass of sync that was just asked for will mark the rows that `ignore` kept.
 void expect_marks(MappingId id);
 bool marks_are_due(Oid target);  // such a pass has not ended
+// The `soft` mappings that wait for such a pass in vain, since their table has been dropped.
+std::vector<Mapping> dropped_with_marks_due(SourceId source);
+void settle_marks(MappingId id);  // every row has been marked, with no pass
 
 }  // namespace cdc::catalog

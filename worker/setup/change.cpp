@@ -134,8 +134,7 @@ void set_delete_mode(Target& target, Oid caller, OnDelete mode, const MarkNames&
     mapping.deleted_column = acting.deleted_column;
     mapping.deleted_at_column = acting.deleted_at_column;
     catalog::update_mapping(mapping);
-    if (mapping.dropped) continue;
-    if (renamed && !mapping.failure.empty()) refit_and_sync(mapping, "the marks were renamed");
+    if (renamed && !mapping.failure.empty() && !mapping.dropped) refit_and_sync(mapping, "the marks were renamed");
     if (old_mode == OnDelete::kIgnore && mode == OnDelete::kSoft) {
       catalog::request_sync(mapping, "the rows that ignore kept are to be marked", Urgency::kRestart);
       catalog::expect_marks(mapping.id);

@@ -121,8 +121,9 @@ Oid find_live_view(Oid target) {
                         WHERE refclassid = 'pg_class'::regclass AND refobjid = $1
                           AND classid = 'pg_rewrite'::regclass) dependents
       WHERE obj_description(view, 'pg_class') = $2
-        -- Anybody can make such a view, and must not be taken for its keeper.
-        AND has_table_privilege((SELECT relowner FROM pg_class WHERE oid = view), $1::oid, 'SELECT')
+        -- Any reader can make such a view. Made anew for the target's owner, it would keep the reader's grants.
+        AND pg_has_role((SELECT relowner FROM pg_class WHERE oid = view),
+                        (SELECT relowner FROM pg_class WHERE oid = $1), 'USAGE')
       ORDER BY view LIMIT 1)",
                               {target, kComment});
   return rows.empty() ? InvalidOid : rows[0].oid(0);

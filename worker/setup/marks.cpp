@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "worker/pg/error.h"
-#include "worker/pg/role.h"
 #include "worker/pg/spi.h"
 #include "worker/setup/live_view.h"
 #include "worker/setup/relation.h"
@@ -39,10 +38,7 @@ bool is_written(const std::vector<std::string>& written, const std::string& name
 bool holds_old_data(const Mapping& mapping, const TargetColumn* column, bool (*fits)(Oid)) {
   if (!mapping.created || column == nullptr) return false;
   if (!fits(column->type.oid)) return true;
-  const pg::AsRole role(pg::relation_owner(mapping.target));
-  return !pg::query("SELECT FROM " + pg::relation_name(mapping.target) + " WHERE " + pg::quote_name(column->name) +
-                    "::text NOT IN ('false', '0') LIMIT 1")
-              .empty();
+  return has_row(mapping.target, pg::quote_name(column->name) + "::text NOT IN ('false', '0')");
 }
 
 MarkNames choose_names(const Mapping& mapping, MarkNames names, const std::vector<std::string>& written,
@@ -135,15 +131,31 @@ void ensure_marks(Mapping& mapping, const MarkNames& wanted, const std::vector<s
   refresh_live_view(mapping);
 }
 
-bool has_leftover_marks(Oid target) {
-  if (find_live_view(target) == InvalidOid) return false;
-  // The view shows every column but the marks.
+MarkNames leftover_marks(Oid target, const std::vector<std::string>& written) {
+  const Oid view = find_live_view(target);
+  if (view == InvalidOid) return {};
+  // The view reads every column but the time, and shows all of those but the flag. Newer columns come later.
+  const auto read = pg::query(R"(
+      SELECT ARRAY(SELECT attname::text FROM pg_depend JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid
+                   WHERE classid = r.tableoid AND objid = r.oid AND refobjid = $2)
+      FROM pg_rewrite r WHERE ev_class = $1)",
+                              {view, target})
+                        .at(0)
+                        .texts(0);
   const auto columns = columns_of(target);
-  const auto shown = columns_of(find_live_view(target));
-  const auto hidden = [&](const char* name) {
-    return find_exact(columns, name) != nullptr && find_exact(shown, name) == nullptr;
-  };
-  return hidden(kDeleted) || hidden(kOtherDeleted);
+  const auto shown = columns_of(view);
+  std::vector<std::string> flags;
+  std::string time;
+  for (const auto& column : columns) {
+    if (is_written(written, column.name) || find_exact(shown, column.name) != nullptr) continue;
+    const bool is_read = std::ranges::count(read, column.name) > 0;
+    if (is_read && fits_flag(column.type.oid)) flags.push_back(column.name);
+    if (!is_read && fits_time(column.type.oid) && time.empty()) time = column.name;
+  }
+  // A column that was renamed by hand is no longer shown under its name either.
+  if (flags.size() > 1)
+    std::erase_if(flags, [](const auto& name) { return name != kDeleted && name != kOtherDeleted; });
+  return flags.size() == 1 ? MarkNames{flags.front(), time} : MarkNames{};
 }
 
 std::string is_marked_sql(const Mapping& mapping) {

@@ -17,8 +17,8 @@ struct MarkNames {
 // `written` are the target's columns that its mappings write.
 void ensure_marks(catalog::Mapping& mapping, const MarkNames& wanted, const std::vector<std::string>& written);
 
-// Whether an earlier mapping left its marks, under their usual names, and its view on the target.
-bool has_leftover_marks(Oid target);
+// The marks that an earlier mapping left on the target, as its view tells. Both names are empty if there are none.
+MarkNames leftover_marks(Oid target, const std::vector<std::string>& written);
 
 // The condition that a row is marked. It means the same under any search_path.
 std::string is_marked_sql(const catalog::Mapping& mapping);

@@ -105,6 +105,15 @@ void alter_target(const Mapping& mapping, const std::string& actions) {
   pg::execute("ALTER TABLE " + pg::relation_name(mapping.target) + " " + actions);
 }
 
+bool has_row(Oid target, const std::string& condition) {
+  const pg::AsRole role(pg::relation_owner(target));
+  Oid owner = InvalidOid;
+  int context = 0;
+  GetUserIdAndSecContext(&owner, &context);
+  SetUserIdAndSecContext(owner, context | SECURITY_NOFORCE_RLS);  // until `role` ends
+  return !pg::query("SELECT FROM " + pg::relation_name(target) + " WHERE " + condition + " LIMIT 1").empty();
+}
+
 void give_to_target_owner(const Mapping& mapping, const std::string& relation) {
   const Oid owner = pg::relation_owner(mapping.target);
   if (owner == mapping.owner) return;

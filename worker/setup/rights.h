@@ -15,6 +15,8 @@ std::vector<std::string> privileges_for(catalog::OnDelete mode);
 
 // Runs `ALTER TABLE <target> <actions>` as the target's owner, after require_may_alter.
 void alter_target(const catalog::Mapping& mapping, const std::string& actions);
+// Whether a row of the target meets the condition, even one that a forced policy hides from its owner.
+bool has_row(Oid target, const std::string& condition);
 // Hands a view or table that the mapping's owner made to the target's owner.
 void give_to_target_owner(const catalog::Mapping& mapping, const std::string& relation);
 

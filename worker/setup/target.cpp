@@ -48,13 +48,12 @@ void require_no_overlap(Oid target) {
 
 void require_no_rows(const catalog::Source& source, const Mapping& mapping, bool only_this_shard) {
   const std::string target = pg::relation_name(mapping.target);
-  std::string sql = "SELECT FROM " + target;
+  std::string rows = "true";
   if (only_this_shard) {
-    sql += std::string(" WHERE ") + catalog::kRouteSourceColumn + " = " + pg::quote_text(source.name) + " AND " +
+    rows = std::string(catalog::kRouteSourceColumn) + " = " + pg::quote_text(source.name) + " AND " +
            catalog::kRouteTableColumn + " = " + pg::quote_text(schema::display(mapping.table));
   }
-  const pg::AsRole role(pg::relation_owner(mapping.target));
-  if (pg::query(sql + " LIMIT 1").empty()) return;
+  if (!has_row(mapping.target, rows)) return;
   throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "target table " + target + " already holds rows",
                   "Those that " + schema::display(mapping.table) + " lacks would count as deleted.",
                   "Pass adopt => true to keep the rows and bring them in line with the source, or empty the table.");
@@ -117,12 +116,14 @@ void join_shards(const catalog::Source& source, Mapping& mapping, const std::vec
 }
 
 void add_marks_and_history(const catalog::Source& source, Mapping& mapping, const catalog::MappingOptions& options) {
+  std::vector<std::string> written;
+  for (const auto& pair : mapping.columns) written.push_back(pair.target);
   // Rows that an earlier mapping marked stay marked, whatever the mode is now.
-  if (options.on_delete == catalog::OnDelete::kSoft || !options.deleted_column.empty() ||
-      !options.deleted_at_column.empty() || (!mapping.created && has_leftover_marks(mapping.target))) {
-    std::vector<std::string> written;
-    for (const auto& pair : mapping.columns) written.push_back(pair.target);
-    ensure_marks(mapping, {options.deleted_column, options.deleted_at_column}, written);
+  MarkNames names = mapping.created ? MarkNames{} : leftover_marks(mapping.target, written);
+  if (!options.deleted_column.empty()) names.deleted = options.deleted_column;
+  if (!options.deleted_at_column.empty()) names.deleted_at = options.deleted_at_column;
+  if (options.on_delete == catalog::OnDelete::kSoft || !names.deleted.empty() || !names.deleted_at.empty()) {
+    ensure_marks(mapping, names, written);
   }
   if (options.history) mapping.history = ensure_history({source}, mapping);
 }
