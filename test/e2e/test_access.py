@@ -299,6 +299,17 @@ def test_a_readers_view_is_never_taken_for_the_live_view(my, pg, cdc):
     assert pg.rows("SELECT * FROM t_live") == [(1, 1)]
 
 
+def test_default_privileges_do_not_open_a_link(my, pg, cdc):
+    my.execute("""
+        CREATE TABLE p (id INT PRIMARY KEY);
+        CREATE TABLE c (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE)""")
+    pg.execute("CREATE ROLE app; ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO app, PUBLIC")
+    cdc.follow("c", on_delete="ignore")
+    cdc.follow("c", target="public.c", query="SELECT id FROM c")
+    rights = "SELECT has_table_privilege('app', target, 'SELECT, DELETE') FROM mysql_cdc.mapping WHERE kind = 'link'"
+    assert pg.column(rights) == [False]
+
+
 def test_the_callers_search_path_does_not_reach_the_catalog(my, user):
     alice = user("alice")
     alice.pg.execute("""

@@ -54,6 +54,29 @@ def test_an_index_that_changes_the_key_is_refused(cdc, my, key, ddl):
         cdc.add_table("t", snapshot=False)
 
 
+@pytest.mark.one_server
+def test_no_change_is_passed_over_for_the_rows_of_an_adopted_target(cdc, my, pg):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE u LIKE t; INSERT INTO t VALUES (1)")
+    pg.execute("""
+        CREATE TABLE t (id integer PRIMARY KEY); INSERT INTO t VALUES (1);
+        CREATE TABLE u (id integer PRIMARY KEY, n integer); INSERT INTO u VALUES (1)""")
+    cdc.add_source(start_from=my.server.binlog_position())
+    my.execute("TRUNCATE t; CREATE INDEX k ON t (id); ALTER TABLE u ADD n INT DEFAULT 7")
+    with refused("55000", "definition of .* has changed", "snapshot => true"):
+        cdc.add_table("u", target="public.u", snapshot=False, adopt=True)
+    cdc.follow("t", target="public.t", snapshot=False, adopt=True)
+    assert pg.rows("TABLE t") == []
+
+
+@pytest.mark.one_server
+def test_a_write_logged_as_a_statement_is_not_passed_over(cdc, my):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    cdc.add_source(start_from=my.server.binlog_position())
+    my.session().execute("SET binlog_format = STATEMENT; INSERT INTO t VALUES (1); ALTER TABLE t ADD n INT")
+    with refused("55000", "definition of .* has changed", "snapshot => true"):
+        cdc.add_table("t", snapshot=False)
+
+
 @pytest.mark.parametrize("ddl", ["ALTER TABLE t MODIFY b INT AFTER id", "RENAME TABLE t TO x, u TO t"])
 def test_rows_under_another_definition_are_refused(cdc, my, pg, ddl):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT); CREATE TABLE u (id INT PRIMARY KEY, b INT, a INT)")

@@ -99,7 +99,7 @@ Oid add_table(const catalog::Source& source, source::Connection& connection, con
   if (snapshot) {
     catalog::request_sync(mapping, "", catalog::Urgency::kRestart);
   } else {
-    rewind_tracked(source, connection, table.name);
+    rewind_tracked(source, connection, table.name, has_row(mapping.target, "true"));
     catalog::skip_copy(mapping.id);
   }
   if (has_moved) {

@@ -21,6 +21,19 @@ extern "C" {
 }
 
 namespace cdc::setup {
+namespace {
+
+// Whoever could change a link could make cascades miss rows, on any role's source.
+void revoke_default_privileges(const catalog::Mapping& link) {
+  for (const auto& row : catalog::query(R"(
+      SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+      FROM pg_class, aclexplode(relacl) WHERE oid = $1 AND grantee <> relowner)",
+                                        {link.target})) {
+    catalog::execute("REVOKE ALL ON " + pg::relation_name(link.target) + " FROM " + row.text(0));
+  }
+}
+
+}  // namespace
 
 void tie_links_to_extension(catalog::SourceId source) {
   for (const auto& row : catalog::query(R"(
@@ -53,6 +66,7 @@ catalog::Mapping create_link(const catalog::Source& source, const schema::Table&
     return ChooseRelationName("link", nullptr, id.c_str(), get_namespace_oid(catalog::kExtension, false), false);
   });
   create_target(link, {catalog::kExtension, name}, table);
+  revoke_default_privileges(link);
   catalog::update_mapping(link);
   tie_links_to_extension(source.id);
   catalog::request_sync(link, "", catalog::Urgency::kRestart);

@@ -1,7 +1,8 @@
 // A definition that was read now serves for earlier rows only if no DDL lies between: a table map does not show that
 // two columns of one type have swapped places. So the binlog is searched from the stored position to where the
-// definition was read. DDL before the table's first row, such as its CREATE TABLE, does no harm and is passed over.
-// A later change of indexes alone is taken back in the definition, since the worker will meet it again.
+// definition was read. DDL before the table's first row, such as its CREATE TABLE, does no harm and is passed over,
+// unless the target has rows that it would have changed. A later change of indexes alone is taken back in the
+// definition, since the worker will meet it again.
 #include "worker/setup/rewind.h"
 
 #include <algorithm>
@@ -34,6 +35,7 @@ struct Search {
   catalog::Tracked tracked;
   binlog::Position holds_from;
   bool has_rows = false;
+  bool may_have_rows = false;                // by a write that was logged as a statement
   std::vector<Alteration> alterations = {};  // of indexes, since the first row
 };
 
@@ -105,11 +107,13 @@ void meet_statement(std::vector<Search>& searches, const binlog::LoggedStatement
   for (auto& search : searches) {
     const TableName& name = search.tracked.table.name;
     if (end > search.tracked.read_at) continue;
+    if (std::holds_alternative<schema::Write>(logged.statement)) search.may_have_rows = true;
     const auto* create = std::get_if<schema::CreateTable>(&logged.statement);
     const bool first_create = create != nullptr && create->name == name && !search.has_rows;
     if (!first_create && !schema::may_redefine(logged.statement, name)) continue;
     const auto* alter = std::get_if<schema::AlterTable>(&logged.statement);
-    if (!search.has_rows) {
+    if (first_create && !create->if_not_exists) search.may_have_rows = false;
+    if (!search.has_rows && !search.may_have_rows) {
       search.holds_from = end;
     } else if (alter != nullptr && alters_only_indexes(*alter)) {
       search.alterations.push_back({*alter, logged.dialect, end});
@@ -132,7 +136,8 @@ catalog::Tracked rewound(Search search) {
 
 }  // namespace
 
-void rewind_tracked(const catalog::Source& source, source::Connection& connection, const TableName& name) {
+void rewind_tracked(const catalog::Source& source, source::Connection& connection, const TableName& name,
+                    bool target_has_rows) {
   const source::Checkpoint start = catalog::load_checkpoint(source.id);
   const source::Continuity continuity = source::continuity(connection, start);
   if (continuity.kind != source::Continuity::Kind::kContinues) {
@@ -146,7 +151,8 @@ void rewind_tracked(const catalog::Source& source, source::Connection& connectio
   for (auto& tracked : catalog::with_ancestors(source.id, name)) {
     if (tracked.read_server != start.server || tracked.read_at <= start.position) continue;
     last = std::max(last, tracked.read_at);
-    searches.push_back({std::move(tracked), start.position});
+    const bool has_rows = target_has_rows && tracked.table.name == name;
+    searches.push_back({std::move(tracked), start.position, has_rows});
   }
   if (searches.empty()) return;
 

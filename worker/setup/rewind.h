@@ -8,7 +8,8 @@
 namespace cdc::setup {
 
 // Makes the definitions of a tracked table and its ancestors hold from the stored position on. Raises if the binlog
-// has changes to one of them that were written under another definition.
-void rewind_tracked(const catalog::Source& source, source::Connection& connection, const schema::TableName& name);
+// has changes to one of them that were written under another definition, or DDL that the target's rows would miss.
+void rewind_tracked(const catalog::Source& source, source::Connection& connection, const schema::TableName& name,
+                    bool target_has_rows);
 
 }  // namespace cdc::setup
