@@ -112,7 +112,7 @@ void meet_statement(std::vector<Search>& searches, const binlog::LoggedStatement
     const bool first_create = create != nullptr && create->name == name && !search.has_rows;
     if (!first_create && !schema::may_redefine(logged.statement, name)) continue;
     const auto* alter = std::get_if<schema::AlterTable>(&logged.statement);
-    if (first_create && !create->if_not_exists) search.may_have_rows = false;
+    if (first_create) search.may_have_rows = create->as_select || (create->if_not_exists && search.may_have_rows);
     if (!search.has_rows && !search.may_have_rows) {
       search.holds_from = end;
     } else if (alter != nullptr && alters_only_indexes(*alter)) {
