@@ -37,8 +37,11 @@ apply::Origin resync_origin(const binlog::Position& position) {
 }  // namespace
 
 struct Replay::Loaded {
-  Loaded(const catalog::Source& source, const sync::Link& link)
-      : flows(source), syncer(flows, link), cascades(flows, syncer, link.connection), rows(flows, syncer, cascades) {}
+  Loaded(const catalog::Source& source, const sync::Link& link, catalog::ParsedDefinitions& parsed)
+      : flows(source, parsed),
+        syncer(flows, link),
+        cascades(flows, syncer, link.connection),
+        rows(flows, syncer, cascades) {}
 
   sync::Flows flows;
   sync::Syncer syncer;
@@ -57,13 +60,13 @@ sync::Syncer& Replay::syncer() { return loaded_->syncer; }
 bool Replay::load() {
   const auto asked = loaded_ ? loaded_->cascades.lacking_lookups() : std::set<schema::TableName>();
   unload();
-  loaded_ = std::make_unique<Loaded>(source_, link_);
+  loaded_ = std::make_unique<Loaded>(source_, link_, parsed_);
   is_complete_ = cascade::plan_lookups(flows(), asked) == cascade::Plan::kReady;
   if (!is_complete_) {
-    loaded_ = std::make_unique<Loaded>(source_, link_);
+    loaded_ = std::make_unique<Loaded>(source_, link_, parsed_);
     is_complete_ = cascade::plan_lookups(flows(), asked) == cascade::Plan::kReady;
     // The links that were just dropped must take no changes.
-    if (!is_complete_) loaded_ = std::make_unique<Loaded>(source_, link_);
+    if (!is_complete_) loaded_ = std::make_unique<Loaded>(source_, link_, parsed_);
   }
   is_complete_ = is_complete_ && !flows().has_waiting_targets();
   keeps_history_ = std::ranges::any_of(flows().all(), [](const sync::Flow& flow) { return flow.mapping.history != 0; });

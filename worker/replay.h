@@ -55,6 +55,7 @@ class Replay {
   std::string server_;
   schema::Dialect dialect_;
   sync::Link link_;
+  catalog::ParsedDefinitions parsed_;
   std::unique_ptr<Loaded> loaded_;
   bool is_complete_ = false;
   bool has_followed_ddl_ = false;

@@ -36,31 +36,52 @@ bool keeps_values(Oid natural, Oid target) {
          (natural == TEXTOID && target == VARCHAROID);
 }
 
-bool has_columns(const sync::Flow& flow, const std::vector<std::size_t>& columns) {
-  std::map<std::string, Oid> types;
-  for (const pg::Record& row : catalog::query(
-           "SELECT attname, atttypid FROM pg_attribute WHERE attrelid = $1 AND attnum > 0", {flow.mapping.target})) {
-    types[row.text(0)] = row.oid(1);
+struct TargetColumn {
+  Oid type = 0;
+  bool leads_index = false;
+};
+using TargetColumns = std::map<std::string, TargetColumn>;
+
+// In one statement, since this is done again after each schema change.
+std::map<catalog::MappingId, TargetColumns> read_targets(sync::Flows& flows) {
+  std::vector<std::string> ids;
+  for (const sync::Table& table : flows.tables()) {
+    if (!can_use_lookup(table)) continue;
+    for (const sync::Flow* flow : table.flows) ids.push_back(std::to_string(flow->mapping.id));
   }
+  std::map<catalog::MappingId, TargetColumns> targets;
+  if (ids.empty()) return targets;
+  // A route's two constants may come first in an index.
+  for (const pg::Record& row : catalog::query(R"(
+      SELECT m.id, a.attname, a.atttypid, a.attnum = ANY (indexed.columns)
+      FROM mysql_cdc.mapping m, LATERAL (
+        SELECT coalesce(array_agg(i.indkey[0]) || array_agg(i.indkey[2]) FILTER (WHERE m.kind = 'route'), '{}')
+        FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am am ON am.oid = c.relam
+        WHERE i.indrelid = m.target AND i.indisvalid AND i.indpred IS NULL AND am.amname = 'btree'
+      ) indexed (columns), pg_attribute a
+      WHERE m.id = ANY ($1::integer[]) AND a.attrelid = m.target AND a.attnum > 0)",
+                                              {ids})) {
+    targets[static_cast<catalog::MappingId>(row.integer(0))][row.text(1)] = {row.oid(2), row.boolean(3)};
+  }
+  return targets;
+}
+
+TargetColumn target_column(const sync::Flow& flow, const TargetColumns& target, std::size_t column) {
+  const catalog::ColumnPair* pair = find_pair(flow, column);
+  const auto found = pair == nullptr ? target.end() : target.find(pair->target);
+  return found == target.end() ? TargetColumn{} : found->second;
+}
+
+bool has_columns(const sync::Flow& flow, const TargetColumns& target, const std::vector<std::size_t>& columns) {
   return std::ranges::all_of(columns, [&](std::size_t column) {
-    const catalog::ColumnPair* pair = find_pair(flow, column);
-    return pair != nullptr &&
-           keeps_values(apply::natural_type(flow.table->definition().columns[column]).oid, types[pair->target]);
+    return keeps_values(apply::natural_type(flow.table->definition().columns[column]).oid,
+                        target_column(flow, target, column).type);
   });
 }
 
-bool is_indexed(const sync::Flow& flow, const sync::Reference& reference) {
-  std::vector<std::string> names;
-  for (const std::size_t column : reference.child_columns) names.push_back(find_pair(flow, column)->target);
-  // A route's constants may come first.
-  const int skipped = flow.mapping.kind == MappingKind::kRoute ? 2 : 0;
-  return !catalog::query(
-              "SELECT FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am m ON m.oid = c.relam"
-              " JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum IN (i.indkey[0], i.indkey[$3::int])"
-              " WHERE i.indrelid = $1 AND i.indisvalid AND i.indpred IS NULL AND m.amname = 'btree'"
-              " AND a.attname = ANY ($2::text[])",
-              {flow.mapping.target, names, skipped})
-              .empty();
+bool is_indexed(const sync::Flow& flow, const TargetColumns& target, const sync::Reference& reference) {
+  return std::ranges::any_of(reference.child_columns,
+                             [&](std::size_t column) { return target_column(flow, target, column).leads_index; });
 }
 
 // With snapshot => false, a target lacks the older rows. That harms only other targets, which a cascade would have to
@@ -73,17 +94,17 @@ bool lacks_rows_for_others(const sync::Flow& flow) {
   return is_never_copied && (!flow.table->children.empty() || std::ranges::any_of(flow.table->flows, is_other));
 }
 
-bool target_serves(const sync::Flow& flow, const std::vector<std::size_t>& columns) {
+bool target_serves(const sync::Flow& flow, const TargetColumns& target, const std::vector<std::size_t>& columns) {
   const catalog::Mapping& mapping = flow.mapping;
   if (mapping.kind == MappingKind::kLink || mapping.on_delete == catalog::OnDelete::kIgnore) return false;
-  if (!mapping.query.empty() || lacks_rows_for_others(flow) || !has_columns(flow, columns)) return false;
+  if (!mapping.query.empty() || lacks_rows_for_others(flow) || !has_columns(flow, target, columns)) return false;
   return std::ranges::all_of(flow.table->references, [&](const sync::Reference* reference) {
     const auto is_text = [&](std::size_t column) { return is_collated(flow.table->definition().columns[column]); };
-    return std::ranges::none_of(reference->child_columns, is_text) && is_indexed(flow, *reference);
+    return std::ranges::none_of(reference->child_columns, is_text) && is_indexed(flow, target, *reference);
   });
 }
 
-void index_link(const sync::Flow& link) {
+void index_link(const sync::Flow& link, const TargetColumns& target) {
   const schema::Table& table = link.table->definition();
   const std::string relation = pg::relation_name(link.mapping.target);
   for (const sync::Reference* reference : link.table->references) {
@@ -95,7 +116,7 @@ void index_link(const sync::Flow& link) {
       // Each is an index of its own, since the spellings of one column are looked for at a time.
       if (is_collated(table.columns[column])) lists.push_back("(" + fold_sql(name) + ")");
     }
-    if (!lists.empty() || !is_indexed(link, *reference)) lists.push_back(plain);
+    if (!lists.empty() || !is_indexed(link, target, *reference)) lists.push_back(plain);
     for (const std::string& list : lists) {
       const std::string name = "link_" + std::to_string(link.mapping.id) + "_" +
                                catalog::query("SELECT left(md5($1), 16)", {list}).at(0).text(0);
@@ -144,20 +165,21 @@ bool can_use_lookup(const sync::Table& table) {
 }
 
 Plan plan_lookups(sync::Flows& flows, const std::set<schema::TableName>& asked) {
+  std::map<catalog::MappingId, TargetColumns> targets = read_targets(flows);
   int changes = 0;
   for (sync::Table& table : flows.tables()) {
     const bool uses_lookup = can_use_lookup(table);
     const bool needs_lookup = uses_lookup && (!table.references.empty() || asked.contains(table.definition().name));
     const std::vector<std::size_t> columns = uses_lookup ? lookup_columns(table) : std::vector<std::size_t>{};
     for (sync::Flow* flow : table.flows) {
-      if (!uses_lookup || !target_serves(*flow, columns)) continue;
+      if (!uses_lookup || !target_serves(*flow, targets[flow->mapping.id], columns)) continue;
       if (table.lookup == nullptr || (table.lookup->unsettled() && !flow->unsettled())) table.lookup = flow;
     }
     for (sync::Flow* flow : table.flows) {
       if (flow->mapping.kind != MappingKind::kLink) continue;
-      if (uses_lookup && table.lookup == nullptr && has_columns(*flow, columns)) {
+      if (uses_lookup && table.lookup == nullptr && has_columns(*flow, targets[flow->mapping.id], columns)) {
         table.lookup = flow;
-        index_link(*flow);
+        index_link(*flow, targets[flow->mapping.id]);
       } else {
         setup::drop_link(flow->mapping);
         ++changes;

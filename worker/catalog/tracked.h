@@ -1,6 +1,7 @@
 // The definitions of source tables, as they are at the source's position.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,7 +20,13 @@ struct Tracked {
 };
 
 std::optional<Tracked> find_tracked(SourceId source, const schema::TableName& name);
-std::vector<Tracked> all_tracked(SourceId source);
+// What earlier calls have parsed, for a caller that loads all tables again and again.
+struct ParsedDefinition {
+  std::string text;
+  schema::Table table;
+};
+using ParsedDefinitions = std::map<schema::TableName, ParsedDefinition>;
+std::vector<Tracked> all_tracked(SourceId source, ParsedDefinitions* parsed = nullptr);
 std::vector<schema::TableName> tracked_names(SourceId source);
 void store_tracked(SourceId source, const Tracked& tracked);
 void forget_tracked(SourceId source, const schema::TableName& name);

@@ -52,10 +52,10 @@ apply::Converter& Table::converter() {
   return *made_converter;
 }
 
-Flows::Flows(const catalog::Source& source)
+Flows::Flows(const catalog::Source& source, catalog::ParsedDefinitions& parsed)
     : source_(source),
       applier_(source, [this](catalog::MappingId id, const apply::Row& row) { read_again(*by_id_.at(id), row); }) {
-  for (catalog::Tracked& tracked : catalog::all_tracked(source.id)) {
+  for (catalog::Tracked& tracked : catalog::all_tracked(source.id, &parsed)) {
     Table& table = tables_.emplace_back();
     table.tracked = std::move(tracked);
     table.key = schema::key_columns(table.definition());

@@ -82,7 +82,7 @@ struct Table {
 
 class Flows {
  public:
-  explicit Flows(const catalog::Source& source);  // in a transaction
+  Flows(const catalog::Source& source, catalog::ParsedDefinitions& parsed);  // in a transaction
   Flows(const Flows&) = delete;
   Flows& operator=(const Flows&) = delete;
 
