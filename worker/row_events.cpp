@@ -34,6 +34,13 @@ bool lacks_virtual_column(const schema::Table& table, std::span<const binlog::Va
   return false;
 }
 
+// Other values can differ in their bytes and be equal to an index.
+bool are_different_integers(const binlog::Value& a, const binlog::Value& b) {
+  const auto differ = [](const auto* x, const auto* y) { return x != nullptr && y != nullptr && *x != *y; };
+  return differ(std::get_if<std::int64_t>(&a), std::get_if<std::int64_t>(&b)) ||
+         differ(std::get_if<std::uint64_t>(&a), std::get_if<std::uint64_t>(&b));
+}
+
 }  // namespace
 
 RowEvents::RowEvents(sync::Flows& flows, sync::Syncer& syncer, cascade::Cascades& cascades)
@@ -137,7 +144,7 @@ void RowEvents::apply_rows(const binlog::Rows& rows, const Mapped& mapped, const
 }
 
 // MariaDB logs a REPLACE as an update, and a partial image then leaves out the columns that went back to their defaults
-// as if they had not changed. What gives it away is that it sets every column of a unique key.
+// as if they had not changed. What gives it away is that it sets every column of a unique key, to an equal value.
 bool RowEvents::may_be_replace(const sync::Table& table, const binlog::Position& position) const {
   // A table that a foreign key refers to gets a delete and an insert instead.
   const auto refers_by_now = [&](const sync::Reference& each) { return !each.child->is_newer_than(position); };
@@ -145,7 +152,7 @@ bool RowEvents::may_be_replace(const sync::Table& table, const binlog::Position&
   const auto is_absent = [](const binlog::Value& value) { return std::holds_alternative<binlog::Absent>(value); };
   const auto is_set = [&](const schema::IndexPart& part) {
     const std::optional<std::size_t> column = schema::find_column(table.definition(), part.column);
-    return column && !is_absent(after_[*column]);
+    return column && !is_absent(after_[*column]) && !are_different_integers(before_[*column], after_[*column]);
   };
   const auto is_set_key = [&](const schema::Index& index) {
     const bool is_key = index.kind == schema::Index::Kind::kPrimary || index.kind == schema::Index::Kind::kUnique;

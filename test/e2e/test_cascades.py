@@ -224,3 +224,15 @@ def test_a_referenced_date_that_postgresql_cannot_hold(my, cdc, parent, change):
     assert cdc.pg.rows(f"SELECT id, day::text FROM {target} ORDER BY id") == (
         [(2, "2001-02-03")] if change.startswith("DELETE") else [(1, None), (2, None)]
     )
+
+
+def test_a_partial_change_of_a_key_leaves_a_link_fit_for_cascades(my, cdc):
+    my.execute(FAMILY)
+    cdc.add_table("c", on_delete="ignore")
+    cdc.follow("c", target="public.picked", query="SELECT id FROM c")
+    my.execute("""
+        SET binlog_row_image = MINIMAL; BEGIN;
+        UPDATE c SET id = 112 WHERE id = 111; DELETE FROM a WHERE id = 1; COMMIT""")
+    cdc.wait()
+    assert cdc.pg.column("SELECT id FROM picked ORDER BY id") == [211, 311]
+    assert cdc.events("resync") == []
