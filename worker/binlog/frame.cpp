@@ -2,10 +2,10 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "worker/binlog/cursor.h"
 #include "worker/binlog/event.h"
+#include "worker/schema/numbers.h"
 
 namespace cdc::binlog {
 namespace {
@@ -21,17 +21,6 @@ void verify_checksum(std::string_view raw, const Header& header) {
   if (stored == crc32_z(0, reinterpret_cast<const Bytef*>(covered.data()), covered.size())) return;
   throw Error("the checksum of the " + event_name(header.type) + " event that ends at offset " +
               std::to_string(header.end_offset) + " is wrong: the binlog or the connection is corrupt");
-}
-
-std::uint32_t parse_version(std::string_view text) {
-  std::uint32_t version = 0;
-  for (int i = 0; i < 3; ++i) {
-    std::uint8_t part = 0;
-    const char* stop = std::from_chars(text.data(), text.data() + text.size(), part).ptr;
-    text.remove_prefix(std::min<std::size_t>(stop - text.data() + 1, text.size()));
-    version = version * 100 + part;
-  }
-  return version;
 }
 
 }  // namespace
@@ -64,7 +53,7 @@ Format parse_format(std::string_view raw) {
   Format format;
   const bool mariadb = server.find("MariaDB") != std::string_view::npos;
   format.flavor = mariadb ? schema::Flavor::kMariaDb : schema::Flavor::kMySql;
-  format.version = parse_version(server);
+  format.version = schema::parse_version(server);
   format.created = header.timestamp;
   format.server_id = header.server_id;
   if (format.version < 50601) in.fail("it is from a server before MySQL 5.6, which is not supported");

@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <boost/algorithm/hex.hpp>
 #include <boost/icl/interval_set.hpp>
-#include <charconv>
 #include <limits>
 #include <map>
 #include <vector>
 
 #include "worker/binlog/cursor.h"
+#include "worker/schema/numbers.h"
 
 namespace cdc::binlog {
 namespace {
@@ -56,10 +56,8 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 
 template <typename Number>
 Number parse_number(std::string_view text) {
-  Number number = 0;
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || stop != text.data() + text.size()) reject(text, "a number in range");
-  return number;
+  if (const auto number = schema::parse_number<Number>(text)) return *number;
+  reject(text, "a number in range");
 }
 
 Uuid parse_uuid(std::string_view text) {

@@ -1,8 +1,8 @@
 // The edits of a partial JSON update. The server prints each path itself, so it has no spaces and no wildcards.
-#include <charconv>
 
 #include "worker/binlog/cursor.h"
 #include "worker/binlog/json.h"
+#include "worker/schema/numbers.h"
 
 namespace cdc::binlog {
 namespace {
@@ -14,11 +14,8 @@ bool accept(Cursor& in, std::string_view token) {
 }
 
 std::uint32_t to_number(Cursor digits, int base) {
-  const std::string_view text = digits.rest();
-  std::uint32_t number = 0;
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number, base);
-  if (error != std::errc() || stop != text.data() + text.size()) digits.fail("a number is expected");
-  return number;
+  if (const auto number = schema::parse_number<std::uint32_t>(digits.rest(), base)) return *number;
+  digits.fail("a number is expected");
 }
 
 char read_escape(Cursor& in) {

@@ -155,7 +155,8 @@ std::string describe(const Shape& shape) {
   }
 }
 
-bool is_plain_ascii(std::string_view text) {
+// The server shows "?" for a character that it lost.
+bool is_intact_ascii(std::string_view text) {
   return std::ranges::all_of(text, [](char c) { return c > 0 && c < 0x7f && c != '?'; });
 }
 
@@ -198,7 +199,7 @@ std::optional<Mismatch> compare(const MappedColumn& mapped, const schema::Column
   }
   for (std::size_t i = 0; i < labels.size(); ++i) {
     // The definition may have lost other characters; adopt_labels mends those.
-    if (labels[i] != column.labels[i] && is_plain_ascii(column.labels[i]) && is_plain_ascii(labels[i])) {
+    if (labels[i] != column.labels[i] && is_intact_ascii(column.labels[i]) && is_intact_ascii(labels[i])) {
       return differ("has the label " + quoted(column.labels[i]), quoted(labels[i]));
     }
   }

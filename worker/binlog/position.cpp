@@ -1,8 +1,9 @@
 // Order and text of binlog positions.
 #include "worker/binlog/position.h"
 
-#include <charconv>
 #include <tuple>
+
+#include "worker/schema/numbers.h"
 
 namespace cdc::binlog {
 namespace {
@@ -34,9 +35,9 @@ std::optional<Position> parse_position(std::string_view text) {
   const std::size_t dot = position.file.find_last_not_of("0123456789");
   const bool numbered = dot != std::string::npos && position.file[dot] == '.' && dot + 1 < position.file.size();
   if (!numbered && text != ":0") return std::nullopt;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data() + colon + 1, end, position.offset);
-  if (error != std::errc() || stop != end) return std::nullopt;
+  const auto offset = schema::parse_number<std::uint64_t>(text.substr(colon + 1));
+  if (!offset) return std::nullopt;
+  position.offset = *offset;
   return position;
 }
 

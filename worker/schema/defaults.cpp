@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "worker/schema/charsets.h"
+#include "worker/schema/numbers.h"
 #include "worker/schema/text.h"
 
 namespace cdc::schema {
@@ -49,11 +50,10 @@ Text exact_number(std::string_view text, int scale) {
 
 Text real_number(const Column& column, std::string_view text) {
   if (column.length != 0) return exact_number(text, column.scale);
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  const auto value = parse_number<double>(text);
+  if (!value) return std::nullopt;
   std::array<char, 32> digits{};
-  return std::string(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr);
+  return std::string(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), *value).ptr);
 }
 
 Text bits(const Literal& literal) {
@@ -103,7 +103,7 @@ Text string_value(const Column& column, const Literal& literal) {
   return text;
 }
 
-std::optional<std::size_t> find_label(const Column& column, std::string_view text) {
+std::optional<std::size_t> find_label_in_any_case(const Column& column, std::string_view text) {
   // Labels that differ only in case are told apart by the collation, which is not modelled.
   const auto matches = [&](const std::string& label) { return same_name(label, text); };
   if (std::ranges::count_if(column.labels, matches) != 1) return std::nullopt;
@@ -112,13 +112,13 @@ std::optional<std::size_t> find_label(const Column& column, std::string_view tex
 
 Text labels(const Column& column, std::string_view text) {
   if (column.type == Type::kEnum) {
-    const auto found = find_label(column, text);
+    const auto found = find_label_in_any_case(column, text);
     return found ? Text(column.labels[*found]) : std::nullopt;
   }
   std::vector<bool> chosen(column.labels.size());
   while (!text.empty()) {
     const std::string_view label = text.substr(0, text.find(','));
-    const auto found = find_label(column, label);
+    const auto found = find_label_in_any_case(column, label);
     if (!found) return std::nullopt;
     chosen[*found] = true;
     text.remove_prefix(std::min(label.size() + 1, text.size()));

@@ -1,10 +1,10 @@
 #include "worker/schema/keys.h"
 
 #include <algorithm>
-#include <charconv>
 #include <tuple>
 
 #include "worker/schema/charsets.h"
+#include "worker/schema/numbers.h"
 #include "worker/schema/text.h"
 
 namespace cdc::schema {
@@ -54,11 +54,8 @@ std::string unused_name(const Table& table) {
   const std::string stem = table.name.table + "_ibfk_";
   std::uint64_t highest = 0;
   for (const ForeignKey& key : table.foreign_keys) {
-    std::uint32_t number = 0;
-    const char* end = key.name.data() + key.name.size();
-    if (key.name.starts_with(stem) && std::from_chars(key.name.data() + stem.size(), end, number).ptr == end) {
-      highest = std::max<std::uint64_t>(highest, number);
-    }
+    if (!key.name.starts_with(stem)) continue;
+    highest = std::max<std::uint64_t>(highest, parse_number<std::uint32_t>(key.name.substr(stem.size())).value_or(0));
   }
   return stem + std::to_string(highest + 1);
 }

@@ -1,9 +1,9 @@
 #include "worker/schema/tokens.h"
 
 #include <algorithm>
-#include <charconv>
 #include <utility>
 
+#include "worker/schema/numbers.h"
 #include "worker/schema/text.h"
 
 namespace cdc::schema {
@@ -83,12 +83,10 @@ TableName Tokens::table_name(const std::string& default_database) {
 }
 
 std::uint32_t Tokens::number() {
-  const std::string& text = peek().text;
-  std::uint32_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (peek().kind != Kind::kNumber || error != std::errc() || end != text.data() + text.size()) fail("a whole number");
+  const auto value = parse_number<std::uint32_t>(peek().text);
+  if (peek().kind != Kind::kNumber || !value) fail("a whole number");
   take();
-  return value;
+  return *value;
 }
 
 void Tokens::skip() {

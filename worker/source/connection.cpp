@@ -7,7 +7,6 @@
 
 #include <atomic>
 #include <boost/algorithm/hex.hpp>
-#include <charconv>
 #include <condition_variable>
 #include <cstdio>
 #include <cstdlib>
@@ -16,6 +15,7 @@
 #include <map>
 #include <mutex>
 
+#include "worker/schema/numbers.h"
 #include "worker/source/client.h"
 #include "worker/source/thread.h"
 
@@ -81,18 +81,6 @@ void serve(Mailbox& box, const Options& options, std::chrono::seconds patience) 
     lock.lock();
   }
   box.client = nullptr;
-}
-
-// 80402 for "8.4.2-log".
-std::uint32_t parse_version(std::string_view text) {
-  std::uint32_t version = 0;
-  for (int i = 0; i < 3; ++i) {
-    unsigned part = 0;
-    const char* end = std::from_chars(text.data(), text.data() + text.size(), part).ptr;
-    text.remove_prefix(std::min<std::size_t>(end - text.data() + 1, text.size()));
-    version = version * 100 + part;
-  }
-  return version;
 }
 
 std::string session_settings(schema::Flavor flavor, std::uint32_t version) {
@@ -216,7 +204,7 @@ Connection::Connection(Options options, Cancel cancel, std::stop_token stop, std
   const std::string version = query_value("SELECT CAST(VERSION() AS BINARY) LIMIT 1").value_or("");
   const bool mariadb = version.find("MariaDB") != std::string::npos;
   session.flavor = mariadb ? schema::Flavor::kMariaDb : schema::Flavor::kMySql;
-  session.version = parse_version(version);
+  session.version = schema::parse_version(version);
   if (session.version < (mariadb ? 100300 : 50700)) {
     throw Error(Error::Kind::kUnusable, "the server's version " + version + " is too old",
                 "Use MySQL 5.7 or MariaDB 10.3, or a later one.");
@@ -313,12 +301,8 @@ std::string clash_hint(std::uint32_t server_id) {
 
 std::uint64_t to_number(const std::optional<std::string>& field) {
   const std::string text = field.value_or("NULL");
-  std::uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) {
-    throw Error(Error::Kind::kRefused, "MySQL sent \"" + text + "\" where a number was expected");
-  }
-  return number;
+  if (const auto number = schema::parse_number<std::uint64_t>(text)) return *number;
+  throw Error(Error::Kind::kRefused, "MySQL sent \"" + text + "\" where a number was expected");
 }
 
 std::string literal(std::string_view text) {

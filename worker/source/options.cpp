@@ -5,7 +5,8 @@
 #include <array>
 #include <boost/algorithm/string/predicate.hpp>
 #include <boost/url/parse.hpp>
-#include <charconv>
+
+#include "worker/schema/numbers.h"
 
 namespace cdc::source {
 namespace {
@@ -43,9 +44,8 @@ std::string valid_names() {
 }
 
 unsigned number_up_to(unsigned most, std::string_view name, std::string_view value) {
-  unsigned number = 0;
-  const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
-  if (error != std::errc() || end != value.data() + value.size() || number < 1 || number > most) {
+  const unsigned number = schema::parse_number<unsigned>(value).value_or(0);
+  if (number < 1 || number > most) {
     throw invalid_value(name, "Give a whole number from 1 to " + std::to_string(most) + ".");
   }
   return number;
