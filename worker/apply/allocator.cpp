@@ -1,4 +1,3 @@
-// See allocator.h.
 #include "worker/apply/allocator.h"
 
 #include <algorithm>
@@ -47,11 +46,6 @@ std::string_view varlena_bytes(Datum datum) {
     value = pg::call([&] { return pg_detoast_datum_packed(value); });
   }
   return {VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
-}
-
-std::string_view keep_in(binlog::Arena& arena, std::string_view bytes) {
-  char* copy = static_cast<char*>(arena.allocate(bytes.size() + 1, 1));
-  return {copy, std::copy(bytes.begin(), bytes.end(), copy)};
 }
 
 }  // namespace cdc::apply

@@ -49,6 +49,4 @@ inline Datum pointer_datum(const void* pointer) { return reinterpret_cast<Datum>
 // The contents of a value of variable length, fetched and expanded if it is toasted.
 std::string_view varlena_bytes(Datum datum);
 
-std::string_view keep_in(binlog::Arena& arena, std::string_view bytes);  // a copy, for a Value to point to
-
 }  // namespace cdc::apply

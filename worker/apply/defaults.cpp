@@ -5,9 +5,9 @@
 #include <array>
 #include <string>
 
-#include "worker/apply/allocator.h"
 #include "worker/apply/labels.h"
 #include "worker/apply/values.h"
+#include "worker/binlog/arena.h"
 #include "worker/schema/alter.h"
 #include "worker/schema/numbers.h"
 #include "worker/source/error.h"
@@ -31,7 +31,7 @@ std::optional<Value> parse_as_selected(const schema::Column& column, const std::
 std::optional<Value> parse_address(const std::string& text, bool is_v6, binlog::Arena& arena) {
   std::array<char, 16> bytes{};
   if (inet_pton(is_v6 ? AF_INET6 : AF_INET, text.c_str(), bytes.data()) != 1) return std::nullopt;
-  return binlog::Bytes{keep_in(arena, {bytes.data(), is_v6 ? bytes.size() : 4})};
+  return binlog::Bytes{binlog::keep_in(arena, {bytes.data(), is_v6 ? bytes.size() : 4})};
 }
 
 std::optional<Value> parse_constant(const schema::Column& column, std::string text, binlog::Arena& arena) {
@@ -55,7 +55,7 @@ std::optional<Value> parse_constant(const schema::Column& column, std::string te
     case Type::kChar:
     case Type::kVarChar:
     case Type::kText:
-      return binlog::Utf8{keep_in(arena, text)};
+      return binlog::Utf8{binlog::keep_in(arena, text)};
     case Type::kEnum:
     case Type::kSet:
       return label_value(column, text);
@@ -64,7 +64,7 @@ std::optional<Value> parse_constant(const schema::Column& column, std::string te
       [[fallthrough]];
     case Type::kVarBinary:
     case Type::kBlob:
-      return binlog::Bytes{keep_in(arena, text)};
+      return binlog::Bytes{binlog::keep_in(arena, text)};
     case Type::kUuid:
       std::erase(text, '-');
       return parse_as_selected(column, text, arena);

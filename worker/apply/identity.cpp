@@ -7,6 +7,7 @@
 
 #include "worker/pg/error.h"
 
+#include "worker/apply/allocator.h"
 #include "worker/pg/postgres.h"
 
 extern "C" {
@@ -26,12 +27,6 @@ bool is_known(Cell cell) { return cell == Cell::kValue || cell == Cell::kNull; }
 
 bool is_toasted(Datum value) {
   return VARATT_IS_EXTERNAL(DatumGetPointer(value)) || VARATT_IS_COMPRESSED(DatumGetPointer(value));
-}
-
-std::string_view varlena_bytes(Datum value) {
-  const auto* plain = is_toasted(value) ? pg::call([&] { return PG_DETOAST_DATUM_PACKED(value); })
-                                        : reinterpret_cast<const varlena*>(DatumGetPointer(value));
-  return {VARDATA_ANY(plain), VARSIZE_ANY_EXHDR(plain)};
 }
 
 template <typename F>

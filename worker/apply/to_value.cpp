@@ -1,4 +1,3 @@
-// See to_value.h.
 #include "worker/apply/to_value.h"
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 #include "worker/apply/numbers.h"
 #include "worker/apply/times.h"
 #include "worker/apply/values.h"
+#include "worker/binlog/arena.h"
 #include "worker/pg/error.h"
 
 #include "worker/pg/compat.h"
@@ -44,7 +44,7 @@ std::optional<Value> from_numeric(const schema::Column& column, Datum datum, bin
   const std::size_t end = point + 1 + column.scale;
   if (text.find_first_not_of('0', end) != std::string::npos) return std::nullopt;
   text.resize(column.scale == 0 ? point : end, '0');
-  if (column.type == schema::Type::kDecimal) return binlog::Decimal{keep_in(arena, text)};
+  if (column.type == schema::Type::kDecimal) return binlog::Decimal{binlog::keep_in(arena, text)};
 
   std::uint64_t value = 0;
   if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc{}) return std::nullopt;
@@ -55,7 +55,7 @@ std::optional<Value> from_text(const schema::Column& column, Datum datum, binlog
   const std::string_view text = varlena_bytes(datum);
   if (text.find("\xEF\xBF\xBD") != std::string_view::npos) return std::nullopt;
   if (column.type == schema::Type::kEnum || column.type == schema::Type::kSet) return label_value(column, text);
-  return binlog::Utf8{keep_in(arena, text)};
+  return binlog::Utf8{binlog::keep_in(arena, text)};
 }
 
 std::optional<Value> from_timestamp(TimestampTz time) {
@@ -74,7 +74,7 @@ std::optional<Value> from_interval(const Interval& interval) {
 std::optional<Value> from_address(const schema::Column& column, Datum datum, binlog::Arena& arena) {
   const std::string_view address = varlena_bytes(datum).substr(offsetof(inet_struct, ipaddr));
   if (address.size() != (column.type == schema::Type::kInet4 ? 4U : 16U)) return std::nullopt;
-  return binlog::Bytes{keep_in(arena, address)};
+  return binlog::Bytes{binlog::keep_in(arena, address)};
 }
 
 }  // namespace
@@ -106,9 +106,9 @@ std::optional<Value> source_value(const schema::Column& column, Datum datum, bin
     case TEXTOID:
       return from_text(column, datum, arena);
     case BYTEAOID:
-      return binlog::Bytes{keep_in(arena, varlena_bytes(datum))};
+      return binlog::Bytes{binlog::keep_in(arena, varlena_bytes(datum))};
     case UUIDOID:
-      return binlog::Bytes{keep_in(arena, {DatumGetPointer(datum), UUID_LEN})};
+      return binlog::Bytes{binlog::keep_in(arena, {DatumGetPointer(datum), UUID_LEN})};
     case INETOID:
       return from_address(column, datum, arena);
     default:  // JSON and vectors, which cannot be keys

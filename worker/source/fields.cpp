@@ -11,8 +11,8 @@
 #include <chrono>
 #include <cmath>
 #include <cstdio>
-#include <cstring>
 
+#include "worker/binlog/arena.h"
 #include "worker/source/connection.h"
 
 namespace cdc::source {
@@ -27,13 +27,6 @@ constexpr std::size_t kUuidSize = 16;
 Error misfit(const schema::Column& column) {
   return {Error::Kind::kChanged,
           "a value of column " + schema::quote(column.name) + " is not of type " + schema::type_text(column)};
-}
-
-std::string_view keep(std::string_view bytes, binlog::Arena& arena) {
-  if (bytes.empty()) return "";
-  void* copy = arena.allocate(bytes.size(), 1);
-  std::memcpy(copy, bytes.data(), bytes.size());
-  return {static_cast<const char*>(copy), bytes.size()};
 }
 
 // Takes the numbers of one field from left to right.
@@ -132,7 +125,7 @@ bool is_decimal(std::string_view text) {
 binlog::Decimal parse_decimal(const schema::Column& column, std::string_view text, binlog::Arena& arena) {
   if (!is_decimal(text)) throw misfit(column);
   while (text.size() > 1 && text[0] == '0' && text[1] != '.') text.remove_prefix(1);  // ZEROFILL
-  return {keep(text, arena)};
+  return {binlog::keep_in(arena, text)};
 }
 
 std::uint64_t parse_bits(const schema::Column& column, std::string_view bytes) {
@@ -145,15 +138,15 @@ std::uint64_t parse_bits(const schema::Column& column, std::string_view bytes) {
 // MySQL 5.7 does not escape U+001F, nor the line breaks in the base64 of a binary value. Both occur only in strings.
 binlog::JsonText parse_json(std::string_view text, binlog::Arena& arena) {
   if (text.find('\n') == std::string_view::npos && text.find('\x1f') == std::string_view::npos)
-    return {keep(text, arena)};
+    return {binlog::keep_in(arena, text)};
   std::string escaped = boost::algorithm::replace_all_copy(std::string(text), "\n", "\\n");
   boost::algorithm::replace_all(escaped, "\x1f", "\\u001f");
-  return {keep(escaped, arena)};
+  return {binlog::keep_in(arena, escaped)};
 }
 
 binlog::Bytes parse_hex(const schema::Column& column, std::string_view text, binlog::Arena& arena) {
   if (text.size() != 2 * (column.type == Type::kInet4 ? sizeof(in_addr) : kUuidSize)) throw misfit(column);
-  return {keep(boost::algorithm::unhex(std::string(text)), arena)};
+  return {binlog::keep_in(arena, boost::algorithm::unhex(std::string(text)))};
 }
 
 std::string date_time_literal(const schema::Column& column, const binlog::DateTime& at) {
@@ -272,7 +265,7 @@ binlog::Value parse_field(const schema::Column& column, std::string_view text, b
     case Type::kInet6:
       return parse_hex(column, text, arena);
     default:
-      return binlog::Bytes{keep(text, arena)};
+      return binlog::Bytes{binlog::keep_in(arena, text)};
   }
 }
 
