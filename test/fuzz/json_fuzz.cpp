@@ -1,4 +1,5 @@
 // A binary JSON document or a patch: any bytes give text or an Error.
+#include "test/unit/json_text.h"
 #include "worker/binlog/json.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "test/unit/json_text.h"
 #include "worker/binlog/charset.h"
 #include "worker/binlog/compression.h"
 #include "worker/binlog/cursor.h"

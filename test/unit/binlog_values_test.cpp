@@ -6,6 +6,7 @@
 #include <bit>
 #include <set>
 
+#include "test/unit/json_text.h"
 #include "worker/binlog/charset.h"
 #include "worker/binlog/decimal.h"
 #include "worker/binlog/gtid.h"

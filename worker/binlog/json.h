@@ -33,7 +33,6 @@ class JsonVisitor {
 
 // No bytes at all are the document `null`, as in MySQL.
 void visit_json(JsonBinary document, JsonVisitor& visitor);
-std::string json_to_text(JsonBinary document);
 
 struct JsonStep {
   enum class Kind { kKey, kIndex, kIndexFromEnd };  // [last] is 0 from the end

@@ -1,13 +1,14 @@
-// A binary JSON document as text, spaced and escaped as MySQL prints it.
+// A binary JSON document as text, spaced and escaped as MySQL prints it, to compare with the server's own.
+#pragma once
+
 #include <array>
 #include <cstdio>
 
 #include "worker/binlog/json.h"
 
 namespace cdc::binlog {
-namespace {
 
-class Printer final : public JsonVisitor {
+class JsonPrinter final : public JsonVisitor {
  public:
   std::string take() { return std::move(text_); }
 
@@ -57,10 +58,8 @@ class Printer final : public JsonVisitor {
   bool after_value_ = false;
 };
 
-}  // namespace
-
-std::string json_to_text(JsonBinary document) {
-  Printer printer;
+inline std::string json_to_text(JsonBinary document) {
+  JsonPrinter printer;
   visit_json(document, printer);
   return printer.take();
 }
