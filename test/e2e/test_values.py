@@ -207,7 +207,10 @@ def test_partial_inserts_get_the_sources_defaults(my, cdc):
         "ENUM('a', 'b') DEFAULT 'b'",
         "SET('a', 'b', 'c') DEFAULT 'c,a'",
         *(f"{kind} NOT NULL" for kind in ("INT", "DECIMAL(4,2)", "DATE", "TIME", "ENUM('x')", "BINARY(2)", "BLOB")),
+        *(f"{kind} NOT NULL" for kind in ("YEAR", "BIT(3)", "FLOAT", "DOUBLE(5,2)", "DATETIME(2)", "SET('a')", "TEXT")),
     ]
+    if my.value("SELECT VERSION() LIKE '%MariaDB%'"):
+        columns += ["UUID DEFAULT '123e4567-e89b-12d3-a456-426614174000'", "UUID NOT NULL", "INET6 NOT NULL"]
     definitions = ", ".join(f"c{number} {column}" for number, column in enumerate(columns))
     my.execute(f"SET sql_mode = ''; CREATE TABLE t (id INT PRIMARY KEY, {definitions})")
     cdc.follow("t")
