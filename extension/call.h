@@ -42,8 +42,6 @@ class Call {
   // For RETURNS TABLE, or OUT arguments. The row is copied at once, and a large set spills to disk.
   void add_row(const std::vector<pg::Param>& values);
 
-  FunctionCallInfoBaseData* info() const { return info_; }
-
   static Datum run(FunctionCallInfoBaseData* info, void (*body)(Call&));
 
  private:

@@ -1,4 +1,4 @@
-// See ancestors.h.
+// Foreign keys can form cycles, so the walk visits each table once.
 #include "worker/catalog/ancestors.h"
 
 #include <set>

@@ -1,3 +1,4 @@
+// The statements by which a schema change finds the tables and state that it bears on.
 #include "worker/catalog/ddl_state.h"
 
 #include <algorithm>

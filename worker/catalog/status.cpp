@@ -63,12 +63,6 @@ Status observe(const Source& source) {
   return status;
 }
 
-std::optional<Status> read_status(SourceId id) {
-  const std::optional<Source> source = find_source(id);
-  if (!source || !slot_status(id)) return std::nullopt;
-  return observe(*source);
-}
-
 std::string_view to_string(State state) {
   constexpr std::array<std::string_view, 5> kWords{"starting", "streaming", "paused", "retrying", "failed"};
   return kWords.at(static_cast<std::size_t>(state));

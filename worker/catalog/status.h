@@ -23,8 +23,7 @@ struct Status {
   int pid = 0;
 };
 
-void publish_status(const Status& status);       // for this worker's source
-std::optional<Status> read_status(SourceId id);  // as observe(); nothing if the source has no status slot
+void publish_status(const Status& status);  // for this worker's source
 // The state as users see it: the catalog decides whether it is paused, and a source with no slot has failed.
 Status observe(const Source& source);
 std::string_view to_string(State state);

@@ -1,4 +1,4 @@
-// See sorter.h.
+// PostgreSQL's tuplesort, over bytea.
 #include "worker/pg/sorter.h"
 
 #include <algorithm>

@@ -53,14 +53,6 @@ void require_same_settings(const Rule& rule, const Mapping& shard) {
                       (shard.history != InvalidOid ? "true" : "false") + ", and no names for the marks.");
 }
 
-void require_may_create(const std::string& schema, Oid role) {
-  ensure_schema(schema, role);
-  if (pg::query("SELECT has_schema_privilege($1::oid, $2::text, 'CREATE')", {role, schema})[0].boolean(0)) return;
-  throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied for schema " + pg::quote_name(schema), "",
-                  "Have the schema's owner run: GRANT USAGE, CREATE ON SCHEMA " + pg::quote_name(schema) + " TO " +
-                      quoted_role(role) + ";");
-}
-
 }  // namespace
 
 void report(const catalog::Source& source, const Joined& joined) {

@@ -97,8 +97,6 @@ void refit_and_sync(Mapping& mapping, const std::string& reason) {
   catalog::request_sync(mapping, reason, Urgency::kRestart);
 }
 
-bool has_failed_to_join(const Mapping& mapping) { return mapping.target == InvalidOid && !mapping.failure.empty(); }
-
 void require_rule_owner(const Rule& rule, Oid caller) {
   if (pg::has_rights_of(caller, rule.owner)) return;
   throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE,

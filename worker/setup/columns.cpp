@@ -34,10 +34,10 @@ const TargetColumn* find_match(const std::vector<TargetColumn>& columns, const S
   if (const auto* paired = find_exact(columns, wanted.paired)) return paired;
   if (const auto* exact = find_exact(columns, wanted.source)) return exact;
   if (const auto* natural = find_exact(columns, wanted.name)) return natural;
-  const std::string folded = target_name(wanted.source, true);
+  const std::string folded = apply::natural_name(wanted.source, true);
   const TargetColumn* match = nullptr;
   for (const auto& column : columns) {
-    if (target_name(column.name, true) != folded) continue;
+    if (apply::natural_name(column.name, true) != folded) continue;
     if (match != nullptr) {
       throw pg::Error(ERRCODE_AMBIGUOUS_COLUMN,
                       "source column " + schema::quote(wanted.source) + " matches both " + pg::quote_name(match->name) +
@@ -140,21 +140,20 @@ std::vector<catalog::ColumnPair> pair_columns(const Mapping& mapping, const Shap
 
 }  // namespace
 
-std::string target_name(const std::string& name, bool lowercase) { return apply::natural_name(name, lowercase); }
-
 Shape shape_of(const Mapping& mapping, const schema::Table& table) {
   Shape shape;
   if (!mapping.query.empty()) {
     const auto query = apply::describe_query(mapping.query, table, mapping.lowercase, mapping.owner);
     for (const auto& column : query.columns) {
-      shape.columns.push_back({column.name, target_name(column.name, false), column.type});
+      shape.columns.push_back({column.name, apply::natural_name(column.name, false), column.type});
     }
     shape.key = query.key;
     return shape;
   }
   for (const auto& column : table.columns) {
     if (mapping.kind == MappingKind::kLink && target_column(mapping, column.name).empty()) continue;
-    shape.columns.push_back({column.name, target_name(column.name, mapping.lowercase), apply::natural_type(column)});
+    shape.columns.push_back(
+        {column.name, apply::natural_name(column.name, mapping.lowercase), apply::natural_type(column)});
   }
   for (const std::size_t column : schema::key_columns(table)) {
     const auto place = std::ranges::find(shape.columns, table.columns[column].name, &Shape::Column::source);

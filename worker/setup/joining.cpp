@@ -129,6 +129,8 @@ std::optional<pg::Error> attempt(const std::function<void()>& body) {
   }
 }
 
+bool has_failed_to_join(const Mapping& mapping) { return mapping.target == InvalidOid && !mapping.failure.empty(); }
+
 Request request_for(const Rule& rule, const TableName& table) {
   Request request{.kind = rule.kind,
                   .rule = rule.id,
@@ -162,7 +164,7 @@ std::vector<TableName> covered_tables(source::Connection& connection, const Rule
 
 Joined map_covered(const catalog::Source& source, source::Connection& connection, const Rule& rule) {
   for (const auto& mapping : catalog::rule_mappings(rule)) {
-    if (mapping.target == InvalidOid && !mapping.failure.empty()) catalog::delete_mapping(mapping.id);
+    if (has_failed_to_join(mapping)) catalog::delete_mapping(mapping.id);
   }
   // A failed table is tried as it is now, even if the worker has yet to meet the ALTER that mended it.
   forget_unused(source.id);

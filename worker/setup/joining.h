@@ -23,6 +23,8 @@ struct Joined {
 // Maps the source's present tables that the rule covers and has no mapping for, or only one that failed for good.
 Joined map_covered(const catalog::Source& source, source::Connection& connection, const catalog::Rule& rule);
 
+bool has_failed_to_join(const catalog::Mapping& mapping);
+
 // What the rule asks for a table. A route keeps to the target that it has, which may have been renamed.
 Request request_for(const catalog::Rule& rule, const schema::TableName& table);
 

@@ -30,8 +30,9 @@ bool fits_flag(Oid type) { return type == BOOLOID || type == INT2OID || type == 
 bool fits_time(Oid type) { return type == TIMESTAMPTZOID || type == TIMESTAMPOID; }
 
 bool is_written(const std::vector<std::string>& written, const std::string& name) {
-  return std::ranges::any_of(written,
-                             [&](const auto& column) { return target_name(column, true) == target_name(name, true); });
+  return std::ranges::any_of(written, [&](const auto& column) {
+    return apply::natural_name(column, true) == apply::natural_name(name, true);
+  });
 }
 
 // A created target keeps the values of a column that the source has dropped, and they must not turn into marks.

@@ -1,6 +1,7 @@
 // Who may do what to a target.
 #include "worker/setup/rights.h"
 
+#include <boost/algorithm/string/join.hpp>
 #include <set>
 
 #include "worker/pg/error.h"
@@ -144,12 +145,22 @@ void ensure_schema(const std::string& schema, Oid owner) {
   }
 }
 
+std::string how_to_grant_create(const std::string& schema, Oid role) {
+  return "Have the schema's owner run: GRANT USAGE, CREATE ON SCHEMA " + pg::quote_name(schema) + " TO " +
+         quoted_role(role) + ";";
+}
+
+void require_may_create(const std::string& schema, Oid role) {
+  ensure_schema(schema, role);
+  if (has_schema_privilege(role, schema, "CREATE")) return;
+  throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied for schema " + pg::quote_name(schema), "",
+                  how_to_grant_create(schema, role));
+}
+
 void grant_to_writer(Oid grantor, Oid writer, Oid table, const std::vector<std::string>& privileges) {
   if (writer == pg::relation_owner(table)) return;
   const pg::AsRole role(grantor);
-  std::string list;
-  for (const auto& privilege : privileges) list += (list.empty() ? "" : ", ") + privilege;
-  pg::execute(grant_sql(list, table, writer));
+  pg::execute(grant_sql(boost::algorithm::join(privileges, ", "), table, writer));
   const std::string schema = name_of(table).schema;
   if (!has_schema_privilege(writer, schema, "USAGE") &&
       has_schema_privilege(grantor, schema, "USAGE WITH GRANT OPTION")) {

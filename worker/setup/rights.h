@@ -23,6 +23,8 @@ void give_to_target_owner(const catalog::Mapping& mapping, const std::string& re
 // Creates the schema as `owner` if it is missing. Raises for a schema that may hold no target.
 void ensure_schema(const std::string& schema, Oid owner);
 void require_target_schema(const std::string& schema);
+void require_may_create(const std::string& schema, Oid role);  // creates a missing schema too
+std::string how_to_grant_create(const std::string& schema, Oid role);
 
 // Also grants the use of the table's schema, where the grantor may.
 void grant_to_writer(Oid grantor, Oid writer, Oid table, const std::vector<std::string>& privileges);

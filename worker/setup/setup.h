@@ -40,10 +40,6 @@ void fail_by_rules(catalog::SourceId source, const schema::TableName& name, cons
 // own, whenever it loads its mappings, and again for as long as it returns true: it has then made a batch of targets.
 bool make_waiting_targets(const catalog::Source& source);
 
-// The target's name for a source column: folded if `lowercase`, cut to 63 bytes, and with `_` after the name of one of
-// PostgreSQL's system columns, such as xmin.
-std::string target_name(const std::string& name, bool lowercase);
-
 // Raises unless the mapping's owner has the rights of the target's owner. Call it before any DDL on a target: who may
 // only write a table must not alter it by way of MySQL.
 void require_may_alter(const catalog::Mapping& mapping);

@@ -12,7 +12,6 @@
 #include "worker/setup/columns.h"
 #include "worker/setup/history.h"
 #include "worker/setup/indexes.h"
-#include "worker/setup/live_view.h"
 #include "worker/setup/marks.h"
 #include "worker/setup/rights.h"
 #include "worker/setup/setup.h"
@@ -186,14 +185,13 @@ void create_target(Mapping& mapping, const RelationName& name, const schema::Tab
   mapping.columns.clear();
   for (const auto& column : shape.columns) mapping.columns.push_back({column.source, column.name});
   if (!shape.key.empty()) definition += ", PRIMARY KEY (" + column_list(target_key(mapping, shape)) + ")";
-  const std::string grant =
-      "GRANT USAGE, CREATE ON SCHEMA " + pg::quote_name(name.schema) + " TO " + quoted_role(mapping.owner) + ";";
+  const std::string hint = how_to_grant_create(name.schema, mapping.owner);
   try {
     const pg::AsRole role(mapping.owner);
     pg::execute("CREATE TABLE " + quoted(name) + " (" + definition +
                 ") WITH (fillfactor = " + std::to_string(kFillFactor) + ")");
   } catch (pg::Error& error) {
-    if (error.sqlstate == ERRCODE_INSUFFICIENT_PRIVILEGE) error.hint = "Have the schema's owner run: " + grant;
+    if (error.sqlstate == ERRCODE_INSUFFICIENT_PRIVILEGE) error.hint = hint;
     throw;
   }
   mapping.target = find_relation(name);
@@ -233,39 +231,6 @@ Mapping map_table(const catalog::Source& source, const Request& request, const s
   }
   mapping.id = catalog::insert_mapping(mapping);
   return mapping;
-}
-
-void rename_target(const Mapping& mapping, const schema::TableName& new_name) {
-  const RelationName from = name_of(mapping.target);
-  RelationName to{from.schema, apply::natural_name(new_name.table, mapping.lowercase)};
-  if (const auto rule = catalog::find_rule(mapping.source, MappingKind::kDatabase, new_name.database);
-      rule && rule->id != mapping.rule) {
-    to.schema = rule->target_schema;
-  }
-  if (from == to) return;
-  require_may_alter(mapping);
-  ensure_schema(to.schema, mapping.owner);
-
-  const pg::AsRole role(mapping.owner);
-  const auto move = [&](Oid relation, const RelationName& name) {
-    if (relation == InvalidOid || name_of(relation) == name) return;
-    if (find_relation(name) != InvalidOid) {
-      throw pg::Error(ERRCODE_DUPLICATE_TABLE,
-                      "cannot rename " + pg::relation_name(relation) + " to " + quoted(name) + ", which exists",
-                      "The source's table is now named " + schema::display(new_name) + ".",
-                      "Rename or drop " + quoted(name) + ".");
-    }
-    if (name_of(relation).schema != name.schema) {
-      // Its old name may be in use there, and its new one here.
-      const std::string interim = "_cdc_moved_" + std::to_string(relation);
-      pg::execute("ALTER TABLE " + pg::relation_name(relation) + " RENAME TO " + interim);
-      pg::execute("ALTER TABLE " + pg::relation_name(relation) + " SET SCHEMA " + pg::quote_name(name.schema));
-    }
-    pg::execute("ALTER TABLE " + pg::relation_name(relation) + " RENAME TO " + pg::quote_name(name.name));
-  };
-  move(mapping.target, to);
-  move(find_live_view(mapping.target), with_suffix(to, "_live"));
-  move(mapping.history, with_suffix(to, "_history"));
 }
 
 }  // namespace cdc::setup

@@ -1,3 +1,4 @@
+// An integer counts as the numeric of as many digits, so that the exact numbers are one family.
 #include "worker/setup/types.h"
 
 #include <algorithm>
