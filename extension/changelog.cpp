@@ -1,4 +1,3 @@
-// See changelog.h.
 #include "extension/changelog.h"
 
 #include <algorithm>

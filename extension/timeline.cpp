@@ -1,4 +1,4 @@
-// See timeline.h. A renamed table takes its period along, so that its present definition serves its former name too.
+// A renamed table takes its period along, so that its present definition serves its former name too.
 #include "extension/timeline.h"
 
 #include <algorithm>

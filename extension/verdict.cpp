@@ -1,4 +1,4 @@
-// See verdict.h. The phrases before the colon are documented, so that scripts can rely on them.
+// The phrases before the colon are documented, so that scripts can rely on them.
 #include "extension/verdict.h"
 
 #include "worker/pg/spi.h"

@@ -1,4 +1,3 @@
-// See cast.h.
 #include "worker/apply/cast.h"
 
 #include <algorithm>

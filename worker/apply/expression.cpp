@@ -1,4 +1,3 @@
-// See expression.h.
 #include "worker/apply/expression.h"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// See jsonb.h. Both forms make much more scratch than result, so the result alone is kept.
+// Both forms make much more scratch than result, so the result alone is kept.
 #include "worker/apply/jsonb.h"
 
 #include <algorithm>

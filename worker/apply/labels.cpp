@@ -1,4 +1,3 @@
-// See labels.h.
 #include "worker/apply/labels.h"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// See numbers.h. A numeric is a header, then digits in base 10,000 without zeros at either end; its weight is the
+// A numeric is a header, then digits in base 10,000 without zeros at either end; its weight is the
 // power of the first.
 #include "worker/apply/numbers.h"
 

@@ -1,4 +1,4 @@
-// See projection.h. The query runs as the mapping's owner, and then the casts as the target's.
+// The query runs as the mapping's owner, and then the casts as the target's.
 #include "worker/apply/projection.h"
 
 #include <algorithm>

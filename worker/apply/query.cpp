@@ -1,4 +1,3 @@
-// See query.h.
 #include "worker/apply/query.h"
 
 #include <algorithm>

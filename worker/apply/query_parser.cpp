@@ -1,4 +1,4 @@
-// See query_parser.h. The table stands in FROM as an ephemeral relation, as a trigger's transition table does, so no
+// The table stands in FROM as an ephemeral relation, as a trigger's transition table does, so no
 // table of PostgreSQL's is looked up or locked.
 #include "worker/apply/query_parser.h"
 

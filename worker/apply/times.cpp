@@ -1,4 +1,3 @@
-// See times.h.
 #include "worker/apply/times.h"
 
 #include <chrono>

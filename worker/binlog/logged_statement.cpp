@@ -1,4 +1,3 @@
-// See logged_statement.h.
 #include "worker/binlog/logged_statement.h"
 
 #include <utility>

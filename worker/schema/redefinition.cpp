@@ -1,4 +1,3 @@
-// See redefinition.h.
 #include "worker/schema/redefinition.h"
 
 #include <algorithm>

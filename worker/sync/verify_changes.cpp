@@ -1,4 +1,4 @@
-// See verify_changes.h. A change that was rolled back, or is only prepared, counts too: that can hide a wrong row for
+// A change that was rolled back, or is only prepared, counts too: that can hide a wrong row for
 // once, but cannot make a right one look wrong.
 #include "worker/sync/verify_changes.h"
 

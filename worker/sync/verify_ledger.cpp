@@ -1,4 +1,4 @@
-// See verify_ledger.h. An entry opens with the hash of its identity, since a sort is quickest on the first bytes.
+// An entry opens with the hash of its identity, since a sort is quickest on the first bytes.
 #include "worker/sync/verify_ledger.h"
 
 #include <array>

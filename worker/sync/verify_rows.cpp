@@ -1,4 +1,4 @@
-// See verify_rows.h. The target is read by SQL as the caller, so partitions and foreign tables need no care here.
+// The target is read by SQL as the caller, so partitions and foreign tables need no care here.
 #include "worker/sync/verify_rows.h"
 
 #include <algorithm>

@@ -1,4 +1,3 @@
-// See verify_worker.h.
 #include "worker/sync/verify_worker.h"
 
 #include <chrono>
