@@ -252,7 +252,6 @@ Projection::~Projection() = default;
 std::span<const std::int16_t> Projection::attributes() const { return state_->attributes; }
 std::span<const std::size_t> Projection::key() const { return state_->key; }
 std::size_t Projection::constants() const { return state_->constants.size(); }
-bool Projection::has_query() const { return !state_->mapping.query.empty(); }
 
 Projection::Result Projection::project(const Row& in, Row& out) {
   State& state = *state_;

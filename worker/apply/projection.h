@@ -42,7 +42,6 @@ class Projection {
   std::span<const std::size_t> key() const;
   // How many of the first entries are a route's constants: 2 or 0.
   std::size_t constants() const;
-  bool has_query() const;
 
   enum class Result {
     kRow,         // without a query, absent cells and patches for a jsonb column stay as they are
