@@ -65,21 +65,22 @@ void parse_labels(Tokens& in, Column& column) {
 void parse_size(Tokens& in, ColumnClause& clause) {
   Column& column = clause.column;
   const std::uint32_t size = in.number();
-  const std::optional<std::uint32_t> scale = in.accept(",") ? std::optional(in.number()) : std::nullopt;
+  const bool has_scale = in.accept(",");
+  const std::uint32_t scale = has_scale ? in.number() : 0;
   in.expect(")");
   const auto require = [&](bool valid) {
     if (!valid) throw Error("column " + quote(column.name) + " has an impossible size");
   };
   switch (column.type) {
     case Type::kDecimal:
-      require(size <= kMostDecimalDigits && scale.value_or(0) <= size);
+      require(size <= kMostDecimalDigits && scale <= size);
       [[fallthrough]];
     case Type::kFloat:
     case Type::kDouble:
-      require(size <= 0xff && scale.value_or(0) <= size);
-      if (column.type == Type::kFloat && !scale && size > kMostFloatBits) column.type = Type::kDouble;
-      if (size != 0 && (scale || column.type == Type::kDecimal)) column.length = size;
-      column.scale = static_cast<int>(scale.value_or(0));
+      require(size <= 0xff && scale <= size);
+      if (column.type == Type::kFloat && !has_scale && size > kMostFloatBits) column.type = Type::kDouble;
+      if (size != 0 && (has_scale || column.type == Type::kDecimal)) column.length = size;
+      column.scale = static_cast<int>(scale);
       break;
     case Type::kDateTime:
     case Type::kTimestamp:
