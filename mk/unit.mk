@@ -3,6 +3,9 @@
 UNIT_SOURCES := $(sort $(wildcard test/unit/*.cpp))
 UNIT_OBJS = $(UNIT_SOURCES:.cpp=.o)
 
+# RC_PARAMS=seed=7 tries other values.
+export RC_PARAMS ?= seed=1
+
 # Optimizing the test macros takes far longer than running them.
 $(UNIT_OBJS): OPT = -O0
 
