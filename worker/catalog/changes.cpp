@@ -10,6 +10,7 @@ extern "C" {
 #include <access/xact.h>
 #include <catalog/pg_database.h>
 #include <storage/lock.h>
+#include <utils/resowner.h>
 }
 
 namespace cdc::catalog {
@@ -25,6 +26,15 @@ struct Changes {
 };
 Changes changes;
 
+std::optional<Reach> committed_reach;
+
+// Not at the commit itself, which comes before its cache invalidations are sent: a worker would read the old password.
+void release_resources(ResourceReleasePhase phase, bool /*is_commit*/, bool /*is_top_level*/, void* /*argument*/) {
+  if (phase == RESOURCE_RELEASE_BEFORE_LOCKS || !committed_reach) return;
+  tell_workers(committed_reach == Reach::kDatabase ? std::optional(MyDatabaseId) : std::nullopt);
+  committed_reach.reset();
+}
+
 void end_transaction(XactEvent event, void* /*argument*/) {
   if (event == XACT_EVENT_PRE_PREPARE && !changes.configured.empty()) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -36,7 +46,7 @@ void end_transaction(XactEvent event, void* /*argument*/) {
     for (const SourceId id : changes.reserved) settle_slot({MyDatabaseId, id});
     if (event == XACT_EVENT_COMMIT) {
       for (const SourceId id : changes.configured) settle_slot({MyDatabaseId, id});
-      if (changes.reach) tell_workers(changes.reach == Reach::kDatabase ? std::optional(MyDatabaseId) : std::nullopt);
+      committed_reach = changes.reach;
     }
   }
   changes = {};
@@ -44,7 +54,12 @@ void end_transaction(XactEvent event, void* /*argument*/) {
 
 Changes& watched_changes() {
   static bool watching = false;
-  if (!watching) pg::call([] { RegisterXactCallback(end_transaction, nullptr); });
+  if (!watching) {
+    pg::call([] {
+      RegisterXactCallback(end_transaction, nullptr);
+      RegisterResourceReleaseCallback(release_resources, nullptr);
+    });
+  }
   watching = true;
   return changes;
 }
