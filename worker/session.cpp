@@ -124,8 +124,8 @@ void Session::start(const source::Checkpoint& stored) {
   assembler_.emplace(server.dialect, [this](std::string_view database, std::string_view table) {
     return replay_->wants(database, table);
   });
-  stream_.emplace(options_, applied_, settings, wake);
   measure_lag();
+  stream_.emplace(options_, applied_, settings, wake);
 }
 
 void Session::make_missing_targets() {
@@ -215,6 +215,7 @@ void Session::sync() {
 }
 
 void Session::rest() {
+  if (replay_->syncer().is_reading()) stream_->require_link();
   const Clock::time_point now = Clock::now();
   Clock::time_point until =
       std::min(now + kLongestRest, replay_->syncer().next_chance().value_or(Clock::time_point::max()));
@@ -251,9 +252,11 @@ const source::Checkpoint& Session::checkpoint() {
 
 source::Connection& Session::connection() {
   if (!connection_ || !connection_->is_open()) {
-    connection_.emplace(options_, [] {
+    connection_.emplace(options_, [this] {
       pg::check_interrupts();
-      if (!pg::in_transaction()) check_configuration();
+      if (pg::in_transaction()) return;
+      check_configuration();
+      if (stream_) stream_->require_link();
     });
   }
   return *connection_;

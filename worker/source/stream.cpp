@@ -107,6 +107,18 @@ class Stream::Reader {
     }
   }
 
+  void require_link() {
+    const std::lock_guard lock(mutex_);
+    if (!error_) return;
+    try {
+      std::rethrow_exception(error_);
+    } catch (const Error& error) {
+      if (error.kind() == Error::Kind::kLink) throw;
+    } catch (const binlog::Error&) {
+      // It waits its turn, behind the sound events.
+    }
+  }
+
  private:
   bool take_block() {
     taken_.clear();
@@ -280,6 +292,8 @@ Stream::Stream(Options options, Checkpoint from, StreamSettings settings, Wake w
 Stream::~Stream() = default;
 
 const StreamEvent* Stream::next() { return reader_->next(); }
+
+void Stream::require_link() { reader_->require_link(); }
 
 const StreamEvent* Stream::wait(const Cancel& cancel) { return reader_->wait(cancel); }
 

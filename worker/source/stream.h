@@ -61,6 +61,8 @@ class Stream {
   const StreamEvent* next();
   // The same, but waits: null only at the end of a stream that does not follow.
   const StreamEvent* wait(const Cancel& cancel);
+  // Throws at once if the link is lost, for a caller that is waiting for another connection to the same server.
+  void require_link();
 
  private:
   class Reader;
