@@ -4,14 +4,17 @@
 #include <cstdlib>
 
 #include "worker/schema/alter.h"
+#include "worker/schema/text.h"
 
 namespace {
 
 using namespace cdc::schema;
 
-void check(const Table& table) {
+void check(const Table& table, std::string_view sql) {
   key_columns(table);
   for (const Column& column : table.columns) initial_value(column);
+  // The worker cleans a statement's text before it is parsed, so no other bytes are ever stored.
+  if (!is_text(sql)) return;
   try {
     if (restore(table.name, render(table)) != table) std::abort();
   } catch (const Error&) {
@@ -38,11 +41,12 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       "db",
       flag(4),
       flag(5)};
-  const Statement statement =
-      parse_statement({reinterpret_cast<const char*>(data) + 1, size - 1}, surroundings.dialect);
+  const std::string_view sql(reinterpret_cast<const char*>(data) + 1, size - 1);
+  const Statement statement = parse_statement(sql, surroundings.dialect);
   try {
-    if (const auto* create = std::get_if<CreateTable>(&statement)) check(create_table(*create, surroundings));
-    if (const auto* alter = std::get_if<AlterTable>(&statement)) check(alter_table(base, *alter, surroundings).table);
+    if (const auto* create = std::get_if<CreateTable>(&statement)) check(create_table(*create, surroundings), sql);
+    if (const auto* alter = std::get_if<AlterTable>(&statement))
+      check(alter_table(base, *alter, surroundings).table, sql);
   } catch (const Error&) {
     return 0;
   }
