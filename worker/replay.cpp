@@ -49,8 +49,13 @@ struct Replay::Loaded {
   RowEvents rows;
 };
 
-Replay::Replay(const catalog::Source& source, std::string server, schema::Dialect dialect, sync::Link link)
-    : source_(source), server_(std::move(server)), dialect_(std::move(dialect)), link_(std::move(link)) {}
+Replay::Replay(const catalog::Source& source, std::string server, schema::Dialect dialect, sync::Link link,
+               catalog::ParsedDefinitions& parsed)
+    : source_(source),
+      server_(std::move(server)),
+      dialect_(std::move(dialect)),
+      link_(std::move(link)),
+      parsed_(parsed) {}
 
 Replay::~Replay() = default;
 

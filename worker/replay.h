@@ -20,7 +20,8 @@ struct Halt {
 class Replay {
  public:
   // `server` is the source's identity. Call load() before anything else but reread().
-  Replay(const catalog::Source& source, std::string server, schema::Dialect dialect, sync::Link link);
+  Replay(const catalog::Source& source, std::string server, schema::Dialect dialect, sync::Link link,
+         catalog::ParsedDefinitions& parsed);
   ~Replay();
 
   // In a transaction. False if targets or links are still missing: commit, and call it again.
@@ -55,7 +56,7 @@ class Replay {
   std::string server_;
   schema::Dialect dialect_;
   sync::Link link_;
-  catalog::ParsedDefinitions parsed_;
+  catalog::ParsedDefinitions& parsed_;
   std::unique_ptr<Loaded> loaded_;
   bool is_complete_ = false;
   bool has_followed_ddl_ = false;

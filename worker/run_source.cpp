@@ -116,7 +116,7 @@ class Runner {
     }
     source::Options options = catalog::connection_options(*source);
     pg::commit();
-    Session(*source, std::move(options), health_, attempt_, precautions_).run(stored);
+    Session(*source, std::move(options), health_, attempt_, precautions_, parsed_).run(stored);
     return true;
   }
 
@@ -183,6 +183,7 @@ class Runner {
   Health health_;
   Attempt attempt_;
   Precautions precautions_;
+  catalog::ParsedDefinitions parsed_;
   std::string last_stale_;
   Clock::time_point stale_when_{};
 };

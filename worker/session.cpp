@@ -56,12 +56,13 @@ void begin_with_lock(catalog::SourceId id) {
 }
 
 Session::Session(catalog::Source source, source::Options options, Health& health, Attempt& attempt,
-                 Precautions& precautions)
+                 Precautions& precautions, catalog::ParsedDefinitions& parsed)
     : source_(std::move(source)),
       options_(std::move(options)),
       health_(health),
       attempt_(attempt),
-      precautions_(precautions) {}
+      precautions_(precautions),
+      parsed_(parsed) {}
 
 void Session::run(const source::Checkpoint& stored) {
   start(stored);
@@ -99,7 +100,7 @@ void Session::start(const source::Checkpoint& stored) {
   gtids_ = binlog::GtidSet::parse(applied_.gtid_set);
   const source::Wake wake = [this] { doorbell_.ring(); };
   replay_.emplace(source_, applied_.server, server.dialect,
-                  sync::Link{options_, wake, [this]() -> source::Connection& { return connection(); }});
+                  sync::Link{options_, wake, [this]() -> source::Connection& { return connection(); }}, parsed_);
 
   begin();
   setup::tie_links_to_extension(source_.id);

@@ -35,7 +35,8 @@ struct Precautions {
 
 class Session {
  public:
-  Session(catalog::Source source, source::Options options, Health& health, Attempt& attempt, Precautions& precautions);
+  Session(catalog::Source source, source::Options options, Health& health, Attempt& attempt, Precautions& precautions,
+          catalog::ParsedDefinitions& parsed);
 
   // Returns when it has paused the source.
   void run(const source::Checkpoint& stored);
@@ -63,6 +64,7 @@ class Session {
   Health& health_;
   Attempt& attempt_;
   Precautions& precautions_;
+  catalog::ParsedDefinitions& parsed_;
 
   pg::Doorbell doorbell_;  // before all that rings it
   std::optional<source::Connection> connection_;

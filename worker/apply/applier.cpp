@@ -1,6 +1,7 @@
 // Owns the Feeds, and bounds what their batches hold.
 #include "worker/apply/applier.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "worker/apply/feed.h"
@@ -11,6 +12,9 @@ namespace {
 // A larger batch folds more and walks an index more densely, but falls out of the processor's caches.
 constexpr std::size_t kBatchBytes = std::size_t{16} << 20;
 constexpr std::size_t kBatchChanges = 65536;
+// Opening a target costs as much as several changes, so batches that are spread over many may hold more.
+constexpr std::size_t kTargetsPerShare = 200;
+constexpr std::size_t kMostShares = 3;
 
 }  // namespace
 
@@ -34,7 +38,8 @@ MemoryContext Applier::memory() const { return state_->batches.memory.get(); }
 
 void Applier::relieve() {
   Batches& batches = state_->batches;
-  if (batches.changes < kBatchChanges && batches.memory.size() < kBatchBytes) return;
+  const std::size_t shares = std::min(1 + batches.waiting.size() / kTargetsPerShare, kMostShares);
+  if (batches.changes < shares * kBatchChanges && batches.memory.size() < shares * kBatchBytes) return;
   batches.flush();
   batches.free();
 }
@@ -44,8 +49,7 @@ void Applier::flush() { state_->batches.flush(); }
 void Applier::end_transaction() {
   Batches& batches = state_->batches;
   batches.flush();
-  for (Batch* batch : batches.entered) batch->leave();
-  batches.entered.clear();
+  batches.leave();
   batches.free();
 }
 

@@ -70,6 +70,15 @@ void Batches::free() {
   last_origin = nullptr;
 }
 
+void Batches::leave() {
+  std::map<catalog::MappingId, catalog::Counts> counts;
+  for (Batch* batch : std::exchange(entered, {})) {
+    batch->is_entered_ = false;
+    if (batch->counts != catalog::Counts{}) counts[batch->mapping_.id] = std::exchange(batch->counts, {});
+  }
+  catalog::add_counts(counts);
+}
+
 Batch::Batch(Batches& all, catalog::Mapping mapping, const schema::Table& table)
     : all_(all), mapping_(std::move(mapping)), table_(table) {}
 
@@ -87,11 +96,6 @@ void Batch::enter() {
   }
   if (!is_entered_) all_.entered.push_back(this);
   is_entered_ = true;
-}
-
-void Batch::leave() {
-  is_entered_ = false;
-  if (counts != catalog::Counts{}) catalog::add_counts(mapping_.id, std::exchange(counts, {}));
 }
 
 void Batch::make_way() {

@@ -16,7 +16,8 @@ class Batch;
 // What the batches of one Applier share. Its cost is that of the batches in use, however many there are.
 struct Batches {
   void flush();
-  void free();  // all must have been flushed
+  void free();   // all must have been flushed
+  void leave();  // at the end of a transaction; stores the counts
 
   // A copy in `memory`, shared by the changes of one event. A commit time of 0 becomes the present.
   const Origin* keep(const Origin& origin, bool for_history);
@@ -65,7 +66,6 @@ class Batch {
 
   void flush();
   void flush_target();  // also the batches of a route's other shards
-  void leave();         // at the end of a transaction
   void report_incomplete(const Row& row) const { all_.incomplete(mapping_.id, row); }
 
   catalog::Counts counts;

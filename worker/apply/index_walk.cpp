@@ -61,7 +61,7 @@ std::optional<bool> IndexWalk::find(std::span<const Datum> key, TupleTableSlot* 
 
 void IndexWalk::stop() {
   if (at_ == At::kNowhere) return;
-  pause_ = answered_ > kDescentsOfAStart ? kShortestPause : std::min(2 * pause_, kLongestPause);
+  pause_ = answered_ > kDescentsOfAStart ? kShortestPause : std::min(8 * pause_, kLongestPause);
   at_ = At::kNowhere;
   answered_ = declined_ = 0;
 }

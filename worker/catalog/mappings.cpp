@@ -172,12 +172,23 @@ void skip_copy(MappingId id) {
   execute("UPDATE mysql_cdc.mapping_progress SET copied = true WHERE mapping_id = $1", {id});
 }
 
-void add_counts(MappingId id, const Counts& counts) {
-  if (counts == Counts()) return;
+void add_counts(const std::map<MappingId, Counts>& counts) {
+  if (counts.empty()) return;
+  std::vector<std::string> ids, inserts, updates, deletes, replaced;
+  for (const auto& [id, each] : counts) {
+    ids.push_back(std::to_string(id));
+    inserts.push_back(std::to_string(each.inserts));
+    updates.push_back(std::to_string(each.updates));
+    deletes.push_back(std::to_string(each.deletes));
+    replaced.push_back(std::to_string(each.replaced_values));
+  }
+  // The second condition keeps any plan from reading the rows of all mappings.
   execute(
-      "UPDATE mysql_cdc.mapping_progress SET inserts = inserts + $2, updates = updates + $3, deletes = deletes + $4,"
-      " replaced_values = replaced_values + $5 WHERE mapping_id = $1",
-      {id, counts.inserts, counts.updates, counts.deletes, counts.replaced_values});
+      "UPDATE mysql_cdc.mapping_progress SET inserts = inserts + i, updates = updates + u, deletes = deletes + d,"
+      " replaced_values = replaced_values + r FROM unnest($1::integer[], $2::bigint[],"
+      " $3::bigint[], $4::bigint[], $5::bigint[]) added (id, i, u, d, r)"
+      " WHERE mapping_id = id AND mapping_id = ANY ($1::integer[])",
+      {ids, inserts, updates, deletes, replaced});
 }
 
 }  // namespace cdc::catalog

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -80,6 +81,6 @@ struct Counts {
   std::int64_t inserts = 0, updates = 0, deletes = 0, replaced_values = 0;
   bool operator==(const Counts&) const = default;
 };
-void add_counts(MappingId id, const Counts& counts);
+void add_counts(const std::map<MappingId, Counts>& counts);
 
 }  // namespace cdc::catalog

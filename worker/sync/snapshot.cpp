@@ -47,7 +47,7 @@ std::size_t Snapshot::take_piece() {
     }
     flows_->applier().relieve();
   }
-  if (replaced != 0 && !flow_->pass.copied) catalog::add_counts(flow_->mapping.id, {.replaced_values = replaced});
+  if (replaced != 0 && !flow_->pass.copied) catalog::add_counts({{flow_->mapping.id, {.replaced_values = replaced}}});
   has_read_all_ = piece.exhausted;
   flow_->pass.rows_copied += static_cast<std::int64_t>(piece.size());
   if (piece.estimate) flow_->pass.rows_estimated = static_cast<std::int64_t>(*piece.estimate);
