@@ -57,6 +57,14 @@ std::size_t Call::position(std::string_view name) const {
 
 bool Call::is_null(std::string_view name) const { return info_->args[position(name)].isnull; }
 
+schema::TableName Call::table_name(std::string_view name) const {
+  const std::string written = text(name);
+  if (const auto table = schema::parse_table_name(written)) return *table;
+  throw pg::Error(ERRCODE_INVALID_NAME,
+                  std::string(name) + " " + pg::quote_text(written) + " is not of the form db.table", "",
+                  "Write it as 'shop.orders', with backticks around odd names.");
+}
+
 Datum Call::datum(std::string_view name) const {
   if (is_null(name)) {
     throw pg::Error(ERRCODE_NULL_VALUE_NOT_ALLOWED, "argument \"" + std::string(name) + "\" must not be null", {},

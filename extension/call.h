@@ -18,6 +18,7 @@
 
 #include "worker/pg/spi.h"
 #include "worker/pg/types.h"
+#include "worker/schema/table.h"
 
 struct FunctionCallInfoBaseData;
 
@@ -29,7 +30,8 @@ class Call {
   std::string text(std::string_view name) const;  // of any type, as it prints
   bool boolean(std::string_view name) const;
   std::int64_t integer(std::string_view name) const;
-  Oid oid(std::string_view name) const;  // of a regclass
+  Oid oid(std::string_view name) const;                       // of a regclass
+  schema::TableName table_name(std::string_view name) const;  // of a text of the form db.table
   Datum datum(std::string_view name) const;
 
   bool is_null(std::string_view name) const;

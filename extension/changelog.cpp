@@ -5,11 +5,12 @@
 #include <map>
 #include <utility>
 
-#include "worker/apply/times.h"
+#include "worker/apply/json_patch.h"
 #include "worker/binlog/rows.h"
 #include "worker/catalog/tracked.h"
 #include "worker/pg/error.h"
 #include "worker/pg/transaction.h"
+#include "worker/source/continuity.h"
 #include "worker/source/tables.h"
 
 #include "worker/pg/postgres.h"
@@ -24,19 +25,9 @@ namespace {
 using binlog::Position;
 using Outcome = Transaction::Outcome;
 
-std::optional<schema::Charset> present_charset(source::Connection& connection, const std::string& database) {
-  const source::Rows rows = connection.query(
-      "SELECT default_character_set_name, default_collation_name FROM information_schema.schemata WHERE schema_name "
-      "= " +
-      source::literal(database));
-  if (rows.size() != 1) return std::nullopt;
-  return schema::Charset{rows[0].at(0).value_or(""), rows[0].at(1).value_or("")};
-}
-
 Stamp stamp_of(const Transaction& transaction, const Position& end) {
   const std::string gtid = binlog::to_string(transaction.gtid);
-  return {transaction.committed_at - apply::kMicrosecondsTo2000, end,
-          gtid.empty() ? std::nullopt : std::optional(gtid)};
+  return {pg::from_unix(transaction.committed_at), end, gtid.empty() ? std::nullopt : std::optional(gtid)};
 }
 
 // What it takes to decode the rows under one table map.
@@ -149,17 +140,6 @@ class Player {
   pg::Memory memory_;
 };
 
-// Replaces each JSON patch by its outcome, where the image before has the document.
-void apply_patches(const apply::Row& before, std::size_t columns, apply::Row& after) {
-  for (std::size_t i = 0; i < columns; ++i) {
-    if (after.cells[i] != apply::Cell::kJsonPatch || before.cells[i] != apply::Cell::kValue) continue;
-    if (const std::optional<Datum> patched = apply::apply_json_patch(before.values[i], after.values[i])) {
-      after.values[i] = *patched;
-      after.cells[i] = apply::Cell::kValue;
-    }
-  }
-}
-
 }  // namespace
 
 pg::Param image_json(const Change& change, bool after) {
@@ -168,7 +148,7 @@ pg::Param image_json(const Change& change, bool after) {
     apply::Row row = change.converter->convert(after ? change.after : change.before);
     const std::size_t columns = change.table->columns.size();
     if (std::count(row.cells, row.cells + columns, apply::Cell::kJsonPatch) > 0) {
-      apply_patches(change.converter->convert(change.before), columns, row);
+      apply::resolve_patches(change.converter->convert(change.before), row, columns);
     }
     return {JSONBOID, change.converter->to_jsonb(row)};
   } catch (const apply::StaleDefinition&) {
@@ -181,7 +161,7 @@ Changelog::Changelog(const catalog::Source& source, source::Connection& connecti
       request_(std::move(request)),
       dialect_(source::describe(connection).dialect),
       timeline_(request_.from.position,
-                [&connection](const std::string& database) { return present_charset(connection, database); }) {
+                [&connection](const std::string& database) { return source::database_charset(connection, database); }) {
   anchor_tracked(source);
   survey();
 }

@@ -5,6 +5,7 @@
 #include "extension/call.h"
 #include "extension/diagnose_targets.h"
 #include "worker/catalog/access.h"
+#include "worker/catalog/connection_options.h"
 #include "worker/catalog/status.h"
 #include "worker/pg/error.h"
 #include "worker/pg/transaction.h"

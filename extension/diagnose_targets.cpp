@@ -12,7 +12,8 @@
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
 #include "worker/pg/transaction.h"
-#include "worker/setup/setup.h"
+#include "worker/setup/columns.h"
+#include "worker/setup/rights.h"
 
 #include "worker/pg/postgres.h"
 
@@ -34,8 +35,6 @@ struct Target {
   const Mapping& mapping;
   std::string name;  // quoted, with its schema
 };
-
-std::string role_name(Oid role) { return pg::quote_name(pg::role_name(role)); }
 
 void check_state(const Target& target, Findings& findings) {
   const Mapping& mapping = target.mapping;
@@ -74,32 +73,24 @@ void check_key(const Target& target, Findings& findings) {
 
 void require_rights(const Target& target, Oid table, const std::vector<std::string>& rights, Findings& findings) {
   const Oid writer = target.source.writer;
-  const std::string missing =
-      catalog::query(
-          "SELECT string_agg(r, ', ') FROM unnest($3::text[]) r WHERE NOT has_table_privilege($1::oid, $2::oid, r)",
-          {writer, table, rights})
-          .at(0)
-          .text(0);
+  const std::string missing = setup::missing_privileges(writer, table, rights);
   if (missing.empty()) return;
-  const std::string name = pg::relation_name(table);
   findings.push_back({{},
                       Status::kError,
-                      "the writer " + role_name(writer) + " lacks " + missing + " on " + name,
-                      "GRANT " + missing + " ON " + name + " TO " + role_name(writer) + ";"});
+                      "the writer " + pg::quoted_role(writer) + " lacks " + missing + " on " + pg::relation_name(table),
+                      setup::grant_sql(missing, table, writer)});
 }
 
 void check_writer(const Target& target, Findings& findings) {
-  std::vector<std::string> rights{"SELECT", "INSERT", "UPDATE"};
-  if (target.mapping.on_delete == OnDelete::kHard) rights.emplace_back("DELETE");
-  require_rights(target, target.mapping.target, rights, findings);
+  require_rights(target, target.mapping.target, setup::privileges_for(target.mapping.on_delete), findings);
   if (target.mapping.history != 0) require_rights(target, target.mapping.history, {"INSERT"}, findings);
 
   const Oid writer = target.source.writer;
   if (pg::call([&] { return check_enable_rls(target.mapping.target, writer, true); }) == RLS_ENABLED) {
     findings.push_back({{},
                         Status::kError,
-                        "row-level security on " + target.name + " applies to the writer " + role_name(writer),
-                        "ALTER ROLE " + role_name(writer) + " BYPASSRLS;"});
+                        "row-level security on " + target.name + " applies to the writer " + pg::quoted_role(writer),
+                        "ALTER ROLE " + pg::quoted_role(writer) + " BYPASSRLS;"});
   }
 }
 
@@ -186,7 +177,7 @@ void check_delete_rights(const Target& target, Findings& findings) {
   if (!catalog::query("SELECT FROM pg_roles WHERE oid = $1::oid AND rolsuper", {target.source.writer}).empty()) {
     findings.push_back({{},
                         Status::kWarning,
-                        can_delete("the writer " + role_name(target.source.writer) + ", a superuser,"),
+                        can_delete("the writer " + pg::quoted_role(target.source.writer) + ", a superuser,"),
                         "Create a role, grant it SELECT, INSERT and UPDATE on the targets, and run: SELECT "
                         "mysql_cdc.alter_source(" +
                             pg::quote_text(target.source.name) + ", writer => 'ROLE');"});

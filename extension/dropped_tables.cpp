@@ -6,7 +6,7 @@
 #include "worker/catalog/events.h"
 #include "worker/catalog/rules.h"
 #include "worker/pg/error.h"
-#include "worker/setup/setup.h"
+#include "worker/setup/tracking.h"
 
 #include "worker/pg/postgres.h"
 

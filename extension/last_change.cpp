@@ -6,7 +6,7 @@
 #include <set>
 
 #include "extension/changelog.h"
-#include "worker/catalog/tracked.h"
+#include "worker/catalog/ancestors.h"
 #include "worker/pg/error.h"
 #include "worker/source/dump.h"
 
@@ -22,21 +22,6 @@ namespace {
 
 using schema::TableName;
 using Kind = binlog::Rows::Kind;
-
-// The tables whose deletes and key changes reach this one.
-std::set<TableName> cascading_ancestors(catalog::SourceId source, const schema::Table& table) {
-  std::set<TableName> found;
-  for (std::vector<schema::Table> open = {table}; !open.empty();) {
-    const std::vector<schema::ForeignKey> keys = std::move(open.back().foreign_keys);
-    open.pop_back();
-    for (const schema::ForeignKey& key : keys) {
-      const bool cascades = key.on_delete != schema::Action::kRestrict || key.on_update != schema::Action::kRestrict;
-      if (!cascades || !found.insert(key.parent).second) continue;
-      if (auto parent = catalog::find_tracked(source, key.parent)) open.push_back(std::move(parent->table));
-    }
-  }
-  return found;
-}
 
 // What a statement does to a table's rows, as a noun phrase; null if nothing.
 struct Effect {
@@ -167,7 +152,7 @@ class Search {
 
 RowHistory search_binlog(const catalog::Source& source, source::Connection& connection, const schema::Table& table,
                          Datum key, bool existed) {
-  const std::set<TableName> ancestors = cascading_ancestors(source.id, table);
+  const std::set<TableName> ancestors = catalog::cascading_ancestors(source.id, table);
   Changelog::Request request;
   request.from.server = connection.identity();
   request.wanted = [&](std::string_view database, std::string_view name) {

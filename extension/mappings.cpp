@@ -6,6 +6,7 @@
 #include <string>
 
 #include "extension/call.h"
+#include "worker/catalog/connection_options.h"
 #include "worker/catalog/rules.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
@@ -121,12 +122,7 @@ catalog::Rule require_rule(const catalog::Source& source, MappingKind kind, cons
 }
 
 void add_table(Call& call) {
-  const auto name = schema::parse_table_name(call.text("source_table"));
-  if (!name) {
-    throw pg::Error(ERRCODE_INVALID_NAME,
-                    "source_table " + pg::quote_text(call.text("source_table")) + " is not of the form db.table", "",
-                    "Write it as 'shop.orders', with backticks around odd names.");
-  }
+  const schema::TableName name = call.table_name("source_table");
   setup::Request request;
   request.owner = pg::current_role();
   if (const auto target = call.optional_text("target")) request.target = target_argument(*target);
@@ -136,7 +132,7 @@ void add_table(Call& call) {
   const pg::AsRole caller(request.owner);
   // The worker stands still once the source is locked, so a slow connection comes first.
   source::Connection connection = connect(catalog::require_source(call.text("source")));
-  call.set_result(setup::add_table(lock_source(call), connection, *name, request, call.boolean("snapshot")));
+  call.set_result(setup::add_table(lock_source(call), connection, name, request, call.boolean("snapshot")));
 }
 
 void add_rule(Call& call, catalog::Rule rule) {

@@ -3,9 +3,11 @@
 
 #include "extension/call.h"
 #include "extension/changelog.h"
+#include "worker/catalog/connection_options.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/source/dump.h"
+#include "worker/source/start.h"
 #include "worker/source/tables.h"
 
 #include "worker/pg/postgres.h"
@@ -21,20 +23,17 @@ using Kind = binlog::Rows::Kind;
 
 // With no table named, all but the server's own, whose rows may hold accounts' secrets.
 Assembler::Wanted wanted_tables(const Call& call, source::Connection& connection) {
-  const std::optional<std::string> text = call.optional_text("source_table");
-  if (!text) return [](std::string_view database, std::string_view /*table*/) { return database != "mysql"; };
-  std::optional<schema::TableName> name = schema::parse_table_name(*text);
-  if (!name) {
-    throw pg::Error(ERRCODE_INVALID_NAME, "source_table " + pg::quote_text(*text) + " is not of the form db.table", "",
-                    "Write it as 'shop.orders', with backticks around odd names.");
+  if (call.is_null("source_table")) {
+    return [](std::string_view database, std::string_view /*table*/) { return database != "mysql"; };
   }
+  schema::TableName name = call.table_name("source_table");
   // The server may fold the name's case. A table that is gone may still have changes in the binlog.
-  if (const source::TableResult result = source::read_tables(connection, {&*name, 1}).at(0); result.found) {
+  if (const source::TableResult result = source::read_tables(connection, {&name, 1}).at(0); result.found) {
     name = result.found->table.name;
   } else if (!result.error) {
-    pg::notice("the source has no table " + schema::display(*name) + " now");
+    pg::notice("the source has no table " + schema::display(name) + " now");
   }
-  return [name = *name](std::string_view database, std::string_view table) {
+  return [name](std::string_view database, std::string_view table) {
     return table == name.table && database == name.database;
   };
 }

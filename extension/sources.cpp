@@ -1,18 +1,19 @@
 // add_source, alter_source, remove_source, pause and resume. They talk to MySQL before they take the source's lock, so
 // that a slow server does not hold up the worker.
-#include <random>
 #include <string>
 
 #include "extension/call.h"
 #include "extension/secret.h"
 #include "worker/catalog/access.h"
+#include "worker/catalog/connection_options.h"
 #include "worker/catalog/foreign_server.h"
 #include "worker/catalog/slots.h"
 #include "worker/catalog/sources.h"
 #include "worker/launcher.h"
 #include "worker/pg/role.h"
-#include "worker/setup/setup.h"
+#include "worker/setup/links.h"
 #include "worker/source/server.h"
+#include "worker/source/start.h"
 
 #include "worker/pg/postgres.h"
 
@@ -56,7 +57,7 @@ Oid usable_writer(const std::string& name, Oid owner) {
     throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE,
                     "role \"" + pg::role_name(role) + "\" is not a member of the writer \"" + name + "\"",
                     "Rows are written with the writer's privileges.",
-                    "Run: GRANT " + pg::quote_name(name) + " TO " + pg::quote_name(pg::role_name(role)) + ";");
+                    "Run: GRANT " + pg::quote_name(name) + " TO " + pg::quoted_role(role) + ";");
   }
   return writer;
 }
@@ -65,12 +66,6 @@ std::uint32_t valid_server_id(std::int64_t id) {
   if (id >= 1 && id <= PG_UINT32_MAX) return static_cast<std::uint32_t>(id);
   throw pg::Error(ERRCODE_INVALID_PARAMETER_VALUE, "server_id " + std::to_string(id) + " is out of range", {},
                   "Use a number from 1 to 4294967295 that no other replica of the server has, or leave it out.");
-}
-
-// Above the small numbers that people give their servers.
-std::uint32_t random_server_id() {
-  std::random_device device;
-  return std::uniform_int_distribution<std::uint32_t>(1U << 24, PG_INT32_MAX)(device);
 }
 
 // MySQL ends a replica's connection when another one comes with the same id.
@@ -106,7 +101,7 @@ void add_source(const Call& call) {
   source.name = source.server = call.text("source");
   require_new_name(source.name);
   source.owner = source.writer = pg::current_role();
-  source.server_id = random_server_id();
+  source.server_id = source::random_server_id();
   read_arguments(call, source);
   const std::string start_from = call.text("start_from");
 

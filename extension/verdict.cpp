@@ -2,6 +2,7 @@
 #include "extension/verdict.h"
 
 #include "worker/pg/spi.h"
+#include "worker/source/continuity.h"
 
 namespace cdc::extension {
 namespace {

@@ -7,6 +7,7 @@
 #include "extension/last_change.h"
 #include "worker/catalog/mappings.h"
 #include "worker/catalog/status.h"
+#include "worker/source/continuity.h"
 #include "worker/source/server.h"
 
 namespace cdc::extension {

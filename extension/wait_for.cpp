@@ -8,9 +8,11 @@
 #include "extension/call.h"
 #include "worker/catalog/access.h"
 #include "worker/catalog/changes.h"
+#include "worker/catalog/connection_options.h"
 #include "worker/catalog/status.h"
 #include "worker/pg/process.h"
 #include "worker/pg/transaction.h"
+#include "worker/source/continuity.h"
 #include "worker/source/server.h"
 
 #include "worker/pg/postgres.h"

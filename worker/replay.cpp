@@ -10,28 +10,16 @@
 #include "worker/catalog/usage.h"
 #include "worker/catalog/xa.h"
 #include "worker/pg/process.h"
-#include "worker/setup/setup.h"
+#include "worker/sync/pass.h"
 
 namespace cdc {
 namespace {
-
-// MySQL's flag for a statement that may name one of its connection's temporary tables.
-constexpr std::uint16_t kThreadSpecific = 0x4;
 
 // A default with bytes that are not text cannot be taken from the statement.
 std::optional<schema::TableName> table_with_defaults(const schema::Statement& statement) {
   if (const auto* create = std::get_if<schema::CreateTable>(&statement)) return create->name;
   if (const auto* alter = std::get_if<schema::AlterTable>(&statement)) return alter->new_name.value_or(alter->name);
   return std::nullopt;
-}
-
-apply::Origin resync_origin(const binlog::Position& position) {
-  apply::Origin origin;
-  origin.cause = apply::Cause::kResync;
-  origin.committed_at = pg::now();
-  origin.binlog_file = position.file;
-  origin.binlog_offset = position.offset;
-  return origin;
 }
 
 }  // namespace
@@ -175,7 +163,7 @@ void Replay::apply_statement(const binlog::Query& query, const binlog::Header& h
   follow::Context context = context_at(end, of_statement);
   context.dialect = logged.dialect;
   context.time_zone = query.time_zone;
-  context.doubtful = query.error_code != 0 || (header.flags & kThreadSpecific) != 0;
+  context.doubtful = query.error_code != 0 || header.thread_specific();
   if (!follow::concerns(context, logged.statement)) return;
   if (source_.on_ddl == catalog::OnDdl::kStop && source_.halted_at != binlog::to_string(end) &&
       follow::needs_consent(context, logged.statement)) {
@@ -209,13 +197,13 @@ void Replay::resync_after(const StatementWrites& writes, const binlog::Position&
 void Replay::reread(const std::vector<schema::TableName>& names, const binlog::Position& position,
                     const std::string& reason) {
   unload();
-  follow::reread(context_at(position, resync_origin(position)), names, reason);
+  follow::reread(context_at(position, sync::repair_origin(apply::Cause::kResync, position)), names, reason);
 }
 
 void Replay::mark_dropped(const binlog::Position& position) {
   for (const catalog::Mapping& mapping : catalog::dropped_with_marks_due(source_.id)) {
     if (const auto tracked = catalog::find_tracked(source_.id, mapping.table)) {
-      context_at(position, resync_origin(position)).empty_target(mapping, tracked->table);
+      context_at(position, sync::repair_origin(apply::Cause::kResync, position)).empty_target(mapping, tracked->table);
     }
   }
 }

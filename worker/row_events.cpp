@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "worker/apply/defaults.h"
+#include "worker/apply/json_patch.h"
 #include "worker/binlog/rows.h"
 #include "worker/pg/transaction.h"
 #include "worker/sync/replaced_keys.h"
@@ -13,17 +15,6 @@ namespace {
 using Kind = binlog::Rows::Kind;
 
 constexpr std::size_t kArenaBytes = 16 << 10;
-
-// With both images at hand, a partial JSON update can be made a whole one.
-void resolve_patches(const apply::Row& before, const apply::Row& after, std::size_t width) {
-  for (std::size_t column = 0; column < width; ++column) {
-    if (after.cells[column] != apply::Cell::kJsonPatch || before.cells[column] != apply::Cell::kValue) continue;
-    if (const std::optional<Datum> patched = apply::apply_json_patch(before.values[column], after.values[column])) {
-      after.values[column] = *patched;
-      after.cells[column] = apply::Cell::kValue;
-    }
-  }
-}
 
 // MariaDB's partial image leaves a virtual column out even if what it is computed from has changed.
 bool lacks_virtual_column(const schema::Table& table, std::span<const binlog::Value> image) {
@@ -128,7 +119,7 @@ void RowEvents::apply_rows(const binlog::Rows& rows, const Mapped& mapped, const
       const pg::InMemory in_batch(flows_.applier().memory());
       const apply::Row before = has_before ? convert_old() : apply::Row{};
       const apply::Row after = has_after ? convert(after_) : apply::Row{};
-      if (rows.partial_json) resolve_patches(before, after, width);
+      if (rows.partial_json) apply::resolve_patches(before, after, width);
       const apply::Row parent = may_cascade ? cascades_.complete(table, before, has_after ? &after : nullptr) : before;
       syncer_.deliver(table, has_before ? &before : nullptr, has_after ? &after : nullptr, origin, position);
       if (has_after) {

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "worker/catalog/access.h"
+#include "worker/catalog/connection_options.h"
 #include "worker/catalog/events.h"
 #include "worker/pg/postgres.h"
 #include "worker/pg/process.h"
@@ -27,14 +28,6 @@ struct Failure {
   std::optional<Precautions::Stale> stale{};
 };
 
-// Another session's lock, a full disk and the like: not the table's fault, and likely to pass.
-bool is_passing(const pg::Error& error) {
-  const int category = ERRCODE_TO_CATEGORY(error.sqlstate);
-  return error.sqlstate == ERRCODE_LOCK_NOT_AVAILABLE || category == ERRCODE_TRANSACTION_ROLLBACK ||
-         category == ERRCODE_INSUFFICIENT_RESOURCES || category == ERRCODE_OPERATOR_INTERVENTION ||
-         category == ERRCODE_SYSTEM_ERROR || category == ERRCODE_CONNECTION_EXCEPTION;
-}
-
 // Call it in a catch block.
 Failure current_failure(catalog::OnError on_error) {
   Failure failure{pg::current_error()};
@@ -43,7 +36,7 @@ Failure current_failure(catalog::OnError on_error) {
   } catch (const apply::TargetError& error) {
     failure.mapping = error.mapping;
     failure.fails_mapping = dynamic_cast<const sync::KeyCollision*>(&error) != nullptr ||
-                            (on_error == catalog::OnError::kIsolate && !is_passing(error));
+                            (on_error == catalog::OnError::kIsolate && !pg::is_passing(error));
   } catch (const apply::StaleDefinition& stale) {
     failure.error.message = "the definition of " + schema::display(stale.table) + " is out of date: " + stale.what();
     failure.stale = {stale.table, stale.what()};
@@ -130,7 +123,7 @@ class Runner {
       if (!is_repeated) return;
     }
     // First the transactions before the bad one are applied, and then the error comes again.
-    const bool is_in_batch = failure.mapping != 0 && !attempt_.is_syncing && !is_passing(failure.error);
+    const bool is_in_batch = failure.mapping != 0 && !attempt_.is_syncing && !pg::is_passing(failure.error);
     if (is_in_batch && attempt_.position > precautions_.careful_until) {
       precautions_.careful_until = attempt_.position;
       return;

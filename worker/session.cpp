@@ -11,8 +11,9 @@
 #include "worker/pg/postgres.h"
 #include "worker/pg/process.h"
 #include "worker/pg/transaction.h"
+#include "worker/setup/joining.h"
 #include "worker/setup/links.h"
-#include "worker/setup/setup.h"
+#include "worker/source/continuity.h"
 #include "worker/starting_point.h"
 
 extern "C" {

@@ -7,6 +7,7 @@
 #include "worker/catalog/xa.h"
 #include "worker/pg/postgres.h"
 #include "worker/pg/spi.h"
+#include "worker/source/start.h"
 
 namespace cdc {
 namespace {

@@ -7,6 +7,7 @@
 
 #include "worker/pg/error.h"
 #include "worker/replay.h"
+#include "worker/source/continuity.h"
 #include "worker/source/server.h"
 
 namespace cdc {

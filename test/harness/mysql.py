@@ -8,7 +8,7 @@ import signal
 import pymysql
 from pymysql.constants import CLIENT
 
-from .system import TOOLS, cached_folder, free_port, poll, run, scratch_folder, spawn, tail
+from .system import TOOLS, Server, cached_folder, free_port, poll, run, scratch_folder, spawn, tail
 
 FLAVOURS = ("mariadb", "mysql57", "mysql80", "mysql84", "mysql96")
 USER = "cdc"
@@ -116,7 +116,7 @@ class MySQLDatabase(MySQLSession):
         super().close()
 
 
-class MySQLServer:
+class MySQLServer(Server):
     """A running server with the account `cdc`, in the time zone Europe/Berlin. `options` are mysqld's."""
 
     def __init__(self, flavour, *options):
@@ -130,7 +130,6 @@ class MySQLServer:
         self.socket = self.folder / "socket"
         self.log_file = self.folder / "log"
         self.port = free_port()
-        self.process = None
         self.admin = MySQLSession(self)
         self._databases = []
         try:
@@ -142,10 +141,6 @@ class MySQLServer:
     @property
     def is_mariadb(self):
         return self.flavour == "mariadb"
-
-    @property
-    def running(self):
-        return self.process is not None and self.process.poll() is None
 
     def url(self, port=None, user=USER, password=PASSWORD):
         return f"mysql://{user}:{password}@127.0.0.1:{port or self.port}"
@@ -179,10 +174,6 @@ class MySQLServer:
 
     def kill(self):
         self._end(signal.SIGKILL)
-
-    def restart(self):
-        self.stop()
-        self.start()
 
     def reinitialize(self):
         """Puts a new, empty server at the same address."""
@@ -218,12 +209,6 @@ class MySQLServer:
         self.kill()
         shutil.rmtree(self.folder)
 
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.destroy()
-
     def _identity(self):
         return ["--user=root"] if os.geteuid() == 0 else []
 
@@ -245,8 +230,3 @@ class MySQLServer:
         except pymysql.OperationalError:
             return False
         return True
-
-    def _end(self, how):
-        if self.running:
-            self.process.send_signal(how)
-            self.process.wait(timeout=180)

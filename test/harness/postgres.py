@@ -19,6 +19,7 @@ from psycopg.rows import dict_row, tuple_row
 
 from .system import (
     REPOSITORY,
+    Server,
     cached_folder,
     free_port,
     give_away,
@@ -142,7 +143,7 @@ class PostgresDatabase(PostgresSession):
         super().close()
 
 
-class PostgresServer:
+class PostgresServer(Server):
     """A running cluster in the time zone Asia/Tokyo. `settings` go into postgresql.conf.
 
     Every role gets in without a password, but only by the socket, whose folder other users cannot enter.
@@ -154,7 +155,6 @@ class PostgresServer:
         self.socket_folder = self.folder / "socket"
         self.log_file = self.folder / "log"
         self.port = free_port()
-        self.process = None
         self.epoch = 0
         self.admin = PostgresSession(self, "postgres")
         self._databases = []
@@ -167,10 +167,6 @@ class PostgresServer:
         except BaseException:
             self.destroy()
             raise
-
-    @property
-    def running(self):
-        return self.process is not None and self.process.poll() is None
 
     @property
     def environment(self):
@@ -224,10 +220,6 @@ class PostgresServer:
             os.kill(pid, signal.SIGKILL)
         self._end(signal.SIGKILL)
         poll(lambda: children.isdisjoint(living_processes()))
-
-    def restart(self):
-        self.stop()
-        self.start()
 
     def crash(self):
         """Kills the server, and starts it again."""
@@ -287,12 +279,6 @@ class PostgresServer:
         self._end(signal.SIGQUIT)
         shutil.rmtree(self.folder)
 
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.destroy()
-
     def _copy_program(self):
         code = program("postgres").read_bytes()
         # conda-forge's build does not find its folders relative to itself. It has their paths, padded to be replaced.
@@ -350,11 +336,6 @@ class PostgresServer:
         except psycopg.OperationalError:
             return False
         return True
-
-    def _end(self, how):
-        if self.running:
-            self.process.send_signal(how)
-            self.process.wait(timeout=120)
 
 
 def _initdb(folder):

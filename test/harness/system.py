@@ -115,6 +115,31 @@ def spawn(command, log, orphan_signal="KILL", **options):
         )
 
 
+class Server:
+    """A server's main process. Leaving a `with` block calls `destroy`."""
+
+    process = None
+
+    @property
+    def running(self):
+        return self.process is not None and self.process.poll() is None
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.destroy()
+
+    def _end(self, how):
+        if self.running:
+            self.process.send_signal(how)
+            self.process.wait(timeout=180)
+
+
 def living_processes():
     """Maps the id of each process that has not exited to that of its parent."""
     parents = {}

@@ -118,9 +118,8 @@ TEST(Binlog, ReadsTaggedGtidsInAFileThatIsStillOpen) {
   EXPECT_THAT(play("mysql96-open").lines,
               ElementsAre(StartsWith("after 01020304-0506-0708-090a-0b0c0dfe80ff:nightly:300,")));
   const std::string file = recording("mysql96-open");
-  const std::string_view logged = split_file(file).at(1);
-  EXPECT_EQ(events_of<PreviousGtids>(file).front().set.encode(),
-            logged.substr(kHeaderSize, logged.size() - kHeaderSize - 4));
+  EXPECT_EQ(events_of<PreviousGtids>(file).front().set.to_string(),
+            "01020304-0506-0708-090a-0b0c0dfe80ff:nightly:300,8bb3f9f6-0099-11f2-bbde-02fc00000001:1-21");
 }
 
 TEST(Binlog, ReadsMariaDbsOwnForms) {

@@ -55,7 +55,6 @@ RC_GTEST_PROP(GtidSet, ActsAsASetOfIds, (const std::vector<std::uint8_t>& a, con
   RC_ASSERT(both.contains(first));
   RC_ASSERT(second.contains(first) == (both == second));
   RC_ASSERT(GtidSet::parse(both.to_string()) == both);
-  RC_ASSERT(GtidSet::decode(both.encode()) == both);
 }
 
 TEST(GtidSet, ReadsWhatServersPrint) {

@@ -18,15 +18,13 @@ extern "C" {
 namespace cdc::apply {
 namespace {
 
-std::string role_name(Oid role) { return pg::quote_name(pg::role_name(role)); }
-
 void require_no_policies(const Target& target, Oid role) {
   if (pg::call([&] { return check_enable_rls(target.relation, role, true); }) != RLS_ENABLED) return;
   throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE,
-                  "row-level security applies to role " + role_name(role) + " on target table " + target.name,
+                  "row-level security applies to role " + pg::quoted_role(role) + " on target table " + target.name,
                   "Changes from MySQL cannot be checked against policies, and policies are never bypassed.",
                   "Make the table's owner the writer, without FORCE ROW LEVEL SECURITY, or run: ALTER ROLE " +
-                      role_name(role) + " BYPASSRLS;");
+                      pg::quoted_role(role) + " BYPASSRLS;");
 }
 
 void require(const Target& target, Oid writer, AclMode needed, const char* alternative) {
@@ -39,9 +37,10 @@ void require(const Target& target, Oid writer, AclMode needed, const char* alter
     for (const auto& [right, name] : kRights) {
       if ((needed & ~held & right) != 0) missing += (missing.empty() ? "" : ", ") + std::string(name);
     }
-    throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied for table " + target.name,
-                    "The source's writer, " + role_name(writer) + ", lacks " + missing + ".",
-                    "Run: GRANT " + missing + " ON " + target.name + " TO " + role_name(writer) + ";" + alternative);
+    throw pg::Error(
+        ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied for table " + target.name,
+        "The source's writer, " + pg::quoted_role(writer) + ", lacks " + missing + ".",
+        "Run: GRANT " + missing + " ON " + target.name + " TO " + pg::quoted_role(writer) + ";" + alternative);
   }
   require_no_policies(target, writer);
   // The statements run as the owner, and a row that a policy hid from them would be written a second time.

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "worker/apply/row.h"
 #include "worker/binlog/value.h"
 #include "worker/pg/types.h"
 
@@ -43,6 +44,13 @@ class Allocator {
   char* next_ = nullptr;
   std::size_t left_ = 0;
 };
+
+inline std::size_t row_size(std::size_t columns) { return columns * sizeof(Datum) + Allocator::aligned(columns); }
+
+// Its values and cells are not set.
+inline Row new_row(std::size_t columns, Allocator& memory) {
+  return {.values = memory.take_array<Datum>(columns), .cells = memory.take_array<Cell>(columns)};
+}
 
 inline Datum pointer_datum(const void* pointer) { return reinterpret_cast<Datum>(pointer); }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "worker/apply/types.h"
 #include "worker/pg/error.h"
 
 #include "worker/pg/postgres.h"

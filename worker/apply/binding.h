@@ -6,6 +6,7 @@
 
 #include "worker/apply/flush.h"
 #include "worker/apply/projection.h"
+#include "worker/apply/watch.h"
 
 namespace cdc::apply {
 

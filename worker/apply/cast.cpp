@@ -5,6 +5,7 @@
 #include "worker/apply/allocator.h"
 #include "worker/apply/expression.h"
 #include "worker/apply/numbers.h"
+#include "worker/apply/types.h"
 #include "worker/pg/error.h"
 
 #include "worker/pg/compat.h"

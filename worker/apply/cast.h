@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "worker/apply/values.h"
+#include "worker/apply/types.h"
 
 struct ExprContext;
 struct ExprState;

@@ -1,12 +1,13 @@
 // A column's constant default as the Value that a row would hold. Where the text does not read as one, the answer is
 // "only the server can tell", which costs a read of the source and is never wrong.
+#include "worker/apply/defaults.h"
+
 #include <arpa/inet.h>
 
 #include <array>
 #include <string>
 
 #include "worker/apply/labels.h"
-#include "worker/apply/values.h"
 #include "worker/binlog/arena.h"
 #include "worker/schema/alter.h"
 #include "worker/schema/numbers.h"

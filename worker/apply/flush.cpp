@@ -3,7 +3,7 @@
 
 #include "worker/apply/access.h"
 #include "worker/apply/identity.h"
-#include "worker/apply/values.h"
+#include "worker/apply/json_patch.h"
 #include "worker/pg/error.h"
 
 namespace cdc::apply {

@@ -7,7 +7,8 @@
 
 #include "worker/apply/access.h"
 #include "worker/apply/identity.h"
-#include "worker/apply/values.h"
+#include "worker/apply/row_json.h"
+#include "worker/apply/types.h"
 #include "worker/binlog/position.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
@@ -28,35 +29,32 @@ namespace {
 // An INSERT of a megabyte and 10,000 rows would otherwise take 10 GB.
 constexpr int kRepeatedStatementBytes = 1024;
 
-struct Field {
-  const char* name;
-  Oid type;
-  const char* type_name;
-};
 enum FieldIndex { kOp, kKey, kData, kCause, kCommittedAt, kPosition, kGtid, kConnectionId, kStatement, kFieldCount };
-constexpr std::array<Field, kFieldCount> kFields{{{"op", TEXTOID, "text"},
-                                                  {"key", JSONBOID, "jsonb"},
-                                                  {"data", JSONBOID, "jsonb"},
-                                                  {"cause", TEXTOID, "text"},
-                                                  {"committed_at", TIMESTAMPTZOID, "timestamptz"},
-                                                  {"position", TEXTOID, "text"},
-                                                  {"gtid", TEXTOID, "text"},
-                                                  {"connection_id", INT8OID, "bigint"},
-                                                  {"statement", TEXTOID, "text"}}};
+constexpr std::array<HistoryColumn, kFieldCount> kFields{{{"op", TEXTOID},
+                                                          {"key", JSONBOID},
+                                                          {"data", JSONBOID},
+                                                          {"cause", TEXTOID},
+                                                          {"committed_at", TIMESTAMPTZOID},
+                                                          {"position", TEXTOID},
+                                                          {"gtid", TEXTOID},
+                                                          {"connection_id", INT8OID},
+                                                          {"statement", TEXTOID}}};
 constexpr std::array<std::string_view, 4> kOpNames{"+I", "-U", "+U", "-D"};
 constexpr std::array<std::string_view, 5> kCauseNames{"change", "copy", "cascade", "truncate", "resync"};
 
 }  // namespace
 
+std::span<const HistoryColumn> history_columns() { return kFields; }
+
 Target inspect_history(Oid relation) {
   Relation open = open_target(relation);
   std::vector<std::int16_t> attributes;
-  for (const Field& field : kFields) {
+  for (const HistoryColumn& field : kFields) {
     attributes.push_back(pg::call([&] { return get_attnum(relation, field.name); }));
     if (pg::call([&] { return get_atttype(relation, attributes.back()); }) != field.type) {
       throw pg::Error(ERRCODE_UNDEFINED_COLUMN,
                       "history table " + pg::relation_name(relation) + " has no column \"" + field.name +
-                          "\" of type " + field.type_name,
+                          "\" of type " + type_sql({field.type}),
                       {}, "Put the column back, or run: SELECT mysql_cdc.alter_table(target, history => false);");
     }
   }

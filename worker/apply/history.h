@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,12 @@
 namespace cdc::apply {
 
 enum class HistoryOp { kInsert, kBeforeUpdate, kAfterUpdate, kDelete };
+
+struct HistoryColumn {
+  const char* name;
+  Oid type;
+};
+std::span<const HistoryColumn> history_columns();  // those that are written, which `id` is not
 
 // Raises unless the table has history's columns.
 Target inspect_history(Oid relation);

@@ -1,12 +1,13 @@
 // Applies the edits of a partial JSON update to a jsonb. PostgreSQL's own editing functions pass over a path that does
 // not fit, so each path is followed here first: a document that has drifted must be read again, not half edited.
+#include "worker/apply/json_patch.h"
+
 #include <algorithm>
 #include <string>
 #include <vector>
 
 #include "worker/apply/allocator.h"
 #include "worker/apply/jsonb.h"
-#include "worker/apply/values.h"
 #include "worker/binlog/charset.h"
 #include "worker/binlog/json.h"
 #include "worker/pg/error.h"
@@ -106,6 +107,16 @@ std::optional<Datum> apply_json_patch(Datum jsonb, Datum patch) {
     jsonb = Allocator().varlena(varlena_bytes(*edited));
   }
   return Allocator().varlena(varlena_bytes(jsonb));
+}
+
+void resolve_patches(const Row& before, const Row& after, std::size_t width) {
+  for (std::size_t column = 0; column < width; ++column) {
+    if (after.cells[column] != Cell::kJsonPatch || before.cells[column] != Cell::kValue) continue;
+    if (const std::optional<Datum> patched = apply_json_patch(before.values[column], after.values[column])) {
+      after.values[column] = *patched;
+      after.cells[column] = Cell::kValue;
+    }
+  }
 }
 
 }  // namespace cdc::apply

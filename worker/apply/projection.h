@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "worker/apply/row.h"
-#include "worker/apply/values.h"
+#include "worker/apply/types.h"
 #include "worker/catalog/mappings.h"
 
 namespace cdc::apply {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "worker/apply/expression.h"
+#include "worker/apply/types.h"
 #include "worker/pg/error.h"
 
 #include "worker/pg/compat.h"

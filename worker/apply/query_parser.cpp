@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "worker/apply/expression.h"
+#include "worker/apply/types.h"
 #include "worker/pg/error.h"
 #include "worker/pg/spi.h"
 #include "worker/pg/transaction.h"

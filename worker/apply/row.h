@@ -1,6 +1,7 @@
 // A source row in PostgreSQL's terms, and where a change came from.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -23,6 +24,8 @@ struct Row {
   std::uint32_t replaced = 0;  // values that PostgreSQL could not hold
   bool key_replaced = false;   // one of them is in the key
 };
+
+Row absent_row(std::size_t columns);  // in the current memory context
 
 enum class Cause { kChange, kCopy, kCascade, kTruncate, kResync };
 

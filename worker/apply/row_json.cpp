@@ -1,5 +1,6 @@
 // A row as a jsonb object, for people to read.
-#include "worker/apply/values.h"
+#include "worker/apply/row_json.h"
+
 #include "worker/pg/error.h"
 
 #include "worker/pg/compat.h"

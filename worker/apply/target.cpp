@@ -2,7 +2,6 @@
 #include "worker/apply/target.h"
 
 #include <algorithm>
-#include <map>
 
 #include "worker/apply/index_probe.h"
 #include "worker/pg/error.h"
@@ -22,7 +21,6 @@ extern "C" {
 #include <commands/extension.h>
 #include <commands/trigger.h>
 #include <optimizer/optimizer.h>
-#include <utils/inval.h>
 #include <utils/lsyscache.h>
 #include <utils/partcache.h>
 #include <utils/rel.h>
@@ -194,12 +192,6 @@ bool is_as_read(Relation relation, const TargetColumn& column) {
          (column.number <= descriptor->natts && TupleDescAttr(descriptor, column.number - 1)->atttypid == column.type);
 }
 
-std::multimap<Oid, Watch*>& watches() {
-  // Never destroyed, as invalidations still arrive while the process exits.
-  static auto* all = new std::multimap<Oid, Watch*>;
-  return *all;
-}
-
 }  // namespace
 
 Oid plain_output(Oid type) {
@@ -265,28 +257,6 @@ bool fires_row_triggers(Relation relation) {
         return TRIGGER_FOR_ROW(trigger.tgtype) &&
                (trigger.tgenabled == TRIGGER_FIRES_ALWAYS || trigger.tgenabled == TRIGGER_FIRES_ON_REPLICA);
       });
-}
-
-Watch::~Watch() {
-  for (const Oid relation : relations_) {
-    auto [entry, end] = watches().equal_range(relation);
-    while (entry != end) entry = entry->second == this ? watches().erase(entry) : std::next(entry);
-  }
-}
-
-void Watch::add(Oid relation) {
-  static bool registered = false;
-  if (!registered) pg::call([] { CacheRegisterRelcacheCallback(invalidated, 0); });
-  registered = true;
-  if (std::ranges::count(relations_, relation) > 0) return;
-  relations_.push_back(relation);
-  watches().emplace(relation, this);
-}
-
-void Watch::invalidated(Datum /*unused*/, Oid relation) {
-  auto [entry, end] =
-      relation == InvalidOid ? std::pair(watches().begin(), watches().end()) : watches().equal_range(relation);
-  for (; entry != end; ++entry) entry->second->fired_ = true;
 }
 
 }  // namespace cdc::apply

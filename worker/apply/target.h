@@ -73,20 +73,4 @@ void close_target(Relation relation);
 
 bool fires_row_triggers(Relation relation);
 
-// Tells whether PostgreSQL has invalidated any of some tables. It works by callback, so asking costs nothing.
-class Watch {
- public:
-  Watch() = default;
-  ~Watch();
-  Watch(const Watch&) = delete;
-  Watch& operator=(const Watch&) = delete;
-  void add(Oid relation);
-  bool fired() const { return fired_; }
-
- private:
-  static void invalidated(Datum unused, Oid relation);
-  std::vector<Oid> relations_;
-  bool fired_ = false;
-};
-
 }  // namespace cdc::apply

@@ -8,8 +8,6 @@
 
 namespace cdc::apply {
 
-inline constexpr std::int64_t kMicrosecondsTo2000 = 946'684'800'000'000;  // from 1970
-
 // Nothing for a zero or impossible date. There was no year 0.
 std::optional<std::int32_t> days_from_2000(const binlog::DateTime& value);
 std::optional<std::int64_t> microseconds_from_2000(const binlog::DateTime& value);

@@ -8,7 +8,7 @@
 #include "worker/apply/labels.h"
 #include "worker/apply/numbers.h"
 #include "worker/apply/times.h"
-#include "worker/apply/values.h"
+#include "worker/apply/types.h"
 #include "worker/binlog/arena.h"
 #include "worker/pg/error.h"
 
@@ -59,8 +59,8 @@ std::optional<Value> from_text(const schema::Column& column, Datum datum, binlog
 }
 
 std::optional<Value> from_timestamp(TimestampTz time) {
-  if (TIMESTAMP_NOT_FINITE(time) || time <= -kMicrosecondsTo2000 || !date_time_at(time)) return std::nullopt;
-  return binlog::Timestamp{time + kMicrosecondsTo2000};
+  if (TIMESTAMP_NOT_FINITE(time) || time <= -pg::kMicrosecondsTo2000 || !date_time_at(time)) return std::nullopt;
+  return binlog::Timestamp{time + pg::kMicrosecondsTo2000};
 }
 
 std::optional<Value> from_interval(const Interval& interval) {

@@ -1,8 +1,9 @@
 // The type and the name that a source's column has in a created target.
+#include "worker/apply/types.h"
+
 #include <algorithm>
 #include <array>
 
-#include "worker/apply/values.h"
 #include "worker/pg/error.h"
 
 #include "worker/pg/compat.h"

@@ -10,8 +10,10 @@
 #include "worker/apply/jsonb.h"
 #include "worker/apply/labels.h"
 #include "worker/apply/numbers.h"
+#include "worker/apply/row_json.h"
 #include "worker/apply/times.h"
 #include "worker/apply/to_value.h"
+#include "worker/apply/types.h"
 #include "worker/binlog/charset.h"
 #include "worker/pg/error.h"
 
@@ -61,12 +63,6 @@ std::size_t fixed_size(const Plan& plan) {
   }
 }
 
-Row new_row(std::size_t columns, Allocator& memory) {
-  return {.values = memory.take_array<Datum>(columns), .cells = memory.take_array<Cell>(columns)};
-}
-
-std::size_t row_size(std::size_t columns) { return columns * sizeof(Datum) + Allocator::aligned(columns); }
-
 // Fills one cell from the alternative of a Value that it is called with.
 struct CellWriter {
   const schema::Table& table;
@@ -114,7 +110,7 @@ struct CellWriter {
   void operator()(binlog::Timestamp value) const {
     expect(plan.type == TIMESTAMPTZOID);
     if (value.microseconds == 0) return replace_date(Int64GetDatum(DT_NOBEGIN));
-    set(Int64GetDatum(value.microseconds - kMicrosecondsTo2000));
+    set(Int64GetDatum(pg::from_unix(value.microseconds)));
   }
 
   void operator()(binlog::Time value) const {
@@ -295,14 +291,6 @@ Datum Converter::to_jsonb(const Row& row) const {
     types.push_back(plan.type);
   }
   return apply::to_jsonb(names, types, row);
-}
-
-Row absent_row(std::size_t columns) {
-  Allocator memory(row_size(columns));
-  const Row row = new_row(columns, memory);
-  std::fill_n(row.values, columns, 0);
-  std::fill_n(row.cells, columns, Cell::kAbsent);
-  return row;
 }
 
 }  // namespace cdc::apply

@@ -163,26 +163,6 @@ GtidSet GtidSet::decode(std::string_view bytes) {
   return set;
 }
 
-std::string GtidSet::encode() const {
-  const auto& origins = members_->origins;
-  const bool tagged = std::ranges::any_of(origins, [](const auto& entry) { return !entry.first.second.empty(); });
-  std::string out;
-  append_little(out, tagged ? kTaggedEncoding << 56 | origins.size() << 8 | kTaggedEncoding : origins.size(), 8);
-  for (const auto& [origin, intervals] : origins) {
-    out.append(origin.first.begin(), origin.first.end());
-    if (tagged) {
-      append_little(out, origin.second.size() << 1, 1);  // a varint of one byte
-      out += origin.second;
-    }
-    append_little(out, intervals.iterative_size(), 8);
-    for (const Interval& interval : intervals) {
-      append_little(out, interval.lower(), 8);
-      append_little(out, interval.upper(), 8);
-    }
-  }
-  return out;
-}
-
 void GtidSet::add(const GtidId& id) {
   if (id.kind == GtidId::Kind::kMariaDb) {
     members_->domains[id.domain] = {id.server_id, id.number};

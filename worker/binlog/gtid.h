@@ -53,8 +53,6 @@ class GtidSet {
   bool operator==(const GtidSet& other) const;
 
   std::string to_string() const;  // on one line
-  // For COM_BINLOG_DUMP_GTID. MariaDB takes to_string() in @slave_connect_state instead.
-  std::string encode() const;
 
  private:
   struct Members;

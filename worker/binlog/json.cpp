@@ -7,7 +7,6 @@
 #include <boost/beast/core/detail/base64.hpp>
 #include <charconv>
 #include <cmath>
-#include <cstdio>
 #include <limits>
 
 #include "worker/binlog/cursor.h"
@@ -49,22 +48,6 @@ std::string double_text(double number, bool bare) {
   }
   const std::string fixed = print(std::chars_format::fixed);
   return !bare && fixed.find('.') == std::string::npos ? fixed + ".0" : fixed;
-}
-
-std::string datetime_text(const DateTime& value, bool with_time) {
-  std::array<char, 48> text{};
-  std::snprintf(text.data(), text.size(), "%04d-%02d-%02d %02d:%02d:%02d.%06u", value.year, value.month, value.day,
-                value.hour, value.minute, value.second, value.microsecond);
-  return with_time ? std::string(text.data()) : std::string(text.data(), 10);
-}
-
-std::string time_text(Time value) {
-  const auto fraction = static_cast<int>(std::abs(value.microseconds) % 1'000'000);
-  const auto seconds = static_cast<int>(std::abs(value.microseconds) / 1'000'000);
-  std::array<char, 48> text{};
-  std::snprintf(text.data(), text.size(), "%s%02d:%02d:%02d.%06d", value.microseconds < 0 ? "-" : "", seconds / 3600,
-                seconds / 60 % 60, seconds % 60, fraction);
-  return text.data();
 }
 
 std::string opaque_text(std::uint8_t type, std::string_view bytes) {

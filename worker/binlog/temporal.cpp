@@ -1,6 +1,10 @@
 // Dates and times from their stored forms. A day need not exist, but no field may be out of its range.
 #include "worker/binlog/temporal.h"
 
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+
 namespace cdc::binlog {
 namespace {
 
@@ -117,6 +121,22 @@ Time read_json_time(Cursor& in) {
   std::uint64_t fields = magnitude(number);
   const std::uint64_t fraction = take(fields, std::uint64_t{1} << 24);
   return join_time(in, number < 0, fields, 64, fraction);
+}
+
+std::string datetime_text(const DateTime& value, bool with_time) {
+  std::array<char, 48> text{};
+  std::snprintf(text.data(), text.size(), "%04d-%02d-%02d %02d:%02d:%02d.%06u", value.year, value.month, value.day,
+                value.hour, value.minute, value.second, value.microsecond);
+  return with_time ? std::string(text.data()) : std::string(text.data(), 10);
+}
+
+std::string time_text(Time value) {
+  const auto fraction = static_cast<int>(std::abs(value.microseconds) % 1'000'000);
+  const auto seconds = static_cast<int>(std::abs(value.microseconds) / 1'000'000);
+  std::array<char, 48> text{};
+  std::snprintf(text.data(), text.size(), "%s%02d:%02d:%02d.%06d", value.microseconds < 0 ? "-" : "", seconds / 3600,
+                seconds / 60 % 60, seconds % 60, fraction);
+  return text.data();
 }
 
 }  // namespace cdc::binlog

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "worker/binlog/cursor.h"
 #include "worker/binlog/value.h"
@@ -21,5 +22,9 @@ Time read_old_time(Cursor& in, unsigned scale);
 // The forms inside a JSON document.
 DateTime read_json_datetime(Cursor& in);
 Time read_json_time(Cursor& in);
+
+// As MySQL prints them, with six digits after the second.
+std::string datetime_text(const DateTime& value, bool with_time);
+std::string time_text(Time value);
 
 }  // namespace cdc::binlog

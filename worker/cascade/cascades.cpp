@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "worker/apply/types.h"
 #include "worker/cascade/images.h"
 #include "worker/cascade/plan.h"
 #include "worker/pg/transaction.h"

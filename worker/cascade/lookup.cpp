@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "worker/apply/types.h"
 #include "worker/cascade/collation.h"
 #include "worker/cascade/images.h"
 #include "worker/cascade/plan.h"

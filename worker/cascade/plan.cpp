@@ -7,10 +7,11 @@
 #include <numeric>
 #include <set>
 
+#include "worker/apply/types.h"
 #include "worker/cascade/collation.h"
 #include "worker/catalog/access.h"
 #include "worker/pg/postgres.h"
-#include "worker/setup/setup.h"
+#include "worker/setup/links.h"
 
 extern "C" {
 #include <catalog/pg_type.h>

@@ -1,11 +1,23 @@
 // Foreign keys can form cycles, so the walk visits each table once.
 #include "worker/catalog/ancestors.h"
 
-#include <set>
+#include <algorithm>
+#include <iterator>
 
 namespace cdc::catalog {
+namespace {
 
 using schema::TableName;
+
+std::vector<TableName> cascading_parents(const schema::Table& table) {
+  std::vector<TableName> parents;
+  for (const auto& key : table.foreign_keys) {
+    if (key.cascades()) parents.push_back(key.parent);
+  }
+  return parents;
+}
+
+}  // namespace
 
 void walk_up(std::vector<TableName> open, const std::function<std::optional<schema::Table>(const TableName&)>& visit) {
   std::set<TableName> seen;
@@ -13,13 +25,7 @@ void walk_up(std::vector<TableName> open, const std::function<std::optional<sche
     const TableName name = std::move(open.back());
     open.pop_back();
     if (!seen.insert(name).second) continue;
-    const auto table = visit(name);
-    if (!table) continue;
-    for (const auto& key : table->foreign_keys) {
-      if (key.on_delete != schema::Action::kRestrict || key.on_update != schema::Action::kRestrict) {
-        open.push_back(key.parent);
-      }
-    }
+    if (const auto table = visit(name)) std::ranges::copy(cascading_parents(*table), std::back_inserter(open));
   }
 }
 
@@ -32,6 +38,16 @@ std::vector<Tracked> with_ancestors(SourceId source, const TableName& name) {
     return tracked->table;
   });
   return family;
+}
+
+std::set<TableName> cascading_ancestors(SourceId source, const schema::Table& table) {
+  std::set<TableName> found;
+  walk_up(cascading_parents(table), [&](const TableName& name) -> std::optional<schema::Table> {
+    found.insert(name);
+    const auto tracked = find_tracked(source, name);
+    return tracked ? std::optional(tracked->table) : std::nullopt;
+  });
+  return found;
 }
 
 }  // namespace cdc::catalog

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "worker/catalog/tracked.h"
@@ -15,5 +16,8 @@ void walk_up(std::vector<schema::TableName> open,
 
 // The tracked table, and its tracked ancestors.
 std::vector<Tracked> with_ancestors(SourceId source, const schema::TableName& name);
+
+// The tables whose deletes and key changes reach this one, tracked or not. It is among them only if it is on a cycle.
+std::set<schema::TableName> cascading_ancestors(SourceId source, const schema::Table& table);
 
 }  // namespace cdc::catalog

@@ -1,7 +1,8 @@
 // A source's connection, from its foreign server and user mapping. Rights are checked whenever it is read, since the
 // server, the mapping and the owner's roles can all change after add_source.
+#include "worker/catalog/connection_options.h"
+
 #include "worker/catalog/foreign_server.h"
-#include "worker/catalog/sources.h"
 #include "worker/pg/error.h"
 #include "worker/pg/process.h"
 #include "worker/pg/role.h"
@@ -25,10 +26,10 @@ void require_roles(const Source& source) {
                     "Run: " + another);
   }
   if (!pg::can_become(source.owner, source.writer)) {
-    const std::string writer = pg::quote_name(pg::role_name(source.writer));
+    const std::string writer = pg::quoted_role(source.writer);
     throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE,
                     "the owner of source \"" + source.name + "\" is not a member of its writer " + writer, {},
-                    "Run: GRANT " + writer + " TO " + pg::quote_name(pg::role_name(source.owner)) + "; or " + another);
+                    "Run: GRANT " + writer + " TO " + pg::quoted_role(source.owner) + "; or " + another);
   }
 }
 
@@ -63,7 +64,7 @@ source::Options connection_options(const Source& source) {
   require_usage(*server, source.owner);
   const std::optional<source::OptionList> credentials = find_credentials(*server, source.owner);
   if (!credentials) {
-    const std::string owner = pg::quote_name(pg::role_name(source.owner));
+    const std::string owner = pg::quoted_role(source.owner);
     throw pg::Error(ERRCODE_UNDEFINED_OBJECT, "server \"" + server->name + "\" has no user mapping for " + owner, {},
                     "Run: CREATE USER MAPPING FOR " + owner + " SERVER " + pg::quote_name(server->name) +
                         " OPTIONS (user '...', password '...');");

@@ -140,9 +140,9 @@ void require_usage(const ForeignServer& server, Oid role) {
                     "Give the source another name.");
   }
   if (!pg::call([&] { return pg::compat::may_use_server(server.id, role); })) {
-    throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied for foreign server " + server.name, {},
-                    "Run: GRANT USAGE ON FOREIGN SERVER " + pg::quote_name(server.name) + " TO " +
-                        pg::quote_name(pg::role_name(role)) + ";");
+    throw pg::Error(
+        ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied for foreign server " + server.name, {},
+        "Run: GRANT USAGE ON FOREIGN SERVER " + pg::quote_name(server.name) + " TO " + pg::quoted_role(role) + ";");
   }
 }
 

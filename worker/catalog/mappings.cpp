@@ -168,6 +168,11 @@ void request_sync(const Mapping& mapping, const std::string& reason, Urgency urg
   }
 }
 
+std::string shard_condition(const std::string& source_name, const schema::TableName& table) {
+  return std::string(kRouteSourceColumn) + " = " + pg::quote_text(source_name) + " AND " + kRouteTableColumn + " = " +
+         pg::quote_text(schema::display(table));
+}
+
 void skip_copy(MappingId id) {
   execute("UPDATE mysql_cdc.mapping_progress SET copied = true WHERE mapping_id = $1", {id});
 }

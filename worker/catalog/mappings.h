@@ -26,6 +26,8 @@ OnDelete parse_on_delete(std::string_view text);  // raises unless it names a mo
 // The first two columns of a route's key: the source's name, and schema::display of the table.
 inline constexpr const char* kRouteSourceColumn = "_cdc_source";
 inline constexpr const char* kRouteTableColumn = "_cdc_table";
+// The SQL condition for the rows that one table has in a route's target.
+std::string shard_condition(const std::string& source_name, const schema::TableName& table);
 
 struct ColumnPair {
   std::string source;  // with a query, one of its output columns

@@ -53,9 +53,6 @@ void reassign_owned(Oid from, Oid to);
 OnError parse_on_error(std::string_view text);
 OnDdl parse_on_ddl(std::string_view text);
 
-// From the foreign server and the owner's user mapping. Refuses what the owner may not use.
-source::Options connection_options(const Source& source);
-
 source::Checkpoint load_checkpoint(SourceId id);
 TimestampTz last_committed_at(SourceId id);  // 0 if no transaction has been applied
 // `committed_at` is that of the last source transaction, or 0 to keep the stored one.

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <array>
 
+#include "worker/apply/defaults.h"
+#include "worker/apply/types.h"
+#include "worker/apply/values.h"
 #include "worker/follow/retype.h"
 #include "worker/pg/transaction.h"
 #include "worker/schema/alter.h"
-#include "worker/setup/setup.h"
+#include "worker/setup/live_view.h"
 
 namespace cdc::follow {
 namespace {

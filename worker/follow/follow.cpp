@@ -10,11 +10,12 @@
 #include "worker/catalog/rules.h"
 #include "worker/follow/refit.h"
 #include "worker/follow/rename.h"
-#include "worker/follow/session.h"
+#include "worker/follow/surroundings.h"
 #include "worker/follow/tables.h"
 #include "worker/pg/role.h"
 #include "worker/schema/text.h"
 #include "worker/setup/joining.h"
+#include "worker/setup/tracking.h"
 
 namespace cdc::follow {
 namespace {

@@ -1,5 +1,7 @@
 #include "worker/follow/key.h"
 
+#include "worker/apply/types.h"
+
 namespace cdc::follow {
 void require_live_rows_fit(const Target& target, const std::vector<std::string>& key) {
   if (key.empty() || target.emptied || target.mapping.on_delete == catalog::OnDelete::kIgnore) return;

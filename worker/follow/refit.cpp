@@ -4,16 +4,20 @@
 #include <utility>
 
 #include "worker/apply/applier.h"
+#include "worker/apply/types.h"
 #include "worker/catalog/ddl_state.h"
 #include "worker/catalog/sync_state.h"
 #include "worker/follow/columns.h"
 #include "worker/follow/key.h"
+#include "worker/setup/columns.h"
+#include "worker/setup/indexes.h"
+#include "worker/setup/links.h"
+#include "worker/setup/live_view.h"
 
 #include "worker/pg/transaction.h"
 #include "worker/schema/text.h"
 
 #include "worker/setup/joining.h"
-#include "worker/setup/setup.h"
 
 namespace cdc::follow {
 namespace {

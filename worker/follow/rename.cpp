@@ -10,6 +10,8 @@
 #include "worker/follow/target.h"
 #include "worker/schema/alter.h"
 #include "worker/setup/patterns.h"
+#include "worker/setup/rename.h"
+#include "worker/setup/tracking.h"
 
 namespace cdc::follow {
 namespace {

@@ -7,7 +7,7 @@
 #include "worker/setup/columns.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/joining.h"
-#include "worker/setup/setup.h"
+#include "worker/setup/live_view.h"
 #include "worker/setup/types.h"
 
 // PostgreSQL's headers come last.

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "worker/apply/values.h"
+#include "worker/apply/types.h"
 #include "worker/follow/target.h"
 
 namespace cdc::follow {

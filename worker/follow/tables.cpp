@@ -6,6 +6,9 @@
 #include "worker/catalog/events.h"
 #include "worker/follow/refit.h"
 #include "worker/setup/joining.h"
+#include "worker/setup/links.h"
+#include "worker/setup/patterns.h"
+#include "worker/setup/tracking.h"
 #include "worker/source/server.h"
 #include "worker/source/tables.h"
 
@@ -16,10 +19,7 @@ using catalog::Mapping;
 using catalog::MappingKind;
 
 bool has_cascading_child(const Context& context, const schema::TableName& name) {
-  const auto cascades = [&](const schema::ForeignKey& key) {
-    return key.parent == name &&
-           (key.on_delete != schema::Action::kRestrict || key.on_update != schema::Action::kRestrict);
-  };
+  const auto cascades = [&](const schema::ForeignKey& key) { return key.parent == name && key.cascades(); };
   return std::ranges::any_of(catalog::tracked_children(context.source.id, name), [&](const catalog::Tracked& child) {
     return std::ranges::any_of(child.table.foreign_keys, cascades);
   });

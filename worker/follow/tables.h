@@ -7,7 +7,7 @@
 
 #include "worker/catalog/tracked.h"
 #include "worker/follow/follow.h"
-#include "worker/setup/setup.h"
+#include "worker/setup/joining.h"
 
 namespace cdc::follow {
 

@@ -7,7 +7,6 @@
 #include "worker/pg/role.h"
 #include "worker/setup/marks.h"
 #include "worker/setup/rights.h"
-#include "worker/setup/setup.h"
 
 namespace cdc::follow {
 
@@ -36,9 +35,7 @@ bool Target::written_by_shards(const std::string& column) const {
 
 std::string Target::own_rows() const {
   if (!is_route()) return "true";
-  return std::string(catalog::kRouteSourceColumn) + " = " +
-         pg::quote_text(catalog::find_source(mapping.source).value().name) + " AND " + catalog::kRouteTableColumn +
-         " = " + pg::quote_text(schema::display(mapping.table));
+  return catalog::shard_condition(catalog::find_source(mapping.source).value().name, mapping.table);
 }
 
 std::string Target::live_rows() const {

@@ -145,6 +145,13 @@ std::string describe(const Error& error) {
   return text;
 }
 
+bool is_passing(const Error& error) {
+  const int category = ERRCODE_TO_CATEGORY(error.sqlstate);
+  return error.sqlstate == ERRCODE_LOCK_NOT_AVAILABLE || category == ERRCODE_TRANSACTION_ROLLBACK ||
+         category == ERRCODE_INSUFFICIENT_RESOURCES || category == ERRCODE_OPERATOR_INTERVENTION ||
+         category == ERRCODE_SYSTEM_ERROR || category == ERRCODE_CONNECTION_EXCEPTION;
+}
+
 Error current_error() {
   try {
     throw;

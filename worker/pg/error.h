@@ -27,6 +27,9 @@ struct Error : std::exception {
 // Message, detail, hint and context as one text, for last_error and the event log.
 std::string describe(const Error& error);
 
+// Another session's lock, a full disk and the like: no table's fault, and likely to pass.
+bool is_passing(const Error& error);
+
 // The exception being handled, whatever its type; source::Error keeps its hint. Call it in a catch block.
 Error current_error();
 

@@ -9,8 +9,6 @@
 namespace cdc::pg {
 
 TimestampTz now();
-// PostgreSQL counts from 2000.
-inline TimestampTz from_unix(std::int64_t microseconds) { return microseconds - 946684800000000; }
 
 // Returns when the latch is set or the time has passed, having checked for interrupts. A negative time has no end.
 void wait_for_latch(std::chrono::milliseconds time);

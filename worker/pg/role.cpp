@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "worker/pg/error.h"
+#include "worker/pg/spi.h"
 
 #include "worker/pg/compat.h"
 
@@ -61,6 +62,8 @@ Oid current_role() { return GetUserId(); }
 std::string role_name(Oid role) {
   return call([&] { return GetUserNameFromId(role, false); });
 }
+
+std::string quoted_role(Oid role) { return quote_name(role_name(role)); }
 
 bool role_exists(Oid role) {
   return call([&] { return SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(role)); });

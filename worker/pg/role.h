@@ -25,6 +25,7 @@ class AsRole {
 Oid relation_owner(Oid relation);
 Oid current_role();
 std::string role_name(Oid role);  // not quoted
+std::string quoted_role(Oid role);
 bool role_exists(Oid role);
 bool is_superuser(Oid role);
 bool has_rights_of(Oid member, Oid role);

@@ -106,6 +106,7 @@ struct ForeignKey {
   std::vector<std::string> parent_columns;
   Action on_delete = Action::kRestrict;
   Action on_update = Action::kRestrict;
+  bool cascades() const { return on_delete != Action::kRestrict || on_update != Action::kRestrict; }
   bool operator==(const ForeignKey&) const = default;
 };
 

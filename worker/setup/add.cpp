@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "worker/apply/types.h"
 #include "worker/catalog/events.h"
 #include "worker/catalog/usage.h"
 #include "worker/pg/error.h"
@@ -10,7 +11,6 @@
 #include "worker/setup/patterns.h"
 #include "worker/setup/rewind.h"
 #include "worker/setup/rights.h"
-#include "worker/setup/setup.h"
 #include "worker/setup/tracking.h"
 #include "worker/source/server.h"
 #include "worker/source/tables.h"

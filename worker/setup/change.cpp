@@ -18,7 +18,7 @@
 #include "worker/setup/joining.h"
 #include "worker/setup/patterns.h"
 #include "worker/setup/rights.h"
-#include "worker/setup/setup.h"
+#include "worker/setup/tracking.h"
 
 #include "worker/pg/postgres.h"
 
@@ -101,7 +101,7 @@ void require_rule_owner(const Rule& rule, Oid caller) {
   if (pg::has_rights_of(caller, rule.owner)) return;
   throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE,
                   "permission denied to alter the mapping of database " + schema::quote(rule.subject),
-                  "Its tables are created with the rights of " + quoted_role(rule.owner) + ".",
+                  "Its tables are created with the rights of " + pg::quoted_role(rule.owner) + ".",
                   "Make the call as that role.");
 }
 

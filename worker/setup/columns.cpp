@@ -12,9 +12,9 @@
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
 #include "worker/setup/indexes.h"
+#include "worker/setup/live_view.h"
 #include "worker/setup/relation.h"
 #include "worker/setup/rights.h"
-#include "worker/setup/setup.h"
 #include "worker/setup/types.h"
 
 #include "worker/pg/postgres.h"

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "worker/apply/values.h"
+#include "worker/apply/types.h"
 #include "worker/catalog/mappings.h"
 
 namespace cdc::setup {
@@ -24,8 +24,14 @@ struct Shape {
 Shape shape_of(const catalog::Mapping& mapping, const schema::Table& table);
 Shape with_present_pairs(const catalog::Mapping& mapping, Shape shape);
 
+// Pairs the table's columns, or the query's, with the target's by name, and checks casts, marks and the unique index.
+// Raises with the fix where the target does not fit.
+std::vector<catalog::ColumnPair> match_columns(const catalog::Mapping& mapping, const schema::Table& table);
 // As match_columns, but the pairs that the mapping has stay: a shard may not have had its column renamed yet.
 std::vector<catalog::ColumnPair> complete_columns(const catalog::Mapping& mapping, const schema::Table& table);
+
+// The checks of match_columns, on the pairs that the mapping has.
+void check_target(const catalog::Mapping& mapping, const schema::Table& table);
 
 // What CREATE TABLE takes between its parentheses, without keys. Raises if two names become one.
 std::string column_definitions(const catalog::Mapping& mapping, const Shape& shape);

@@ -2,8 +2,9 @@
 #include "worker/setup/history.h"
 
 #include <algorithm>
-#include <array>
 
+#include "worker/apply/history.h"
+#include "worker/apply/types.h"
 #include "worker/catalog/usage.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
@@ -20,32 +21,14 @@ extern "C" {
 namespace cdc::setup {
 namespace {
 
-struct HistoryColumn {
-  const char* name;
-  Oid type;
-  const char* constraint = "";
-};
-
-constexpr std::array<HistoryColumn, 10> kColumns{{
-    {"id", INT8OID, " GENERATED ALWAYS AS IDENTITY PRIMARY KEY"},
-    {"op", TEXTOID},
-    {"key", JSONBOID},
-    {"data", JSONBOID},
-    {"cause", TEXTOID},
-    {"committed_at", TIMESTAMPTZOID},
-    {"position", TEXTOID},
-    {"gtid", TEXTOID},
-    {"connection_id", INT8OID},
-    {"statement", TEXTOID},
-}};
-
 bool is_unused_history(Oid relation) {
   const auto columns = columns_of(relation);
-  return catalog::target_mappings(relation).empty() && !catalog::is_history(relation) &&
-         std::ranges::all_of(kColumns, [&](const HistoryColumn& wanted) {
-           const auto* column = find_exact(columns, wanted.name);
-           return column != nullptr && column->type.oid == wanted.type;
-         });
+  const auto is_there = [&](const apply::HistoryColumn& wanted) {
+    const auto* column = find_exact(columns, wanted.name);
+    return column != nullptr && column->type.oid == wanted.type;
+  };
+  return catalog::target_mappings(relation).empty() && !catalog::is_history(relation) && is_there({"id", INT8OID}) &&
+         std::ranges::all_of(apply::history_columns(), is_there);
 }
 
 }  // namespace
@@ -63,10 +46,9 @@ Oid ensure_history(const std::vector<catalog::Source>& sources, const catalog::M
     return existing;
   }
 
-  std::string columns;
-  for (const auto& column : kColumns) {
-    columns += (columns.empty() ? "" : ", ") + pg::quote_name(column.name) + " " + apply::type_sql({column.type}) +
-               column.constraint;
+  std::string columns = "id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY";
+  for (const auto& column : apply::history_columns()) {
+    columns += ", " + pg::quote_name(column.name) + " " + apply::type_sql({column.type});
   }
   const pg::AsRole role(mapping.owner);
   pg::execute("CREATE TABLE " + quoted(name) + " (" + columns + ")");

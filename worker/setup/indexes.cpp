@@ -6,6 +6,7 @@
 #include <span>
 
 #include "worker/apply/keyless.h"
+#include "worker/catalog/tracked.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
@@ -13,7 +14,6 @@
 #include "worker/setup/columns.h"
 #include "worker/setup/relation.h"
 #include "worker/setup/rights.h"
-#include "worker/setup/setup.h"
 
 #include "worker/pg/postgres.h"
 extern "C" {
@@ -161,7 +161,7 @@ Names written_columns(const Mapping& mapping) {
 
 void index_foreign_keys(const Mapping& mapping, const schema::Table& table) {
   for (const auto& key : table.foreign_keys) {
-    if (key.on_delete == schema::Action::kRestrict && key.on_update == schema::Action::kRestrict) continue;
+    if (!key.cascades()) continue;
     Names columns;
     for (const auto& name : key.columns) {
       const auto place = schema::find_column(table, name);

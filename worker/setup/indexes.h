@@ -14,6 +14,11 @@ void require_key_index(Oid target, const std::vector<std::string>& key);
 // For a target that the extension did not create: names the index that would spare a table with no key its scans.
 void suggest_keyless_index(const catalog::Mapping& mapping);
 
+// Gives a target that the extension created the key of the table: its primary key, or with no key the index by which
+// equal rows are found. Also indexes the columns of cascading foreign keys. Does nothing where all is in place.
+// Live rows must be unique under the new key. If rows have NULL in it, it becomes a unique index, not the primary key.
+void ensure_indexes(const catalog::Mapping& mapping, const schema::Table& table);
+
 // ensure_indexes without the key, which a new shard must not change.
 void ensure_lookup_indexes(const catalog::Mapping& mapping, const schema::Table& table);
 

@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <set>
 
+#include "worker/apply/types.h"
 #include "worker/catalog/events.h"
 #include "worker/catalog/usage.h"
 #include "worker/pg/spi.h"
 #include "worker/pg/transaction.h"
 #include "worker/setup/patterns.h"
-#include "worker/setup/setup.h"
 #include "worker/setup/tracking.h"
 #include "worker/source/server.h"
 #include "worker/source/tables.h"
@@ -42,18 +42,8 @@ bool lock_table_is_half_full() {
 }
 
 bool may_pass(const pg::Error& error) {
-  switch (ERRCODE_TO_CATEGORY(error.sqlstate)) {
-    case ERRCODE_CONNECTION_EXCEPTION:
-    case ERRCODE_TRANSACTION_ROLLBACK:
-    case ERRCODE_INSUFFICIENT_RESOURCES:
-    case ERRCODE_OPERATOR_INTERVENTION:
-    case ERRCODE_SYSTEM_ERROR:
-      return true;
-    default:
-      // The second is another source creating the same schema or table just now.
-      return error.sqlstate == ERRCODE_LOCK_NOT_AVAILABLE ||
-             (error.sqlstate == ERRCODE_UNIQUE_VIOLATION && error.schema_name == "pg_catalog");
-  }
+  // The second is another source creating the same schema or table just now.
+  return pg::is_passing(error) || (error.sqlstate == ERRCODE_UNIQUE_VIOLATION && error.schema_name == "pg_catalog");
 }
 
 Mapping store_without_target(const Rule& rule, const TableName& table) {

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <optional>
 #include <vector>
 
 #include "worker/catalog/rules.h"
+#include "worker/catalog/tracked.h"
 #include "worker/pg/error.h"
 #include "worker/setup/target.h"
 #include "worker/source/connection.h"
@@ -33,5 +36,17 @@ std::vector<schema::TableName> covered_tables(source::Connection& connection, co
 // Runs `body` in a subtransaction. Returns its error, unless that is no fault of a table and may pass: a cancel, a lock
 // that was not granted, a lost connection. Such an error is thrown on.
 std::optional<pg::Error> attempt(const std::function<void()>& body);
+
+enum class Rows { kCopy, kStartsEmpty };
+// Tracks the table and maps it under each rule that covers it and has no mapping for it yet. Where that cannot be
+// done, the mapping is stored as failed, with the reason, and the transaction goes on.
+void map_by_rules(const catalog::Source& source, const catalog::Tracked& tracked, Rows rows);
+// The same for a table whose definition cannot be read: each such mapping is stored as failed.
+void fail_by_rules(catalog::SourceId source, const schema::TableName& name, const pg::Error& error);
+
+// One transaction can create only so many tables before the cluster's lock table is full. The other mappings of a rule
+// wait with no target and no failure, and with their copy asked for. The worker calls this, in a transaction of its
+// own, whenever it loads its mappings, and again for as long as it returns true: it has then made a batch of targets.
+bool make_waiting_targets(const catalog::Source& source);
 
 }  // namespace cdc::setup

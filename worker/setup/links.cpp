@@ -6,7 +6,6 @@
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
-#include "worker/setup/setup.h"
 #include "worker/setup/target.h"
 
 #include "worker/pg/postgres.h"

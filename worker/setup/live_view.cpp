@@ -12,7 +12,6 @@
 #include "worker/setup/marks.h"
 #include "worker/setup/relation.h"
 #include "worker/setup/rights.h"
-#include "worker/setup/setup.h"
 
 #include "worker/pg/postgres.h"
 

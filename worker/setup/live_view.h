@@ -1,8 +1,9 @@
-// The view `<target>_live`; setup.h declares how it is kept in step. It is known by its comment, so that a user's own
-// view of that name is never replaced.
+// The view `<target>_live`. It is known by its comment, so that a user's own view of that name is never replaced.
 #pragma once
 
-#include "worker/pg/types.h"
+#include <functional>
+
+#include "worker/catalog/mappings.h"
 
 namespace cdc::setup {
 
@@ -10,5 +11,11 @@ Oid find_live_view(Oid target);  // 0 if there is none
 
 // Raises if the target has no view yet and something else has the view's name.
 void require_live_view_name(Oid target);
+
+// Brings `<target>_live` in line with the target's columns, keeping its grants. Does nothing without marks.
+void refresh_live_view(const catalog::Mapping& mapping);
+// Drops the view for the time of `change`, which may retype or drop columns, and makes it again with its grants.
+// Where a user's own view depends on it, the error names that view and the way on.
+void without_live_view(const catalog::Mapping& mapping, const std::function<void()>& change);
 
 }  // namespace cdc::setup

@@ -3,12 +3,12 @@
 
 #include <algorithm>
 
+#include "worker/apply/types.h"
 #include "worker/pg/error.h"
 #include "worker/pg/spi.h"
 #include "worker/setup/live_view.h"
 #include "worker/setup/relation.h"
 #include "worker/setup/rights.h"
-#include "worker/setup/setup.h"
 
 #include "worker/pg/postgres.h"
 extern "C" {

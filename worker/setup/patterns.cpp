@@ -7,7 +7,7 @@
 
 #include "worker/pg/error.h"
 #include "worker/pg/spi.h"
-#include "worker/setup/setup.h"
+#include "worker/source/tables.h"
 
 #include "worker/pg/postgres.h"
 
@@ -19,11 +19,6 @@ bool matches(const std::string& pattern, const std::string& name) {
   return pg::query(R"(SELECT $2::text ~ regexp_replace($1::text, '^(\(\?[a-z]+\))?(.*)$', '\1^(?:\2)$'))",
                    {pattern, name})[0]
       .boolean(0);
-}
-
-bool is_system_database(std::string_view database) {
-  static constexpr std::array<std::string_view, 4> kNames{"information_schema", "mysql", "performance_schema", "sys"};
-  return std::ranges::count(kNames, database) > 0;
 }
 
 }  // namespace
@@ -50,7 +45,7 @@ bool is_helper_table(const std::string& table) {
 bool covers(const catalog::Rule& rule, const schema::TableName& name) {
   if (is_helper_table(name.table)) return false;
   if (rule.kind == catalog::MappingKind::kRoute) {
-    return !is_system_database(name.database) && matches(rule.subject, name.database + "." + name.table);
+    return !source::is_system_database(name.database) && matches(rule.subject, name.database + "." + name.table);
   }
   return name.database == rule.subject && (rule.include.empty() || matches(rule.include, name.table)) &&
          (rule.exclude.empty() || !matches(rule.exclude, name.table));

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "worker/binlog/position.h"
 #include "worker/catalog/rules.h"
 
 namespace cdc::setup {
@@ -17,5 +18,13 @@ bool is_helper_table(const std::string& table);
 
 // The pattern, which may be empty, widened to match this name too.
 std::string pattern_with(const std::string& pattern, const std::string& name);
+
+// Whether any of the source's rules would map a table of that name. Helper tables of gh-ost and
+// pt-online-schema-change are left out.
+bool rules_cover(catalog::SourceId source, const schema::TableName& name);
+// Whether every rule that covers the name has listed the source's tables since that position. A table that was created
+// before then and is not tracked may be gone again, or its CREATE was logged but not yet visible: ask the source.
+bool rules_listed_since(catalog::SourceId source, const schema::TableName& name, const binlog::Position& position,
+                        const std::string& server);
 
 }  // namespace cdc::setup

@@ -48,8 +48,6 @@ bool has_foreign_rows(Oid relation) {
               .empty();
 }
 
-std::string quoted_role(Oid role) { return pg::quote_name(pg::role_name(role)); }
-
 std::vector<TargetColumn> columns_of(Oid relation) {
   std::vector<TargetColumn> columns;
   for (const auto& row : pg::query(R"(

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "worker/apply/values.h"
+#include "worker/apply/types.h"
 #include "worker/pg/types.h"
 
 namespace cdc::setup {
@@ -23,7 +23,6 @@ RelationName with_suffix(const RelationName& name, std::string_view suffix);
 Oid find_relation(const RelationName& name);  // 0 if there is none
 RelationName name_of(Oid relation);
 bool has_foreign_rows(Oid relation);  // it is a foreign table, or has one as a partition
-std::string quoted_role(Oid role);
 
 struct TargetColumn {
   std::string name;

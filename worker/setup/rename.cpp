@@ -1,6 +1,9 @@
 // A target of add_database follows its table's name, and takes its view and history along. It replaces nothing.
+#include "worker/setup/rename.h"
+
 #include <string>
 
+#include "worker/apply/types.h"
 #include "worker/catalog/rules.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
@@ -8,7 +11,6 @@
 #include "worker/setup/live_view.h"
 #include "worker/setup/relation.h"
 #include "worker/setup/rights.h"
-#include "worker/setup/setup.h"
 
 #include "worker/pg/postgres.h"
 

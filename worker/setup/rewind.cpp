@@ -15,6 +15,7 @@
 #include "worker/pg/error.h"
 #include "worker/schema/alter.h"
 #include "worker/schema/redefinition.h"
+#include "worker/source/continuity.h"
 #include "worker/source/server.h"
 #include "worker/source/stream.h"
 

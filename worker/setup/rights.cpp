@@ -8,7 +8,6 @@
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
 #include "worker/setup/relation.h"
-#include "worker/setup/setup.h"
 
 #include "worker/pg/postgres.h"
 
@@ -16,18 +15,6 @@ namespace cdc::setup {
 namespace {
 
 using catalog::Mapping;
-
-// With commas; empty if the role has them all.
-std::string missing_privileges(Oid role, Oid table, const std::vector<std::string>& privileges) {
-  return pg::query(
-             "SELECT string_agg(p, ', ') FROM unnest($3::text[]) p WHERE NOT has_table_privilege($1::oid, $2::oid, p)",
-             {role, table, privileges})[0]
-      .text(0);
-}
-
-std::string grant_sql(const std::string& privileges, Oid table, Oid role) {
-  return "GRANT " + privileges + " ON " + pg::relation_name(table) + " TO " + quoted_role(role) + ";";
-}
 
 bool has_schema_privilege(Oid role, const std::string& schema, const char* privilege) {
   return pg::query("SELECT has_schema_privilege($1::oid, $2::text, $3::text)", {role, schema, privilege})[0].boolean(0);
@@ -61,10 +48,22 @@ std::string how_to_stop_deletes(const catalog::Source& source, Oid target) {
     return "It has the rights of the table's owner. For an audit, name a role that owns nothing as the source's "
            "writer.";
   }
-  return "Run: REVOKE DELETE, TRUNCATE ON " + pg::relation_name(target) + " FROM " + quoted_role(source.writer) + ";";
+  return "Run: REVOKE DELETE, TRUNCATE ON " + pg::relation_name(target) + " FROM " + pg::quoted_role(source.writer) +
+         ";";
 }
 
 }  // namespace
+
+std::string missing_privileges(Oid role, Oid table, const std::vector<std::string>& privileges) {
+  return pg::query(
+             "SELECT string_agg(p, ', ') FROM unnest($3::text[]) p WHERE NOT has_table_privilege($1::oid, $2::oid, p)",
+             {role, table, privileges})[0]
+      .text(0);
+}
+
+std::string grant_sql(const std::string& privileges, Oid table, Oid role) {
+  return "GRANT " + privileges + " ON " + pg::relation_name(table) + " TO " + pg::quoted_role(role) + ";";
+}
 
 std::vector<std::string> privileges_for(catalog::OnDelete mode) {
   if (mode == catalog::OnDelete::kHard) return {"SELECT", "INSERT", "UPDATE", "DELETE"};
@@ -78,7 +77,7 @@ void require_may_write(Oid role, Oid table, const std::vector<std::string>& priv
   if (const std::string schema = name_of(table).schema; !has_schema_privilege(role, schema, "USAGE")) {
     throw pg::Error(
         ERRCODE_INSUFFICIENT_PRIVILEGE, message, detail,
-        "Have its owner run: GRANT USAGE ON SCHEMA " + pg::quote_name(schema) + " TO " + quoted_role(role) + ";");
+        "Have its owner run: GRANT USAGE ON SCHEMA " + pg::quote_name(schema) + " TO " + pg::quoted_role(role) + ";");
   }
   if (const std::string missing = missing_privileges(role, table, privileges); !missing.empty()) {
     throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE, message, detail,
@@ -95,9 +94,9 @@ void require_may_alter(const Mapping& mapping) {
   if (pg::has_rights_of(mapping.owner, owner)) return;
   throw pg::Error(
       ERRCODE_INSUFFICIENT_PRIVILEGE, "must be owner of table " + pg::relation_name(mapping.target),
-      "The target's definition has to change, and " + quoted_role(mapping.owner) + " may only write its rows.",
-      "Have " + quoted_role(owner) + " map the table, or run: GRANT " + quoted_role(owner) + " TO " +
-          quoted_role(mapping.owner) + ";");
+      "The target's definition has to change, and " + pg::quoted_role(mapping.owner) + " may only write its rows.",
+      "Have " + pg::quoted_role(owner) + " map the table, or run: GRANT " + pg::quoted_role(owner) + " TO " +
+          pg::quoted_role(mapping.owner) + ";");
 }
 
 void alter_target(const Mapping& mapping, const std::string& actions) {
@@ -119,7 +118,7 @@ void give_to_target_owner(const Mapping& mapping, const std::string& relation) {
   const Oid owner = pg::relation_owner(mapping.target);
   if (owner == mapping.owner) return;
   const pg::AsRole role(mapping.owner);
-  pg::execute("ALTER TABLE " + relation + " OWNER TO " + quoted_role(owner));
+  pg::execute("ALTER TABLE " + relation + " OWNER TO " + pg::quoted_role(owner));
 }
 
 void require_target_schema(const std::string& schema) {
@@ -135,7 +134,8 @@ void ensure_schema(const std::string& schema, Oid owner) {
   require_target_schema(schema);
   if (!pg::query("SELECT FROM pg_namespace WHERE nspname = $1", {schema}).empty()) return;
   const std::string create = "CREATE SCHEMA " + pg::quote_name(schema);
-  const std::string hint = "Have the database's owner run: " + create + " AUTHORIZATION " + quoted_role(owner) + ";";
+  const std::string hint =
+      "Have the database's owner run: " + create + " AUTHORIZATION " + pg::quoted_role(owner) + ";";
   try {
     const pg::AsRole role(owner);
     pg::execute(create);
@@ -147,7 +147,7 @@ void ensure_schema(const std::string& schema, Oid owner) {
 
 std::string how_to_grant_create(const std::string& schema, Oid role) {
   return "Have the schema's owner run: GRANT USAGE, CREATE ON SCHEMA " + pg::quote_name(schema) + " TO " +
-         quoted_role(role) + ";";
+         pg::quoted_role(role) + ";";
 }
 
 void require_may_create(const std::string& schema, Oid role) {
@@ -164,7 +164,7 @@ void grant_to_writer(Oid grantor, Oid writer, Oid table, const std::vector<std::
   const std::string schema = name_of(table).schema;
   if (!has_schema_privilege(writer, schema, "USAGE") &&
       has_schema_privilege(grantor, schema, "USAGE WITH GRANT OPTION")) {
-    pg::execute("GRANT USAGE ON SCHEMA " + pg::quote_name(schema) + " TO " + quoted_role(writer));
+    pg::execute("GRANT USAGE ON SCHEMA " + pg::quote_name(schema) + " TO " + pg::quoted_role(writer));
   }
 }
 
@@ -173,7 +173,7 @@ void take_back_delete(const Mapping& mapping, Oid writer) {
   const Oid owner = pg::relation_owner(mapping.target);
   if (!mapping.created || writer == owner || !pg::has_rights_of(mapping.owner, owner)) return;
   const pg::AsRole role(mapping.owner);
-  pg::execute("REVOKE DELETE ON " + pg::relation_name(mapping.target) + " FROM " + quoted_role(writer));
+  pg::execute("REVOKE DELETE ON " + pg::relation_name(mapping.target) + " FROM " + pg::quoted_role(writer));
 }
 
 void warn_about_writer(const catalog::Source& source, const std::vector<Mapping>& mappings) {
@@ -192,7 +192,7 @@ void warn_about_writer(const catalog::Source& source, const std::vector<Mapping>
       deletes.add(mapping.target, how_to_stop_deletes(source, mapping.target));
     }
   }
-  const std::string writer = "writer " + quoted_role(source.writer);
+  const std::string writer = "writer " + pg::quoted_role(source.writer);
   lacks.warn(writer + " lacks a right that it needs on ");
   deletes.warn(writer + " can still delete rows from ");
 }

@@ -1,5 +1,6 @@
 // Who may do what to a target. Nobody reaches a table through a mapping that they could not write themselves, and the
-// writer is granted only what the mode needs, only on a table that is being created.
+// writer is granted only what the mode needs, only on a table that is being created. DDL on a target runs as its
+// owner, and a target is created as the mapping's owner.
 #pragma once
 
 #include <string>
@@ -12,7 +13,13 @@ namespace cdc::setup {
 // Raises unless the role owns the table, or holds all these privileges on it and is not bound by row security.
 void require_may_write(Oid role, Oid table, const std::vector<std::string>& privileges);
 std::vector<std::string> privileges_for(catalog::OnDelete mode);
+// With commas; empty if the role has them all.
+std::string missing_privileges(Oid role, Oid table, const std::vector<std::string>& privileges);
+std::string grant_sql(const std::string& privileges, Oid table, Oid role);
 
+// Raises unless the mapping's owner has the rights of the target's owner. Call it before any DDL on a target: who may
+// only write a table must not alter it by way of MySQL.
+void require_may_alter(const catalog::Mapping& mapping);
 // Runs `ALTER TABLE <target> <actions>` as the target's owner, after require_may_alter.
 void alter_target(const catalog::Mapping& mapping, const std::string& actions);
 // Whether a row of the target meets the condition, even one that a forced policy hides from its owner.

@@ -14,7 +14,6 @@
 #include "worker/setup/indexes.h"
 #include "worker/setup/marks.h"
 #include "worker/setup/rights.h"
-#include "worker/setup/setup.h"
 
 #include "worker/pg/postgres.h"
 extern "C" {
@@ -47,11 +46,7 @@ void require_no_overlap(Oid target) {
 
 void require_no_rows(const catalog::Source& source, const Mapping& mapping, bool only_this_shard) {
   const std::string target = pg::relation_name(mapping.target);
-  std::string rows = "true";
-  if (only_this_shard) {
-    rows = std::string(catalog::kRouteSourceColumn) + " = " + pg::quote_text(source.name) + " AND " +
-           catalog::kRouteTableColumn + " = " + pg::quote_text(schema::display(mapping.table));
-  }
+  const std::string rows = only_this_shard ? catalog::shard_condition(source.name, mapping.table) : "true";
   if (!has_row(mapping.target, rows)) return;
   throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "target table " + target + " already holds rows",
                   "Those that " + schema::display(mapping.table) + " lacks would count as deleted.",

@@ -6,7 +6,7 @@
 #include "worker/catalog/ancestors.h"
 #include "worker/catalog/events.h"
 #include "worker/pg/error.h"
-#include "worker/setup/setup.h"
+#include "worker/setup/links.h"
 #include "worker/source/server.h"
 
 namespace cdc::setup {

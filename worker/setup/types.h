@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "worker/apply/values.h"
+#include "worker/apply/types.h"
 
 namespace cdc::setup {
 

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <boost/algorithm/string/split.hpp>
 #include <map>
-#include <random>
 #include <set>
 
+#include "worker/source/continuity.h"
 #include "worker/source/server.h"
 #include "worker/source/walk.h"
 
@@ -160,8 +160,7 @@ class Checks {
       if (replica.at(0) == id) clash = "one of the server's replicas has the same";
     }
     if (clash.empty()) return report(Status::kOk, "no other reader of the binlog is known to use " + id);
-    std::random_device random;
-    const unsigned other = std::uniform_int_distribution<unsigned>(1U << 20, INT32_MAX)(random);
+    const std::uint32_t other = random_server_id();
     report(Status::kError, "the source's server_id is " + id + ", and " + clash,
            "SELECT mysql_cdc.alter_source(" + subject_.call_name + ", server_id => " + std::to_string(other) + ");");
   }

@@ -1,10 +1,10 @@
-// ChunkReader: read_chunk on a thread of its own.
+#include "worker/source/chunk_reader.h"
+
 #include <condition_variable>
 #include <exception>
 #include <mutex>
 #include <utility>
 
-#include "worker/source/chunks.h"
 #include "worker/source/thread.h"
 
 namespace cdc::source {

@@ -56,47 +56,6 @@ struct Chunk {
 // For a table with a key. A server other than request.visible names is an Error of kind kLink.
 Chunk read_chunk(Connection& connection, const ChunkRequest& request);
 
-// read_chunk in the background, one request at a time, on a connection that is opened when needed.
-class ChunkReader {
- public:
-  ChunkReader(Options options, Wake wake);
-  ChunkReader(const ChunkReader&) = delete;
-  ChunkReader& operator=(const ChunkReader&) = delete;
-  ~ChunkReader();
-
-  void start(ChunkRequest request);  // the result of an earlier request that was not taken is dropped
-  // Nothing until the chunk is there. Throws what the read threw; start() may then be called again.
-  std::optional<Chunk> poll();
-
- private:
-  class Worker;
-  std::unique_ptr<Worker> worker_;
-};
-
-// One read of a whole table, which needs no key, in the background. Changes up to `low` are in it and none after
-// `high`; the two are equal where the server can tell, and on a quiet one. `low` is not before request.visible.
-class SnapshotReader {
- public:
-  struct Bounds {
-    binlog::Position low;
-    binlog::Position high;
-  };
-
-  SnapshotReader(Options options, ChunkRequest request, Wake wake);  // `after` and `keys` are not used
-  SnapshotReader(const SnapshotReader&) = delete;
-  SnapshotReader& operator=(const SnapshotReader&) = delete;
-  ~SnapshotReader();
-
-  // The next piece, if it is there. The last is `exhausted`, and may be empty. Throws what the read threw.
-  std::optional<Chunk> poll();
-  Chunk wait(const Cancel& cancel);
-  Bounds bounds() const;  // final once the last piece is taken; for InnoDB, once the first is
-
- private:
-  class Worker;
-  std::unique_ptr<Worker> worker_;
-};
-
 // The indexes of the candidates that equal `value` under the column's collation. All text is UTF-8.
 std::vector<std::size_t> equal_by_collation(Connection& connection, const schema::Column& column,
                                             std::string_view value, std::span<const std::string> candidates);

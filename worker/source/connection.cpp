@@ -37,25 +37,6 @@ struct Mailbox {
   std::exception_ptr error;
 };
 
-std::atomic<int> running_threads = 0;
-
-// The TLS library frees its state at exit, and a thread that is still in a handshake would then crash the process,
-// which PostgreSQL answers by restarting. Its own clean-up is done before it calls exit.
-void skip_library_cleanup_while_threads_run() {
-#ifdef __GLIBC__
-  static std::once_flag once;
-  std::call_once(once, [] {
-    on_exit(
-        [](int status, void*) {
-          if (running_threads == 0) return;
-          static_cast<void>(std::fflush(nullptr));
-          _exit(status);
-        },
-        nullptr);
-  });
-#endif
-}
-
 void serve(Mailbox& box, const Options& options, std::chrono::seconds patience) {
   std::optional<Client> client;
   std::exception_ptr error;
@@ -106,9 +87,7 @@ class Connection::Session {
   Session(Options given, Cancel on_wait, std::stop_token stop_token, std::chrono::seconds most_silence)
       : options(std::move(given)), cancel(std::move(on_wait)), stop(std::move(stop_token)), patience(most_silence) {
     thread_ = start_thread([box = box_, options = options, patience = patience](const std::stop_token&) {
-      ++running_threads;
       serve(*box, options, patience);
-      --running_threads;
     });
     try {
       finish();
@@ -169,7 +148,7 @@ class Connection::Session {
     }
     box_->changed.notify_all();
     if (connecting) {
-      skip_library_cleanup_while_threads_run();
+      // It may still be in a TLS handshake at exit, so the process must skip the libraries' exit handlers.
       thread_.detach();
     } else {
       thread_.join();

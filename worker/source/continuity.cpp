@@ -1,9 +1,12 @@
 // Decides whether a server continues a stored checkpoint. In doubt it does not: kPurged makes every target equal to
 // this server, which would empty them if it were the wrong one.
+#include "worker/source/continuity.h"
+
 #include <algorithm>
 
 #include "worker/source/fence.h"
 #include "worker/source/server.h"
+#include "worker/source/start.h"
 #include "worker/source/walk.h"
 
 namespace cdc::source {

@@ -10,9 +10,9 @@
 #include <charconv>
 #include <chrono>
 #include <cmath>
-#include <cstdio>
 
 #include "worker/binlog/arena.h"
+#include "worker/binlog/temporal.h"
 #include "worker/source/connection.h"
 
 namespace cdc::source {
@@ -150,23 +150,11 @@ binlog::Bytes parse_hex(const schema::Column& column, std::string_view text, bin
 }
 
 std::string date_time_literal(const schema::Column& column, const binlog::DateTime& at) {
-  std::array<char, 64> text{};
-  static_cast<void>(std::snprintf(text.data(), text.size(), "%04u-%02u-%02u %02u:%02u:%02u.%06u", at.year, at.month,
-                                  at.day, at.hour, at.minute, at.second, at.microsecond));
-  const std::string_view whole = text.data();
-  return literal(column.type == Type::kDate ? whole.substr(0, whole.find(' ')) : whole);
+  return literal(binlog::datetime_text(at, column.type != Type::kDate));
 }
 
-std::string time_literal(binlog::Time time) {
-  const chrono::hh_mm_ss parts{chrono::microseconds(time.microseconds)};
-  std::array<char, 96> text{};
-  static_cast<void>(std::snprintf(text.data(), text.size(), "%s%02lld:%02d:%02d.%06d", parts.is_negative() ? "-" : "",
-                                  static_cast<long long>(parts.hours().count()),
-                                  static_cast<int>(parts.minutes().count()), static_cast<int>(parts.seconds().count()),
-                                  static_cast<int>(parts.subseconds().count())));
-  // A bare string would be compared as text.
-  return "CAST(" + literal(text.data()) + " AS TIME(6))";
-}
+// A bare string would be compared as text.
+std::string time_literal(binlog::Time time) { return "CAST(" + literal(binlog::time_text(time)) + " AS TIME(6))"; }
 
 // With an exponent, or MySQL would read a DECIMAL.
 std::string double_literal(double number) {

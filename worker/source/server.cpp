@@ -1,6 +1,7 @@
 // Facts about a server. Finding a place in its binlog is in start.cpp and continuity.cpp.
 #include "worker/source/server.h"
 
+#include <random>
 #include "worker/source/dump.h"
 
 namespace cdc::source {
@@ -55,6 +56,11 @@ Server describe(Connection& connection) {
   server.dialect.version = server.version;
   server.dialect.lower_case_table_names = server.lower_case_table_names != 0;
   return server;
+}
+
+std::uint32_t random_server_id() {
+  std::random_device device;
+  return std::uniform_int_distribution<std::uint32_t>(1U << 24, INT32_MAX)(device);
 }
 
 std::string account(Connection& connection) {

@@ -29,6 +29,9 @@ struct Server {
 };
 Server describe(Connection& connection);
 
+// Above the small numbers that people give their servers.
+std::uint32_t random_server_id();
+
 std::string account(Connection& connection);  // 'user'@'host', as GRANT takes it
 
 // Throws if the account may not read the binlog.
@@ -52,22 +55,5 @@ std::vector<BinlogFile> binlog_files(Connection& connection);  // oldest first
 // Counts only the files listed; 0 unless `from` is before `to`.
 std::uint64_t bytes_between(std::span<const BinlogFile> files, const binlog::Position& from,
                             const binlog::Position& to);
-
-// `text` is latest, earliest, file:position, a GTID set (start after it), or a timestamp (start with the first
-// transaction at or after it): YYYY-MM-DD[ HH:MM[:SS[.F]]][Z|+HH[:MM]], in UTC unless it has an offset.
-Checkpoint resolve_start(Connection& connection, std::string_view text);
-
-struct Continuity {
-  enum class Kind {
-    kContinues,  // nothing is missing, and positions compare with the stored one
-    kPurged,     // the same server, but changes are lost: all tables must resync
-    kFailover,   // nothing is missing, but it is another server: no stored position compares with its own
-    kBroken,     // reset, restored or unrelated: nothing may be written
-  };
-  Kind kind = Kind::kBroken;
-  Checkpoint checkpoint;  // where to stream from; the binlog's end for kPurged, and empty for kBroken
-  std::string reason;     // a lower-case clause, for all but kContinues
-};
-Continuity continuity(Connection& connection, const Checkpoint& stored);
 
 }  // namespace cdc::source

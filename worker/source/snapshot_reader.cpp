@@ -1,12 +1,12 @@
-// SnapshotReader: one SELECT in a consistent snapshot, handed over a piece at a time. The server waits while a piece
-// is not taken.
+// One SELECT in a consistent snapshot, handed over a piece at a time. The server waits while a piece is not taken.
+#include "worker/source/snapshot_reader.h"
+
 #include <algorithm>
 #include <condition_variable>
 #include <exception>
 #include <mutex>
 #include <utility>
 
-#include "worker/source/chunks.h"
 #include "worker/source/fence.h"
 #include "worker/source/select.h"
 #include "worker/source/server.h"

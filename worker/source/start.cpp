@@ -1,4 +1,6 @@
 // resolve_start: from what a user wrote to a checkpoint between two transactions, with its exact GTID set.
+#include "worker/source/start.h"
+
 #include <chrono>
 #include <regex>
 

@@ -88,12 +88,23 @@ std::vector<std::string> sorted_names(const Rows& rows) {
 
 }  // namespace
 
+bool is_system_database(std::string_view name) {
+  return name == "mysql" || name == "information_schema" || name == "performance_schema" || name == "sys";
+}
+
 std::vector<std::string> list_databases(Connection& connection) {
   std::vector<std::string> names = sorted_names(connection.query("SHOW DATABASES"));
-  std::erase_if(names, [](const std::string& name) {
-    return name == "mysql" || name == "information_schema" || name == "performance_schema" || name == "sys";
-  });
+  std::erase_if(names, is_system_database);
   return names;
+}
+
+std::optional<schema::Charset> database_charset(Connection& connection, std::string_view database) {
+  const Rows rows = connection.query(
+      "SELECT default_character_set_name, default_collation_name FROM information_schema.schemata "
+      "WHERE schema_name = " +
+      literal(database));
+  if (rows.size() != 1) return std::nullopt;
+  return schema::Charset{rows[0].at(0).value_or(""), rows[0].at(1).value_or("")};
 }
 
 std::vector<std::string> list_tables(Connection& connection, std::string_view database) {

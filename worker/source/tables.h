@@ -8,10 +8,15 @@
 #include <vector>
 
 #include "worker/binlog/position.h"
+#include "worker/schema/clauses.h"
 #include "worker/schema/table.h"
 #include "worker/source/connection.h"
 
 namespace cdc::source {
+
+bool is_system_database(std::string_view name);
+// Its default, as it is now. Nothing if there is no such database.
+std::optional<schema::Charset> database_charset(Connection& connection, std::string_view database);
 
 // Those that the account can see, sorted. The server's own databases are left out.
 std::vector<std::string> list_databases(Connection& connection);

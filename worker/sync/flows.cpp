@@ -88,7 +88,7 @@ Flows::Flows(const catalog::Source& source, catalog::ParsedDefinitions& parsed)
 void Flows::connect_tables() {
   for (Table& child : tables_) {
     for (const schema::ForeignKey& key : child.definition().foreign_keys) {
-      if (key.on_delete == schema::Action::kRestrict && key.on_update == schema::Action::kRestrict) continue;
+      if (!key.cascades()) continue;
       Table* parent = find(key.parent.database, key.parent.table);
       if (parent == nullptr) continue;
       const auto parent_columns = find_columns(parent->definition(), key.parent_columns);

@@ -10,13 +10,17 @@
 
 namespace cdc::sync {
 
-apply::Origin origin_of_pass(const Flow& flow, const binlog::Position& applied) {
+apply::Origin repair_origin(apply::Cause cause, const binlog::Position& applied) {
   apply::Origin origin;
-  origin.cause = flow.pass.copied ? apply::Cause::kResync : apply::Cause::kCopy;
+  origin.cause = cause;
   origin.committed_at = pg::now();
   origin.binlog_file = applied.file;
   origin.binlog_offset = applied.offset;
   return origin;
+}
+
+apply::Origin origin_of_pass(const Flow& flow, const binlog::Position& applied) {
+  return repair_origin(flow.pass.copied ? apply::Cause::kResync : apply::Cause::kCopy, applied);
 }
 
 void begin_pass(Flows& flows, Flow& flow) {

@@ -6,6 +6,8 @@
 namespace cdc::sync {
 
 // For the rows that a pass writes or finds gone.
+// Of a write that has no event. Both refer to `applied`.
+apply::Origin repair_origin(apply::Cause cause, const binlog::Position& applied);
 apply::Origin origin_of_pass(const Flow& flow, const binlog::Position& applied);
 
 // Serves every request made so far.

@@ -11,6 +11,7 @@
 
 #include "worker/pg/spool.h"
 #include "worker/source/chunks.h"
+#include "worker/source/snapshot_reader.h"
 #include "worker/sync/flows.h"
 
 namespace cdc::sync {

@@ -9,6 +9,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "worker/source/chunk_reader.h"
 #include "worker/source/chunks.h"
 #include "worker/sync/flows.h"
 #include "worker/sync/hold.h"

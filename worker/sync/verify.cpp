@@ -10,13 +10,16 @@
 #include <chrono>
 #include <memory>
 
+#include "worker/catalog/connection_options.h"
 #include "worker/catalog/settings.h"
 #include "worker/catalog/tracked.h"
 #include "worker/pg/error.h"
 #include "worker/pg/spi.h"
 #include "worker/pg/spool.h"
 #include "worker/source/chunks.h"
+#include "worker/source/continuity.h"
 #include "worker/source/server.h"
+#include "worker/source/snapshot_reader.h"
 #include "worker/sync/verify_changes.h"
 #include "worker/sync/verify_ledger.h"
 #include "worker/sync/verify_rows.h"

@@ -31,13 +31,7 @@ class ChangeReader {
   ChangeReader(schema::Dialect dialect, catalog::SourceId source, const schema::Table& table, ComparedRows& rows,
                Ledger& suspects)
       : dialect_(std::move(dialect)), table_(table), rows_(rows), suspects_(suspects) {
-    for (const catalog::Tracked& tracked : catalog::with_ancestors(source, table.name)) {
-      for (const schema::ForeignKey& key : tracked.table.foreign_keys) {
-        if (key.on_delete != schema::Action::kRestrict || key.on_update != schema::Action::kRestrict) {
-          ancestors_.insert(key.parent);
-        }
-      }
-    }
+    ancestors_ = catalog::cascading_ancestors(source, table);
   }
 
   const std::optional<std::string>& unseen() const { return unseen_; }

@@ -5,6 +5,7 @@
 
 #include "worker/apply/allocator.h"
 #include "worker/apply/identity.h"
+#include "worker/apply/row_json.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
@@ -67,7 +68,7 @@ void require_full_view(Oid target) {
   const std::string name = pg::relation_name(target);
   if (pg::call([&] { return pg_class_aclcheck(target, GetUserId(), ACL_SELECT); }) != ACLCHECK_OK) {
     throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied for table " + name, {},
-                    "Run: GRANT SELECT ON " + name + " TO " + pg::quote_name(pg::role_name(GetUserId())) + ";");
+                    "Run: GRANT SELECT ON " + name + " TO " + pg::quoted_role(GetUserId()) + ";");
   }
   if (pg::call([&] { return check_enable_rls(target, InvalidOid, true); }) == RLS_ENABLED) {
     throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE, "row security hides rows of " + name + " from you",

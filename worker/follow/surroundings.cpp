@@ -1,20 +1,17 @@
-#include "worker/follow/session.h"
+#include "worker/follow/surroundings.h"
 
 #include "worker/catalog/ddl_state.h"
 #include "worker/source/server.h"
+#include "worker/source/tables.h"
 
 namespace cdc::follow {
 namespace {
 
 std::optional<schema::Charset> read_charset(const Context& context, const std::string& database) {
   source::Connection& connection = context.connection();
-  const source::Rows rows = connection.query(
-      "SELECT default_character_set_name, default_collation_name FROM information_schema.schemata "
-      "WHERE schema_name = " +
-      source::literal(database));
-  if (rows.size() != 1) return std::nullopt;
-  catalog::note_charset_read(context.source.id, database, context.server, source::binlog_end(connection));
-  return schema::Charset{rows[0].at(0).value_or(""), rows[0].at(1).value_or("")};
+  auto charset = source::database_charset(connection, database);
+  if (charset) catalog::note_charset_read(context.source.id, database, context.server, source::binlog_end(connection));
+  return charset;
 }
 
 }  // namespace
