@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs programs that Debian lacks from conda-forge, each into $MYSQL_CDC_TOOLS/<name>, and says so first.
-# Without micromamba it prints a skip. Usage: install-tools.sh NAME...
+# Installs programs for the tests, each into $MYSQL_CDC_TOOLS/<name>, and says so first.
+# Those that Debian lacks come from conda-forge; without micromamba it prints a skip. Usage: install-tools.sh NAME...
 set -euo pipefail
 
 tools=${MYSQL_CDC_TOOLS:-${TMPDIR:-/var/tmp}/mysql_cdc-tools}
@@ -14,14 +14,29 @@ declare -A packages=(
   [pg16]=postgresql=16
   [pg17]=postgresql=17
   [pg18]=postgresql=18
-  [promtool]=prometheus=2
   [ruff]=ruff=0.16
 )
 
+# The package is only unpacked, since installing it would start a Prometheus server.
+install_promtool() {
+  local prefix=$tools/promtool
+  command -v promtool >/dev/null || [[ -x $prefix/bin/promtool ]] && return
+  echo "Unpacking promtool from Debian's prometheus package into $prefix"
+  mkdir -p "$prefix/bin"
+  if ! (cd "$prefix" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" prometheus); then
+    echo "SKIP: promtool is not on the PATH, and apt-get could not fetch it"
+    return
+  fi
+  dpkg-deb --fsys-tarfile "$prefix"/prometheus_*.deb | tar -x -C "$prefix" ./usr/bin/promtool
+  mv "$prefix/usr/bin/promtool" "$prefix/bin/"
+  rm -r "${prefix:?}/usr" "$prefix"/prometheus_*.deb
+}
+
 for name in "$@"; do
+  [[ $name == promtool ]] && { install_promtool; continue; }
   # MariaDB and PostgreSQL 15 are Debian's.
   [[ $name == mariadb || $name == pg15 ]] && continue
-  [[ -v packages[$name] ]] || { echo "unknown tool $name; there are: ${!packages[*]}" >&2; exit 2; }
+  [[ -v packages[$name] ]] || { echo "unknown tool $name; there are: promtool ${!packages[*]}" >&2; exit 2; }
   # micromamba writes a package's record last, so a broken-off installation is done again.
   compgen -G "$tools/$name/conda-meta/${packages[$name]%%=*}-[0-9]*.json" >/dev/null && continue
   if ! command -v micromamba >/dev/null; then
