@@ -1,6 +1,6 @@
 // wait_for: asks the source where its binlog ends, waits until the stored position is there, and then for the repairs
-// that had been asked for by then. Repairs that are asked for later are not waited for, or a busy source could keep
-// the caller for ever.
+// that had been asked for by then. A repair can end by asking for another, so those are waited for too. Later ones are
+// not, or a busy source could keep the caller for ever.
 #include <algorithm>
 #include <chrono>
 #include <string>
@@ -53,8 +53,10 @@ class Waiter {
     look();
     const Goal goal = read_goal();
     until("the position to reach " + binlog::to_string(goal.end), [&] { return has_reached(goal); });
-    const Repairs repairs = read_repairs();
-    until("a copy or resync to end", [&] { return has_ended(repairs); });
+    for (int generation = 0; generation < 2; ++generation) {
+      const Repairs repairs = read_repairs();
+      until("a copy or resync to end", [&] { return has_ended(repairs); });
+    }
   }
 
  private:

@@ -1,6 +1,7 @@
 """Cascades that look their rows up in a target which is wrong, at chosen moments of its resync."""
 
 import pytest
+from harness.background import Repeat
 
 pytestmark = pytest.mark.one_server
 
@@ -66,4 +67,37 @@ def test_a_cascade_that_removes_the_only_missing_row_of_a_tree(my, pg, cdc):
     target = cdc.follow("t")
     pg.execute(f"DELETE FROM {target} WHERE id = 99")
     resync_with_a_stop_after_one_row(pg, cdc, target, "t", lambda: my.execute("DELETE FROM t WHERE id = 98"))
+    cdc.assert_equal()
+
+
+def follow_a_cycle(my, pg, cdc):
+    """Tables a and b refer to each other, and a pass over b takes much longer. Returns a's target."""
+    my.execute("""CREATE TABLE a (id INT PRIMARY KEY, b INT);
+                  CREATE TABLE b (id INT PRIMARY KEY, a INT, FOREIGN KEY (a) REFERENCES a (id) ON DELETE CASCADE);
+                  ALTER TABLE a ADD FOREIGN KEY (b) REFERENCES b (id) ON DELETE CASCADE""")
+    for table, rows in [("a", 30), ("b", 1000)]:
+        my.execute(f"INSERT INTO {table} (id) VALUES " + ", ".join(f"({n})" for n in range(1, rows)))
+    target = cdc.follow("a")
+    cdc.follow("b")
+    pg.server.set("mysql_cdc.chunk_rows", 10)
+    return target
+
+
+def test_a_cascade_that_removes_the_only_missing_row_of_a_cycle(my, pg, cdc):
+    target = follow_a_cycle(my, pg, cdc)
+    my.execute("INSERT INTO a VALUES (99, 98); UPDATE b SET a = 99 WHERE id = 1")
+    cdc.wait()
+    pg.execute(f"DELETE FROM {target} WHERE id = 99")
+    resync_with_a_stop_after_one_row(pg, cdc, target, "a", lambda: my.execute("DELETE FROM b WHERE id = 98"))
+    cdc.assert_equal()
+
+
+def test_a_busy_cycle_lets_its_resyncs_end(my, pg, cdc):
+    target = follow_a_cycle(my, pg, cdc)
+    chain = "INSERT INTO a VALUES (50, NULL); INSERT INTO b VALUES (5000, 50); INSERT INTO a VALUES (51, 5000)"
+    with my.session() as writer, Repeat(lambda: writer.execute(f"{chain}; DELETE FROM a WHERE id = 50")) as load:
+        load.advance(5)
+        cdc.call("resync", target)
+        cdc.wait()
+        cdc.poll(lambda: {row["state"] for row in cdc.mappings()}, {"streaming"})
     cdc.assert_equal()

@@ -137,6 +137,7 @@ void Flows::note_pass(Flow& flow) {
 }
 
 bool Flows::request_resync(Flow& flow, const std::string& reason) {
+  flow.is_recheck = false;
   if (flow.pass.queued()) return false;
   if (!flow.pass.wanted()) flow.wanted_since = ++requests_;
   flow.pass.asked = flow.pass.started + 1;

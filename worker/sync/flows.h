@@ -30,6 +30,9 @@ struct Flow {
   catalog::Pass pass;
   std::int64_t newest_pending = 0;  // the id of its newest stored pending row; 0 if it has none
 
+  // Only the end of another pass on its cycle wants the queued one. Forgetting that costs a round, and no more.
+  bool is_recheck = false;
+
   // What Flows::save has yet to store.
   bool pass_changed = false;
   std::optional<std::string> request;

@@ -3,7 +3,7 @@
 // all is well. A target that is right stays right under cascades, so a busy parent does not keep the passes going.
 #include "worker/sync/pass.h"
 
-#include <algorithm>
+#include <utility>
 
 #include "worker/pg/process.h"
 #include "worker/sync/tally.h"
@@ -34,10 +34,10 @@ void begin_pass(Flows& flows, Flow& flow) {
   flow.pass.restart = false;
   repeat_pass(flows, flow);
   // A cascade can delete a row that the target lacks before the pass misses it, and leave that row's children here. So
-  // a first round that meets a cascade proves nothing. On a longer cycle this would have the tables resync each other
-  // for ever.
-  const auto is_on_cycle = [&](const Table* other) { return flow.table->descends_from(*other); };
-  flow.pass.differed = is_on_cycle(flow.table) && std::ranges::count_if(flow.table->descendants, is_on_cycle) == 1;
+  // a first round that meets a cascade proves nothing. A recheck counts as a second round, or the tables of a cycle
+  // would resync each other for ever.
+  const bool is_recheck = std::exchange(flow.is_recheck, false);
+  flow.pass.differed = flow.table->descends_from(*flow.table) && !is_recheck;
 }
 
 void repeat_pass(Flows& flows, Flow& flow) {
@@ -78,8 +78,10 @@ void end_pass(Flows& flows, Flow& flow) {
   if (is_doubtful) {
     for (Table* other : flow.table->descendants) {
       if (other == flow.table || !flow.table->descends_from(*other) || other->lookup == nullptr) continue;
+      if (other->lookup->pass.queued()) continue;
       flows.request_resync(*other->lookup, "a cascade passed through " + schema::display(flow.mapping.table) +
                                                " while that table was being synced");
+      other->lookup->is_recheck = true;
     }
     return repeat_pass(flows, flow);
   }
