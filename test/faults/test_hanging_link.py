@@ -74,3 +74,14 @@ def test_a_caller_can_give_up_and_other_sources_go_on(my, pg, cdc, hanging):
     other.my.execute("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
     other.add_table("t")
     other.assert_equal()
+
+
+@pytest.mark.servers("mariadb")
+def test_a_dump_that_hangs_in_a_write_does_not_hold_up_the_next(my, cdc, proxy, impatient):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY, b LONGBLOB)")
+    cdc.add_source(proxy.url())
+    cdc.follow("t")
+    proxy.clog()
+    my.execute(";".join(f"INSERT INTO t VALUES ({n}, REPEAT('x', 4000000))" for n in range(5)))
+    cdc.wait(20)
+    cdc.assert_equal()

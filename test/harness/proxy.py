@@ -17,6 +17,7 @@ class _Link:
     def __init__(self, client, server, stalled, damage):
         self.sockets = (client, server)
         self.stalled = stalled
+        self.clogged = False
         # Only TLS and the binlog carry checksums. No client could notice damage to a plain query's result.
         self.checksummed = False
         self._damage = damage
@@ -48,7 +49,7 @@ class _Link:
 
     def _pump(self, source, sink, transform):
         with contextlib.suppress(OSError):
-            while data := source.recv(65536):
+            while not self.clogged and (data := source.recv(65536)):
                 if not self.stalled:
                     sink.sendall(transform(data))
         if not self.stalled:
@@ -86,6 +87,12 @@ class Proxy:
             self._stall_new = new_links_too
             for link in self._links:
                 link.stalled = True
+
+    def clog(self):
+        """As stall, but nothing is read any more, so that the server's writes block."""
+        with self._lock:
+            for link in self._links:
+                link.stalled = link.clogged = True
 
     def heal(self):
         """New links work again."""

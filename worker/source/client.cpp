@@ -282,6 +282,9 @@ void Client::dump(const Connection::Dump& request, const std::function<bool(std:
 
 void Client::interrupt() {
   handle_->interrupted = true;
+  // Closing then resets the link. Otherwise a server that is waiting for room to write may go on waiting for a minute.
+  const linger reset{.l_onoff = 1, .l_linger = 0};
+  setsockopt(handle_->socket, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
   shutdown(handle_->socket, SHUT_RDWR);
 }
 
