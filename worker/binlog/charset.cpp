@@ -14,6 +14,16 @@
 #include "worker/binlog/code_pages.h"
 #include "worker/binlog/cursor.h"
 
+// PostgreSQL's include path may hold GNU libiconv's header, which redirects the calls. The code pages need glibc's.
+#ifdef _LIBICONV_VERSION
+#undef iconv_open
+#undef iconv
+#undef iconv_close
+extern "C" decltype(libiconv_open) iconv_open;
+extern "C" decltype(libiconv) iconv;
+extern "C" decltype(libiconv_close) iconv_close;
+#endif
+
 namespace cdc::binlog {
 namespace {
 
