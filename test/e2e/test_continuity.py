@@ -38,6 +38,12 @@ def purge_all(cdc):
     cdc.poll(files_left, 1)
 
 
+def await_next_second(cdc):
+    """Binlog files of one name and server_id are told apart by the second in which they were begun."""
+    now = cdc.my.value("SELECT UNIX_TIMESTAMP()")
+    cdc.poll(lambda: cdc.my.value("SELECT UNIX_TIMESTAMP()") > now)
+
+
 def assert_fails_untouched(cdc, reason):
     assert reason in cdc.wait_for_state("failed")["last_error"]
     with pytest.raises(Exception, match="new_server"):
@@ -87,9 +93,7 @@ def test_a_server_that_moved_to_another_port_continues(cdc):
 
 def test_a_reset_binlog_that_has_grown_past_the_position(cdc, flavour):
     cdc.pause()
-    # Files of one name are told apart by the second in which they were begun.
-    now = cdc.my.value("SELECT UNIX_TIMESTAMP()")
-    cdc.poll(lambda: cdc.my.value("SELECT UNIX_TIMESTAMP()") > now)
+    await_next_second(cdc)
     cdc.poll(lambda: [row for row in cdc.my.rows("SHOW PROCESSLIST") if row[4].startswith("Binlog Dump")], [])
     cdc.my.execute("RESET BINARY LOGS AND GTIDS" if flavour in ("mysql84", "mysql96") else "RESET MASTER")
     cdc.my.execute("DELETE FROM t WHERE id = 1;" + "".join(f"INSERT INTO t VALUES ({n});" for n in range(3, 30)))
@@ -130,6 +134,7 @@ def test_an_empty_server_at_the_same_address(cdc):
 
 
 def test_an_unrelated_server_with_the_same_id_and_more_transactions(cdc, new_mysql):
+    await_next_second(cdc)
     other = new_mysql("--server-id=1").create_database("shop")
     other.execute(
         "CREATE TABLE t (id INT PRIMARY KEY);" + "".join(f"INSERT INTO t VALUES ({n});" for n in range(5, 15))
