@@ -141,14 +141,18 @@ class Server:
 
 
 def living_processes():
-    """Maps the id of each process that has not exited to that of its parent."""
+    """Maps the id of each process that has not exited to that of its parent.
+
+    A process shows as a zombie once its first thread has ended, but holds its memory and files until the last has.
+    """
     parents = {}
     for path in Path("/proc").glob("[0-9]*"):
         try:
-            state, parent = (path / "stat").read_bytes().rpartition(b")")[2].split()[:2]
+            fields = (path / "stat").read_bytes().rpartition(b")")[2].split()
         except (FileNotFoundError, ProcessLookupError):
             continue
-        if state != b"Z":
+        state, parent, threads = fields[0], fields[1], fields[17]
+        if state != b"Z" or int(threads) > 1:
             parents[int(path.name)] = int(parent)
     return parents
 
