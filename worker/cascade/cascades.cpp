@@ -227,8 +227,7 @@ void Cascades::allow_for_unknown_rows(sync::Table& child) {
       // The end of the pass sees to the lookups on its own cycle.
       if (flow->pass.queued() || (flow == table.lookup && is_on_cycle && (lookup.pass.wanted() || !spoils_itself)))
         continue;
-      flows_.request_resync(*flow, "a cascade passed through " + schema::display(child.definition().name) +
-                                       " while that table was being synced");
+      flows_.request_resync_after_cascade(*flow, child);
     }
   };
   repair(child);

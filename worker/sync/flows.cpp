@@ -157,6 +157,11 @@ bool Flows::request_resync_from(Table& table, const binlog::Position& position, 
   return is_new;
 }
 
+void Flows::request_resync_after_cascade(Flow& flow, const Table& syncing) {
+  request_resync(flow, "a cascade passed through " + schema::display(syncing.definition().name) +
+                           " while that table was being synced");
+}
+
 void Flows::read_again(Flow& flow, const apply::Row& row) { note_pending(flow, row, flow.table->key, {}); }
 
 void Flows::read_again(Flow& flow, const apply::Row& row, std::span<const std::size_t> columns) {

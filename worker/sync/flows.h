@@ -104,6 +104,7 @@ class Flows {
   bool request_resync(Flow& flow, const std::string& reason);
   // For the table's flows and those of its descendants, unless their definitions are newer than the position.
   bool request_resync_from(Table& table, const binlog::Position& position, const std::string& reason);
+  void request_resync_after_cascade(Flow& flow, const Table& syncing);
   void read_again(Flow& flow, const apply::Row& row);
   // The rows that have these values, those of `row`, in the columns of a foreign key.
   void read_again(Flow& flow, const apply::Row& row, std::span<const std::size_t> columns);

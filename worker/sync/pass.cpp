@@ -79,8 +79,7 @@ void end_pass(Flows& flows, Flow& flow) {
     for (Table* other : flow.table->descendants) {
       if (other == flow.table || !flow.table->descends_from(*other) || other->lookup == nullptr) continue;
       if (other->lookup->pass.queued()) continue;
-      flows.request_resync(*other->lookup, "a cascade passed through " + schema::display(flow.mapping.table) +
-                                               " while that table was being synced");
+      flows.request_resync_after_cascade(*other->lookup, *flow.table);
       other->lookup->is_recheck = true;
     }
     return repeat_pass(flows, flow);
