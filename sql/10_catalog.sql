@@ -33,6 +33,9 @@ CREATE TABLE source_progress (
   server text NOT NULL,
   file_created bigint NOT NULL,
   file_server_id bigint NOT NULL,
+  -- The event that ended the last transaction read from the file: where it begins (0 for none), and its CRC-32.
+  commit_offset bigint NOT NULL,
+  commit_checksum bigint NOT NULL,
   committed_at timestamptz
 ) WITH (fillfactor = 20);
 

@@ -195,6 +195,7 @@ bool Session::finish(Transaction& transaction, const source::StreamEvent& last) 
   gtids_changed_ = true;
   last_commit_time_ = commit_time;
   reach(last);
+  applied_.last_commit = last.landmark;
   // DDL keeps its target's readers out until the commit.
   return replay_->syncer().is_due(applied_.position) ||
          (is_applied && (applied_.position <= precautions_.careful_until || !replay_->is_complete() ||
@@ -203,6 +204,7 @@ bool Session::finish(Transaction& transaction, const source::StreamEvent& last) 
 
 void Session::reach(const source::StreamEvent& event) {
   if (event.file_created == 0) return;
+  if (event.end.file != applied_.position.file) applied_.last_commit = {};
   applied_.position = event.end;
   applied_.file_created = event.file_created;
   applied_.file_server_id = event.file_server_id;

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from harness import Cdc, replication
+from harness import Cdc, poll, replication
 from harness.system import free_port
 
 
@@ -38,10 +38,11 @@ def purge_all(cdc):
     cdc.poll(files_left, 1)
 
 
-def await_next_second(cdc):
-    """Binlog files of one name and server_id are told apart by the second in which they were begun."""
-    now = cdc.my.value("SELECT UNIX_TIMESTAMP()")
-    cdc.poll(lambda: cdc.my.value("SELECT UNIX_TIMESTAMP()") > now)
+def reset_binlog(server, second):
+    """Begins the binlog anew, with a file that gives `second` as its time."""
+    poll(lambda: [row for row in server.admin.rows("SHOW PROCESSLIST") if row[4].startswith("Binlog Dump")], [])
+    reset = "RESET BINARY LOGS AND GTIDS" if server.flavour in ("mysql84", "mysql96") else "RESET MASTER"
+    server.admin.execute(f"SET timestamp = {second}; {reset}; SET timestamp = DEFAULT")
 
 
 def assert_fails_untouched(cdc, reason):
@@ -91,14 +92,29 @@ def test_a_server_that_moved_to_another_port_continues(cdc):
     assert cdc.events("resync") == []
 
 
-def test_a_reset_binlog_that_has_grown_past_the_position(cdc, flavour):
+@pytest.mark.parametrize(
+    ("seconds_later", "first_rows", "reason"),
+    [
+        pytest.param(1, "(3)", "another one of the same name", id="later"),
+        pytest.param(0, "(3)", "has other events", id="same_second_and_offsets"),
+        pytest.param(0, "(3), (4), (5)", "has other events", id="same_second"),
+    ],
+)
+@pytest.mark.parametrize("checksum", ["CRC32", "NONE"])
+def test_a_reset_binlog_that_has_grown_past_the_position(new_mysql, pg, checksum, seconds_later, first_rows, reason):
+    cdc = Cdc(new_mysql(f"--binlog-checksum={checksum}").create_database("shop"), pg)
+    cdc.my.execute("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
+    second = cdc.my.value("SELECT UNIX_TIMESTAMP()")
+    reset_binlog(cdc.my.server, second)
+    cdc.follow("t")
+    cdc.my.execute("INSERT INTO t VALUES (2)")
+    cdc.wait()
     cdc.pause()
-    await_next_second(cdc)
-    cdc.poll(lambda: [row for row in cdc.my.rows("SHOW PROCESSLIST") if row[4].startswith("Binlog Dump")], [])
-    cdc.my.execute("RESET BINARY LOGS AND GTIDS" if flavour in ("mysql84", "mysql96") else "RESET MASTER")
-    cdc.my.execute("DELETE FROM t WHERE id = 1;" + "".join(f"INSERT INTO t VALUES ({n});" for n in range(3, 30)))
+
+    reset_binlog(cdc.my.server, second + seconds_later)
+    cdc.my.execute(f"INSERT INTO t VALUES {first_rows}; DELETE FROM t WHERE id = 1")
     cdc.resume()
-    assert_fails_untouched(cdc, "reset or restored")
+    assert_fails_untouched(cdc, reason)
     cdc.resume(new_server=True)
     cdc.assert_equal("t")
 
@@ -134,7 +150,6 @@ def test_an_empty_server_at_the_same_address(cdc):
 
 
 def test_an_unrelated_server_with_the_same_id_and_more_transactions(cdc, new_mysql):
-    await_next_second(cdc)
     other = new_mysql("--server-id=1").create_database("shop")
     other.execute(
         "CREATE TABLE t (id INT PRIMARY KEY);" + "".join(f"INSERT INTO t VALUES ({n});" for n in range(5, 15))

@@ -13,8 +13,8 @@ INSERT INTO mysql_cdc.source_config (id, name, server, owns_server, owner, write
 VALUES (1, 'shop', 'shop', false, 'alice', 'alice', 'stop', 'lenient', 7, 'elsewhere'),
        (2, E'a"b\\c\nd', 'odd', false, 'bob', 'bob', 'stop', 'lenient', 8, 'elsewhere');
 INSERT INTO mysql_cdc.source_progress
-VALUES (1, 'binlog.000002', 157, '', 'uuid', 0, 0, clock_timestamp() - interval '1 hour'),
-       (2, 'binlog.000001', 4, '0-1-5', 'uuid', 0, 0, NULL);
+VALUES (1, 'binlog.000002', 157, '', 'uuid', 0, 0, 0, 0, clock_timestamp() - interval '1 hour'),
+       (2, 'binlog.000001', 4, '0-1-5', 'uuid', 0, 0, 0, 0, NULL);
 
 CREATE TABLE target (id integer);
 INSERT INTO mysql_cdc.mapping (id, source_id, kind, database_name, table_name, source_table, target, owner, created,

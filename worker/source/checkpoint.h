@@ -8,6 +8,13 @@
 
 namespace cdc::source {
 
+// One event of a binlog file. A file that was wound back and written anew has another there.
+struct Landmark {
+  std::uint64_t offset = 0;  // where it begins; 0 for no event
+  std::uint32_t checksum = 0;
+  bool operator==(const Landmark&) const = default;
+};
+
 struct Checkpoint {
   binlog::Position position;
   std::string gtid_set;  // all transactions up to the position; empty where the server has no GTIDs
@@ -15,6 +22,7 @@ struct Checkpoint {
   // From the file's format description. They tell the file from a new one of the same name; 0 until it has been read.
   std::uint32_t file_created = 0;
   std::uint32_t file_server_id = 0;
+  Landmark last_commit;  // the event that ended the last transaction read from this file
   bool operator==(const Checkpoint&) const = default;
 };
 

@@ -2,6 +2,8 @@
 // not move the position: a dump by position leaves out nothing that ends a transaction.
 #include "worker/source/dump.h"
 
+#include <zlib.h>
+
 #include <variant>
 
 namespace cdc::source {
@@ -59,6 +61,11 @@ class Tracker {
 };
 
 }  // namespace
+
+Landmark landmark(const DumpedEvent& event) {
+  const auto* bytes = reinterpret_cast<const Bytef*>(event.bytes.data());
+  return {event.end - event.header.size, static_cast<std::uint32_t>(crc32_z(0, bytes, event.bytes.size()))};
+}
 
 void dump_events(Connection& connection, Connection::Dump request,
                  const std::function<bool(const DumpedEvent&)>& on_event) {

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "worker/binlog/event.h"
+#include "worker/source/checkpoint.h"
 #include "worker/source/connection.h"
 
 namespace cdc::source {
@@ -28,6 +29,8 @@ struct DumpedEvent {
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
 };
+
+Landmark landmark(const DumpedEvent& event);
 
 // As Connection::dump. The first event is a format description. Damage is an Error of kind kLink, since the next
 // attempt may get the bytes whole.

@@ -31,6 +31,7 @@ struct Block {
     std::size_t size;
     std::uint64_t end;
     const DumpedFile* file;
+    Landmark landmark;
   };
   std::string bytes;
   std::vector<Entry> entries;
@@ -93,6 +94,7 @@ class Stream::Reader {
     event_.bytes = {taken_.bytes.data() + offset_, entry.size};
     offset_ += entry.size;
     event_.end.offset = entry.end;
+    event_.landmark = entry.landmark;
     if (entry.file != file_.get()) enter(entry.file);
     return &event_;
   }
@@ -214,8 +216,9 @@ class Stream::Reader {
 
   void expand(const DumpedEvent& event) {
     const EventType type = event.header.type;
+    const Landmark mark = may_end_transaction(event.bytes) ? landmark(event) : Landmark{};
     if (type >= EventType::kCompressedQuery && type <= EventType::kCompressedDeleteRows) {
-      push(binlog::expand_event(event.bytes), event.file, event.end);
+      push(binlog::expand_event(event.bytes), event.file, event.end, mark);
     } else if (type == EventType::kTransactionPayload) {
       if (!payload_) payload_.emplace();
       payload_->open(std::get<binlog::Payload>(binlog::parse_event(event.bytes, event.file->format)));
@@ -223,16 +226,16 @@ class Stream::Reader {
       std::string held;
       while (const std::optional<std::string_view> inner = payload_->next()) {
         if (stop_.stop_requested()) return;
-        if (!held.empty()) push(held, event.file, event.begin);
+        if (!held.empty()) push(held, event.file, event.begin, {});
         held = *inner;
       }
-      if (!held.empty()) push(held, event.file, event.end);
+      if (!held.empty()) push(held, event.file, event.end, mark);
     } else {
-      push(event.bytes, event.file, event.end);
+      push(event.bytes, event.file, event.end, mark);
     }
   }
 
-  void push(std::string_view bytes, const std::shared_ptr<const DumpedFile>& file, std::uint64_t end) {
+  void push(std::string_view bytes, const std::shared_ptr<const DumpedFile>& file, std::uint64_t end, Landmark mark) {
     std::unique_lock lock(mutex_);
     const auto has_room = [&] { return filling_.entries.empty() || filling_.weight() + bytes.size() <= kBlockBytes; };
     if (!has_room()) {
@@ -242,7 +245,7 @@ class Stream::Reader {
     }
     if (filling_.files.empty() || filling_.files.back() != file) filling_.files.push_back(file);
     filling_.bytes.append(bytes);
-    filling_.entries.push_back({bytes.size(), end, file.get()});
+    filling_.entries.push_back({bytes.size(), end, file.get(), mark});
     if (starved_ && (filling_.bytes.size() >= kWakeBytes || may_end_transaction(bytes))) announce(lock);
   }
 

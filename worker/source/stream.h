@@ -27,6 +27,7 @@ struct StreamEvent {
   // For a Checkpoint at `end`.
   std::uint32_t file_created = 0;
   std::uint32_t file_server_id = 0;
+  Landmark landmark;  // only of an event that may end a transaction
 };
 
 struct StreamSettings {

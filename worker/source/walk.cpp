@@ -37,6 +37,18 @@ Located locate_on_mysql(Connection& connection, const binlog::GtidSet& applied, 
   return {make_checkpoint(connection, found), {}};
 }
 
+// That of the first event to end after the offset.
+Landmark landmark_at(Connection& connection, const binlog::Position& from, std::uint64_t offset) {
+  std::optional<Landmark> found;
+  Connection other = connection.another();
+  dump_events(other, {from}, [&](const DumpedEvent& event) {
+    if (event.end > offset) found = landmark(event);
+    return !found;
+  });
+  if (!found) throw Error(Error::Kind::kLink, "the server stopped sending binlog file " + from.file + " early");
+  return *found;
+}
+
 }  // namespace
 
 Boundary walk(Connection& connection, const binlog::Position& from,
@@ -100,6 +112,15 @@ binlog::Format read_format(Connection& connection, const std::string& file) {
   return format;
 }
 
+bool has_landmark(Connection& connection, const std::string& file, const Landmark& wanted) {
+  try {
+    return landmark_at(connection, {file, wanted.offset}, wanted.offset) == wanted;
+  } catch (const Error&) {
+    // An offset inside an event fails as a bad link does. Reading up to it tells the two apart.
+    return landmark_at(connection, {file, kFirstEventOffset}, wanted.offset) == wanted;
+  }
+}
+
 const BinlogFile* last_early_file(Connection& connection, std::span<const BinlogFile> files,
                                   const std::function<bool(const Boundary&)>& is_early) {
   const auto late = std::partition_point(
@@ -108,8 +129,8 @@ const BinlogFile* last_early_file(Connection& connection, std::span<const Binlog
 }
 
 Checkpoint make_checkpoint(const Connection& connection, const Boundary& boundary) {
-  return {boundary.position, boundary.before.to_string(), connection.identity(), boundary.format.created,
-          boundary.format.server_id};
+  return {boundary.position,       boundary.before.to_string(), connection.identity(),
+          boundary.format.created, boundary.format.server_id,   {}};
 }
 
 binlog::GtidSet executed_gtids(Connection& connection) {
