@@ -7,8 +7,9 @@ from .system import poll
 def replica_options(flavour, server_id, gtids=True):
     """Options for a server that can be a primary or a replica, and keeps its id when it moves to another port."""
     options = [f"--server-id={server_id}", "--log-slave-updates"]
-    if gtids and flavour != "mariadb":
-        options += ["--gtid-mode=ON", "--enforce-gtid-consistency"]
+    if flavour != "mariadb":
+        # The default differs between versions.
+        options += [f"--gtid-mode={'ON' if gtids else 'OFF'}", "--enforce-gtid-consistency"]
     return options
 
 
