@@ -41,8 +41,9 @@ def purge_all(cdc):
 def reset_binlog(server, second):
     """Begins the binlog anew, with a file that gives `second` as its time."""
     poll(lambda: [row for row in server.admin.rows("SHOW PROCESSLIST") if row[4].startswith("Binlog Dump")], [])
-    reset = "RESET BINARY LOGS AND GTIDS" if server.flavour in ("mysql84", "mysql96") else "RESET MASTER"
-    server.admin.execute(f"SET timestamp = {second}; {reset}; SET timestamp = DEFAULT")
+    server.admin.execute(f"SET timestamp = {second}")
+    server.reset_binlog()
+    server.admin.execute("SET timestamp = DEFAULT")
 
 
 def assert_fails_untouched(cdc, reason):
@@ -114,7 +115,8 @@ def test_a_reset_binlog_that_has_grown_past_the_position(new_mysql, pg, checksum
     reset_binlog(cdc.my.server, second + seconds_later)
     cdc.my.execute(f"INSERT INTO t VALUES {first_rows}; DELETE FROM t WHERE id = 1")
     cdc.resume()
-    assert_fails_untouched(cdc, reason)
+    assert_fails_untouched(cdc, "reset or restored")
+    assert reason in cdc.wait_for_state("failed")["last_error"]
     cdc.resume(new_server=True)
     cdc.assert_equal("t")
 

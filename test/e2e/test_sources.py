@@ -238,7 +238,7 @@ def test_wait_for_is_not_fooled_by_a_binlog_that_was_reset(new_mysql, pg):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY); FLUSH BINARY LOGS; FLUSH BINARY LOGS")
     cdc.follow("t")
     cdc.pause()
-    my.execute("RESET BINARY LOGS AND GTIDS" if server.flavour in ("mysql84", "mysql96") else "RESET MASTER")
+    server.reset_binlog()
     my.execute("INSERT INTO t VALUES (1)")
     cdc.resume()
     with pytest.raises(errors.ObjectNotInPrerequisiteState, match="has failed"):

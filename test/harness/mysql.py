@@ -161,6 +161,9 @@ class MySQLServer(Server):
         statement = "SHOW BINARY LOG STATUS" if self.flavour in ("mysql84", "mysql96") else "SHOW MASTER STATUS"
         return "{}:{}".format(*self.admin.rows(statement)[0])
 
+    def reset_binlog(self):
+        self.admin.execute("RESET BINARY LOGS AND GTIDS" if self.flavour in ("mysql84", "mysql96") else "RESET MASTER")
+
     def start(self):
         command = [self.program, "--no-defaults", *self._identity(), *_OPTIONS, f"--datadir={self.data}"]
         command += [f"--port={self.port}", f"--server-id={self.port}", f"--socket={self.socket}"]
