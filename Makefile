@@ -9,6 +9,9 @@ MYSQL_CONFIG ?= mysql_config
 
 EXTENSION = mysql_cdc
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
+LAST_RELEASE = 0.1.0
+SQL_INSTALL = build/$(EXTENSION)--$(EXTVERSION).sql
+SQL_UPDATE = build/$(EXTENSION)--$(LAST_RELEASE)--$(EXTVERSION).sql
 
 MODULE_big = $(EXTENSION)
 SOURCES := $(sort $(wildcard extension/*.cpp worker/*.cpp worker/*/*.cpp))
@@ -17,8 +20,8 @@ OBJS = $(SOURCES:.cpp=.o)
 PURE_SOURCES = $(filter worker/binlog/% worker/schema/%,$(SOURCES))
 PURE_LIBS = -lz -lzstd -pthread
 
-DATA = $(wildcard sql/$(EXTENSION)--*--*.sql)
-DATA_built = build/$(EXTENSION)--$(EXTVERSION).sql
+DATA = $(wildcard sql/released/*.sql)
+DATA_built = $(SQL_INSTALL) $(SQL_UPDATE)
 
 REGRESS = $(sort $(basename $(notdir $(wildcard test/regress/sql/*.sql))))
 REGRESS_OPTS = --inputdir=test/regress --outputdir=build/regress
@@ -59,10 +62,6 @@ COMPILER = $(CXX) $(CXXFLAGS)
 
 build/werror.stamp: | build
 	touch $@
-
-# The folder is a prerequisite so that removing a part joins the script again.
-$(DATA_built): $(sort $(wildcard sql/[0-9]*.sql)) $(wildcard sql) | build
-	printf '%s\n' '\echo Use "CREATE EXTENSION $(EXTENSION)" to load this file. \quit' | cat - $(filter %.sql,$^) >$@
 
 build build/regress:
 	mkdir -p $@

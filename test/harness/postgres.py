@@ -65,7 +65,7 @@ def _extension_files():
     if stage := os.environ.get("MYSQL_CDC_STAGE"):
         files = list(Path(stage).rglob("mysql_cdc*"))
     else:
-        files = [*REPOSITORY.glob("mysql_cdc.*"), *REPOSITORY.glob("*/mysql_cdc--*.sql")]
+        files = [*REPOSITORY.glob("mysql_cdc.*"), *REPOSITORY.glob("build/*.sql"), *REPOSITORY.glob("sql/released/*")]
     return [file for file in files if file.suffix in (".so", ".control", ".sql")]
 
 

@@ -1,18 +1,18 @@
 
 -- What users see. A role sees the sources whose owner's rights it has; a member of pg_read_all_stats sees all.
 
-CREATE VIEW visible_source WITH (security_barrier) AS
+CREATE OR REPLACE VIEW visible_source WITH (security_barrier) AS
 SELECT id, name
 FROM source_config
 WHERE pg_catalog.pg_has_role(owner::oid, 'USAGE') OR pg_catalog.pg_has_role('pg_read_all_stats'::name, 'USAGE');
 COMMENT ON VIEW visible_source IS 'the sources that the current role may see; for the other views';
 
-CREATE FUNCTION source_status()
+CREATE OR REPLACE FUNCTION source_status()
   RETURNS TABLE (source_id integer, state text, lag interval, lag_bytes bigint, last_error text, pid integer)
   ROWS 10 LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_source_status';
 COMMENT ON FUNCTION source_status IS 'what the workers say of themselves; for the view sources';
 
-CREATE VIEW sources WITH (security_barrier) AS
+CREATE OR REPLACE VIEW sources WITH (security_barrier) AS
 SELECT
   c.name AS source,
   s.state,
@@ -32,7 +32,7 @@ JOIN source_config c ON c.id = s.source_id
 JOIN source_progress p ON p.source_id = c.id;
 COMMENT ON VIEW sources IS 'each source with its state, position, lag and last error';
 
-CREATE VIEW tables WITH (security_barrier) AS
+CREATE OR REPLACE VIEW tables WITH (security_barrier) AS
 SELECT
   s.name AS source,
   m.source_table,
@@ -67,7 +67,7 @@ JOIN mapping_progress p ON p.mapping_id = m.id
 WHERE m.kind <> 'link';
 COMMENT ON VIEW tables IS 'each mapping with its target, delete mode, state and counts';
 
-CREATE VIEW events WITH (security_barrier) AS
+CREATE OR REPLACE VIEW events WITH (security_barrier) AS
 SELECT e.at, s.name AS source, e.target, e.kind, e.message
 FROM visible_source s
 JOIN event_log e ON e.source_id = s.id

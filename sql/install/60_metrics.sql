@@ -1,7 +1,7 @@
 
 -- The views in Prometheus's text format.
 
-CREATE FUNCTION metrics() RETURNS text LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+CREATE OR REPLACE FUNCTION metrics() RETURNS text LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
   WITH family (place, name, type, help) AS (
     VALUES
       (1, 'source_state', 'gauge', 'Whether the source is in this state.'),

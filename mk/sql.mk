@@ -1,0 +1,19 @@
+# Joins the install script from sql/install/, and the update script from sql/updates/. sql/README.md has the rules.
+
+# These parts of the install script only replace what they find, so the update runs them as they are.
+SHARED_PARTS = sql/install/50_views.sql sql/install/60_metrics.sql
+UPDATE_PARTS = $(SHARED_PARTS) $(wildcard sql/updates/*.sql)
+
+# Parts run in the order of their file names, whichever folder they are in.
+in_order = $(foreach name,$(sort $(notdir $(filter %.sql,$1))),$(filter %/$(name),$1))
+join_parts = printf '%s\n' '\echo Use "$1" to load this file. \quit' | cat - $(call in_order,$^) >$@
+
+.PHONY: scripts
+scripts: $(SQL_INSTALL) $(SQL_UPDATE)
+
+# The folders are prerequisites so that removing a part joins the script again.
+$(SQL_INSTALL): $(wildcard sql/install/*.sql) sql/install | build
+	$(call join_parts,CREATE EXTENSION $(EXTENSION))
+
+$(SQL_UPDATE): $(UPDATE_PARTS) $(wildcard sql/updates) | build
+	$(call join_parts,ALTER EXTENSION $(EXTENSION) UPDATE)
