@@ -1,7 +1,8 @@
 # Joins the install script from sql/install/, and the update script from sql/updates/. sql/README.md has the rules.
 
-# These parts of the install script only replace what they find, so the update runs them as they are.
-SHARED_PARTS = sql/install/50_views.sql sql/install/60_metrics.sql
+# These parts of the install script replace what they find, or touch only what is new, so the update runs them too.
+SHARED_PARTS = $(addprefix sql/install/,00_schema.sql 01_existing.sql 50_views.sql 60_metrics.sql 80_dump.sql \
+	90_privileges.sql)
 UPDATE_PARTS = $(SHARED_PARTS) $(wildcard sql/updates/*.sql)
 
 # Parts run in the order of their file names, whichever folder they are in.
@@ -15,5 +16,5 @@ scripts: $(SQL_INSTALL) $(SQL_UPDATE)
 $(SQL_INSTALL): $(wildcard sql/install/*.sql) sql/install | build
 	$(call join_parts,CREATE EXTENSION $(EXTENSION))
 
-$(SQL_UPDATE): $(UPDATE_PARTS) $(wildcard sql/updates) | build
+$(SQL_UPDATE): $(UPDATE_PARTS) sql/updates mk/sql.mk | build
 	$(call join_parts,ALTER EXTENSION $(EXTENSION) UPDATE)

@@ -10,6 +10,7 @@ BEGIN
     FROM pg_catalog.pg_class c
     JOIN pg_catalog.pg_depend d ON d.classid = c.tableoid AND d.objid = c.oid AND d.deptype = 'e'
     WHERE c.relnamespace = 'mysql_cdc'::regnamespace AND c.relkind IN ('r', 'S')
+      AND NOT EXISTS (SELECT FROM pg_catalog.pg_extension WHERE c.oid = ANY (extconfig))
   LOOP
     PERFORM pg_catalog.pg_extension_config_dump(member, '');
   END LOOP;

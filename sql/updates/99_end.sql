@@ -1,0 +1,2 @@
+
+DROP PROCEDURE pg_temp.extend_function;
