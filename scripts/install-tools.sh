@@ -32,11 +32,31 @@ install_promtool() {
   rm -r "${prefix:?}/usr" "$prefix"/prometheus_*.deb
 }
 
+# Debian 13's build needs its own C library, so a small script starts it through that library's loader.
+install_mariadb118() {
+  local prefix=$tools/mariadb118 loader
+  local usr=$prefix/root/usr
+  [[ -x $prefix/bin/mysqld ]] && return
+  echo "Unpacking MariaDB 11.8 from Debian 13 into $prefix"
+  "$(dirname "$0")/unpack-debian.sh" trixie "$prefix/root" mariadb-server-core mariadb-client-core
+  loader=$(echo "$usr"/lib/*-linux-gnu/ld-linux*)
+  mkdir -p "$prefix/bin"
+  for program in sbin/mariadbd bin/{my_print_defaults,resolveip}; do
+    mv "$usr/$program" "$usr/$program.real"
+    printf '#!/bin/sh\nexec %q --library-path %q %q "$@"\n' "$loader" "${loader%/*}" "$usr/$program.real" >"$usr/$program"
+    chmod +x "$usr/$program"
+  done
+  printf '#!/bin/sh\nexec %q "$@" --basedir=%q\n' "$usr/bin/mariadb-install-db" "$usr" >"$prefix/bin/mariadb-install-db"
+  printf '#!/bin/sh\nexec %q "$@" --basedir=%q\n' "$usr/sbin/mariadbd" "$usr" >"$prefix/bin/mysqld"
+  chmod +x "$prefix"/bin/{mariadb-install-db,mysqld}
+}
+
 for name in "$@"; do
+  [[ $name == mariadb118 ]] && { install_mariadb118; continue; }
   [[ $name == promtool ]] && { install_promtool; continue; }
   # MariaDB and PostgreSQL 15 are Debian's.
   [[ $name == mariadb || $name == pg15 ]] && continue
-  [[ -v packages[$name] ]] || { echo "unknown tool $name; there are: promtool ${!packages[*]}" >&2; exit 2; }
+  [[ -v packages[$name] ]] || { echo "unknown tool $name; there are: mariadb118 promtool ${!packages[*]}" >&2; exit 2; }
   # micromamba writes a package's record last, so a broken-off installation is done again.
   compgen -G "$tools/$name/conda-meta/${packages[$name]%%=*}-[0-9]*.json" >/dev/null && continue
   if ! command -v micromamba >/dev/null; then

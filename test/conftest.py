@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from harness import Cdc, MySQLServer, PostgresServer
-from harness.mysql import FLAVOURS, find_program
+from harness.mysql import FLAVOURS, find_program, with_relatives
 from harness.proxy import Proxy
 from harness.system import scratch_folder, tail
 
@@ -42,7 +42,8 @@ def pytest_collection_modifyitems(config, items):
     def wanted(item):
         if "flavour" not in item.fixturenames:
             return True
-        fitting = [name for name in chosen if all(name in mark.args for mark in item.iter_markers("servers"))]
+        allowed = [with_relatives(mark.args) for mark in item.iter_markers("servers")]
+        fitting = [name for name in chosen if all(name in names for names in allowed)]
         return item.callspec.params["flavour"] in (fitting[:1] if item.get_closest_marker("one_server") else fitting)
 
     items[:] = sorted(filter(wanted, items), key=lambda item: not item.get_closest_marker("slow"))

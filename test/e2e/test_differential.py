@@ -109,7 +109,7 @@ class Values:
         for count in (8, 9, 24, 33, 63):
             self.types[f"SET({self.labels(count)})"] = lambda count=count: self.bits(count)
         self.types["GEOMETRY"] = lambda: f"POINT({self.double(9):.17e}, {self.double(9):.17e})"
-        if flavour == "mariadb":
+        if flavour.startswith("mariadb"):
             self.types |= {
                 "UUID": lambda: self.uuid(),
                 "INET6": lambda: self.binary(16),

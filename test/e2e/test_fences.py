@@ -10,7 +10,7 @@ from harness.system import TOOLS
 
 def hold_commits(server):
     """Semi-synchronous replication with no replica keeps each commit in that moment. Returns what lets them go."""
-    prefix = "rpl_semi_sync_" + ("master" if server.flavour in ("mariadb", "mysql57") else "source")
+    prefix = "rpl_semi_sync_" + ("master" if server.flavour in ("mariadb", "mariadb118", "mysql57") else "source")
     if not server.is_mariadb:
         server.admin.execute(f"INSTALL PLUGIN {prefix} SONAME 'semisync_{prefix.split('_')[-1]}.so'")
     server.admin.execute(f"SET GLOBAL {prefix}_wait_point = 'AFTER_SYNC', GLOBAL {prefix}_timeout = 600000")

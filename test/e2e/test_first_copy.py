@@ -202,7 +202,7 @@ def delay_visibility(server):
 @pytest.mark.parametrize("gtids", [False, True])
 def test_a_commit_that_is_logged_but_not_yet_visible_is_not_lost(flavour, new_mysql, pg, gtids):
     options = ["--gtid-mode=ON", "--enforce-gtid-consistency=ON"] if gtids else ["--gtid-mode=OFF"]
-    server = new_mysql(*(["--gtid-strict-mode"] * gtids if flavour == "mariadb" else options))
+    server = new_mysql(*(["--gtid-strict-mode"] * gtids if flavour.startswith("mariadb") else options))
     my = server.create_database()
     cdc = Cdc(my, pg)
     fill(my, "first", 5)

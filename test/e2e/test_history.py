@@ -41,7 +41,7 @@ def test_crashes_neither_lose_nor_repeat_a_change(my, pg, cdc):
 
 
 def test_the_statement_and_its_connection_are_told_for_a_cascade_too(flavour, new_mysql, pg):
-    options = [] if flavour == "mariadb" else ["--binlog-rows-query-log-events", "--gtid-mode=ON"]
+    options = [] if flavour.startswith("mariadb") else ["--binlog-rows-query-log-events", "--gtid-mode=ON"]
     my = new_mysql(*options, "--loose-enforce-gtid-consistency").create_database()
     cdc = Cdc(my, pg)
     my.execute("""
@@ -57,7 +57,7 @@ def test_the_statement_and_its_connection_are_told_for_a_cascade_too(flavour, ne
     assert child[1]["cause"] == ("change" if flavour == "mysql96" else "cascade")
     for row in (parent[1], child[1]):
         assert row["statement"] == "DELETE FROM parent WHERE id = 1"
-        assert row["connection_id"] == (None if flavour == "mariadb" else my.value("SELECT CONNECTION_ID()"))
+        assert row["connection_id"] == (None if flavour.startswith("mariadb") else my.value("SELECT CONNECTION_ID()"))
         assert row["position"].startswith("binlog.")
         assert row["gtid"]
         assert row["committed_at"] == pg.value(f"SELECT deleted_at FROM {targets[0]}")

@@ -24,7 +24,7 @@ def test_shows_changes_of_unmapped_tables_and_applies_nothing(my, pg, cdc):
     assert [row["source_table"].split(".")[1] for row in rows] == ["t", "other", "t", "t", "t"]
     assert rows[-1]["position"] == my.server.binlog_position()
     assert abs(rows[-1]["committed_at"] - datetime.datetime.now(datetime.UTC)) < datetime.timedelta(hours=0.5)
-    assert (rows[-1]["gtid"] is not None) == (my.server.flavour in ("mariadb", "mysql96"))
+    assert (rows[-1]["gtid"] is not None) == (my.server.flavour in ("mariadb", "mariadb118", "mysql96"))
     assert cdc.mappings() == []
 
 

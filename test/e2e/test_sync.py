@@ -52,7 +52,7 @@ def test_copies_and_resyncs_under_writes_end_equal(my, pg, cdc, flavour, seed):
     mode = ["hard", "soft"][seed % 2]
 
     with my.session() as writer:
-        if flavour not in ("mariadb", "mysql57"):
+        if flavour not in ("mariadb", "mariadb118", "mysql57"):
             writer.execute("SET binlog_row_value_options = 'PARTIAL_JSON'")
         with Repeat(lambda: random_write(pick, writer), pause=0) as load:
             targets = [cdc.add_table(table, on_delete=mode) for table in TABLES]

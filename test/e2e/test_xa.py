@@ -64,7 +64,7 @@ def test_one_that_was_prepared_before_the_table_was_mapped(my, cdc, prepared_bef
     session = prepare(my, "early", "UPDATE t SET v = 1 WHERE id = 1; DELETE FROM t WHERE id = 2")
     cdc.add_table("t")
     # Without GTIDs, MySQL's copy waits for the transaction's end.
-    if my.server.flavour in ("mariadb", "mysql96"):
+    if my.server.flavour in ("mariadb", "mariadb118", "mysql96"):
         cdc.wait()
     session.execute("XA COMMIT 'early'")
     cdc.assert_equal()

@@ -10,7 +10,7 @@ from pymysql.constants import CLIENT
 
 from .system import TOOLS, Server, cached_folder, free_port, poll, run, scratch_folder, spawn, tail
 
-FLAVOURS = ("mariadb", "mysql57", "mysql80", "mysql84", "mysql96")
+FLAVOURS = ("mariadb", "mariadb118", "mysql57", "mysql80", "mysql84", "mysql96")
 USER = "cdc"
 PASSWORD = "cdc-pw-4711"
 
@@ -33,6 +33,15 @@ _OPTIONS = [
     "--sync-binlog=0",
 ]
 _database_numbers = itertools.count(1)
+
+
+def with_relatives(names):
+    """What is meant for `mariadb` is meant for its later versions too."""
+    return tuple(flavour for flavour in FLAVOURS if flavour in names or ("mariadb" in names and is_mariadb(flavour)))
+
+
+def is_mariadb(flavour):
+    return flavour.startswith("mariadb")
 
 
 def find_program(flavour):
@@ -140,7 +149,7 @@ class MySQLServer(Server):
 
     @property
     def is_mariadb(self):
-        return self.flavour == "mariadb"
+        return is_mariadb(self.flavour)
 
     def url(self, port=None, user=USER, password=PASSWORD):
         return f"mysql://{user}:{password}@127.0.0.1:{port or self.port}"
@@ -219,6 +228,8 @@ class MySQLServer(Server):
         if self.is_mariadb:
             command = ["mariadb-install-db", "--no-defaults", "--auth-root-authentication-method=normal"]
             command += ["--skip-test-db", "--skip-name-resolve"]
+            if self.flavour != "mariadb":
+                command[0] = TOOLS / self.flavour / "bin/mariadb-install-db"
         else:
             command = [self.program, "--no-defaults", "--initialize-insecure"]
         run([*command, *self._identity(), *_SMALL, *options, f"--datadir={folder}", f"--tmpdir={self.folder}"])

@@ -7,14 +7,14 @@ from .system import poll
 def replica_options(flavour, server_id, gtids=True):
     """Options for a server that can be a primary or a replica, and keeps its id when it moves to another port."""
     options = [f"--server-id={server_id}", "--log-slave-updates"]
-    if flavour != "mariadb":
+    if not flavour.startswith("mariadb"):
         # The default differs between versions.
         options += [f"--gtid-mode={'ON' if gtids else 'OFF'}", "--enforce-gtid-consistency"]
     return options
 
 
 def _says_master(server):
-    return server.flavour in ("mariadb", "mysql57")
+    return server.flavour in ("mariadb", "mariadb118", "mysql57")
 
 
 def start_replica(replica, primary):
