@@ -7,14 +7,14 @@ from harness.cases import play, read_cases
 from harness.compare import assert_default_types
 
 CASES = [
-    pytest.param(path.stem, case, id=f"{path.stem}-{case.name}", marks=pytest.mark.servers(*case.servers))
+    pytest.param(path.stem, case, mode, id=f"{path.stem}-{case.name}-{mode}", marks=pytest.mark.servers(*case.servers))
     for path in sorted(Path(__file__).parent.glob("*.sql"))
     for case in read_cases(path)
+    for mode in case.modes
 ]
 
 
-@pytest.mark.parametrize("on_delete", ["hard", "soft"])
-@pytest.mark.parametrize(("topic", "case"), CASES)
+@pytest.mark.parametrize(("topic", "case", "on_delete"), CASES)
 def test_case(cdc, topic, case, on_delete):
     play(case, cdc, on_delete)
     if topic == "values":

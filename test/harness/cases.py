@@ -1,105 +1,184 @@
 """Reads and plays the case files. test/cases/README.md gives their format."""
 
+import contextlib
 import re
 from dataclasses import dataclass, field
 
 from . import postgres
-from .mysql import FLAVOURS
+from .mysql import FLAVOURS, PASSWORD, with_relatives
+from .system import poll
 
-_STEPS = ("sync", "pause", "resume", "restart")
+_STEPS = ("sync", "pause", "resume", "restart", "wait")
+_DIRECTIVE = re.compile(r"-- (no resync|\w+)(?:: (.*))?")
 
 
 @dataclass
 class Case:
     name: str
     servers: tuple = FLAVOURS
-    map: list | None = None
-    steps: list = field(default_factory=list)  # Each is one of _STEPS, or a statement.
+    modes: tuple = ("hard", "soft")
+    map: tuple = ()
+    compare: tuple = ()
+    fails: tuple = ()
+    arguments: str | None = None
+    account: str | None = None
+    may_resync: bool = True
+    truths: list = field(default_factory=list)
+    steps: list = field(default_factory=list)  # Pairs of a kind (one of _STEPS, "pg" or "mysql") and its statement.
+
+
+def _take_directive(case, word, argument):
+    if word == "servers":
+        assert set(argument.split()) <= set(FLAVOURS), f"{case.name}: unknown server among {argument!r}"
+        case.servers = with_relatives(argument.split())
+    elif word in ("modes", "map", "compare", "fails"):
+        setattr(case, word, tuple(argument.split()))
+    elif word == "with":
+        case.arguments = argument
+    elif word == "account":
+        case.account = argument
+    elif word == "no resync":
+        case.may_resync = False
+    elif word == "true":
+        case.truths.append(argument)
+    elif word in (*_STEPS, "pg"):
+        case.steps.append((word, argument))
+    else:
+        raise AssertionError(f"{case.name}: unknown directive {word!r}")
 
 
 def read_cases(path):
     cases = []
     statement = []
     for line in path.read_text().splitlines():
-        directive = not statement and re.fullmatch(r"-- (\w+)(?:: (.*))?", line.rstrip())
-        word, argument = directive.groups() if directive else (None, None)
-        if word == "case":
-            cases.append(Case(argument))
-        elif word == "servers":
-            cases[-1].servers = tuple(argument.split())
-            assert set(cases[-1].servers) <= set(FLAVOURS), f"{path}: unknown server in {line!r}"
-        elif word == "map":
-            cases[-1].map = argument.split()
-        elif word in _STEPS:
-            cases[-1].steps.append(word)
+        directive = not statement and _DIRECTIVE.fullmatch(line.rstrip())
+        if directive and directive[1] == "case":
+            cases.append(Case(directive[2]))
+        elif directive and directive[1].islower():
+            _take_directive(cases[-1], *directive.groups())
         elif statement or (line.strip() and not line.startswith("--")):
             statement.append(line)
             if line.rstrip().endswith(";"):
-                cases[-1].steps.append("\n".join(statement).rstrip().removesuffix(";"))
+                cases[-1].steps.append(("mysql", "\n".join(statement).rstrip().removesuffix(";")))
                 statement = []
     assert not statement, f"{path} ends inside a statement"
     return cases
 
 
+def _keys(pg, oid):
+    """The key columns of a table (none if it has no primary key), and their values in all rows, marked or not."""
+    columns = pg.rows(
+        """SELECT attnum, attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
+           WHERE indrelid = %s AND indisprimary ORDER BY attnum""",
+        [oid],
+    )
+    key = ", ".join(postgres.quote(name) for _, name in columns)
+    names = pg.column("SELECT oid::regclass::text FROM pg_class WHERE oid = %s", [oid])
+    assert names, "a target is gone"
+    return columns, pg.column(f"SELECT ROW({key})::text FROM {names[0]}")
+
+
 def _held_keys(cdc):
-    """For each target, its key columns (none if it has no primary key) and their values in all rows, marked or not."""
-    held = {}
-    for mapping in cdc.mappings():
-        columns = cdc.pg.column(
-            """SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
-               WHERE indrelid = %s::regclass AND indisprimary ORDER BY attnum""",
-            [mapping["target"]],
-        )
-        key = ", ".join(map(postgres.quote, columns))
-        oid = cdc.pg.value("SELECT %s::regclass::oid", [mapping["target"]])
-        held[oid] = (columns, cdc.pg.column(f"SELECT ROW({key})::text FROM {mapping['target']}"))
-    return held
+    targets = cdc.pg.column("SELECT DISTINCT target::oid FROM mysql_cdc.tables WHERE target IS NOT NULL")
+    return {oid: _keys(cdc.pg, oid) for oid in targets}
 
 
-def _assert_none_gone(before, after):
+def _assert_none_gone(pg, before):
     for oid, (columns, keys) in before.items():
-        assert oid in after, "a target is gone"
-        columns_now, keys_now = after[oid]
+        columns_now, keys_now = _keys(pg, oid)
         assert len(keys_now) >= len(keys), f"a soft target went from {len(keys)} rows to {len(keys_now)}"
         if columns_now == columns:
             assert set(keys) <= set(keys_now), f"a soft target lost the keys {set(keys) - set(keys_now)}"
 
 
+@contextlib.contextmanager
+def _account(case, server):
+    """The URL with which the case's source connects."""
+    if not case.account:
+        yield server.url()
+        return
+    server.admin.execute(f"CREATE USER {case.account}@'%' IDENTIFIED BY '{PASSWORD}'")
+    try:
+        server.admin.execute(f"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {case.account}@'%'")
+        yield server.url(user=case.account)
+    finally:
+        server.admin.execute(f"DROP USER {case.account}@'%'")
+
+
+def _add_mappings(case, cdc, on_delete):
+    """Returns a test of whether a table of this name should be mapped."""
+
+    def add(function, *values):
+        further = ", " + case.arguments.replace("$db", cdc.my.name).replace("%", "%%") if case.arguments else ""
+        marks = ", ".join(["%s"] * len(values))
+        cdc.pg.execute(
+            f"SELECT mysql_cdc.{function}(%s, {marks}, on_delete => %s{further})", [cdc.source, *values, on_delete]
+        )
+
+    if case.map == ("database",):
+        add("add_database", cdc.my.name)
+        return lambda table: True
+    if case.map[:1] == ("route",):
+        add("add_route", rf"{cdc.my.name}\.(?:{case.map[1]})", f"{cdc.my.name}.merged")
+        return re.compile(case.map[1]).fullmatch
+    tables = case.map or cdc.my.tables()
+    for table in tables:
+        add("add_table", cdc.source_table(table))
+    return tables.__contains__
+
+
+def _wait_past_failures(case, cdc):
+    """wait_for raises once a table has failed. So this removes those that should fail, after seeing them fail."""
+    for table in case.fails:
+        poll(lambda table=table: [row["state"] for row in cdc.mappings(table)], ["failed"])
+    for table in case.fails:
+        cdc.call("remove_table", cdc.table_status(table)["target"])
+    cdc.wait()
+
+
+def _assert_outcome(case, cdc, is_mapped):
+    _wait_past_failures(case, cdc)
+    if not case.compare:
+        cdc.assert_equal()
+    elif case.compare != ("none",):
+        for table in case.compare:
+            cdc.assert_equal(table)
+    for table in cdc.my.tables():
+        if is_mapped(table) and table not in case.fails:
+            assert cdc.table_status(table)["state"] == "streaming"
+    for truth in case.truths:
+        assert cdc.pg.value(truth.replace("$db", cdc.my.name)) is True, f"not true: {truth}"
+    if not case.may_resync:
+        assert cdc.events("resync") == []
+
+
 def play(case, cdc, on_delete):
     """Plays the case, and asserts that every mapped table ends equal to its source."""
-    whole_database = case.map == ["database"]
-    mapped = []
     held = []
     # The case's connection is its own, as it may be inside a transaction or have odd settings.
     connection = cdc.my.session()
-    for step in case.steps:
-        if step == "sync":
-            cdc.add_source()
-            if whole_database:
-                cdc.add_database(on_delete=on_delete)
-            else:
-                mapped = case.map or cdc.my.tables()
-                for table in mapped:
-                    cdc.add_table(table, on_delete=on_delete)
-            cdc.wait()
-            held.append(_held_keys(cdc))
-        elif step == "pause":
-            cdc.pause()
-        elif step == "resume":
-            cdc.resume()
-        elif step == "restart":
-            cdc.wait()
-            held.append(_held_keys(cdc))
-            cdc.pg.server.crash()
-        else:
-            connection.execute(step)
+    with _account(case, cdc.my.server) as url:
+        for kind, statement in case.steps:
+            match kind:
+                case "mysql":
+                    connection.execute(statement.replace("$db", cdc.my.name))
+                case "pg":
+                    cdc.pg.execute(statement.replace("$db", cdc.my.name))
+                case "sync":
+                    cdc.add_source(url)
+                    is_mapped = _add_mappings(case, cdc, on_delete)
+                case "pause":
+                    cdc.pause()
+                case "resume":
+                    cdc.resume()
+            if kind in ("sync", "wait", "restart"):
+                cdc.wait()
+                held.append(_held_keys(cdc))
+            if kind == "restart":
+                cdc.pg.server.crash()
 
-    assert held, f"the case {case.name} has no '-- sync'"
-    cdc.assert_equal()
-    for table in cdc.my.tables():
-        if whole_database or table in mapped:
-            assert cdc.table_status(table)["state"] == "streaming"
+        assert ("sync", None) in case.steps, f"the case {case.name} has no '-- sync'"
+        _assert_outcome(case, cdc, is_mapped)
     if on_delete == "soft":
-        now = _held_keys(cdc)
         for before in held:
-            _assert_none_gone(before, now)
+            _assert_none_gone(cdc.pg, before)

@@ -2,6 +2,8 @@
 
 import re
 
+from psycopg import sql as pgsql
+
 from . import compare, mysql, postgres
 from .system import poll
 
@@ -109,8 +111,17 @@ class Cdc:
             assert row["state"] == "streaming", f"not streaming: {row}"
             database, name = _split_source_table(row["source_table"])
             live = f"{postgres.quote(row['deleted_column'])}::int = 0" if row["deleted_column"] else "true"
+            if self._is_shard(row) and "_cdc_table" not in where:
+                shard = pgsql.SQL(" AND _cdc_source = {} AND _cdc_table = {}").format(self.source, row["source_table"])
+                live += shard.as_string(self.pg.connection)
             with mysql.MySQLSession(self.my.server, database) as my:
                 compare.assert_rows_equal(my, name, self.pg, row["target"], f"{live} AND ({where})", columns)
+
+    def _is_shard(self, mapping):
+        return self.pg.value(
+            "SELECT count(*) FROM pg_attribute WHERE attrelid = %s::regclass AND attname = '_cdc_table'",
+            [mapping["target"]],
+        )
 
     def _need_source(self):
         if not self.pg.value("SELECT count(*) FROM mysql_cdc.sources WHERE source = %s", [self.source]):
