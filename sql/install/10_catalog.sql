@@ -36,7 +36,9 @@ CREATE TABLE source_progress (
   -- The event that ended the last transaction read from the file: where it begins (0 for none), and its CRC-32.
   commit_offset bigint NOT NULL,
   commit_checksum bigint NOT NULL,
-  committed_at timestamptz
+  committed_at timestamptz,
+  -- When the source last updated or deleted a row of any table, in seconds since 1970 by its own clock.
+  rows_changed_at bigint NOT NULL DEFAULT 0
 ) WITH (fillfactor = 20);
 
 -- add_database and add_route: which tables join by themselves, and how.
@@ -135,8 +137,21 @@ CREATE TABLE mapping_progress (
   inserts bigint NOT NULL DEFAULT 0,
   updates bigint NOT NULL DEFAULT 0,
   deletes bigint NOT NULL DEFAULT 0,
-  replaced_values bigint NOT NULL DEFAULT 0
+  replaced_values bigint NOT NULL DEFAULT 0,
+  -- On a cycle of foreign keys: the worst error that the target may have in the pass under way, and the worst that it
+  -- may have after it. 0 is none, 1 leftover rows, 2 missing rows, and 3 wrong foreign keys.
+  sync_damage smallint NOT NULL DEFAULT 3,
+  sync_damage_after smallint NOT NULL DEFAULT 0,
+  -- When a cascade last looked for rows in the target, and when the table last got a foreign key that the source did
+  -- not check. Seconds since 1970 by the source's clock; 0 is never, and 1 is at an unknown time.
+  cascaded_at bigint NOT NULL DEFAULT 1,
+  key_added_at bigint NOT NULL DEFAULT 0
 ) WITH (fillfactor = 50);
+
+-- Whatever empties unlogged tables, such as a crash or a promotion, also takes a source's row from this one.
+CREATE UNLOGGED TABLE unlogged_intact (
+  source_id integer PRIMARY KEY
+);
 
 -- The keys that the pass under way has met, many to a row.
 CREATE TABLE sync_seen (
