@@ -13,6 +13,7 @@
 
 #include "worker/binlog/compression.h"
 #include "worker/source/dump.h"
+#include "worker/source/server_id.h"
 #include "worker/source/thread.h"
 
 namespace cdc::source {
@@ -188,8 +189,9 @@ class Stream::Reader {
       throw Error(Error::Kind::kLink, "the server at " + address(options_) + " changed while connecting");
     }
     // The server ends the dump of any other replica with the same id, unless that is 0.
-    const Connection::Dump request{from_.position, settings_.follow ? settings_.server_id : 0, settings_.follow,
-                                   settings_.annotate, settings_.heartbeat};
+    const std::uint32_t server_id = settings_.follow ? claim_server_id(connection, settings_.server_id) : 0;
+    const Connection::Dump request{from_.position, server_id, settings_.follow, settings_.annotate,
+                                   settings_.heartbeat};
     dump_events(connection, request, [this](const DumpedEvent& event) {
       progressed_.store(true, std::memory_order_relaxed);
       check_file(event);
