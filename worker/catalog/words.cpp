@@ -15,9 +15,14 @@ extern "C" {
 namespace cdc::catalog {
 
 std::size_t parse_word(std::string_view argument, std::string_view word, std::span<const std::string_view> words) {
-  if (const auto found = std::find(words.begin(), words.end(), word); found != words.end()) {
-    return found - words.begin();
-  }
+  constexpr std::string_view kWhiteSpace = " \t\n\r\f\v";
+  std::string_view bare = word.substr(0, word.find_last_not_of(kWhiteSpace) + 1);
+  bare.remove_prefix(std::min(bare.find_first_not_of(kWhiteSpace), bare.size()));
+  // Only ASCII is folded: in a Turkish locale, the lower case of 'IGNORE' is not 'ignore'.
+  const auto found = std::ranges::find_if(words, [&](std::string_view choice) {
+    return std::ranges::equal(bare, choice, {}, pg_ascii_tolower, pg_ascii_tolower);
+  });
+  if (found != words.end()) return found - words.begin();
   std::string choices;
   for (const std::string_view& choice : words) {
     if (!choices.empty()) choices += &choice == &words.back() ? " or " : ", ";

@@ -8,7 +8,8 @@
 
 namespace cdc::catalog {
 
-// The word's place among `words`. Raises, naming the argument and the choices, if it has none.
+// The word's place among `words`, in any case and with white space around it. Raises, naming the argument and the
+// choices, if it has none.
 std::size_t parse_word(std::string_view argument, std::string_view word, std::span<const std::string_view> words);
 
 // A message as it can be stored: valid UTF-8 with no zero byte, and at most `limit` bytes.
