@@ -184,6 +184,36 @@ void check_delete_rights(const Target& target, Findings& findings) {
   }
 }
 
+// The worker runs with session_replication_role = replica, and writes rows without running statements. A partition's
+// copy of its parent's trigger is named only where it is set differently, since ALTER TABLE on the parent reaches it.
+void check_triggers(const Target& target, Findings& findings) {
+  for (const Oid table : {target.mapping.target, target.mapping.history}) {
+    if (table == InvalidOid) continue;
+    for (const pg::Record& trigger : catalog::query(
+             R"(SELECT quote_ident(t.tgname), t.tgrelid::regclass::text, t.tgtype & 1 = 1
+                FROM pg_trigger t LEFT JOIN pg_trigger parent ON parent.oid = t.tgparentid
+                WHERE t.tgrelid IN (SELECT relid::oid FROM pg_partition_tree($1::oid) UNION SELECT $1::oid)
+                  AND NOT t.tgisinternal AND t.tgenabled <> 'D' AND (t.tgenabled = 'O' OR t.tgtype & 1 = 0)
+                  AND (t.tgrelid = $1::oid OR parent.tgenabled IS DISTINCT FROM t.tgenabled)
+                ORDER BY 2, 1)",
+             {table})) {
+      const std::string silent = "trigger " + trigger.text(0) + " on " + trigger.text(1) +
+                                 " will not fire for changes from MySQL, since it is ";
+      if (trigger.boolean(2)) {
+        findings.push_back({{},
+                            Status::kWarning,
+                            silent + "not enabled for replication",
+                            "ALTER TABLE " + trigger.text(1) + " ENABLE ALWAYS TRIGGER " + trigger.text(0) + ";"});
+      } else {
+        findings.push_back({{},
+                            Status::kWarning,
+                            silent + "a statement trigger",
+                            "If it should see them, create it again FOR EACH ROW, and set it to ENABLE ALWAYS."});
+      }
+    }
+  }
+}
+
 struct Check {
   const char* name;
   void (*run)(const Target&, Findings&);
@@ -191,13 +221,14 @@ struct Check {
   bool once_for_a_target;  // many mappings share a route's target
 };
 
-constexpr std::array<Check, 6> kChecks{{
+constexpr std::array<Check, 7> kChecks{{
     {"tables", check_state, "no table has failed or was dropped", false},
     {"target_key", check_key, "every target has the source's key and fits its columns", false},
     {"writer_rights", check_writer, "the writer has the rights that each mode needs", true},
     {"delete_mode", check_mode, "no table ignores deletes", true},
     {"unique_indexes", check_unique_indexes, "no unique index can be blocked by a deleted row", true},
     {"delete_rights", check_delete_rights, "only superusers can physically delete from a table in mode soft", true},
+    {"triggers", check_triggers, "every enabled trigger on a target fires for changes from MySQL", true},
 }};
 
 }  // namespace

@@ -49,7 +49,7 @@ def test_a_healthy_source(my, pg):
     cdc, _ = follow(my, pg)
     rows = cdc.select("diagnose", "src")
     assert {(row["status"], row["fix"]) for row in rows} == {("ok", None)}
-    assert len({row["name"] for row in rows}) == len(rows) == 21
+    assert len({row["name"] for row in rows}) == len(rows) == 22
 
 
 def test_settings_and_privileges(new_mysql, pg):
@@ -198,6 +198,30 @@ def test_targets(my, pg):
 
 
 @pytest.mark.one_server
+def test_triggers_that_will_not_fire(my, pg):
+    pg.execute("""
+        CREATE TABLE p (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE p1 PARTITION OF p DEFAULT;
+        CREATE TABLE refers (id int REFERENCES p); CREATE TABLE fired (id int);
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+          AS 'BEGIN INSERT INTO public.fired VALUES (NEW.id); RETURN NULL; END'""")
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    cdc = Cdc(my, pg)
+    cdc.follow("t", target="public.p")
+    for table in ("p", "p1"):
+        pg.execute(f'CREATE TRIGGER "On {table}" AFTER INSERT ON {table} FOR EACH ROW EXECUTE FUNCTION note()')
+        mend(cdc, "triggers", "warning", f'trigger "On {table}" on public.{table} will not fire')
+    my.execute("INSERT INTO t VALUES (1)")
+    cdc.wait()
+    assert pg.column("TABLE fired") == [1, 1]
+
+    pg.execute(
+        "CREATE TRIGGER once AFTER INSERT ON p EXECUTE FUNCTION note(); ALTER TABLE p ENABLE ALWAYS TRIGGER once"
+    )
+    finding(cdc, "triggers", "warning", "statement trigger")
+    pg.execute("ALTER TABLE p DISABLE TRIGGER once")
+    assert named(cdc, "triggers") == []
+
+
 def test_failed_and_dropped_tables(my, pg):
     cdc, target = follow(my, pg)
     pg.execute(f"ALTER TABLE {target} ADD CONSTRAINT positive CHECK (code > 0)")
