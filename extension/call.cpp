@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "worker/catalog/access.h"
+#include "worker/catalog/version.h"
 #include "worker/pg/error.h"
 #include "worker/pg/transaction.h"
 
@@ -37,9 +37,9 @@ Call::Call(FunctionCallInfoBaseData* info) : info_(info), memory_(CurrentMemoryC
   if (names != nullptr) names_.assign(names, names + info->nargs);
 }
 
-Datum Call::run(FunctionCallInfoBaseData* info, void (*body)(Call&)) {
+Datum Call::run(FunctionCallInfoBaseData* info, void (*body)(Call&), bool for_any_catalog) {
   return pg::entry([&] {
-    catalog::require_known_version();
+    if (!for_any_catalog) catalog::require_supported_catalog();
     Call call(info);
     body(call);
     info->isnull = !call.result_ && call.result_type_ != VOIDOID;
@@ -109,14 +109,15 @@ void Call::set_result(const pg::Param& value) {
 
 void Call::add_row(const std::vector<pg::Param>& values) {
   const auto* set = reinterpret_cast<ReturnSetInfo*>(info_->resultinfo);
-  if (!info_->flinfo->fn_retset || static_cast<int>(values.size()) != set->setDesc->natts) {
+  // An older catalog may declare fewer result columns, and gets the first ones.
+  if (!info_->flinfo->fn_retset || static_cast<int>(values.size()) < set->setDesc->natts) {
     throw pg::Error(ERRCODE_INTERNAL_ERROR, "the function is not declared to return such rows");
   }
   const pg::Memory row_memory;
   const pg::InMemory in_row(row_memory.get());
   std::vector<Datum> datums(values.size());
   const auto nulls = std::make_unique<bool[]>(values.size());
-  for (std::size_t i = 0; i < values.size(); ++i) {
+  for (int i = 0; i < set->setDesc->natts; ++i) {
     nulls[i] = values[i].is_null;
     if (!nulls[i]) datums[i] = values[i].as(TupleDescAttr(set->setDesc, i)->atttypid);
   }

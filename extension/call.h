@@ -44,7 +44,7 @@ class Call {
   // For RETURNS TABLE, or OUT arguments. The row is copied at once, and a large set spills to disk.
   void add_row(const std::vector<pg::Param>& values);
 
-  static Datum run(FunctionCallInfoBaseData* info, void (*body)(Call&));
+  static Datum run(FunctionCallInfoBaseData* info, void (*body)(Call&), bool for_any_catalog);
 
  private:
   explicit Call(FunctionCallInfoBaseData* info);
@@ -60,10 +60,14 @@ class Call {
 
 }  // namespace cdc::extension
 
-#define CDC_FUNCTION(symbol)                                                                  \
-  static void symbol##_body(cdc::extension::Call& call);                                      \
-  extern "C" {                                                                                \
-  PG_FUNCTION_INFO_V1(symbol);                                                                \
-  Datum symbol(PG_FUNCTION_ARGS) { return cdc::extension::Call::run(fcinfo, symbol##_body); } \
-  }                                                                                           \
+#define CDC_FUNCTION(symbol) CDC_DEFINE_FUNCTION(symbol, false)
+// For a function that also works before ALTER EXTENSION UPDATE; worker/catalog/version.h says what its SQL may name.
+#define CDC_FUNCTION_FOR_ANY_CATALOG(symbol) CDC_DEFINE_FUNCTION(symbol, true)
+
+#define CDC_DEFINE_FUNCTION(symbol, for_any_catalog)                                                           \
+  static void symbol##_body(cdc::extension::Call& call);                                                       \
+  extern "C" {                                                                                                 \
+  PG_FUNCTION_INFO_V1(symbol);                                                                                 \
+  Datum symbol(PG_FUNCTION_ARGS) { return cdc::extension::Call::run(fcinfo, symbol##_body, for_any_catalog); } \
+  }                                                                                                            \
   static void symbol##_body([[maybe_unused]] cdc::extension::Call& call)

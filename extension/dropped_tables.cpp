@@ -1,10 +1,12 @@
 // The event trigger that keeps mappings from naming tables that are gone. It runs for every DROP in the database, by
-// any role, so it must not fail where the extension is not concerned.
+// any role, so it must not fail where the extension is not concerned. It works with any catalog (version.h), and so
+// reads no Mapping.
 #include <string>
 
 #include "worker/catalog/access.h"
 #include "worker/catalog/events.h"
 #include "worker/catalog/rules.h"
+#include "worker/catalog/version.h"
 #include "worker/pg/error.h"
 #include "worker/setup/tracking.h"
 
@@ -24,49 +26,50 @@ constexpr const char* kDropped =
     " FROM pg_event_trigger_dropped_objects() d JOIN mysql_cdc.mapping m ON d.objid IN (m.target, m.history)"
     " WHERE d.classid = $1 AND d.objsubid = 0";
 
-void forget_target(const catalog::Mapping& mapping, const std::string& name) {
-  if (mapping.kind == catalog::MappingKind::kRoute) {
-    catalog::delete_rule(mapping.rule);
-  } else {
-    catalog::delete_mapping(mapping.id);
+// Returns whether any of them was a user's, and not a link.
+bool forget_targets(catalog::SourceId source) {
+  bool unmapped = false;
+  for (const pg::Record& row :
+       catalog::query(std::string("SELECT m.id, m.kind, m.rule_id, d.object_identity") + kDropped +
+                          " AND d.objid = m.target AND m.source_id = $2 ORDER BY 4, 1",
+                      {RelationRelationId, source})) {
+    if (row.text(1) == "route") {
+      catalog::delete_rule(static_cast<catalog::RuleId>(row.integer(2)));
+    } else {
+      catalog::delete_mapping(static_cast<catalog::MappingId>(row.integer(0)));
+    }
+    if (row.text(1) == "link") continue;
+    unmapped = true;
+    catalog::log_event(source, 0, EventKind::kMapping,
+                       "target " + row.text(3) + " was dropped, which removed its mapping");
   }
-  if (mapping.kind == catalog::MappingKind::kLink) return;
-  catalog::log_event(mapping.source, 0, EventKind::kMapping,
-                     "target " + name + " was dropped, which removed its mapping");
+  return unmapped;
 }
 
-void forget_history(catalog::Mapping mapping, const std::string& name) {
-  mapping.history = 0;
-  catalog::update_mapping(mapping);
-  const std::string message = "history table " + name + " was dropped, so changes are no longer recorded";
-  catalog::log_event(mapping.source, mapping.target, EventKind::kMapping, message);
-  pg::warning(message, "mysql_cdc.alter_table() with history => true starts a new history.");
+void forget_histories(catalog::SourceId source) {
+  for (const pg::Record& row : catalog::query(std::string("SELECT DISTINCT d.object_identity, d.objid, m.target::oid") +
+                                                  kDropped + " AND d.objid = m.history AND m.source_id = $2 ORDER BY 1",
+                                              {RelationRelationId, source})) {
+    catalog::execute("UPDATE mysql_cdc.mapping SET history = NULL WHERE source_id = $1 AND history = $2::oid",
+                     {source, row.oid(1)});
+    const std::string message = "history table " + row.text(0) + " was dropped, so changes are no longer recorded";
+    catalog::log_event(source, row.oid(2), EventKind::kMapping, message);
+    pg::warning(message, "mysql_cdc.alter_table() with history => true starts a new history.");
+  }
 }
 
 void follow_drops() {
-  if (!catalog::is_installed() || !catalog::is_known_version()) return;
+  if (!catalog::is_installed()) return;
   const auto sources =
       catalog::query(std::string("SELECT DISTINCT m.source_id") + kDropped + " ORDER BY 1", {RelationRelationId});
   for (const pg::Record& row : sources) {
     const auto source = static_cast<catalog::SourceId>(row.integer(0));
     catalog::lock_for_configuration(source);
-    bool unmapped = false;
     // Targets come first: a history that goes with its target is no news.
-    for (const pg::Record& dropped :
-         catalog::query(std::string("SELECT DISTINCT d.objid = m.target, m.target::oid, d.object_identity") + kDropped +
-                            " AND m.source_id = $2 ORDER BY 1 DESC",
-                        {RelationRelationId, source})) {
-      for (const catalog::Mapping& mapping : catalog::target_mappings(dropped.oid(1))) {
-        if (mapping.source != source) continue;
-        if (dropped.boolean(0)) {
-          forget_target(mapping, dropped.text(2));
-          unmapped = unmapped || mapping.kind != catalog::MappingKind::kLink;
-        } else {
-          forget_history(mapping, dropped.text(2));
-        }
-      }
-    }
-    if (unmapped) setup::forget_unused(source);
+    const bool unmapped = forget_targets(source);
+    forget_histories(source);
+    // With an older catalog this is left to ALTER EXTENSION UPDATE.
+    if (unmapped && !catalog::catalog_mismatch()) setup::forget_unused(source);
   }
 }
 

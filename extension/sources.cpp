@@ -8,6 +8,7 @@
 #include "worker/catalog/connection_options.h"
 #include "worker/catalog/foreign_server.h"
 #include "worker/catalog/slots.h"
+#include "worker/catalog/source_summary.h"
 #include "worker/catalog/sources.h"
 #include "worker/launcher.h"
 #include "worker/pg/role.h"
@@ -149,6 +150,12 @@ void remove_source(const std::string& name) {
   }
 }
 
+void pause(const std::string& name) {
+  const catalog::SourceId id = catalog::require_source_owner(name);
+  catalog::lock_for_configuration(id);
+  catalog::pause_source(id);
+}
+
 void resume(const std::string& name, bool new_server) {
   require_utf8();
   const catalog::SourceId id = catalog::configure_source(name).id;
@@ -171,6 +178,6 @@ CDC_FUNCTION(cdc_alter_source) {
 
 CDC_FUNCTION(cdc_remove_source) { cdc::extension::remove_source(call.text("source")); }
 
-CDC_FUNCTION(cdc_pause) { cdc::catalog::pause_source(cdc::catalog::configure_source(call.text("source")).id); }
+CDC_FUNCTION_FOR_ANY_CATALOG(cdc_pause) { cdc::extension::pause(call.text("source")); }
 
 CDC_FUNCTION(cdc_resume) { cdc::extension::resume(call.text("source"), call.boolean("new_server")); }

@@ -25,7 +25,7 @@ std::optional<std::string> lag(const catalog::Status& status) {
 
 void list_statuses(Call& call) {
   const Oid caller = pg::current_role();
-  for (const catalog::Source& source : catalog::all_sources()) {
+  for (const catalog::SourceSummary& source : catalog::source_summaries()) {
     if (!pg::has_rights_of(caller, source.owner) && !pg::has_rights_of(caller, ROLE_PG_READ_ALL_STATS)) continue;
     const catalog::Status status = catalog::observe(source);
     call.add_row({source.id, catalog::to_string(status.state), lag(status), status.lag_bytes,
@@ -37,4 +37,4 @@ void list_statuses(Call& call) {
 }  // namespace
 }  // namespace cdc::extension
 
-CDC_FUNCTION(cdc_source_status) { cdc::extension::list_statuses(call); }
+CDC_FUNCTION_FOR_ANY_CATALOG(cdc_source_status) { cdc::extension::list_statuses(call); }

@@ -5,6 +5,8 @@
 
 #include "worker/catalog/access.h"
 #include "worker/catalog/changes.h"
+#include "worker/catalog/version.h"
+#include "worker/setup/tracking.h"
 
 #include "worker/pg/compat.h"
 
@@ -134,11 +136,17 @@ void inspect(Node* statement) {
 
 // After the statement, which has checked the caller's rights.
 void follow_reassignment(const ReassignOwnedStmt& statement) {
-  if (!catalog::is_installed() || !catalog::is_known_version()) return;
+  if (!catalog::is_installed()) return;
   const auto role = [](const RoleSpec* name) { return pg::call([&] { return get_rolespec_oid(name, false); }); };
   for (int i = 0; i < list_length(statement.roles); ++i) {
     catalog::reassign_owned(role(list_nth_node(RoleSpec, statement.roles, i)), role(statement.newrole));
   }
+}
+
+// A target that was dropped before the update left its definitions and links behind; see dropped_tables.cpp.
+void finish_update() {
+  if (catalog::catalog_mismatch()) return;
+  for (const catalog::Source& source : catalog::all_sources()) setup::forget_unused(source.id);
 }
 
 void process_utility(PlannedStmt* plan, const char* text, bool read_only_tree, ProcessUtilityContext context,
@@ -147,10 +155,13 @@ void process_utility(PlannedStmt* plan, const char* text, bool read_only_tree, P
   // Settled beforehand, since a statement that ends its transaction may free its own tree.
   const auto* reassignment =
       IsA(plan->utilityStmt, ReassignOwnedStmt) ? castNode(ReassignOwnedStmt, plan->utilityStmt) : nullptr;
+  const bool is_update = IsA(plan->utilityStmt, AlterExtensionStmt) &&
+                         strcmp(castNode(AlterExtensionStmt, plan->utilityStmt)->extname, catalog::kExtension) == 0;
   pg::entry([&] { inspect(plan->utilityStmt); });
   (next_hook != nullptr ? next_hook : standard_ProcessUtility)(plan, text, read_only_tree, context, params, environment,
                                                                receiver, completion);
   if (reassignment != nullptr) pg::entry([&] { follow_reassignment(*reassignment); });
+  if (is_update) pg::entry(finish_update);
 }
 
 }  // namespace

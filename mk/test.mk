@@ -1,4 +1,4 @@
-# `make test` runs the unit tests, and then all that needs servers: pg_regress, pgTAP, the cases and test/e2e.
+# `make test` runs the unit tests, and then all that needs servers: pg_regress, pgTAP, the cases, test/e2e and test/upgrade.
 #
 #   SERVERS=mariadb,mysql96   the kinds of MySQL server
 #   PYTEST_ARGS='-k copy'     paths and options for pytest
@@ -13,6 +13,7 @@ REPORTS = build/reports/unit.xml build/reports/servers.xml
 test-tools:
 	@scripts/install-packages.sh test
 	@scripts/install-tools.sh $(subst $(comma), ,$(SERVERS)) promtool
+	@scripts/install-release.sh
 
 test: test-tools
 	@$(MAKE) $(SUBMAKE_FLAGS) all build/unit_tests

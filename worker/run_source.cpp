@@ -8,6 +8,7 @@
 #include "worker/catalog/access.h"
 #include "worker/catalog/connection_options.h"
 #include "worker/catalog/events.h"
+#include "worker/catalog/version.h"
 #include "worker/pg/postgres.h"
 #include "worker/pg/process.h"
 #include "worker/pg/transaction.h"
@@ -87,7 +88,12 @@ class Runner {
 
     begin_with_lock(id_);
     catalog::take_configuration_change();
-    catalog::require_known_version();
+    if (const std::optional<pg::Error> mismatch = catalog::catalog_mismatch()) {
+      pg::commit();
+      pg::log("mysql_cdc cannot start a source: " + pg::describe(*mismatch));
+      wait("waiting for ALTER EXTENSION mysql_cdc UPDATE", std::nullopt);  // which restarts the worker
+      return true;
+    }
     const std::optional<catalog::Source> source = catalog::find_source(id_);
     if (!source) {
       pg::commit();

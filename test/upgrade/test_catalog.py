@@ -63,6 +63,17 @@ def test_grants_and_views_outlast_the_update_and_a_dump(old, tmp_path):
         assert alice.rows(f"TABLE mysql_cdc.{view}") == old.rows(f"TABLE our_{view}") == []
 
 
+def test_the_update_waits_for_readers_as_lock_timeout_says(old):
+    reader = old.session()
+    with reader.connection.transaction():
+        reader.rows("TABLE mysql_cdc.events")
+        old.execute("SET lock_timeout = '300ms'")
+        with pytest.raises(errors.LockNotAvailable):
+            old.execute("ALTER EXTENSION mysql_cdc UPDATE")
+    old.execute("ALTER EXTENSION mysql_cdc UPDATE")
+    assert old.value("SHOW lock_timeout") == "300ms"
+
+
 def test_a_function_is_extended_under_its_grants_and_views(pg, tmp_path):
     pg.execute("""
         CREATE ROLE alice;

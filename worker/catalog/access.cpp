@@ -16,10 +16,6 @@ extern "C" {
 namespace cdc::catalog {
 namespace {
 
-std::string installed_version() {
-  return query("SELECT extversion FROM pg_extension WHERE extname = $1", {kExtension}).at(0).text(0);
-}
-
 // Plans are kept, and a table that was small when it was last analyzed can have a million rows a moment later.
 class CatalogSession {
  public:
@@ -39,18 +35,6 @@ class CatalogSession {
 
 bool is_installed() {
   return pg::call([] { return get_extension_oid(kExtension, true); }) != InvalidOid;
-}
-
-// An upgrade script passes through versions that are not this library's.
-bool is_known_version() { return creating_extension || installed_version() == MYSQL_CDC_VERSION; }
-
-void require_known_version() {
-  if (is_known_version()) return;
-  throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-                  "the mysql_cdc library does not know version " + installed_version() + " of the extension",
-                  "The loaded library is version " MYSQL_CDC_VERSION ".",
-                  "Run: ALTER EXTENSION mysql_cdc UPDATE TO '" MYSQL_CDC_VERSION
-                  "'; If a newer library has been installed, restart PostgreSQL instead.");
 }
 
 Oid sources_table() {

@@ -12,8 +12,6 @@ namespace cdc::catalog {
 inline constexpr const char* kExtension = "mysql_cdc";  // also the schema, the wrapper and the library
 
 bool is_installed();
-bool is_known_version();
-void require_known_version();
 Oid extension_owner();
 Oid sources_table();
 

@@ -6,14 +6,14 @@
 #include "worker/catalog/access.h"
 #include "worker/catalog/changes.h"
 #include "worker/catalog/mappings.h"
+#include "worker/catalog/source_summary.h"
+#include "worker/catalog/version.h"
 #include "worker/catalog/words.h"
 #include "worker/pg/error.h"
-#include "worker/pg/role.h"
 
 #include "worker/pg/compat.h"
 
 extern "C" {
-#include <access/xlog.h>
 #include <catalog/pg_type.h>
 #include <storage/lmgr.h>
 #include <tcop/utility.h>
@@ -25,12 +25,6 @@ namespace {
 
 constexpr std::array<std::string_view, 2> kOnError{"stop", "isolate"};
 constexpr std::array<std::string_view, 3> kOnDdl{"lenient", "evolve", "stop"};
-
-// A restore into any database makes the table anew, and a clone is a new database.
-std::string home() {
-  return std::to_string(GetSystemIdentifier()) + "/" + std::to_string(MyDatabaseId) + "/" +
-         std::to_string(sources_table());
-}
 
 std::vector<Source> select_sources(const std::string& condition, const pg::Param& value) {
   std::vector<Source> sources;
@@ -64,7 +58,7 @@ OnDdl parse_on_ddl(std::string_view text) { return static_cast<OnDdl>(parse_word
 
 std::optional<Source> find_source(SourceId id) {
   if (!is_installed()) return std::nullopt;
-  require_known_version();
+  require_supported_catalog();
   return only(select_sources("id = $1", id));
 }
 
@@ -195,20 +189,13 @@ bool is_locked_for_configuration(SourceId id) {
 }
 
 Source require_source(std::string_view name) {
-  const std::optional<Source> source = find_source(name);
-  if (!source) {
-    throw pg::Error(ERRCODE_UNDEFINED_OBJECT, "source \"" + std::string(name) + "\" does not exist", {},
-                    "The view mysql_cdc.sources lists the sources, and mysql_cdc.add_source() adds one.");
-  }
-  if (!pg::has_rights_of(pg::current_role(), source->owner)) {
-    throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE, "must be owner of source \"" + source->name + "\"", {},
-                    "Call this as the role that added the source, or as a member of it.");
-  }
+  const std::optional<Source> source = only(select_sources("id = $1", require_source_owner(name)));
+  if (!source) throw pg::Error(ERRCODE_UNDEFINED_OBJECT, "the source has been removed by another transaction");
   return *source;
 }
 
 Source configure_source(std::string_view name) {
-  const SourceId id = require_source(name).id;
+  const SourceId id = require_source_owner(name);
   lock_for_configuration(id);
   return select_sources("id = $1", id).at(0);
 }

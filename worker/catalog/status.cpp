@@ -3,6 +3,7 @@
 
 #include "worker/catalog/shared.h"
 #include "worker/catalog/slots.h"
+#include "worker/catalog/version.h"
 #include "worker/catalog/words.h"
 
 #include "worker/pg/postgres.h"
@@ -44,7 +45,7 @@ void publish_status(const Status& status) {
   slot.lag_bytes = status.lag_bytes;
 }
 
-Status observe(const Source& source) {
+Status observe(const SourceSummary& source) {
   // Asked first: a slot that is still missing afterwards will not come.
   const bool settled = !is_preloaded() || all_scouted();
   const std::optional<Status> published = slot_status(source.id);
@@ -52,7 +53,10 @@ Status observe(const Source& source) {
   status.last_error = storable(status.last_error);
   status.caught_up = status.caught_up && status.state == State::kStreaming && !source.paused;
   if (status.current_as_of == 0) status.current_as_of = last_committed_at(source.id);
-  if (source.paused) {
+  if (const std::optional<pg::Error> mismatch = catalog_mismatch()) {
+    status.state = source.paused ? State::kPaused : State::kFailed;
+    status.last_error = pg::describe(*mismatch);
+  } else if (source.paused) {
     status.state = State::kPaused;
   } else if (!published && settled) {
     status.state = State::kFailed;
@@ -61,6 +65,10 @@ Status observe(const Source& source) {
     status.state = State::kStarting;
   }
   return status;
+}
+
+Status observe(const Source& source) {
+  return observe(SourceSummary{source.id, source.owner, source.paused, source.version});
 }
 
 std::string_view to_string(State state) {

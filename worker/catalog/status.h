@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "worker/catalog/source_summary.h"
 #include "worker/catalog/sources.h"
 
 namespace cdc::catalog {
@@ -24,7 +25,9 @@ struct Status {
 };
 
 void publish_status(const Status& status);  // for this worker's source
-// The state as users see it: the catalog decides whether it is paused, and a source with no slot has failed.
+// The state as users see it: the catalog decides whether it is paused, and a source that has no slot, or waits for an
+// update of the extension, has failed.
+Status observe(const SourceSummary& source);
 Status observe(const Source& source);
 std::string_view to_string(State state);
 
