@@ -1,5 +1,6 @@
 // add_source, alter_source, remove_source, pause and resume. They talk to MySQL before they take the source's lock, so
 // that a slow server does not hold up the worker.
+#include <algorithm>
 #include <string>
 
 #include "extension/call.h"
@@ -156,11 +157,24 @@ void pause(const std::string& name) {
   catalog::pause_source(id);
 }
 
+// A clone of a database, or its restored dump, has the server id of the original, and the two would end each other's
+// connections. This sees to an original in the same cluster, and worker/source/server_id.cpp to one elsewhere.
+void leave_server_id_to_original(catalog::Source source) {
+  const std::vector<catalog::SourceId> at_home = catalog::sources_at_home();
+  if (std::ranges::count(at_home, source.id) != 0 || !catalog::is_server_id_of_another_database(source.server_id))
+    return;
+  source.server_id = source::random_server_id();
+  catalog::update_source(source);
+  pg::notice("source \"" + source.name + "\" now has server_id " + std::to_string(source.server_id) +
+             ", since another database uses its former one");
+}
+
 void resume(const std::string& name, bool new_server) {
   require_utf8();
-  const catalog::SourceId id = catalog::configure_source(name).id;
-  catalog::resume_source(id, new_server);
-  require_worker(id);
+  const catalog::Source source = catalog::configure_source(name);
+  leave_server_id_to_original(source);
+  catalog::resume_source(source.id, new_server);
+  require_worker(source.id);
 }
 
 }  // namespace

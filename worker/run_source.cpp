@@ -8,6 +8,7 @@
 #include "worker/catalog/access.h"
 #include "worker/catalog/connection_options.h"
 #include "worker/catalog/events.h"
+#include "worker/catalog/slots.h"
 #include "worker/catalog/version.h"
 #include "worker/pg/postgres.h"
 #include "worker/pg/process.h"
@@ -99,6 +100,7 @@ class Runner {
       pg::commit();
       return false;
     }
+    catalog::note_server_id(source->server_id);
     name_ = source->name;
     on_error_ = source->on_error;
     health_.configure(source->version);

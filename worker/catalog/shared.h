@@ -20,6 +20,7 @@ struct Slot {
   bool reserved = false;       // by a transaction that has not ended
   std::uint64_t requests = 0;  // grows whenever a worker is wanted, so that one that is leaving does not miss it
   TimestampTz start_after = 0;
+  std::uint32_t server_id = 0;  // as its worker last read it
   int pid = 0;
   Latch* latch = nullptr;
   std::atomic<bool> changed = false;  // the worker reads it without the lock

@@ -124,6 +124,13 @@ void terminate_workers(Oid database) {
   }
 }
 
+bool is_server_id_of_another_database(std::uint32_t server_id) {
+  if (!is_preloaded()) return false;
+  const Lock lock;
+  return std::ranges::any_of(
+      slots, [&](const Slot& slot) { return slot.database != MyDatabaseId && slot.server_id == server_id; });
+}
+
 void become_launcher() {
   const pg_on_exit_callback leave = [](int, Datum) {
     const Lock lock;
@@ -187,6 +194,11 @@ bool claim_slot(WorkerId id) {
   slot->version = 0;
   own_slot = slot;
   return true;
+}
+
+void note_server_id(std::uint32_t server_id) {
+  const Lock lock;
+  own_slot->server_id = server_id;
 }
 
 bool slot_is_reserved() {

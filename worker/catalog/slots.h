@@ -31,6 +31,7 @@ void settle_slot(WorkerId id);  // also tells the worker of a change
 void free_slot(WorkerId id);    // unless it has a worker
 void tell_workers(std::optional<Oid> database);
 void terminate_workers(Oid database);
+bool is_server_id_of_another_database(std::uint32_t server_id);
 
 // For the launcher.
 void become_launcher();
@@ -46,6 +47,7 @@ void note_all_scouted();
 
 // For a worker.
 bool claim_slot(WorkerId id);  // false if the slot is gone or has a worker; the claim ends with the process
+void note_server_id(std::uint32_t server_id);
 bool slot_is_reserved();
 std::uint64_t slot_requests();
 bool give_up_slot(std::uint64_t requests);  // false if there have been more requests since
