@@ -1,7 +1,9 @@
-"""Roles that may write or read every table get no further with the extension's own."""
+"""What PostgreSQL's predefined roles may do with the extension's own tables and views."""
+
+import re
 
 import pytest
-from harness import poll
+from harness import REPOSITORY, Cdc, poll
 from harness.mysql import PASSWORD
 from harness.refusals import refused
 
@@ -57,6 +59,19 @@ def test_pg_write_all_data_cannot_write_them(my, pg, linked, replication_role):
 
     my.execute("DELETE FROM parent WHERE code = 'a'")
     linked.assert_equal()
+
+
+def test_the_documented_monitoring_role_reads_every_view(my, pg, cdc):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    cdc.follow("t")
+    my.execute("ALTER TABLE t ADD v INT")
+    cdc.wait()
+    blocks = re.findall(r"```sql\n(.*?)```", (REPOSITORY / "docs/security.md").read_text(), re.DOTALL)
+    pg.execute("CREATE ROLE monitor LOGIN;" + next(block for block in blocks if "TO monitor;" in block))
+    monitor = Cdc(my, pg.session("monitor"))
+    assert monitor.events() == cdc.events() != []
+    assert monitor.status()["source"] == monitor.table_status("t")["source"] == "src"
+    assert 'source="src"' in monitor.call("metrics")
 
 
 def test_pg_read_all_data_finds_no_password_in_them(pg, linked):

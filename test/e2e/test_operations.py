@@ -1,5 +1,6 @@
 """What an operator does around running sources: dumps, clones, standbys, upgrades and monitoring."""
 
+import json
 import os
 import re
 import shutil
@@ -136,9 +137,11 @@ def test_a_clone_is_paused_and_the_original_goes_on(my, pg, cdc):
     cdc.assert_equal("t")
     assert clone.status()["state"] == "paused"
 
-    clone.call("alter_source", "src", server_id=77)
     clone.resume()
+    assert clone.status()["server_id"] != cdc.status()["server_id"]
+    my.execute("INSERT INTO t VALUES (2)")
     clone.assert_equal("t")
+    cdc.assert_equal("t")
 
 
 def test_a_database_can_be_renamed(my, pg, cdc):
@@ -294,6 +297,30 @@ def test_the_example_alerts_pass_promtool(pg, tmp_path):
         assert f"# TYPE {name} " in pg.value("SELECT mysql_cdc.metrics()")
     (tmp_path / "rules.yml").write_text(rules)
     promtool("check", "rules", tmp_path / "rules.yml")
+
+
+def test_only_a_failed_table_alerts(my, pg, cdc, tmp_path):
+    my.execute("CREATE TABLE gone (id INT PRIMARY KEY); CREATE TABLE broken (id INT PRIMARY KEY)")
+    cdc.add_source(on_error="isolate")
+    cdc.add_database()
+    cdc.wait()
+    pg.execute(f"ALTER TABLE {my.name}.broken ADD CHECK (id < 0)")
+    my.execute("DROP TABLE gone; INSERT INTO broken VALUES (1)")
+    poll(lambda: {row["state"] for row in cdc.mappings()}, {"dropped", "failed"})
+
+    (rules,) = re.findall(r"```yaml\n(groups:.*?)```", (REPOSITORY / "docs/operations.md").read_text(), re.DOTALL)
+    (tmp_path / "rules.yml").write_text(rules)
+    samples = [
+        line.rpartition(" ") for line in cdc.call("metrics").splitlines() if "_table_" in line and line[0] != "#"
+    ]
+    name = f"{my.name}.broken"
+    table = f'source="src",source_table="{name}",state="failed",target="{name}"'
+    alert = f'ALERTS{{alertname="CdcTableFailed",alertstate="firing",{table}}}'
+    check = {"expr": 'ALERTS{source_table!=""}', "eval_time": "10m", "exp_samples": [{"labels": alert, "value": 1}]}
+    series = [{"series": labels, "values": f"{value}+0x20"} for labels, _, value in samples]
+    test = {"interval": "1m", "input_series": series, "promql_expr_test": [check]}
+    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": ["rules.yml"], "tests": [test]}))
+    promtool("test", "rules", tmp_path / "test.yml")
 
 
 def test_the_manual_has_every_setting_and_function(pg):
