@@ -201,7 +201,13 @@ void resync(const Call& call) {
 
 void remove_table(const Call& call) {
   const pg::AsRole caller(pg::current_role());
-  setup::remove_target(lock_target(call));
+  const setup::RelationName name = setup::name_of(call.oid("target"));
+  const auto routes = catalog::routes_without_tables(name.schema, name.name);
+  if (routes.empty() || !catalog::target_mappings(call.oid("target")).empty()) setup::remove_target(lock_target(call));
+  for (const catalog::Rule& route : routes) {
+    if (const auto source = catalog::find_source(route.source)) catalog::configure_source(source->name);
+    setup::remove_rule(route);
+  }
 }
 
 void remove_rule(const Call& call, MappingKind kind, const char* subject) {

@@ -62,6 +62,8 @@ CREATE TABLE rule (
   -- Where the binlog ended when the source's tables were last listed for the rule.
   listed_at text NOT NULL DEFAULT '',
   listed_server text NOT NULL DEFAULT '',
+  -- A database's tables that remove_table or the DROP of a target took out. No change of the patterns brings them back.
+  removed_tables text[] NOT NULL DEFAULT '{}',
   UNIQUE (source_id, kind, subject)
 );
 

@@ -60,12 +60,58 @@ SELECT
   p.failure AS last_error,
   m.deleted_at_column,
   m.history,
-  m.query
+  m.query,
+  -- The same test as find_live_view() in worker/setup/live_view.cpp.
+  (SELECT v.oid::regclass
+   FROM pg_catalog.pg_depend d
+   JOIN pg_catalog.pg_rewrite r ON r.tableoid = d.classid AND r.oid = d.objid
+   JOIN pg_catalog.pg_class v ON v.oid = r.ev_class
+   JOIN pg_catalog.pg_class t ON t.oid = d.refobjid
+   WHERE d.refclassid = 'pg_catalog.pg_class'::regclass AND d.refobjid = m.target::oid AND m.deleted_column IS NOT NULL
+     AND pg_catalog.obj_description(v.oid, 'pg_class')
+       = 'The rows that are not marked as deleted. mysql_cdc knows the view by this comment.'
+     AND pg_catalog.pg_has_role(v.relowner, t.relowner, 'USAGE')
+   ORDER BY v.oid LIMIT 1) AS live_view,
+  (SELECT pg_catalog.jsonb_object_agg(c.source_column, c.target_column)
+   FROM ROWS FROM (pg_catalog.unnest(m.source_columns), pg_catalog.unnest(m.target_columns))
+     c (source_column, target_column)
+   WHERE pg_catalog.lower(c.source_column) <> pg_catalog.lower(c.target_column)) AS renamed_columns
 FROM visible_source s
 JOIN mapping m ON m.source_id = s.id
 JOIN mapping_progress p ON p.mapping_id = m.id
 WHERE m.kind <> 'link';
 COMMENT ON VIEW tables IS 'each mapping with its target, delete mode, state and counts';
+
+CREATE OR REPLACE VIEW rules WITH (security_barrier) AS
+SELECT
+  s.name AS source,
+  r.kind,
+  CASE r.kind WHEN 'database' THEN r.subject END AS database,
+  CASE r.kind WHEN 'route' THEN r.subject END AS pattern,
+  -- A route keeps to the target that it has, which may have been renamed.
+  CASE r.kind WHEN 'route' THEN coalesce(
+    (SELECT pg_catalog.quote_ident(n.nspname) || '.' || pg_catalog.quote_ident(c.relname)
+     FROM mapping m
+     JOIN pg_catalog.pg_class c ON c.oid = m.target::oid
+     JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+     WHERE m.source_id = r.source_id AND m.rule_id = r.id LIMIT 1),
+    pg_catalog.quote_ident(r.target_schema) || '.' || pg_catalog.quote_ident(r.target_table))
+  END COLLATE "default" AS target,
+  CASE r.kind WHEN 'database' THEN r.target_schema END AS target_schema,
+  r.on_delete,
+  r.include,
+  r.exclude,
+  r.removed_tables,
+  r.copy_indexes,
+  r.history,
+  r.adopt,
+  r.lowercase,
+  r.deleted_column,
+  r.deleted_at_column,
+  r.owner
+FROM visible_source s
+JOIN rule r ON r.source_id = s.id;
+COMMENT ON VIEW rules IS 'each add_database and add_route with its present settings';
 
 CREATE OR REPLACE VIEW events WITH (security_barrier) AS
 SELECT e.at, s.name AS source, e.target, e.kind, e.message

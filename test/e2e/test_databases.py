@@ -51,28 +51,23 @@ def test_odd_names_stay_names(my, pg):
 
 
 @pytest.mark.one_server
-def test_names_that_collide_fail_one_table_and_hold_up_no_other(cdc, my, pg):
-    long = "x" * 63
-    create(my, "Case", "case", long + "a", long + "b", "t", "t_live", "t_history")
+def test_a_name_that_a_users_view_has_fails_one_table_and_holds_up_no_other(cdc, my, pg):
+    pg.execute(f"CREATE SCHEMA {my.name}; CREATE VIEW {my.name}.a AS SELECT 1; CREATE VIEW {my.name}.b AS SELECT 1")
+    create(my, "a", "t")
     cdc.add_database(on_delete="soft")
-    create(my, "CASE")
-    my.execute("INSERT INTO t VALUES (2); INSERT INTO `case` VALUES (2); INSERT INTO `CASE` VALUES (3)")
+    create(my, "b")
+    my.execute("INSERT INTO t VALUES (2)")
     cdc.poll(lambda: pg.value(f"SELECT count(*) FROM {my.name}.t"), 2)
-    failed = {row["source_table"].partition(".")[2]: row["last_error"] for row in cdc.mappings() if not row["target"]}
-    assert sorted(failed) == ["CASE", "case", "t_live", long + "b"]
-    assert all(states(cdc)[table] == "failed" for table in failed)
-    assert "already the target of" in failed["case"] and "is not a table" in failed["t_live"]
-    assert sum("cannot be mapped" in notice for notice in pg.notices) == 3
-    assert pg.value(f'SELECT count(*) FROM {my.name}."case" WHERE id > 1') == 0
+    assert states(cdc) == {"a": "failed", "b": "failed", "t": "streaming"}
+    assert "is not a table" in cdc.table_status("b")["last_error"]
+    assert sum("cannot be mapped" in notice for notice in pg.notices) == 1
     with pytest.raises(psycopg.Error, match="failed"):
         cdc.wait()
-    with refused("42P07", "t_history already exists", "Rename"):
-        cdc.call("alter_table", f"{my.name}.t", history=True)
 
-    pg.execute(f'ALTER TABLE {my.name}."case" RENAME TO first; ALTER VIEW {my.name}.case_live RENAME TO first_live')
-    alter(cdc, exclude="CASE|x+b|t_live")
+    pg.execute(f"DROP VIEW {my.name}.a")
+    alter(cdc, exclude="b")
     cdc.assert_equal()
-    assert states(cdc) == dict.fromkeys(["Case", "case", long + "a", "t", "t_history"], "streaming")
+    assert states(cdc) == {"a": "streaming", "t": "streaming"}
 
 
 @pytest.mark.servers("mariadb")

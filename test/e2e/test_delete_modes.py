@@ -159,12 +159,10 @@ def test_a_source_column_is_never_a_mark(cdc, pg):
 
 
 @pytest.mark.one_server
-def test_a_later_clash_fails_the_table_until_the_marks_are_renamed(cdc, pg):
+def test_a_later_clash_moves_the_mark_aside(cdc, pg):
     target = cdc.follow("t", on_delete="soft")
     delete(cdc, 1)
     cdc.my.execute("ALTER TABLE t ADD is_deleted INT DEFAULT 1; INSERT INTO t VALUES (6, 6, 0)")
-    error = cdc.poll(lambda: cdc.table_status("t")["last_error"] or cdc.status()["last_error"])
-    pg.execute(statement_in(error))
     cdc.assert_equal()
     assert ids(pg, target, "_cdc_deleted") == [1]
     assert pg.column(f"SELECT is_deleted FROM {target}_live ORDER BY id") == [1, 1, 1, 1, 0]

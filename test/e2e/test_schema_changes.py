@@ -215,19 +215,6 @@ def test_an_existing_target_keeps_its_own_types(my, pg, cdc):
 
 
 @pytest.mark.one_server
-def test_a_column_named_as_a_mark_fails_only_its_table(my, cdc):
-    my.execute("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE u (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
-    target = cdc.follow("t", on_delete="soft")
-    other = cdc.follow("u")
-    my.execute("ALTER TABLE t ADD is_deleted INT DEFAULT 1; INSERT INTO u VALUES (1)")
-    cdc.poll(lambda: cdc.pg.value(f"SELECT count(*) FROM {other}"), 1)
-    assert "set_delete_mode" in cdc.table_status("t")["last_error"]
-    cdc.call("set_delete_mode", target, "soft", "_cdc_deleted", "_cdc_deleted_at")
-    cdc.call("resync", target)
-    cdc.assert_equal()
-
-
-@pytest.mark.one_server
 def test_a_query_outlives_changes_to_other_columns(my, pg, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY, wide INT, high INT, other INT); INSERT INTO t VALUES (1, 2, 3, 4)")
     target = cdc.follow("t", query="SELECT id, wide - high AS gap FROM t")

@@ -100,8 +100,7 @@ def test_relations_that_cannot_be_targets(cdc, pg):
         CREATE TABLE whole (LIKE tmp INCLUDING ALL) PARTITION BY RANGE (id);
         CREATE TABLE part PARTITION OF whole DEFAULT;
         CREATE TABLE twice (id int PRIMARY KEY, "NAME" text, "nAme" text);
-        CREATE TABLE flag (LIKE tmp INCLUDING ALL, is_deleted text); CREATE VIEW taken_live AS SELECT 1;
-        CREATE TABLE noted_history (id int)""")
+        CREATE TABLE flag (LIKE tmp INCLUDING ALL, is_deleted text);""")
     cdc.add_table("t", target="whole")
     for target, sqlstate, message, hint in [
         ("v", "42809", "view public.v is not a table", "another target"),
@@ -119,8 +118,6 @@ def test_relations_that_cannot_be_targets(cdc, pg):
         ("part", "42710", "shares its rows", "another target"),
         ("twice", "42702", "matches both", "Rename"),
         ("flag", "42804", "cannot be a mark", "deleted_column"),
-        ("taken", "42P07", "taken_live already exists", "Rename"),
-        ("noted", "42P07", "noted_history already exists", "Rename"),
         ("a.b.c", "42602", "not a table's name", "schema.table"),
         ("a b", "42602", "not a table's name", "double quotes"),
         ("", "42602", "not a table's name", "schema.table"),
@@ -133,6 +130,7 @@ def test_relations_that_cannot_be_targets(cdc, pg):
 
 def test_wrong_arguments(cdc, pg):
     cdc.my.execute(f"CREATE VIEW v AS SELECT 1; CREATE TABLE long_names ({'a' * 63}x INT, {'a' * 63}y INT)")
+    pg.execute(f"CREATE TABLE one_column ({'a' * 63} int)")
     cdc.add_source()
     with refused("42704", "nobody", "."):
         cdc.call("add_table", "nobody", "a.b")
@@ -142,8 +140,8 @@ def test_wrong_arguments(cdc, pg):
     for name in ("missing", "v", "T"):
         with refused("42P01", "the source has no table", "SELECT"):
             cdc.add_table(name)
-    with refused("42701", "would both become", "Rename"):
-        cdc.add_table("long_names")
+    with refused("42703", "has no column", "ADD COLUMN"):
+        cdc.add_table("long_names", target="one_column")
     with refused("22023", "on_delete", "soft"):
         cdc.add_table("t", on_delete="gentle")
     with refused("22004", "on_delete", ""):

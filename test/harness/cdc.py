@@ -15,6 +15,10 @@ def _split_source_table(text):
     return tuple(part[1:-1].replace("``", "`") if part.startswith("`") else part for part in parts)
 
 
+def _needs_another_name(column):
+    return len(column.encode()) > 63 or column.lower() in ("cmax", "cmin", "ctid", "tableoid", "xmax", "xmin")
+
+
 class Cdc:
     """`table` is always the bare name of a table in `my`, and `target` the text of a regclass."""
 
@@ -114,8 +118,12 @@ class Cdc:
             if self._is_shard(row) and "_cdc_table" not in where:
                 shard = pgsql.SQL(" AND _cdc_source = {} AND _cdc_table = {}").format(self.source, row["source_table"])
                 live += shard.as_string(self.pg.connection)
+            # Only where PostgreSQL cannot take a name is the extension's word taken for it.
+            renamed = {
+                name: chosen for name, chosen in (row.get("renamed_columns") or {}).items() if _needs_another_name(name)
+            }
             with mysql.MySQLSession(self.my.server, database) as my:
-                compare.assert_rows_equal(my, name, self.pg, row["target"], f"{live} AND ({where})", columns)
+                compare.assert_rows_equal(my, name, self.pg, row["target"], f"{live} AND ({where})", columns, renamed)
 
     def _is_shard(self, mapping):
         return self.pg.value(

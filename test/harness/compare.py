@@ -140,7 +140,7 @@ class _Pair:
         return f"({self.kind.target_sql.format(name)})::text"
 
 
-def _pairs(my, table, pg, target, only=None):
+def _pairs(my, table, pg, target, only=None, renamed=None):
     columns = my.dicts(
         """SELECT column_name AS name, data_type AS data_type, column_type AS column_type, is_nullable AS nullable,
                   numeric_precision AS digits, numeric_scale AS scale
@@ -159,7 +159,8 @@ def _pairs(my, table, pg, target, only=None):
         name = column["name"]
         if only is not None and name not in only:
             continue
-        matches = [a for a in attributes if a[0] == name] or [a for a in attributes if a[0].lower() == name.lower()]
+        wanted = (renamed or {}).get(name, name)
+        matches = [a for a in attributes if a[0] == wanted] or [a for a in attributes if a[0].lower() == wanted.lower()]
         assert matches, f"{target} has no column for {name}, only {[a[0] for a in attributes]}"
         target_name, target_type, not_null = matches[0]
         pairs.append(_Pair(name, target_name, target_type, not_null or column["nullable"] == "NO", _kind(column)))
@@ -194,9 +195,12 @@ def _describe(title, rows):
     return f"\n{rows.total()} {title}" + "".join(f"\n    {sample}" for sample in samples)
 
 
-def assert_rows_equal(my, table, pg, target, where="true", columns=None):
-    """The rows of `target` that pass `where` are those of `table`, in all of its columns or the given ones."""
-    pairs = _pairs(my, table, pg, target, columns)
+def assert_rows_equal(my, table, pg, target, where="true", columns=None, renamed=None):
+    """The rows of `target` that pass `where` are those of `table`, in all of its columns or the given ones.
+
+    Columns are paired by name, but for those in `renamed`, which gives the target's name for each.
+    """
+    pairs = _pairs(my, table, pg, target, columns, renamed)
     expected, actual = _source_rows(my, table, pairs), _target_rows(pg, target, pairs, where)
     if expected.items() != actual.items():
         raise AssertionError(

@@ -13,7 +13,7 @@ std::vector<Rule> select_rules(const std::string& condition, const std::vector<p
   for (const auto& row : catalog::query(
            "SELECT id, source_id, kind = 'route', subject, owner::oid, target_schema, target_table, include, exclude, "
            "copy_indexes, on_delete, history, adopt, lowercase, deleted_column, deleted_at_column, listed_at, "
-           "listed_server "
+           "listed_server, removed_tables "
            "FROM mysql_cdc.rule WHERE " +
                condition + " ORDER BY id",
            params)) {
@@ -34,7 +34,8 @@ std::vector<Rule> select_rules(const std::string& condition, const std::vector<p
                                  .deleted_column = row.text(14),
                                  .deleted_at_column = row.text(15)},
                      .listed_at = binlog::parse_position(row.text(16)).value_or(binlog::Position{}),
-                     .listed_server = row.text(17)});
+                     .listed_server = row.text(17),
+                     .removed_tables = row.texts(18)});
   }
   return rules;
 }
@@ -75,6 +76,27 @@ void update_rule(const Rule& rule) {
        rule.options.adopt});
 }
 
+void note_removed(RuleId id, const std::string& table) {
+  execute(
+      "UPDATE mysql_cdc.rule SET removed_tables = array_append(removed_tables, $2::text)"
+      " WHERE id = $1 AND $2 <> ALL (removed_tables)",
+      {id, table});
+}
+
+bool keep_out_of_database(MappingId id) {
+  const auto rows = query(R"(
+      SELECT r.id, m.table_name
+      FROM mysql_cdc.mapping m
+      JOIN mysql_cdc.rule r ON (r.source_id, r.kind, r.subject) = (m.source_id, 'database', m.database_name)
+      WHERE m.id = $1 AND m.kind IN ('table', 'database')
+        AND NOT EXISTS (SELECT FROM mysql_cdc.mapping o
+                        WHERE (o.source_id, o.database_name, o.table_name) = (m.source_id, m.database_name, m.table_name)
+                          AND o.rule_id = r.id AND o.id <> m.id))",
+                          {id});
+  if (!rows.empty()) note_removed(static_cast<RuleId>(rows[0].integer(0)), rows[0].text(1));
+  return !rows.empty();
+}
+
 void note_listing(RuleId id, const binlog::Position& position, const std::string& server) {
   execute("UPDATE mysql_cdc.rule SET listed_at = $2, listed_server = $3 WHERE id = $1",
           {id, binlog::to_string(position), server});
@@ -91,6 +113,13 @@ std::vector<Mapping> rule_mappings(const Rule& rule) {
   auto mappings = source_mappings(rule.source);
   std::erase_if(mappings, [&](const Mapping& mapping) { return mapping.rule != rule.id; });
   return mappings;
+}
+
+std::vector<Rule> routes_without_tables(const std::string& target_schema, const std::string& target_table) {
+  return select_rules(
+      "kind = 'route' AND target_schema = $1 AND target_table = $2"
+      " AND NOT EXISTS (SELECT FROM mysql_cdc.mapping WHERE rule_id = rule.id AND target IS NOT NULL)",
+      {target_schema, target_table});
 }
 
 }  // namespace cdc::catalog

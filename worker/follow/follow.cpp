@@ -7,9 +7,11 @@
 
 #include "worker/catalog/access.h"
 #include "worker/catalog/ddl_state.h"
+#include "worker/catalog/former_names.h"
 #include "worker/catalog/rules.h"
 #include "worker/follow/refit.h"
 #include "worker/follow/rename.h"
+#include "worker/follow/reused_name.h"
 #include "worker/follow/surroundings.h"
 #include "worker/follow/tables.h"
 #include "worker/pg/role.h"
@@ -225,6 +227,7 @@ bool needs_consent(const Context& context, const schema::Statement& statement) {
   if (alter != nullptr && !alter->new_name && alter->clauses.empty()) return false;
   const pg::AsRole role(catalog::extension_owner());
   return std::ranges::any_of(affected(context, statement), [&](const Known& known) {
+    if (is_former_name(context, known.name)) return !std::holds_alternative<schema::DropTables>(statement);
     return !is_idle_create(statement, known) && std::ranges::any_of(known.mappings, [](const Mapping& mapping) {
       return mapping.kind != catalog::MappingKind::kLink && mapping.target != 0;
     });
@@ -257,6 +260,7 @@ void reread(const Context& context, const std::vector<TableName>& names, const s
   if (!names.empty()) return read(context, names, reason, IfGone::kDrop);
   std::set<TableName> all;
   for (const TableName& name : catalog::tracked_names(context.source.id)) all.insert(name);
+  for (const TableName& name : catalog::former_names(context.source.id)) all.insert(name);
   for (const catalog::Rule& rule : catalog::source_rules(context.source.id)) {
     for (const TableName& name : setup::covered_tables(context.connection(), rule)) all.insert(name);
   }

@@ -31,6 +31,7 @@ struct Context {
   // The event has an error code or is flagged as thread-specific, so that it may have been carried out only in part,
   // or on a temporary table that hides a mapped one.
   bool doubtful = false;
+  TimestampTz committed_at = 0;  // on the source's clock
 };
 
 // Whether the statement may touch a tracked or mapped table, or make one that a rule covers. It is asked for every DDL

@@ -17,6 +17,7 @@
 #include "worker/pg/transaction.h"
 #include "worker/schema/text.h"
 
+#include "worker/setup/column_names.h"
 #include "worker/setup/joining.h"
 
 namespace cdc::follow {
@@ -182,7 +183,11 @@ void refit(const Context& context, Mapping mapping, const Change& change) {
     mapping.failure.clear();
   }
   Shapes shapes;
-  if (!or_fail(mapping, [&] { shapes = shapes_of(mapping, change); })) return;
+  const auto find_shapes = [&] {
+    setup::make_room_for_columns(mapping, change.after);
+    shapes = shapes_of(mapping, change);
+  };
+  if (!or_fail(mapping, find_shapes)) return;
   if (!mapping.failure.empty()) {
     // The target of a failed mapping follows as far as it can; resync() does the rest.
     or_fail(mapping, [&] { refit_target(context, mapping, change, shapes); });

@@ -4,14 +4,17 @@
 #include <map>
 
 #include "worker/catalog/ddl_state.h"
+#include "worker/catalog/former_names.h"
 #include "worker/catalog/rules.h"
 #include "worker/follow/refit.h"
+#include "worker/follow/reused_name.h"
 #include "worker/follow/tables.h"
 #include "worker/follow/target.h"
 #include "worker/schema/alter.h"
 #include "worker/setup/patterns.h"
 #include "worker/setup/rename.h"
 #include "worker/setup/tracking.h"
+#include "worker/source/tables.h"
 
 namespace cdc::follow {
 namespace {
@@ -51,6 +54,42 @@ void redirect_foreign_keys(const Context& context, const Names& former) {
   }
 }
 
+// Mappings that left a name in an earlier statement return before this one moves others there.
+void return_to_names(const Context& context, const Names& former) {
+  for (const auto& [to, from] : former) {
+    const Known newcomer = look_up(context, from);
+    // A table that is renamed back brings its mappings itself.
+    for (const Mapping& mapping : newcomer.mappings) {
+      if (!newcomer.ahead) catalog::forget_former_name(mapping.id, to);
+    }
+    if (!is_former_name(context, to) || look_up(context, to).ahead) continue;
+    if (newcomer.is_current()) {
+      return_to_name(context, to, &newcomer.tracked->table);
+    } else {
+      const auto found = source::read_tables(context.connection(), std::vector{to}).at(0).found;
+      return_to_name(context, to, found ? &found->table : nullptr);
+    }
+  }
+}
+
+// A table that the user took out of a database's rule stays out under its new name, unless that name is mapped.
+void keep_removed_tables_out(const Context& context, const Names& former) {
+  const auto rules = catalog::source_rules(context.source.id);
+  for (const auto& [to, from] : former) {
+    const bool removed = std::ranges::any_of(rules, [&name = from](const catalog::Rule& rule) {
+      return rule.subject == name.database && std::ranges::count(rule.removed_tables, name.table) != 0;
+    });
+    if (!removed || is_former_name(context, to)) continue;
+    const auto mappings = catalog::table_mappings(context.source.id, to);
+    for (const catalog::Rule& rule : rules) {
+      if (rule.kind == MappingKind::kDatabase && setup::covers(rule, to) &&
+          std::ranges::count(mappings, rule.id, &Mapping::rule) == 0) {
+        catalog::note_removed(rule.id, to.table);
+      }
+    }
+  }
+}
+
 class Rename {
  public:
   Rename(const Context& context, const Names& former) : context_(context), former_(former) {
@@ -73,12 +112,19 @@ class Rename {
   }
 
  private:
-  // Two tables that add_table mapped each keep their own target, whatever names they trade.
+  // Whether the name is one of several that tables only trade among themselves.
+  bool is_traded(const TableName& name) const {
+    auto step = former_.find(name);
+    while (step != former_.end() && step->second != name) step = former_.find(step->second);
+    return step != former_.end();
+  }
+
+  // Tables that add_table mapped each keep their own target when they trade names.
   bool stays_with_name(const Mapping& mapping) const {
     const auto newcomer = former_.find(mapping.table);
     if (newcomer == former_.end()) return false;
     const Known& other = known_.at(newcomer->second);
-    return mapping.kind != MappingKind::kTable || other.ahead ||
+    return mapping.kind != MappingKind::kTable || other.ahead || !is_traded(mapping.table) ||
            std::ranges::count(other.mappings, MappingKind::kTable, &Mapping::kind) == 0;
   }
 
@@ -105,6 +151,10 @@ class Rename {
       target.execute("UPDATE " + target.name() + " SET " + catalog::kRouteTableColumn + " = " +
                      pg::quote_text(schema::display(to)) + " WHERE " + target.own_rows());
     });
+    // A route's target does not depend on the names of its tables.
+    if (mapping.kind != MappingKind::kRoute && !former_.contains(mapping.table)) {
+      catalog::note_former_name(mapping.id, mapping.table, context_.committed_at);
+    }
     mapping.table = to;
     mapping.rule = rule;
     catalog::update_mapping(mapping);
@@ -177,6 +227,8 @@ std::optional<TableName> put_aside_from(const TableName& name) {
 
 void rename_tables(const Context& context, std::span<const schema::RenameTables::Step> steps) {
   const Names former = former_names(steps);
+  keep_removed_tables_out(context, former);
+  return_to_names(context, former);
   redirect_foreign_keys(context, former);
   Rename(context, former).run();
   setup::forget_unused(context.source.id);

@@ -1,7 +1,8 @@
 // Renames of source tables. What counts is where each table is when the statement ends, not the steps on the way.
 //
 // A mapping goes with its table, unless another table takes the name in the same statement: that is a swap, as by
-// gh-ost and pt-online-schema-change, and the target stays with the name and resyncs.
+// gh-ost and pt-online-schema-change, and the target stays with the name and resyncs. If the name is taken in a later
+// statement, the mapping returns to it then: see reused_name.h.
 #pragma once
 
 #include <span>

@@ -5,6 +5,7 @@
 #include "worker/catalog/ddl_state.h"
 #include "worker/catalog/events.h"
 #include "worker/follow/refit.h"
+#include "worker/follow/reused_name.h"
 #include "worker/setup/joining.h"
 #include "worker/setup/links.h"
 #include "worker/setup/patterns.h"
@@ -67,7 +68,7 @@ Known look_up(const Context& context, const schema::TableName& name) {
 
 bool is_wanted(const Context& context, const Known& known) {
   return known.tracked || !known.mappings.empty() || setup::rules_cover(context.source.id, known.name) ||
-         has_cascading_child(context, known.name);
+         has_cascading_child(context, known.name) || is_former_name(context, known.name);
 }
 
 bool predates_rules(const Context& context, const Known& known) {
@@ -82,8 +83,9 @@ void log_change(const Known& known, const std::string& message) {
   }
 }
 
-void define(const Context& context, const Known& known, const catalog::Tracked& tracked, const std::string& reason,
+void define(const Context& context, const Known& found, const catalog::Tracked& tracked, const std::string& reason,
             setup::Rows rows) {
+  const Known known = return_to_name(context, found.name, &tracked.table) ? look_up(context, found.name) : found;
   catalog::store_tracked(context.source.id, tracked);
   const schema::Table& before = known.tracked ? known.tracked->table : tracked.table;
   for (const Mapping& mapping : known.mappings) {
@@ -122,7 +124,8 @@ void read(const Context& context, const std::vector<schema::TableName>& names, c
         log_change(known, "the definition was read again: " + reason);
       define(context, known, {found->table, found->position, context.server}, reason, setup::Rows::kCopy);
     } else if (results[i].error) {
-      refuse(context, known, *results[i].error);
+      return_to_name(context, known.name, nullptr);
+      refuse(context, look_up(context, known.name), *results[i].error);
     } else {
       if (!known.dropped) log_change(known, "table " + schema::display(known.name) + " is no longer on the source");
       if (gone == IfGone::kDrop) {

@@ -82,6 +82,7 @@ Oid add_table(const catalog::Source& source, source::Connection& connection, con
   const schema::Table table = track(source.id, *read, source::describe(connection).identity).table;
   track_ancestors(source, connection, table);
   if (request.target.name.empty()) {
+    request.named_after_table = true;
     request.target = {apply::natural_name(table.name.database, request.options.lowercase),
                       apply::natural_name(table.name.table, request.options.lowercase)};
   }

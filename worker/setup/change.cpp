@@ -7,11 +7,13 @@
 
 #include "worker/apply/projection.h"
 #include "worker/catalog/events.h"
+#include "worker/catalog/owned.h"
 #include "worker/catalog/usage.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
 #include "worker/setup/add.h"
+#include "worker/setup/column_names.h"
 #include "worker/setup/columns.h"
 #include "worker/setup/history.h"
 #include "worker/setup/indexes.h"
@@ -83,8 +85,13 @@ void require_nothing_kept(const Target& target) {
 }
 
 void refit_and_sync(Mapping& mapping, const std::string& reason) {
+  // The refit of another shard may have renamed columns since the mapping was read.
+  for (auto& stored : catalog::target_mappings(mapping.target)) {
+    if (stored.id == mapping.id) mapping = std::move(stored);
+  }
   if (const auto tracked = catalog::find_tracked(mapping.source, mapping.table)) {
     if (pg::has_rights_of(mapping.owner, pg::relation_owner(mapping.target))) {
+      make_room_for_columns(mapping, tracked->table);
       const Shape shape = with_present_pairs(mapping, shape_of(mapping, tracked->table));
       add_missing_columns(mapping, shape);
       if (mapping.created && !mapping.failure.empty()) widen_columns(mapping, shape);
@@ -132,6 +139,8 @@ void set_delete_mode(Target& target, Oid caller, OnDelete mode, const MarkNames&
     mapping.deleted_column = acting.deleted_column;
     mapping.deleted_at_column = acting.deleted_at_column;
     catalog::update_mapping(mapping);
+  }
+  for (auto& mapping : target) {
     if (renamed && !mapping.failure.empty() && !mapping.dropped) refit_and_sync(mapping, "the marks were renamed");
     if (old_mode == OnDelete::kIgnore && mode == OnDelete::kSoft) {
       catalog::request_sync(mapping, "the rows that ignore kept are to be marked", Urgency::kRestart);
@@ -149,6 +158,7 @@ void set_history(Target& target, Oid caller, bool history) {
   const Mapping acting = acting_as(target.front(), caller);
   require_may_write(caller, acting.target, privileges_for(acting.on_delete));
   if (history == (acting.history != InvalidOid)) return;
+  catalog::record_owned(acting);
   const Oid table = history ? ensure_history(sources_of(target), acting) : InvalidOid;
   for (auto& mapping : target) {
     mapping.history = table;
@@ -182,6 +192,7 @@ void set_query(Target& target, Oid caller, const std::string& query) {
   mapping.query = query;
   // A query runs with the rights of the mapping's owner, which the caller must not gain by writing it.
   if (!pg::has_rights_of(caller, mapping.owner)) mapping.owner = caller;
+  make_room_for_columns(mapping, tracked->table);
   if (mapping.created) reshape(mapping, before, shape_of(mapping, tracked->table));
 
   const auto old_columns = std::exchange(mapping.columns, match_columns(mapping, tracked->table));
@@ -238,6 +249,7 @@ void alter_database(const catalog::Source& source, Rule rule, Oid caller, const 
   Joined joined;
   for (auto& mapping : catalog::rule_mappings(rule)) {
     if (new_patterns && !covers(rule, mapping.table)) {
+      catalog::record_owned(mapping);
       catalog::delete_mapping(mapping.id);
       continue;
     }
@@ -247,9 +259,9 @@ void alter_database(const catalog::Source& source, Rule rule, Oid caller, const 
     Mapping& changed = target.front();
     if (change.on_delete) {
       const bool first_marks = changed.deleted_column.empty() && change.on_delete == OnDelete::kSoft;
-      set_delete_mode(
-          target, caller, *change.on_delete,
-          first_marks ? MarkNames{rule.options.deleted_column, rule.options.deleted_at_column} : MarkNames{});
+      set_delete_mode(target, caller, *change.on_delete,
+                      first_marks ? usable_marks(changed, {rule.options.deleted_column, rule.options.deleted_at_column})
+                                  : MarkNames{});
     }
     if (change.history) set_history(target, caller, *change.history);
     if (!changed.failure.empty() && !changed.dropped) {
@@ -270,16 +282,14 @@ void alter_database(const catalog::Source& source, Rule rule, Oid caller, const 
 
 void remove_target(const Target& target) {
   const auto sources = sources_of(target);
+  catalog::record_owned(target.front());
   if (target.front().kind == MappingKind::kRoute) {
     for (const auto& route : routes_into(target)) catalog::delete_rule(route.id);
   } else {
     const Mapping& mapping = target.front();
-    // Otherwise the database's rule would map the table again.
-    for (auto& rule : catalog::source_rules(mapping.source)) {
-      if (rule.id != mapping.rule) continue;
-      rule.exclude = pattern_with(rule.exclude, mapping.table.table);
-      catalog::update_rule(rule);
-      pg::notice("database " + schema::quote(rule.subject) + " now has exclude => " + pg::quote_text(rule.exclude));
+    if (catalog::keep_out_of_database(mapping.id)) {
+      pg::notice("add_database leaves " + schema::display(mapping.table) + " out from now on",
+                 "To follow it again, call add_table with adopt => true.");
     }
     catalog::delete_mapping(mapping.id);
   }
@@ -298,6 +308,7 @@ void remove_rule(const Rule& rule) {
       catalog::update_mapping(mapping);
     }
   }
+  for (const auto& mapping : catalog::rule_mappings(rule)) catalog::record_owned(mapping);
   catalog::delete_rule(rule.id);
   forget_unused(rule.source);
 }

@@ -11,6 +11,7 @@
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
+#include "worker/setup/column_names.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/live_view.h"
 #include "worker/setup/relation.h"
@@ -34,7 +35,7 @@ const TargetColumn* find_match(const std::vector<TargetColumn>& columns, const S
   if (const auto* paired = find_exact(columns, wanted.paired)) return paired;
   if (const auto* exact = find_exact(columns, wanted.source)) return exact;
   if (const auto* natural = find_exact(columns, wanted.name)) return natural;
-  const std::string folded = apply::natural_name(wanted.source, true);
+  const std::string folded = apply::natural_name(wanted.name, true);
   const TargetColumn* match = nullptr;
   for (const auto& column : columns) {
     if (apply::natural_name(column.name, true) != folded) continue;
@@ -71,7 +72,7 @@ class Claims {
       throw pg::Error(
           ERRCODE_DUPLICATE_COLUMN,
           column + " and column " + schema::quote(other->second) + " would both become " + pg::quote_name(target),
-          "PostgreSQL cuts names to 63 bytes.", "Rename one of them in the source.");
+          "Two source columns never share a column of the target.", "Give the target a column for each.");
     }
   }
 
@@ -150,10 +151,11 @@ Shape shape_of(const Mapping& mapping, const schema::Table& table) {
     shape.key = query.key;
     return shape;
   }
-  for (const auto& column : table.columns) {
+  const std::vector<std::string> names = column_names(mapping, table);
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const auto& column = table.columns[i];
     if (mapping.kind == MappingKind::kLink && target_column(mapping, column.name).empty()) continue;
-    shape.columns.push_back(
-        {column.name, apply::natural_name(column.name, mapping.lowercase), apply::natural_type(column)});
+    shape.columns.push_back({column.name, names[i], apply::natural_type(column)});
   }
   for (const std::size_t column : schema::key_columns(table)) {
     const auto place = std::ranges::find(shape.columns, table.columns[column].name, &Shape::Column::source);

@@ -5,10 +5,12 @@
 
 #include "worker/apply/history.h"
 #include "worker/apply/types.h"
+#include "worker/catalog/owned.h"
 #include "worker/catalog/usage.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
+#include "worker/setup/names.h"
 #include "worker/setup/relation.h"
 #include "worker/setup/rights.h"
 #include "worker/setup/target.h"
@@ -31,21 +33,16 @@ bool is_unused_history(Oid relation) {
          std::ranges::all_of(apply::history_columns(), is_there);
 }
 
-}  // namespace
+// The history that an earlier mapping left, or that was turned off. One with no record is known by its name.
+Oid find_unused_history(Oid target) {
+  if (const Oid own = catalog::owned_objects(target).history; own != InvalidOid && is_unused_history(own)) return own;
+  const Oid named = find_relation(with_suffix(name_of(target), "_history"));
+  if (named == InvalidOid || catalog::target_of_history(named) != InvalidOid) return InvalidOid;
+  return is_unused_history(named) ? named : InvalidOid;
+}
 
-Oid ensure_history(const std::vector<catalog::Source>& sources, const catalog::Mapping& mapping) {
-  const RelationName name = with_suffix(name_of(mapping.target), "_history");
-  if (const Oid existing = find_relation(name); existing != InvalidOid) {
-    if (!is_unused_history(existing)) {
-      throw pg::Error(ERRCODE_DUPLICATE_TABLE, "relation " + quoted(name) + " already exists",
-                      "The history of " + pg::relation_name(mapping.target) + " needs that name.",
-                      "Rename one of the two. A mapping stays with its target when that is renamed.");
-    }
-    require_plain_table(existing);
-    require_may_write(mapping.owner, existing, {"INSERT"});
-    return existing;
-  }
-
+Oid create_history(const std::vector<catalog::Source>& sources, const catalog::Mapping& mapping) {
+  const RelationName name = free_name(name_of(mapping.target), "_history");
   std::string columns = "id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY";
   for (const auto& column : apply::history_columns()) {
     columns += ", " + pg::quote_name(column.name) + " " + apply::type_sql({column.type});
@@ -56,6 +53,20 @@ Oid ensure_history(const std::vector<catalog::Source>& sources, const catalog::M
   const Oid history = find_relation(name);
   for (const auto& source : sources) grant_to_writer(mapping.owner, source.writer, history, {"INSERT"});
   return history;
+}
+
+}  // namespace
+
+Oid ensure_history(const std::vector<catalog::Source>& sources, catalog::Mapping mapping) {
+  mapping.history = find_unused_history(mapping.target);
+  if (mapping.history == InvalidOid) {
+    mapping.history = create_history(sources, mapping);
+  } else {
+    require_plain_table(mapping.history);
+    require_may_write(mapping.owner, mapping.history, {"INSERT"});
+  }
+  catalog::record_owned(mapping);
+  return mapping.history;
 }
 
 }  // namespace cdc::setup

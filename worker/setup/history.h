@@ -7,7 +7,7 @@
 
 namespace cdc::setup {
 
-// Creates it, or takes up the one that an earlier mapping left.
-Oid ensure_history(const std::vector<catalog::Source>& sources, const catalog::Mapping& mapping);
+// Creates it under a free name, or takes up the one that an earlier mapping left.
+Oid ensure_history(const std::vector<catalog::Source>& sources, catalog::Mapping mapping);
 
 }  // namespace cdc::setup

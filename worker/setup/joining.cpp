@@ -6,6 +6,7 @@
 
 #include "worker/apply/types.h"
 #include "worker/catalog/events.h"
+#include "worker/catalog/former_names.h"
 #include "worker/catalog/usage.h"
 #include "worker/pg/spi.h"
 #include "worker/pg/transaction.h"
@@ -74,6 +75,13 @@ bool is_served(const Rule& rule, const TableName& table) {
   });
 }
 
+// The rule's table of that name was renamed, and the worker has yet to meet the statement that gave the name to
+// another. It decides then which of the two gets the target.
+bool is_left_to_worker(const Rule& rule, const TableName& table) {
+  return std::ranges::any_of(catalog::former_owners(rule.source, table),
+                             [&](const catalog::FormerOwner& owner) { return owner.mapping.rule == rule.id; });
+}
+
 void join_now(const catalog::Source& source, const Rule& rule, const schema::Table& table, Rows rows, Joined& joined) {
   Mapping mapping;
   if (const auto error = attempt([&] { mapping = map_table(source, request_for(rule, table.name), table); })) {
@@ -126,6 +134,7 @@ Request request_for(const Rule& rule, const TableName& table) {
                   .rule = rule.id,
                   .owner = rule.owner,
                   .target = {rule.target_schema, rule.target_table},
+                  .named_after_table = rule.kind == catalog::MappingKind::kDatabase,
                   .query = {},
                   .copy_indexes = rule.copy_indexes,
                   .options = rule.options};
@@ -161,7 +170,11 @@ Joined map_covered(const catalog::Source& source, source::Connection& connection
   const std::string server = source::describe(connection).identity;
   catalog::note_listing(rule.id, source::binlog_end(connection), server);
   auto names = covered_tables(connection, rule);
-  std::erase_if(names, [&](const TableName& name) { return is_served(rule, name); });
+  std::erase_if(names, [&](const TableName& name) { return is_served(rule, name) || is_left_to_worker(rule, name); });
+  // Tables that keep their exact names go first, so that no other takes up a target that one of them left earlier.
+  std::stable_partition(names.begin(), names.end(), [&](const TableName& name) {
+    return apply::natural_name(name.table, rule.options.lowercase) == name.table;
+  });
 
   const auto results = source::read_tables(connection, names);
   Joined joined;

@@ -10,6 +10,7 @@
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
 #include "worker/setup/marks.h"
+#include "worker/setup/names.h"
 #include "worker/setup/relation.h"
 #include "worker/setup/rights.h"
 
@@ -128,12 +129,9 @@ Oid find_live_view(Oid target) {
   return rows.empty() ? InvalidOid : rows[0].oid(0);
 }
 
-void require_live_view_name(Oid target) {
-  const RelationName name = usual_name(target);
-  if (find_live_view(target) != InvalidOid || find_relation(name) == InvalidOid) return;
-  throw pg::Error(ERRCODE_DUPLICATE_TABLE, "relation " + quoted(name) + " already exists",
-                  "Soft delete needs that name for the view of the live rows of " + pg::relation_name(target) + ".",
-                  "Rename one of the two. A mapping stays with its target when that is renamed.");
+void ensure_live_view(const Mapping& mapping) {
+  if (find_live_view(mapping.target) != InvalidOid) return refresh_live_view(mapping);
+  create_view(mapping, free_name(name_of(mapping.target), "_live"), "");
 }
 
 void refresh_live_view(const Mapping& mapping) {

@@ -9,8 +9,8 @@ namespace cdc::setup {
 
 Oid find_live_view(Oid target);  // 0 if there is none
 
-// Raises if the target has no view yet and something else has the view's name.
-void require_live_view_name(Oid target);
+// For a mapping that has just got its marks. If something else has the view's name, the view gets a numbered one.
+void ensure_live_view(const catalog::Mapping& mapping);
 
 // Brings `<target>_live` in line with the target's columns, keeping its grants. Does nothing without marks.
 void refresh_live_view(const catalog::Mapping& mapping);

@@ -4,9 +4,11 @@
 #include <algorithm>
 
 #include "worker/apply/types.h"
+#include "worker/catalog/owned.h"
 #include "worker/pg/error.h"
 #include "worker/pg/spi.h"
 #include "worker/setup/live_view.h"
+#include "worker/setup/names.h"
 #include "worker/setup/relation.h"
 #include "worker/setup/rights.h"
 
@@ -22,8 +24,6 @@ using catalog::Mapping;
 
 constexpr const char* kDeleted = "is_deleted";
 constexpr const char* kDeletedAt = "deleted_at";
-constexpr const char* kOtherDeleted = "_cdc_deleted";
-constexpr const char* kOtherDeletedAt = "_cdc_deleted_at";
 constexpr const char* kNameThem = "Choose other names with deleted_column and deleted_at_column.";
 
 bool fits_flag(Oid type) { return type == BOOLOID || type == INT2OID || type == INT4OID || type == INT8OID; }
@@ -50,8 +50,14 @@ MarkNames choose_names(const Mapping& mapping, MarkNames names, const std::vecto
   const bool clash = (names.deleted.empty() && taken(kDeleted, fits_flag)) ||
                      (names.deleted_at.empty() && taken(kDeletedAt, fits_time));
   const bool other = clash || (find_exact(columns, kOtherDeleted) != nullptr && !is_written(written, kOtherDeleted));
-  if (names.deleted.empty()) names.deleted = other ? kOtherDeleted : kDeleted;
-  if (names.deleted_at.empty()) names.deleted_at = other ? kOtherDeletedAt : kDeletedAt;
+  // A source that is itself fed by this extension has the other names too.
+  const auto unwritten = [&](const char* name) {
+    for (int n = 1;; ++n) {
+      if (std::string candidate = numbered({"", name}, "", n).name; !is_written(written, candidate)) return candidate;
+    }
+  };
+  if (names.deleted.empty()) names.deleted = other ? unwritten(kOtherDeleted) : kDeleted;
+  if (names.deleted_at.empty()) names.deleted_at = other ? unwritten(kOtherDeletedAt) : kDeletedAt;
   if (clash) {
     pg::notice("the marks of " + pg::relation_name(mapping.target) + " are " + pg::quote_name(names.deleted) + " and " +
                    pg::quote_name(names.deleted_at) + ", since the source has a column is_deleted or deleted_at",
@@ -99,8 +105,8 @@ void add_marks(Mapping& mapping, const MarkNames& wanted, const std::vector<std:
   }
   mapping.deleted_column = names.deleted;
   mapping.deleted_at_column = names.deleted_at;
-  require_live_view_name(mapping.target);
-  refresh_live_view(mapping);
+  catalog::record_owned(mapping);
+  ensure_live_view(mapping);
 }
 
 void rename_mark(const Mapping& mapping, std::string& name, const std::string& new_name) {
@@ -129,10 +135,29 @@ void ensure_marks(Mapping& mapping, const MarkNames& wanted, const std::vector<s
   if (!wanted.deleted.empty() || !wanted.deleted_at.empty()) require_free(mapping, names, written);
   rename_mark(mapping, mapping.deleted_column, names.deleted);
   rename_mark(mapping, mapping.deleted_at_column, names.deleted_at);
+  catalog::record_owned(mapping);
   refresh_live_view(mapping);
 }
 
+MarkNames usable_marks(const Mapping& mapping, MarkNames wanted) {
+  if (mapping.kind == catalog::MappingKind::kTable) return wanted;
+  std::vector<std::string> written;
+  for (const auto& pair : mapping.columns) written.push_back(pair.target);
+  if (is_written(written, wanted.deleted)) wanted.deleted.clear();
+  if (is_written(written, wanted.deleted_at)) wanted.deleted_at.clear();
+  return wanted;
+}
+
 MarkNames leftover_marks(Oid target, const std::vector<std::string>& written) {
+  const auto columns = columns_of(target);
+  const catalog::Owned owned = catalog::owned_objects(target);
+  const auto is_left = [&](const std::string& name) {
+    return find_exact(columns, name) != nullptr && !is_written(written, name);
+  };
+  if (is_left(owned.deleted_column) && is_left(owned.deleted_at_column)) {
+    return {owned.deleted_column, owned.deleted_at_column};
+  }
+  // With no record, or after a user has renamed a mark, the live view still tells.
   const Oid view = find_live_view(target);
   if (view == InvalidOid) return {};
   // The view reads every column but the time, and shows all of those but the flag. Newer columns come later.
@@ -143,7 +168,6 @@ MarkNames leftover_marks(Oid target, const std::vector<std::string>& written) {
                               {view, target})
                         .at(0)
                         .texts(0);
-  const auto columns = columns_of(target);
   const auto shown = columns_of(view);
   std::vector<std::string> flags;
   std::string time;

@@ -8,6 +8,10 @@
 
 namespace cdc::setup {
 
+// The names of the marks where the source has columns of the usual ones.
+inline constexpr const char* kOtherDeleted = "_cdc_deleted";
+inline constexpr const char* kOtherDeletedAt = "_cdc_deleted_at";
+
 struct MarkNames {
   std::string deleted;  // empty: as it is, or the default
   std::string deleted_at;
@@ -17,7 +21,11 @@ struct MarkNames {
 // `written` are the target's columns that its mappings write.
 void ensure_marks(catalog::Mapping& mapping, const MarkNames& wanted, const std::vector<std::string>& written);
 
-// The marks that an earlier mapping left on the target, as its view tells. Both names are empty if there are none.
+// A rule names the marks for tables that nobody has seen yet. This clears the names that the mapping's table has
+// itself.
+MarkNames usable_marks(const catalog::Mapping& mapping, MarkNames wanted);
+
+// The marks that an earlier mapping left on the target. Both names are empty if there are none.
 MarkNames leftover_marks(Oid target, const std::vector<std::string>& written);
 
 // The condition that a row is marked. It means the same under any search_path.

@@ -47,7 +47,8 @@ bool covers(const catalog::Rule& rule, const schema::TableName& name) {
   if (rule.kind == catalog::MappingKind::kRoute) {
     return !source::is_system_database(name.database) && matches(rule.subject, name.database + "." + name.table);
   }
-  return name.database == rule.subject && (rule.include.empty() || matches(rule.include, name.table)) &&
+  return name.database == rule.subject && std::ranges::count(rule.removed_tables, name.table) == 0 &&
+         (rule.include.empty() || matches(rule.include, name.table)) &&
          (rule.exclude.empty() || !matches(rule.exclude, name.table));
 }
 
@@ -60,12 +61,6 @@ bool rules_listed_since(catalog::SourceId source, const schema::TableName& name,
   return std::ranges::all_of(catalog::source_rules(source), [&](const auto& rule) {
     return (rule.listed_server == server && position <= rule.listed_at) || !covers(rule, name);
   });
-}
-
-std::string pattern_with(const std::string& pattern, const std::string& name) {
-  const std::string literal =
-      pg::query(R"(SELECT regexp_replace($1::text, '[][\\^$.|?*+(){}]', '\\\&', 'g'))", {name})[0].text(0);
-  return pattern.empty() ? literal : pattern + "|" + literal;
 }
 
 }  // namespace cdc::setup

@@ -16,9 +16,6 @@ bool covers(const catalog::Rule& rule, const schema::TableName& name);
 // The names that gh-ost and pt-online-schema-change give the tables they work in.
 bool is_helper_table(const std::string& table);
 
-// The pattern, which may be empty, widened to match this name too.
-std::string pattern_with(const std::string& pattern, const std::string& name);
-
 // Whether any of the source's rules would map a table of that name. Helper tables of gh-ost and
 // pt-online-schema-change are left out.
 bool rules_cover(catalog::SourceId source, const schema::TableName& name);

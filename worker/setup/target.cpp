@@ -1,5 +1,5 @@
 // From a source table and a target's name to a stored mapping. A target has one table or only routes, so two tables
-// whose names become one in PostgreSQL are never merged.
+// whose names become one in PostgreSQL are never merged: one gets a numbered name.
 #include "worker/setup/target.h"
 
 #include <algorithm>
@@ -9,10 +9,12 @@
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
+#include "worker/setup/column_names.h"
 #include "worker/setup/columns.h"
 #include "worker/setup/history.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/marks.h"
+#include "worker/setup/names.h"
 #include "worker/setup/rights.h"
 
 #include "worker/pg/postgres.h"
@@ -91,6 +93,7 @@ void join_shards(const catalog::Source& source, Mapping& mapping, const std::vec
   mapping.history = first.history;
   require_may_write(mapping.owner, mapping.target, privileges_for(mapping.on_delete));
   if (mapping.history != InvalidOid) require_may_write(mapping.owner, mapping.history, {"INSERT"});
+  make_room_for_columns(mapping, table);
   if (!mapping.created) return use_existing(mapping, table);
 
   const Shape shape = shape_of(mapping, table);
@@ -114,8 +117,9 @@ void add_marks_and_history(const catalog::Source& source, Mapping& mapping, cons
   for (const auto& pair : mapping.columns) written.push_back(pair.target);
   // Rows that an earlier mapping marked stay marked, whatever the mode is now.
   MarkNames names = mapping.created ? MarkNames{} : leftover_marks(mapping.target, written);
-  if (!options.deleted_column.empty()) names.deleted = options.deleted_column;
-  if (!options.deleted_at_column.empty()) names.deleted_at = options.deleted_at_column;
+  const MarkNames wanted = usable_marks(mapping, {options.deleted_column, options.deleted_at_column});
+  if (!wanted.deleted.empty()) names.deleted = wanted.deleted;
+  if (!wanted.deleted_at.empty()) names.deleted_at = wanted.deleted_at;
   if (options.on_delete == catalog::OnDelete::kSoft || !names.deleted.empty() || !names.deleted_at.empty()) {
     ensure_marks(mapping, names, written);
   }
@@ -162,8 +166,7 @@ std::vector<Mapping> require_usable_target(const Request& request, Oid target) {
   auto mappings = catalog::target_mappings(target);
   if (!mappings.empty() && (request.kind != MappingKind::kRoute || mappings[0].kind != MappingKind::kRoute)) {
     throw pg::Error(ERRCODE_DUPLICATE_OBJECT, name + " is already the target of " + schema::display(mappings[0].table),
-                    "A target has one source table, or only routes. Names are cut to 63 bytes, and folded unless "
-                    "lowercase => false.",
+                    "A target has one source table, or only routes.",
                     "Name another target with add_table, or first run: SELECT mysql_cdc.remove_table(" +
                         pg::quote_text(name) + ");");
   }
@@ -201,15 +204,17 @@ Mapping map_table(const catalog::Source& source, const Request& request, const s
   mapping.rule = request.rule;
   mapping.kind = request.kind;
   mapping.table = table.name;
-  mapping.target = find_relation(request.target);
   mapping.owner = request.owner;
   mapping.lowercase = request.options.lowercase;
   mapping.query = request.query;
   mapping.on_delete = request.options.on_delete;
+  const RelationName name =
+      request.named_after_table ? claim_target_name(mapping, request.target, request.options.adopt) : request.target;
+  mapping.target = find_relation(name);
 
   if (mapping.target == InvalidOid) {
-    ensure_schema(request.target.schema, mapping.owner);
-    create_target(mapping, request.target, table);
+    ensure_schema(name.schema, mapping.owner);
+    create_target(mapping, name, table);
     if (request.copy_indexes) copy_indexes(mapping, table);
     grant_to_writer(mapping.owner, source.writer, mapping.target, privileges_for(mapping.on_delete));
     add_marks_and_history(source, mapping, request.options);

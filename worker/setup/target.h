@@ -14,6 +14,7 @@ struct Request {
   catalog::RuleId rule = 0;
   Oid owner = 0;
   RelationName target;
+  bool named_after_table = false;  // the name is not the user's choice, so another may be chosen; see names.h
   std::string query;
   bool copy_indexes = false;
   catalog::MappingOptions options;

@@ -1,0 +1,26 @@
+// The names of targets and of the relations that come with them. All share a schema's namespace, so two may want the
+// same name. A source table that has exactly that name gets it; a name that the extension derived gives way and gets a
+// number, as in t_live_2. What users have made themselves is never renamed, but for indexes on a created target.
+#pragma once
+
+#include <string_view>
+
+#include "worker/catalog/mappings.h"
+#include "worker/setup/relation.h"
+
+namespace cdc::setup {
+
+// For n = 1 the name with the suffix, and else with _<n> after that too. The name is cut to make room for both.
+RelationName numbered(const RelationName& name, std::string_view suffix, int n);
+
+// The first of those names that nothing has but `self`.
+RelationName free_name(const RelationName& name, std::string_view suffix, Oid self = 0);
+
+// The name for the target of a mapping that is named after its table; `natural` is the table's name, cut and folded.
+// Renames whatever has to give way. If a relation has the resulting name, the caller must use or refuse it.
+RelationName claim_target_name(const catalog::Mapping& mapping, const RelationName& natural, bool adopt);
+
+// Renames the target, its live view and its history, as the mapping's owner. The target's new name must be free.
+void move_target(const catalog::Mapping& mapping, const RelationName& to);
+
+}  // namespace cdc::setup
