@@ -60,8 +60,9 @@ struct EffectOn {
 
 class Search {
  public:
-  Search(const schema::Table& table, const std::set<TableName>& ancestors, Datum key, bool existed)
-      : name_(table.name), ancestors_(ancestors), key_(key), exists_(existed) {
+  Search(const schema::Table& table, const std::set<TableName>& ancestors, Datum key, bool existed,
+         const ShowRow& show_row)
+      : name_(table.name), ancestors_(ancestors), show_row_(show_row), key_(key), exists_(existed) {
     for (const std::size_t column : schema::key_columns(table)) key_names_.push_back(table.columns[column].name);
   }
 
@@ -88,9 +89,9 @@ class Search {
     const std::optional<bool> after =
         change.kind == Kind::kDelete ? false : has_key(change, change.after, change.before);
     if (after == true) {
-      record(change.stamp, change.kind == Kind::kInsert ? "+I" : "+U", "change", image_json(change, true));
+      record(change.stamp, change.kind == Kind::kInsert ? "+I" : "+U", "change", show_row_(change, true));
     } else if (before == true) {
-      record(change.stamp, change.kind == Kind::kDelete ? "-D" : "-U", "change", image_json(change, false));
+      record(change.stamp, change.kind == Kind::kDelete ? "-D" : "-U", "change", show_row_(change, false));
       history_.last_change->what = change.kind == Kind::kDelete ? "a DELETE" : "a change of its key";
     } else if (!before || !after) {
       history_.last_unseen = {change.stamp.position, "a change that cannot be decoded"};
@@ -141,6 +142,7 @@ class Search {
 
   const TableName& name_;
   const std::set<TableName>& ancestors_;
+  const ShowRow& show_row_;
   std::vector<std::string> key_names_;
   Datum key_;
   bool exists_;
@@ -151,7 +153,7 @@ class Search {
 }  // namespace
 
 RowHistory search_binlog(const catalog::Source& source, source::Connection& connection, const schema::Table& table,
-                         Datum key, bool existed) {
+                         Datum key, bool existed, const ShowRow& show_row) {
   const std::set<TableName> ancestors = catalog::cascading_ancestors(source.id, table);
   Changelog::Request request;
   request.from.server = connection.identity();
@@ -163,7 +165,7 @@ RowHistory search_binlog(const catalog::Source& source, source::Connection& conn
   for (std::size_t count = 1;; count = std::min(2 * count, files.size())) {
     request.from.position = {files.at(files.size() - count).name, source::kFirstEventOffset};
     Changelog changelog(source, connection, request);
-    Search search(table, ancestors, key, existed);
+    Search search(table, ancestors, key, existed, show_row);
     RowHistory history = search.run(changelog);
     if (search.is_final() || count == files.size()) return history;
   }

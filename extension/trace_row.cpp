@@ -169,6 +169,16 @@ schema::Table keyed_table(const catalog::Mapping& mapping) {
                   "Compare the whole table with mysql_cdc.verify, or see its changes with mysql_cdc.peek.");
 }
 
+// A row of the binlog as the mapping's query shows it. Only the key is left of one that the query filters out or cannot
+// be run on.
+pg::Param projected_json(const Change& change, bool after, const schema::Table& table, sync::ComparedRows& rows,
+                         const std::string& identity) {
+  const std::span<const binlog::Value> values = after ? change.after : change.before;
+  const bool can_project = change.table->columns == table.columns && sync::is_whole_image(values);
+  const std::optional<sync::ComparedRows::Image> image = can_project ? rows.from_source(values) : std::nullopt;
+  return jsonb(image ? rows.row_json(image->row) : rows.key_json(identity));
+}
+
 void trace_row(Call& call) {
   const Datum given = call.datum("key");
   RowFacts facts;
@@ -203,7 +213,11 @@ void trace_row(Call& call) {
     if (image && in_target) facts.differing = differing_columns(rows.row_json(image->row), in_target->text(0));
   }
   facts.compared = request.wanted.empty();
-  facts.history = search_binlog(source, connection, table, converter.to_jsonb(converter.convert(key)), facts.in_target);
+  const ShowRow show_row = [&](const Change& change, bool after) {
+    return mapping.query.empty() ? image_json(change, after) : projected_json(change, after, table, rows, identity);
+  };
+  facts.history =
+      search_binlog(source, connection, table, converter.to_jsonb(converter.convert(key)), facts.in_target, show_row);
 
   const auto& last = facts.history.last_change;
   call.add_row({facts.in_source, facts.in_target, last ? pg::Param(last->json) : std::nullopt, verdict(facts)});

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "worker/binlog/charset.h"
 #include "worker/cascade/plan.h"
 #include "worker/catalog/events.h"
 #include "worker/catalog/usage.h"
-#include "worker/catalog/xa.h"
+#include "worker/indirect_writes.h"
+#include "worker/left_out.h"
 #include "worker/pg/process.h"
 #include "worker/sync/pass.h"
 
@@ -25,16 +25,19 @@ std::optional<schema::TableName> table_with_defaults(const schema::Statement& st
 }  // namespace
 
 struct Replay::Loaded {
-  Loaded(const catalog::Source& source, const sync::Link& link, catalog::ParsedDefinitions& parsed)
+  Loaded(const catalog::Source& source, const sync::Link& link, catalog::ParsedDefinitions& parsed,
+         const schema::Dialect& server)
       : flows(source, parsed),
         syncer(flows, link),
         cascades(flows, syncer, link.connection),
-        rows(flows, syncer, cascades) {}
+        rows(flows, syncer, cascades),
+        indirect(flows, link.connection, server) {}
 
   sync::Flows flows;
   sync::Syncer syncer;
   cascade::Cascades cascades;
   RowEvents rows;
+  IndirectWrites indirect;
 };
 
 Replay::Replay(const catalog::Source& source, std::string server, schema::Dialect dialect, sync::Link link,
@@ -43,7 +46,8 @@ Replay::Replay(const catalog::Source& source, std::string server, schema::Dialec
       server_(std::move(server)),
       dialect_(std::move(dialect)),
       link_(std::move(link)),
-      parsed_(parsed) {}
+      parsed_(parsed),
+      prepared_(source.id, dialect_) {}
 
 Replay::~Replay() = default;
 
@@ -53,13 +57,13 @@ sync::Syncer& Replay::syncer() { return loaded_->syncer; }
 bool Replay::load() {
   const auto asked = loaded_ ? loaded_->cascades.lacking_lookups() : std::set<schema::TableName>();
   unload();
-  loaded_ = std::make_unique<Loaded>(source_, link_, parsed_);
+  loaded_ = std::make_unique<Loaded>(source_, link_, parsed_, dialect_);
   is_complete_ = cascade::plan_lookups(flows(), asked) == cascade::Plan::kReady;
   if (!is_complete_) {
-    loaded_ = std::make_unique<Loaded>(source_, link_, parsed_);
+    loaded_ = std::make_unique<Loaded>(source_, link_, parsed_, dialect_);
     is_complete_ = cascade::plan_lookups(flows(), asked) == cascade::Plan::kReady;
     // The links that were just dropped must take no changes.
-    if (!is_complete_) loaded_ = std::make_unique<Loaded>(source_, link_, parsed_);
+    if (!is_complete_) loaded_ = std::make_unique<Loaded>(source_, link_, parsed_, dialect_);
   }
   is_complete_ = is_complete_ && !flows().has_waiting_targets();
   keeps_history_ = std::ranges::any_of(flows().all(), [](const sync::Flow& flow) { return flow.mapping.history != 0; });
@@ -72,7 +76,7 @@ void Replay::unload() {
 }
 
 bool Replay::wants(std::string_view database, std::string_view table) {
-  return flows().find(database, table) != nullptr;
+  return flows().find(database, table) != nullptr || loaded_->indirect.is_part_of_tracked_merge(database, table);
 }
 
 bool Replay::concerns(const Transaction& transaction) const {
@@ -87,10 +91,10 @@ void Replay::apply(Transaction& transaction, const binlog::Format& format, const
       apply_events(transaction, format, end);
       break;
     case Transaction::Outcome::kXaPrepare:
-      catalog::store_prepared(source_.id, transaction.xid, transaction.events);
+      prepared_.keep(transaction, format, flows());
       break;
     case Transaction::Outcome::kXaCommit:
-      if (catalog::load_prepared(source_.id, transaction.xid, transaction.events)) {
+      if (prepared_.load(transaction.xid, transaction.events)) {
         apply_events(transaction, format, end);
       } else {
         for (sync::Table& table : flows().tables()) {
@@ -100,11 +104,11 @@ void Replay::apply(Transaction& transaction, const binlog::Format& format, const
       }
       [[fallthrough]];
     case Transaction::Outcome::kXaRollback:
-      catalog::forget_prepared(source_.id, transaction.xid);
+      prepared_.forget(transaction.xid);
       break;
   }
 
-  if (transaction.writes) resync_after(*transaction.writes, end);
+  if (transaction.writes) loaded_->indirect.after_statements(*transaction.writes, end);
   for (const schema::TableName& name : transaction.rolled_back) {
     sync::Table* table = flows().find(name.database, name.table);
     if (table == nullptr || table->definition().engine == "innodb") continue;
@@ -121,7 +125,7 @@ void Replay::apply(Transaction& transaction, const binlog::Format& format, const
 
 void Replay::apply_events(const Transaction& transaction, const binlog::Format& format, const binlog::Position& end) {
   const std::string gtid = keeps_history_ ? binlog::to_string(transaction.gtid) : std::string();
-  std::string statement;
+  RowStatement statement;
   apply::Origin origin;
   origin.committed_at = pg::from_unix(transaction.committed_at);
   origin.binlog_file = end.file;
@@ -132,17 +136,22 @@ void Replay::apply_events(const Transaction& transaction, const binlog::Format& 
   transaction.events.for_each([&](std::string_view bytes) {
     pg::check_interrupts();
     const binlog::Event event = binlog::parse_event(bytes, format);
-    if (const auto* rows = std::get_if<binlog::Rows>(&event)) {
+    const auto* rows = std::get_if<binlog::Rows>(&event);
+    if (keeps_history_ || loaded_->indirect.watches_rows()) {
+      const bool is_first = rows != nullptr && !statement.has_rows;
+      if (is_first && keeps_history_ && may_store_text(statement, flows(), dialect_)) origin.statement = statement.sql;
+      statement.take(event);
+    }
+    if (rows != nullptr) {
       loaded_->rows.take(*rows, origin, end);
-      if (rows->statement_end) origin.statement = {};
+      if (!rows->statement_end) return;
+      if (loaded_->indirect.watches_rows()) loaded_->indirect.after_rows(statement, end);
+      origin.statement = {};
+      statement.clear();
     } else if (const auto* map = std::get_if<binlog::TableMap>(&event)) {
       loaded_->rows.take(*map, format, end);
     } else if (const auto* query = std::get_if<binlog::Query>(&event)) {
       apply_statement(*query, binlog::parse_header(bytes), format, origin, end);
-    } else if (const auto* text = std::get_if<binlog::RowsQuery>(&event); text != nullptr && keeps_history_) {
-      binlog::Arena arena;
-      statement = binlog::clean_utf8(text->sql, arena).text;
-      origin.statement = statement;
     }
   });
 }
@@ -152,9 +161,10 @@ void Replay::apply_statement(const binlog::Query& query, const binlog::Header& h
   const binlog::LoggedStatement logged = read_statement(query, format, dialect_);
   if (std::holds_alternative<schema::Write>(logged.statement)) {
     StatementWrites writes;
-    writes.add(query);
-    return resync_after(writes, end);
+    writes.add(query, logged);
+    return loaded_->indirect.after_statements(writes, end);
   }
+  loaded_->indirect.before_ddl(logged.statement, end);
 
   apply::Origin of_statement = origin;
   of_statement.cause = apply::Cause::kTruncate;
@@ -180,18 +190,8 @@ void Replay::apply_statement(const binlog::Query& query, const binlog::Header& h
     follow::reread(context, {*garbled}, "its DDL holds bytes that are not text");
   }
   load();
+  loaded_->indirect.after_ddl(logged.statement, end);
   if (read && std::ranges::count(changed, read->mapping.table) == 0) syncer().resume(std::move(*read));
-}
-
-void Replay::resync_after(const StatementWrites& writes, const binlog::Position& end) {
-  const std::string reason =
-      "connection " + std::to_string(writes.connection_id) + " logged a write as a statement, not as rows";
-  bool is_new = false;
-  for (sync::Table& table : flows().tables()) {
-    if (!writes.anywhere && !writes.databases.contains(table.definition().name.database)) continue;
-    is_new = flows().request_resync_from(table, end, reason) || is_new;
-  }
-  if (is_new) catalog::log_event(source_.id, 0, catalog::EventKind::kStatement, reason);
 }
 
 void Replay::reread(const std::vector<schema::TableName>& names, const binlog::Position& position,

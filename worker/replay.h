@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "worker/follow/follow.h"
+#include "worker/prepared_transactions.h"
 #include "worker/row_events.h"
 #include "worker/transactions.h"
 
@@ -48,7 +49,6 @@ class Replay {
   void apply_events(const Transaction& transaction, const binlog::Format& format, const binlog::Position& end);
   void apply_statement(const binlog::Query& query, const binlog::Header& header, const binlog::Format& format,
                        const apply::Origin& origin, const binlog::Position& end);
-  void resync_after(const StatementWrites& writes, const binlog::Position& end);
   follow::Context context_at(const binlog::Position& position, const apply::Origin& origin);
   void unload();
 
@@ -57,6 +57,7 @@ class Replay {
   schema::Dialect dialect_;
   sync::Link link_;
   catalog::ParsedDefinitions& parsed_;
+  PreparedTransactions prepared_;
   std::unique_ptr<Loaded> loaded_;
   bool is_complete_ = false;
   bool has_followed_ddl_ = false;

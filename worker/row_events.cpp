@@ -8,6 +8,7 @@
 #include "worker/binlog/rows.h"
 #include "worker/pg/transaction.h"
 #include "worker/sync/replaced_keys.h"
+#include "worker/transactions.h"
 
 namespace cdc {
 namespace {
@@ -16,13 +17,26 @@ using Kind = binlog::Rows::Kind;
 
 constexpr std::size_t kArenaBytes = 16 << 10;
 
-// MariaDB's partial image leaves a virtual column out even if what it is computed from has changed.
-bool lacks_virtual_column(const schema::Table& table, std::span<const binlog::Value> image) {
+// MariaDB's partial image can leave a generated column out even if what it is computed from has changed: a virtual one
+// on every version, and a stored one on 11.8.
+bool is_missing_generated(const schema::Table& table, std::span<const binlog::Value> image, std::size_t column) {
+  return table.columns[column].generated != schema::Generated::kNo &&
+         std::holds_alternative<binlog::Absent>(image[column]);
+}
+
+bool lacks_generated_column(const schema::Table& table, std::span<const binlog::Value> image) {
   for (std::size_t column = 0; column < image.size(); ++column) {
-    const bool is_virtual = table.columns[column].generated == schema::Generated::kVirtual;
-    if (is_virtual && std::holds_alternative<binlog::Absent>(image[column])) return true;
+    if (is_missing_generated(table, image, column)) return true;
   }
   return false;
+}
+
+// Whether the update may have changed such a column, and InnoDB have passed that on to the rows that refer to it.
+bool may_hide_cascade(const sync::Table& table, std::span<const binlog::Value> image) {
+  const auto is_missing = [&](std::size_t column) { return is_missing_generated(table.definition(), image, column); };
+  return std::ranges::any_of(table.children, [&](const sync::Reference& child) {
+    return child.key->on_update != schema::Action::kRestrict && std::ranges::any_of(child.parent_columns, is_missing);
+  });
 }
 
 // Other values can differ in their bytes and be equal to an index.
@@ -77,6 +91,10 @@ void RowEvents::take(const binlog::Rows& rows, const apply::Origin& origin, cons
     // A statement may end with an event of no table, which has no rows either.
     constexpr std::uint64_t kNoTable = 0xFFFFFF;
     if (rows.table_id != kNoTable) throw binlog::Error("the binlog has a row event with no table map before it");
+  } else if (is_stub(rows)) {
+    if (mapped->table != nullptr) {
+      flows_.request_resync_from(*mapped->table, position, "the rows of a prepared XA transaction were not kept");
+    }
   } else if (mapped->shape != nullptr) {
     apply_rows(rows, *mapped, origin, position);
   } else if (mapped->table != nullptr && !mapped->table->children.empty() && rows.kind != Kind::kInsert) {
@@ -113,7 +131,12 @@ void RowEvents::apply_rows(const binlog::Rows& rows, const Mapped& mapped, const
   for (arena_.release(); reader.next(before_, after_, arena_); arena_.release()) {
     const bool is_partial = has_after && !reader.full_images();
     const bool is_doubtful = is_partial && has_before && mapped.shape->is_mariadb &&
-                             (may_be_replace(table, position) || lacks_virtual_column(table.definition(), after_));
+                             (may_be_replace(table, position) || lacks_generated_column(table.definition(), after_));
+    if (is_doubtful && may_cascade && may_hide_cascade(table, after_)) {
+      cascades_.repair_children(table, position,
+                                "the binlog leaves out a generated column of " +
+                                    schema::display(table.definition().name) + ", whose change may have cascaded");
+    }
     if (is_partial) fill_in(table.definition(), rows.kind);
     {
       const pg::InMemory in_batch(flows_.applier().memory());

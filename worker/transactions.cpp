@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "worker/binlog/charset.h"
+#include "worker/schema/dml.h"
 
 namespace cdc {
 namespace {
@@ -13,10 +14,25 @@ std::int64_t logged_at(const source::StreamEvent& event) {
   return std::int64_t{binlog::parse_header(event.bytes).timestamp} * 1000000;
 }
 
+// Empty unless the statement can write nothing but tables of the database `mysql`.
+std::vector<schema::TableName> system_tables_written(const binlog::LoggedStatement& logged) {
+  const std::optional<schema::DmlNames> names = schema::names_in_dml(logged.sql, logged.dialect);
+  const auto is_system = [](const schema::TableName& name) { return name.database == "mysql"; };
+  if (!names || names->may_call_stored_function || !std::ranges::all_of(names->tables, is_system)) return {};
+  return names->tables;
+}
+
 }  // namespace
 
-void StatementWrites::add(const binlog::Query& query) {
+std::string_view stub_of(std::string_view bytes, const binlog::Rows& rows) {
+  return bytes.substr(0, bytes.size() - rows.body.size());
+}
+
+void StatementWrites::add(const binlog::Query& query, const binlog::LoggedStatement& logged) {
   connection_id = query.connection_id;
+  if (const std::vector<schema::TableName> tables = system_tables_written(logged); !tables.empty()) {
+    return system_tables.insert(tables.begin(), tables.end());
+  }
   anywhere = anywhere || query.changed_databases.empty();
   for (const std::string_view database : query.changed_databases) databases.emplace(database);
 }
@@ -28,19 +44,9 @@ Assembler::Step Assembler::take(const source::StreamEvent& event) {
   const binlog::Event parsed = binlog::parse_event(event.bytes, *event.format);
 
   if (const auto* rows = std::get_if<binlog::Rows>(&parsed)) {
-    if (phase_ == Phase::kBetween) throw binlog::Error("the binlog has a row event outside a transaction");
-    if (std::ranges::find(unwanted_ids_, rows->table_id) == unwanted_ids_.end()) {
-      transaction_.has_changes = true;
-      transaction_.events.append(event.bytes);
-    }
+    take_rows(*rows, event.bytes);
   } else if (const auto* map = std::get_if<binlog::TableMap>(&parsed)) {
-    if (phase_ == Phase::kBetween) throw binlog::Error("the binlog has a table map outside a transaction");
-    std::erase(unwanted_ids_, map->table_id);
-    if (keeps_all_ || wanted_(map->database, map->table)) {
-      transaction_.events.append(event.bytes);
-    } else {
-      unwanted_ids_.push_back(map->table_id);
-    }
+    take_map(*map, event.bytes);
   } else if (const auto* query = std::get_if<binlog::Query>(&parsed)) {
     return take_query(*query, event);
   } else if (const auto* gtid = std::get_if<binlog::Gtid>(&parsed)) {
@@ -48,7 +54,7 @@ Assembler::Step Assembler::take(const source::StreamEvent& event) {
   } else if (std::holds_alternative<binlog::Xid>(parsed)) {
     return complete(event);
   } else if (std::holds_alternative<binlog::RowsQuery>(parsed)) {
-    transaction_.events.append(event.bytes);
+    undecided_.append(event.bytes);
   } else if (const auto* prepare = std::get_if<binlog::XaPrepare>(&parsed)) {
     if (!prepare->one_phase) transaction_.outcome = Transaction::Outcome::kXaPrepare;
     transaction_.xid = prepare->xid;
@@ -67,6 +73,35 @@ Assembler::Step Assembler::take(const source::StreamEvent& event) {
     throw UnknownEvent(binlog::event_name(binlog::parse_header(event.bytes).type));
   }
   return phase_ == Phase::kBetween ? Step::kBetween : Step::kInside;
+}
+
+void Assembler::take_rows(const binlog::Rows& rows, std::string_view bytes) {
+  if (phase_ == Phase::kBetween) throw binlog::Error("the binlog has a row event outside a transaction");
+  const bool is_wanted = std::ranges::find(unwanted_ids_, rows.table_id) == unwanted_ids_.end();
+  if (is_wanted || has_wanted_table_) {
+    if (!undecided_.empty()) undecided_.for_each([&](std::string_view held) { transaction_.events.append(held); });
+    undecided_.truncate(0);
+    transaction_.has_changes = true;
+    transaction_.events.append(is_wanted ? bytes : stub_of(bytes, rows));
+  }
+  if (rows.statement_end) end_statement();
+}
+
+void Assembler::take_map(const binlog::TableMap& map, std::string_view bytes) {
+  if (phase_ == Phase::kBetween) throw binlog::Error("the binlog has a table map outside a transaction");
+  std::erase(unwanted_ids_, map.table_id);
+  if (keeps_all_ || wanted_(map.database, map.table)) {
+    has_wanted_table_ = true;
+    transaction_.events.append(bytes);
+  } else {
+    unwanted_ids_.push_back(map.table_id);
+    undecided_.append(bytes);
+  }
+}
+
+void Assembler::end_statement() {
+  has_wanted_table_ = false;
+  undecided_.truncate(0);
 }
 
 Assembler::Step Assembler::take_gtid(const binlog::Gtid& gtid, const source::StreamEvent& event) {
@@ -89,7 +124,8 @@ Assembler::Step Assembler::take_query(const binlog::Query& query, const source::
     return Step::kInside;
   }
 
-  const schema::Statement statement = read_statement(query, *event.format, server_).statement;
+  const binlog::LoggedStatement logged = read_statement(query, *event.format, server_);
+  const schema::Statement& statement = logged.statement;
   if (const auto* xa = std::get_if<schema::Xa>(&statement)) return take_xa(*xa, event);
   if (std::holds_alternative<schema::Begin>(statement)) {
     phase_ = Phase::kOpen;
@@ -105,15 +141,15 @@ Assembler::Step Assembler::take_query(const binlog::Query& query, const source::
     const auto found = savepoints_.find(undo->name);
     roll_back(found == savepoints_.end() ? 0 : std::min(found->second, transaction_.events.size()), *event.format);
   } else if (std::holds_alternative<schema::Write>(statement)) {
-    note_write(query);
+    note_write(query, logged);
     if (keeps_all_) transaction_.events.append(event.bytes);
   } else if (has_effect_ && !std::holds_alternative<schema::Harmless>(statement)) {
     if (const auto* create = std::get_if<schema::CreateTable>(&statement)) {
-      if (create->as_select) note_write(query);
+      if (create->as_select) note_write(query, logged);
       if (create->starts_transaction) phase_ = Phase::kOpen;
     }
     // Inside a transaction, what cannot be read is more likely a write than DDL.
-    if (phase_ == Phase::kOpen && std::holds_alternative<schema::Unreadable>(statement)) note_write(query);
+    if (phase_ == Phase::kOpen && std::holds_alternative<schema::Unreadable>(statement)) note_write(query, logged);
     keeps_all_ = transaction_.has_changes = true;
     transaction_.events.append(event.bytes);
   }
@@ -144,8 +180,8 @@ Assembler::Step Assembler::take_xa(const schema::Xa& xa, const source::StreamEve
   return complete(event);
 }
 
-void Assembler::note_write(const binlog::Query& query) {
-  (transaction_.writes ? *transaction_.writes : transaction_.writes.emplace()).add(query);
+void Assembler::note_write(const binlog::Query& query, const binlog::LoggedStatement& logged) {
+  (transaction_.writes ? *transaction_.writes : transaction_.writes.emplace()).add(query, logged);
 }
 
 void Assembler::roll_back(std::uint64_t size, const binlog::Format& format) {
@@ -181,6 +217,7 @@ void Assembler::reset() {
   is_complete_ = keeps_all_ = time_is_exact_ = false;
   has_effect_ = true;
   unwanted_ids_.clear();
+  end_statement();
   if (!savepoints_.empty()) savepoints_ = {};
 }
 

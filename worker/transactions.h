@@ -24,9 +24,16 @@ namespace cdc {
 struct StatementWrites {
   std::set<std::string> databases;
   bool anywhere = false;  // an event listed no database
+  // Those of writes that name only tables of the database `mysql`, as the heartbeats of managed services do. No such
+  // table can have a trigger.
+  std::set<schema::TableName> system_tables;
   std::uint32_t connection_id = 0;
-  void add(const binlog::Query& query);
+  void add(const binlog::Query& query, const binlog::LoggedStatement& logged);
 };
+
+// A row event cut down to its header. It says that the table was written, and holds no value.
+std::string_view stub_of(std::string_view bytes, const binlog::Rows& rows);
+inline bool is_stub(const binlog::Rows& rows) { return rows.body.empty(); }
 
 struct Transaction {
   enum class Outcome {
@@ -57,7 +64,8 @@ class UnknownEvent : public std::runtime_error {
 class Assembler {
  public:
   // Whether a table's rows are to be kept. It is not asked in an XA transaction or after DDL in the same transaction,
-  // where the answer may change before the rows take effect.
+  // where the answer may change before the rows take effect. A statement that opens a wanted table keeps its text and
+  // all its table maps, and stubs for the rows of other tables. Any other statement leaves nothing.
   using Wanted = std::function<bool(std::string_view database, std::string_view table)>;
   Assembler(schema::Dialect server, Wanted wanted);
 
@@ -76,10 +84,13 @@ class Assembler {
     kOpen,
   };
 
+  void take_rows(const binlog::Rows& rows, std::string_view bytes);
+  void take_map(const binlog::TableMap& map, std::string_view bytes);
   Step take_gtid(const binlog::Gtid& gtid, const source::StreamEvent& event);
   Step take_query(const binlog::Query& query, const source::StreamEvent& event);
   Step take_xa(const schema::Xa& xa, const source::StreamEvent& event);
-  void note_write(const binlog::Query& query);
+  void note_write(const binlog::Query& query, const binlog::LoggedStatement& logged);
+  void end_statement();
   void roll_back(std::uint64_t size, const binlog::Format& format);
   void reset();
   Step complete(const source::StreamEvent& event);
@@ -93,6 +104,8 @@ class Assembler {
   bool has_effect_ = true;  // false for the phases of MariaDB's two-phase ALTER that change nothing
   bool time_is_exact_ = false;
   std::vector<std::uint64_t> unwanted_ids_;
+  bool has_wanted_table_ = false;  // in the present statement
+  pg::Spool undecided_;            // its text and its other table maps, until its first rows
   std::unordered_map<std::string, std::uint64_t> savepoints_;
 };
 

@@ -1,0 +1,17 @@
+// What the mappings leave out must be stored nowhere in PostgreSQL: tables that are not mapped, and the columns and
+// rows that a `query` drops or masks. A statement's text can hold such values as literals.
+#pragma once
+
+#include "worker/row_statement.h"
+#include "worker/schema/dialect.h"
+#include "worker/sync/flows.h"
+
+namespace cdc {
+
+// Whether the table has a target, and no mapping of it has a query.
+bool is_mapped_in_full(sync::Flows& flows, const schema::TableName& name);
+
+// Whether every table that the text can name is mapped in full. Call it once the statement's table maps are known.
+bool may_store_text(const RowStatement& statement, sync::Flows& flows, const schema::Dialect& server);
+
+}  // namespace cdc
