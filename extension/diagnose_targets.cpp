@@ -13,6 +13,7 @@
 #include "worker/pg/spi.h"
 #include "worker/pg/transaction.h"
 #include "worker/setup/columns.h"
+#include "worker/setup/relation.h"
 #include "worker/setup/rights.h"
 
 #include "worker/pg/postgres.h"
@@ -130,7 +131,8 @@ void check_unique_indexes(const Target& target, Findings& findings) {
                       WHERE conindid = i.indexrelid AND conrelid = i.indrelid AND contype IN ('p', 'u')),
                      (SELECT CASE WHEN atttypid = 'bool'::regtype THEN format('%I IS NOT TRUE', attname)
                                   ELSE format('coalesce(%I, 0) = 0', attname) END
-                      FROM pg_attribute WHERE attrelid = i.indrelid AND attname = $3::name)
+                      FROM pg_attribute WHERE attrelid = i.indrelid AND attname = $3::name),
+                     (SELECT relname FROM pg_class WHERE oid = i.indexrelid)
               FROM pg_index i
               WHERE i.indrelid = $1::oid AND i.indisunique AND i.indpred IS NULL
                 AND CASE WHEN cardinality($2::text[]) = 0 THEN NOT i.indisprimary
@@ -138,6 +140,12 @@ void check_unique_indexes(const Target& target, Findings& findings) {
                                                       AND attnum = ANY (i.indkey[:i.indnkeyatts - 1])) END
               ORDER BY 1)",
            {mapping.target, key, mapping.deleted_column})) {
+    // An index on the key's digests has the key too.
+    const auto has_key = [&](const setup::TargetIndex& each) {
+      return each.name == index.text(4) && !key.empty() &&
+             std::ranges::all_of(key, [&](const auto& column) { return std::ranges::count(each.columns, column) > 0; });
+    };
+    if (std::ranges::any_of(setup::indexes_of(mapping.target), has_key)) continue;
     std::string fix = index.is_null(2) ? "DROP INDEX " + index.text(0) + ";"
                                        : "ALTER TABLE " + target.name + " DROP CONSTRAINT " + index.text(2) + ";";
     const bool marks = mapping.on_delete != OnDelete::kIgnore;
@@ -184,16 +192,20 @@ void check_delete_rights(const Target& target, Findings& findings) {
   }
 }
 
-// The worker runs with session_replication_role = replica, and writes rows without running statements. A partition's
+// The worker runs with session_replication_role = replica. Its changes count as statements only on a table where a
+// trigger has a transition table, and never as a TRUNCATE (32 in tgtype). A partition's
 // copy of its parent's trigger is named only where it is set differently, since ALTER TABLE on the parent reaches it.
 void check_triggers(const Target& target, Findings& findings) {
   for (const Oid table : {target.mapping.target, target.mapping.history}) {
     if (table == InvalidOid) continue;
     for (const pg::Record& trigger : catalog::query(
-             R"(SELECT quote_ident(t.tgname), t.tgrelid::regclass::text, t.tgtype & 1 = 1
-                FROM pg_trigger t LEFT JOIN pg_trigger parent ON parent.oid = t.tgparentid
+             R"(SELECT quote_ident(t.tgname), t.tgrelid::regclass::text, can_fire
+                FROM pg_trigger t LEFT JOIN pg_trigger parent ON parent.oid = t.tgparentid, LATERAL (
+                  SELECT t.tgtype & 1 = 1 OR t.tgrelid = $1::oid AND t.tgtype & 32 = 0 AND EXISTS (
+                    SELECT FROM pg_trigger WHERE tgrelid = t.tgrelid AND (oid = t.oid OR tgenabled IN ('A', 'R'))
+                      AND coalesce(tgoldtable, tgnewtable) IS NOT NULL)) once_enabled (can_fire)
                 WHERE t.tgrelid IN (SELECT relid::oid FROM pg_partition_tree($1::oid) UNION SELECT $1::oid)
-                  AND NOT t.tgisinternal AND t.tgenabled <> 'D' AND (t.tgenabled = 'O' OR t.tgtype & 1 = 0)
+                  AND NOT t.tgisinternal AND t.tgenabled <> 'D' AND (t.tgenabled = 'O' OR NOT can_fire)
                   AND (t.tgrelid = $1::oid OR parent.tgenabled IS DISTINCT FROM t.tgenabled)
                 ORDER BY 2, 1)",
              {table})) {

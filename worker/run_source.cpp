@@ -5,6 +5,7 @@
 #include <chrono>
 #include <optional>
 
+#include "worker/apply/size_limits.h"
 #include "worker/catalog/access.h"
 #include "worker/catalog/connection_options.h"
 #include "worker/catalog/events.h"
@@ -14,6 +15,7 @@
 #include "worker/pg/process.h"
 #include "worker/pg/transaction.h"
 #include "worker/session.h"
+#include "worker/setup/long_indexes.h"
 #include "worker/starting_point.h"
 #include "worker/sync/replaced_keys.h"
 
@@ -38,6 +40,7 @@ Failure current_failure(catalog::OnError on_error) {
   } catch (const apply::TargetError& error) {
     failure.mapping = error.mapping;
     failure.fails_mapping = dynamic_cast<const sync::KeyCollision*>(&error) != nullptr ||
+                            apply::is_row_too_big(error) ||
                             (on_error == catalog::OnError::kIsolate && !pg::is_passing(error));
   } catch (const apply::StaleDefinition& stale) {
     failure.error.message = "the definition of " + schema::display(stale.table) + " is out of date: " + stale.what();
@@ -75,7 +78,7 @@ class Runner {
       failure = current_failure(on_error_);
     }
     pg::rollback();
-    handle(*failure);
+    if (!make_room_in_index(*failure)) handle(*failure);
     return true;
   }
 
@@ -119,6 +122,28 @@ class Runner {
     pg::commit();
     Session(*source, std::move(options), health_, attempt_, precautions_, parsed_).run(stored);
     return true;
+  }
+
+  // Where a value was too long for an index of a created target, replaces that index, and returns true. If that fails,
+  // its error takes the place of the first.
+  bool make_room_in_index(Failure& failure) {
+    if (failure.mapping == 0 || !apply::is_index_entry_too_big(failure.error)) return false;
+    try {
+      begin_with_lock(id_);
+      const std::vector<catalog::Mapping> mappings = catalog::source_mappings(id_);
+      const auto mapping = std::ranges::find(mappings, failure.mapping, &catalog::Mapping::id);
+      const bool is_replaced = mapping != mappings.end() && setup::replace_overflowing_index(*mapping, failure.error);
+      pg::commit();
+      return is_replaced;
+    } catch (pg::Error& error) {
+      pg::rollback();
+      error.message = "cannot replace an index that is too narrow for a value from MySQL: " + error.message;
+      error.context = failure.error.context;
+      failure.fails_mapping = !pg::is_passing(error);
+      if (failure.fails_mapping) error.hint = "Remove what stands in the way, then run mysql_cdc.resync on the table.";
+      failure.error = std::move(error);
+      return false;
+    }
   }
 
   void handle(const Failure& failure) {

@@ -31,6 +31,10 @@ FITTING = [
     ("TEXT", "'ab'", "char(3)", "ab"),
     ("TEXT", "NULL", "uuid", None),
     ("ENUM('sad', 'glad')", "'glad'", "mood", "glad"),
+    ("SET('a', 'b c', 'NULL', '{\"}')", "'a,b c,NULL,{\"}'", "text[]", r'{a,"b c","NULL","{\"}"}'),
+    ("SET('a')", "''", "text[]", "{}"),
+    ("SET('a', 'bc')", "'bc,a'", "varchar(2)[]", "{a,bc}"),
+    ("SET('sad', 'glad')", "'sad,glad'", "mood[]", "{sad,glad}"),
     ("BINARY(16)", "x'6b1d2c3e4f501a6b8c7d9e0f1a2b0000'", "uuid", "6b1d2c3e-4f50-1a6b-8c7d-9e0f1a2b0000"),
     ("BIGINT", "5", "positive", "5"),
 ]
@@ -51,6 +55,7 @@ REFUSED = [
     ("TEXT", "'1.55'", "numeric(3,1)"),
     ("TEXT", "'2031-04-05 06:07'", "date"),
     ("TEXT", "'angry'", "mood"),
+    ("SET('abc')", "'abc'", "varchar(2)[]"),
     ("VARBINARY(16)", "x'01'", "uuid"),
     ("INT", "-1", "positive"),
     ("INT", "NULL", "positive"),

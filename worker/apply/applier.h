@@ -39,6 +39,8 @@ class Feed {
   // target, or with no key the whole target row.
   // Appends the identity to `out`. False if the key is partial or, with no key, the row is partial or filtered out.
   virtual bool identify(const Row& row, std::string& out) = 0;
+  // The same for the row's key in the source, which tells apart two rows that the target would take as one.
+  virtual bool identify_in_source(const Row& row, std::string& out) = 0;
   // With a key: upserts the full row, writing only if it differs or is marked; if it is filtered out, it is removed.
   virtual void put(const Row& row, const Origin& origin) = 0;
   virtual void add_identity(std::string_view identity, const Origin& origin) = 0;     // with no key: one more such row

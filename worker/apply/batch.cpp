@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "worker/apply/identity.h"
+#include "worker/apply/size_limits.h"
 #include "worker/binlog/position.h"
 
 #include "worker/pg/postgres.h"
@@ -133,6 +134,7 @@ void Batch::flush() {
   repairs += result.repairs;
   const pg::InMemory in(all_.memory.get());
   for (const Row* row : result.incomplete) report_incomplete(*row);
+  if (result.needs_resync) report_incomplete(absent_row(table_.columns.size()));
   for (const std::string& identity : result.stale) {
     const Target& target = binding_->destination.target;
     Row row = absent_row(target.columns.size());
@@ -158,6 +160,7 @@ TargetError Batch::explain(pg::Error error, const Row* row, const Origin* origin
       context += ", key " + (at_work_ != nullptr ? describe_key(target, at_work_->row)
                                                  : describe_key(binding_->source_table, *row));
     }
+    explain_size_limit(error, target);
     // The key was not there when it was looked for, so another transaction has inserted it since.
     if (error.sqlstate == ERRCODE_UNIQUE_VIOLATION && !target.has_triggers && !target.by_sql &&
         std::ranges::count(target.key_indexes, error.constraint_name) > 0) {

@@ -8,6 +8,11 @@
 
 #include "worker/pg/postgres.h"
 
+extern "C" {
+#include <access/transam.h>
+#include <utils/lsyscache.h>
+}
+
 namespace cdc::apply {
 namespace {
 
@@ -41,6 +46,12 @@ std::vector<std::vector<std::size_t>> find_unique_entries(const schema::Table& t
   return sets;
 }
 
+// A nondeterministic collation takes different strings as equal, and so may an operator class that is not built in.
+bool may_equate_values(const KeyOrder& order) {
+  return order.less_than >= FirstGenbkiObjectId ||
+         (order.collation != InvalidOid && !pg::call([&] { return get_collation_isdeterministic(order.collation); }));
+}
+
 }  // namespace
 
 Binding::Binding(const catalog::Source& source, const catalog::Mapping& mapping, const schema::Table& table) {
@@ -71,8 +82,14 @@ Binding::Binding(const catalog::Source& source, const catalog::Mapping& mapping,
   source_table.key = schema::key_columns(table);
   source_table.columns.resize(table.columns.size());
   for (const std::size_t column : source_table.key) {
-    source_table.columns[column].name = table.columns[column].name;
-    source_table.columns[column].plain_output = plain_output(natural_type(table.columns[column]).oid);
+    TargetColumn& part = source_table.columns[column];
+    part.name = table.columns[column].name;
+    part.type = natural_type(table.columns[column]).oid;
+    part.plain_output = plain_output(part.type);
+    pg::call([&] { get_typlenbyval(part.type, &part.length, &part.by_value); });
+  }
+  if (projection->may_merge_keys() || std::ranges::any_of(target.order, may_equate_values)) {
+    destination.lossy_key = {mapping, source_table};
   }
 }
 

@@ -20,7 +20,7 @@ struct Binding {
   Watch watch;
   std::optional<Projection> projection;
   Destination destination;
-  Target source_table;  // just enough of it to describe a source row's key
+  Target source_table;  // just enough of it to compare and describe the keys of source rows
   // For each of the source's columns, the entry that holds its very value.
   std::vector<std::optional<std::size_t>> entry_of;
 };

@@ -98,6 +98,11 @@ Datum bytes_to_uuid(Datum value) {
   return pointer_datum(bytes.data());
 }
 
+// A label of a SET cannot hold a comma.
+Datum set_to_array(Datum members) {
+  return DirectFunctionCall2Coll(text_to_array, C_COLLATION_OID, members, CStringGetTextDatum(","));
+}
+
 // MySQL puts the SRID before the WKB. PostGIS wants it after the byte order and the type, which then has a flag set.
 Datum spatial_to_ewkb(Datum value) {
   constexpr std::size_t kSrid = 4;
@@ -128,8 +133,8 @@ std::string shown(Oid type, Datum value) {
 
 }  // namespace
 
-Cast::Cast(PgType from, PgType to, std::string column, bool spatial)
-    : from_(from), to_(to), column_(std::move(column)), memory_(CurrentMemoryContext) {
+Cast::Cast(PgType from, PgType to, std::string column, std::optional<schema::Type> origin)
+    : from_(from), to_(to), column_(std::move(column)), origin_(origin), memory_(CurrentMemoryContext) {
   if (from == to) return;
   from = base_type(from);
   const PgType base = base_type(to);
@@ -137,7 +142,7 @@ Cast::Cast(PgType from, PgType to, std::string column, bool spatial)
     domain_ = to.oid;
     built_in_ = false;
   }
-  if (from.oid != base.oid) plan(from, base.oid, spatial);
+  if (from.oid != base.oid) plan(from, base.oid);
   if (base.modifier >= 0 && from != base) {
     // PostGIS gives a value without an SRID that of the column, and raises for all else that does not fit.
     const Loss loss = is_postgis(base.oid) ? Loss::kNone : Loss::kPossible;
@@ -146,25 +151,32 @@ Cast::Cast(PgType from, PgType to, std::string column, bool spatial)
   if (!steps_.empty()) context_ = pg::call([] { return CreateStandaloneExprContext(); });
 }
 
-void Cast::plan(PgType from, Oid to, bool spatial) {
+void Cast::plan(PgType from, Oid to) {
   if (is_timestamp(from.oid) && is_timestamp(to)) return;  // in UTC they are the same number
-  if (is_text(from.oid)) {
+  if (origin_ == schema::Type::kSet && pg::call([&] { return type_is_array(to); })) {
+    steps_.push_back({.rewrite = set_to_array});
+    if (to != TEXTARRAYOID) add(TEXTARRAYOID, through_text(TEXTARRAYOID, to), nullptr, Loss::kNone);
+    may_merge_ = to != TEXTARRAYOID;
+  } else if (is_text(from.oid)) {
     if (from.oid == BPCHAROID) convert(BPCHAROID, TEXTOID, Loss::kNone);
     plan_from_text(to);
+    // Most types read several spellings of one value. char(n) ignores trailing spaces, which a CHAR never has.
+    may_merge_ =
+        to == BPCHAROID ? origin_ != schema::Type::kChar : !is_text(to) && !pg::call([&] { return type_is_enum(to); });
   } else if (is_text(to) || pg::call([&] { return TypeCategory(to); }) == TYPCATEGORY_STRING) {
     convert(from.oid, TEXTOID, Loss::kNone);
     plan_from_text(to);
   } else if (from.oid == BITOID && from.modifier > 0 && from.modifier <= 64 &&
              (is_exact_number(to) || (to == BOOLOID && from.modifier == 1))) {
     steps_.push_back({.rewrite = bits_to_numeric});
-    if (to != NUMERICOID) plan({NUMERICOID}, to, false);
+    if (to != NUMERICOID) plan({NUMERICOID}, to);
   } else if (is_exact_number(from.oid) && to == BOOLOID) {
     if (from.oid != INT4OID) convert(from.oid, INT4OID, Loss::kPossible);
     convert(INT4OID, BOOLOID, Loss::kPossible);
   } else if (from.oid == BYTEAOID && to == UUIDOID) {
     steps_.push_back({.rewrite = bytes_to_uuid});
   } else if (from.oid == BYTEAOID && is_postgis(to)) {
-    if (spatial) steps_.push_back({.rewrite = spatial_to_ewkb});
+    if (origin_ == schema::Type::kGeometry) steps_.push_back({.rewrite = spatial_to_ewkb});
     convert(BYTEAOID, to, Loss::kNone);
   } else if (is_assignable(from.oid, to)) {
     const bool widens = is_exact_number(from.oid) && from.oid != NUMERICOID && is_exact_number(to);  // or raises

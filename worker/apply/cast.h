@@ -4,6 +4,7 @@
 // A Cast is built and applied in an ExpressionScope, and lives in the memory context in which it was built.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,11 +19,13 @@ namespace cdc::apply {
 
 class Cast {
  public:
-  // `spatial`: the value is one of MySQL's spatial types. Raises if there is no way.
-  Cast(PgType from, PgType to, std::string column, bool spatial);
+  // `origin` is the type in MySQL, if the value is a source column's own. Raises if there is no way.
+  Cast(PgType from, PgType to, std::string column, std::optional<schema::Type> origin);
 
   bool changes_nothing() const { return steps_.empty() && domain_ == 0; }
   bool is_built_in() const { return built_in_; }
+  // Whether two values can come out equal, as '1' and '01' do as integers. Neither is cut, so neither is refused.
+  bool may_merge_values() const { return may_merge_; }
 
   // Errors name the column. The result is in the current memory context, or is the value itself.
   Datum apply(Datum value, bool is_null);
@@ -37,7 +40,7 @@ class Cast {
   };
   enum class Loss { kNone, kPossible };
 
-  void plan(PgType from, Oid to, bool spatial);
+  void plan(PgType from, Oid to);
   void plan_from_text(Oid to);
   void convert(Oid from, Oid to, Loss loss);
   void add(Oid from, Node* forward, Node* back, Loss loss);
@@ -49,10 +52,12 @@ class Cast {
   PgType from_;
   PgType to_;
   std::string column_;
+  std::optional<schema::Type> origin_;
   std::vector<Step> steps_;
   Oid domain_ = 0;
   void* domain_cache_ = nullptr;
   bool built_in_ = true;
+  bool may_merge_ = false;
   MemoryContext memory_;
   ExprContext* context_ = nullptr;
 };

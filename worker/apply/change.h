@@ -23,7 +23,8 @@ struct Change {
   Row row;
   const Origin* origin = nullptr;
   const Row* before = nullptr;  // of an update, where history wants it or the table has no key
-  const Row* source = nullptr;  // of kAmend: the source's row, to ask for it if the target lacks it
+  // The source's row: of kAmend, to ask for it if the target lacks it, and of any kind where the key is lossy.
+  const Row* source = nullptr;
 };
 
 }  // namespace cdc::apply

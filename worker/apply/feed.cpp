@@ -18,12 +18,22 @@ using Result = Projection::Result;
 struct Projected {
   Result result = Result::kIncomplete;
   Row row;
+  const Row* source = nullptr;  // where the key is lossy, for KeyClaims
 };
+
+const Row* keep(const Row& row) {
+  return new (pg::call([] { return palloc(sizeof(Row)); })) Row(row);
+}
+
+const Row* keep_for_claims(const Binding& binding, const Row& source) {
+  return binding.destination.lossy_key ? keep(source) : nullptr;
+}
 
 Projected project(Binding& binding, const Row& row) {
   Projected out;
   out.result = binding.projection->project(row, out.row);
   out.row.replaced = row.replaced;
+  out.source = keep_for_claims(binding, row);
   return out;
 }
 
@@ -31,11 +41,7 @@ Projected project(Binding& binding, const Row& row) {
 Projected project_old(Binding& binding, const Row& row) {
   const Destination& destination = binding.destination;
   if (destination.history || destination.target.key.empty()) return project(binding, row);
-  return {Result::kIncomplete, binding.projection->project_key(row)};
-}
-
-const Row* keep(const Row& row) {
-  return new (pg::call([] { return palloc(sizeof(Row)); })) Row(row);
+  return {Result::kIncomplete, binding.projection->project_key(row), keep_for_claims(binding, row)};
 }
 
 bool has_patch(const Target& target, const Row& row) {
@@ -68,7 +74,8 @@ class TargetFeed final : public Feed {
       Projected now = project(binding, after);
       if (is_keyless(binding)) return replace_keyless(binding, &old, &now, origin);
       if (!has_key(target, old.row) || !has_key(target, now.row)) return report_unknown_row(binding);
-      if (!same_key(target, old.row, now.row)) {
+      if (!same_key(target, old.row, now.row) ||
+          (binding.destination.lossy_key && !same_key(binding.source_table, before, after))) {
         if (now.result == Result::kRow && !is_whole(target, now.row)) complete_from_stored(target, old.row, now.row);
         erase(binding, old, origin);
         return write(binding, after, now, Told::kInsert, nullptr, origin);
@@ -114,12 +121,20 @@ class TargetFeed final : public Feed {
     });
   }
 
+  bool identify_in_source(const Row& row, std::string& out) override {
+    return batch_.guarded(&row, nullptr, [&](Binding& binding) {
+      const bool is_known = has_key(binding.source_table, row);
+      if (is_known) append_identity(binding.source_table, row, out);
+      return is_known;
+    });
+  }
+
   void put(const Row& row, const Origin& origin) override {
     batch_.guarded(&row, &origin, [&](Binding& binding) {
       batch_.counts.replaced_values += row.replaced;
       const Projected now = project(binding, row);
       if (now.result == Result::kIncomplete) throw pg::Error(ERRCODE_INTERNAL_ERROR, "sync was given a partial row");
-      repair(now.result == Result::kRow ? Kind::kWrite : Kind::kDelete, now.row, origin);
+      repair(now.result == Result::kRow ? Kind::kWrite : Kind::kDelete, now.row, origin, now.source);
     });
   }
 
@@ -197,8 +212,8 @@ class TargetFeed final : public Feed {
     batch_.report_incomplete(absent_row(binding.entry_of.size()));
   }
 
-  void repair(Kind kind, const Row& row, const Origin& origin) {
-    batch_.add({.kind = kind, .is_repair = true, .row = row}, origin);
+  void repair(Kind kind, const Row& row, const Origin& origin, const Row* source = nullptr) {
+    batch_.add({.kind = kind, .is_repair = true, .row = row, .source = source}, origin);
   }
 
   void write(const Binding& binding, const Row& source, const Projected& now, Told told, const Row* before,
@@ -207,7 +222,7 @@ class TargetFeed final : public Feed {
     if (!has_key(target, now.row)) return report_unknown_row(binding);
     if (now.result == Result::kIncomplete) return batch_.report_incomplete(source);
     if (now.result == Result::kFiltered) return erase(binding, now, origin);
-    Change change{.told = told, .row = now.row, .before = before};
+    Change change{.told = told, .row = now.row, .before = before, .source = now.source};
     if (!is_whole(target, now.row)) {
       change.kind = Kind::kAmend;
       change.source = keep(source);
@@ -222,9 +237,10 @@ class TargetFeed final : public Feed {
   }
 
   void erase(const Binding& binding, const Projected& old, const Origin& origin) {
-    if (!deletes_show(binding)) return;
+    // A row that stays must still give up its claim.
+    if (!deletes_show(binding) && !binding.destination.lossy_key) return;
     const Told told = old.result == Result::kRow ? Told::kDelete : Told::kDifference;
-    batch_.add({.kind = Kind::kDelete, .told = told, .row = old.row}, origin);
+    batch_.add({.kind = Kind::kDelete, .told = told, .row = old.row, .source = old.source}, origin);
   }
 
   void replace_keyless(const Binding& binding, const Projected* old, const Projected* now, const Origin& origin) {

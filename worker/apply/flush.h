@@ -17,6 +17,12 @@
 
 namespace cdc::apply {
 
+// What KeyClaims needs of a mapping whose target can take two keys of the source as one.
+struct LossyKey {
+  catalog::Mapping mapping;
+  Target source_table;  // as in Binding
+};
+
 // How one mapping writes its target.
 struct Destination {
   Target target;
@@ -25,6 +31,7 @@ struct Destination {
   Oid writer = 0;
   // Sets of entries in which no two of the source's rows are equal, other than the key.
   std::vector<std::vector<std::size_t>> unique_in_source;
+  std::optional<LossyKey> lossy_key;
   std::string last_statement;  // for History
 
   // Otherwise, only the order of the changes to one key can show.
@@ -86,6 +93,7 @@ struct BatchResult {
   std::vector<const Row*> incomplete;  // source rows
   std::vector<std::string> stale;      // identities of rows that were in the way, and must be read again
   std::uint64_t repairs = 0;
+  bool needs_resync = false;  // a row may belong to another key of the source
 };
 
 // The result is that of applying the changes in order.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "worker/apply/digest_index.h"
 #include "worker/pg/error.h"
 #include "worker/pg/transaction.h"
 
@@ -30,10 +31,12 @@ Relation pick_index(std::span<const Relation> indexes, std::span<const std::int1
   for (Relation index : indexes) {
     const Form_pg_index form = index->rd_index;
     if (index->rd_rel->relam != BTREE_AM_OID || !form->indisvalid ||
-        static_cast<std::size_t>(form->indnkeyatts) < attributes.size() ||
-        !std::is_permutation(attributes.begin(), attributes.end(), form->indkey.values)) {
+        static_cast<std::size_t>(form->indnkeyatts) < attributes.size()) {
       continue;
     }
+    std::vector<std::int16_t> leading;
+    for (const IndexColumn& column : index_columns(index)) leading.push_back(column.attribute);
+    if (!std::is_permutation(attributes.begin(), attributes.end(), leading.begin())) continue;
     if (partial == Partial::kRefuse && pg::call([&] { return RelationGetIndexPredicate(index) != NIL; })) continue;
     if (is_unique_on(index, attributes.size())) return index;
     if (best == nullptr) best = index;

@@ -15,6 +15,7 @@ namespace cdc::apply {
 
 enum class Partial { kRefuse, kAccept };
 // A B-tree index that starts with these attributes in any order, and of those a unique one on just them. Or null.
+// A column's digest (digest_index.h) counts as the column.
 Relation pick_index(std::span<const Relation> indexes, std::span<const std::int16_t> attributes, Partial partial);
 bool is_unique_on(Relation index, std::size_t leading_columns);
 

@@ -4,6 +4,7 @@
 
 #include "worker/apply/flush.h"
 #include "worker/apply/identity.h"
+#include "worker/apply/key_claims.h"
 #include "worker/apply/key_sort.h"
 
 namespace cdc::apply {
@@ -36,6 +37,7 @@ class KeyedBatch {
         command_of_group_(size) {}
 
   void apply(Run changes) {
+    if (flush_.destination().lossy_key) claims_.emplace(flush_.destination(), changes);
     while (!changes.empty()) {
       flush_.turn_to(nullptr);
       Run window = changes.first(store_.expect(changes));
@@ -47,6 +49,8 @@ class KeyedBatch {
         window = window.subspan(apply_run(window.first(length)));
       }
     }
+    flush_.turn_to(nullptr);
+    if (claims_) claims_->save();
   }
 
   BatchResult take_result() { return std::move(result_); }
@@ -72,11 +76,13 @@ class KeyedBatch {
       RowState state(stored);
       records_.clear();
       result_.incomplete.resize(incomplete);
+      if (claims_) claims_->begin(stored);
       const std::size_t played = play(state, run);
       const bool triggers_expect_it = target_.has_triggers && !last.is_repair;
       const auto written =
           flush_.write(stored, state, triggers_expect_it ? Flush::IfEqual::kWrite : Flush::IfEqual::kSkip);
       if (written == Flush::Written::kOvertaken) continue;
+      if (claims_) claims_->end(state);
       for (const Record& record : records_) flush_.record(record.op, record.row, *record.origin);
       result_.repairs += repairs_;
       return played;
@@ -98,6 +104,7 @@ class KeyedBatch {
     std::size_t played = 0;
     for (const Change* change : run) {
       ++played;
+      if (claims_ && !is_admitted(state, *change)) continue;
       if (change->kind == Kind::kDelete) {
         play_delete(state, *change);
       } else if (change->kind == Kind::kWrite) {
@@ -108,6 +115,12 @@ class KeyedBatch {
       }
     }
     return played;
+  }
+
+  bool is_admitted(const RowState& state, const Change& change) {
+    const KeyClaims::Verdict verdict = claims_->admit(state, change);
+    result_.needs_resync |= verdict == KeyClaims::Verdict::kUnknown;
+    return verdict == KeyClaims::Verdict::kApply;
   }
 
   void play_delete(RowState& state, const Change& change) {
@@ -181,6 +194,7 @@ class KeyedBatch {
   bool has_history_;
   std::uint32_t command_ = 1;
   std::vector<std::uint32_t> command_of_group_;  // that last wrote the key
+  std::optional<KeyClaims> claims_;
   BatchResult result_;
   // Of the run at hand, which is played again if another transaction overtakes it.
   std::vector<Record> records_;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "worker/apply/change.h"
+#include "worker/apply/digest_index.h"
 #include "worker/apply/index_probe.h"
 #include "worker/apply/index_walk.h"
 #include "worker/apply/target.h"
@@ -83,6 +84,8 @@ class Leaf {
     Relation index;
     IndexProbe probe;
     std::vector<std::size_t> entries;  // for each column of the probe
+    std::vector<IndexColumn> columns;
+    bool has_digest = false;
     void aim(const Row& row);
   };
   std::int16_t attribute_of(std::size_t entry) const;
@@ -97,10 +100,16 @@ class Leaf {
 
   // These raise, so they are called within pg::call.
   void open_executor();
+  ResultRelInfo* open_result(Relation relation, unsigned range_table_index);
+  void open_triggers();
   void complete_and_check();
   void keep_toasted_values();
   Outcome lock_current();
+  void write_under_triggers(int command);
+
+  // Writes `next_`, or deletes `current_`, and runs the triggers.
   void fire(int command);
+  void fire_as_statement(int command);
 
   const Opened& opened_;
   Relation relation_;
@@ -109,6 +118,8 @@ class Leaf {
   bool has_triggers_;
   EState* executor_ = nullptr;
   ResultRelInfo* result_ = nullptr;
+  ResultRelInfo* for_inserts_ = nullptr;     // with triggers
+  ResultRelInfo* for_statements_ = nullptr;  // the target itself, if its triggers have transition tables
   EPQState* recheck_ = nullptr;
   TupleTableSlot* current_ = nullptr;
   TupleTableSlot* next_ = nullptr;    // the row to be written, as values
@@ -127,6 +138,7 @@ class Leaf {
   std::vector<TupleTableSlot*> insert_slots_;
   std::vector<const Change*> waiting_;  // one for each slot in use
   std::size_t waiting_bytes_ = 0;
+  bool ends_with_large_row_ = false;
 };
 
 }  // namespace cdc::apply

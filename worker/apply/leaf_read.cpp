@@ -54,7 +54,9 @@ std::span<const Relation> Leaf::indexes() const {
 
 void Leaf::Finder::aim(const Row& row) {
   for (std::size_t i = 0; i < entries.size(); ++i) {
-    probe.set(i, row.values[entries[i]], row.cells[entries[i]] != Cell::kValue);
+    const Datum value = row.values[entries[i]];
+    const bool is_null = row.cells[entries[i]] != Cell::kValue;
+    probe.set(i, columns[i].is_digest && !is_null ? digest_of(value) : value, is_null);
   }
 }
 
@@ -67,9 +69,11 @@ std::optional<Leaf::Finder> Leaf::make_finder(std::span<const std::size_t> entri
   if (partial == Partial::kAccept && !(is_unique_on(index, entries.size()) && compares_bytes(index))) {
     return std::nullopt;
   }
-  Finder finder{index, IndexProbe(relation_, index, entries.size(), snapshot, opened_.memory), {}};
+  Finder finder{
+      index, IndexProbe(relation_, index, entries.size(), snapshot, opened_.memory), {}, index_columns(index)};
   for (std::size_t i = 0; i < entries.size(); ++i) {
-    finder.entries.push_back(entries[std::ranges::find(numbers, index->rd_index->indkey.values[i]) - numbers.begin()]);
+    finder.entries.push_back(entries[std::ranges::find(numbers, finder.columns[i].attribute) - numbers.begin()]);
+    finder.has_digest |= finder.columns[i].is_digest;
   }
   return finder;
 }
@@ -82,7 +86,7 @@ bool Leaf::find(const Row& row) {
   }
   // A trigger may insert any key at any time.
   const auto has_value = [&](std::size_t entry) { return row.cells[entry] == Cell::kValue; };
-  if (!opened_.target.has_triggers && std::ranges::all_of(by_key_->entries, has_value)) {
+  if (!opened_.target.has_triggers && !by_key_->has_digest && std::ranges::all_of(by_key_->entries, has_value)) {
     if (!walk_) walk_.emplace(relation_, by_key_->index, by_key_->entries.size(), opened_.snapshot, opened_.memory);
     key_.clear();
     for (const std::size_t entry : by_key_->entries) key_.push_back(row.values[entry]);

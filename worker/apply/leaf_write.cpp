@@ -11,7 +11,6 @@ extern "C" {
 #include <access/htup_details.h>
 #include <access/tableam.h>
 #include <access/xact.h>
-#include <commands/trigger.h>
 #include <executor/executor.h>
 #include <executor/nodeModifyTable.h>
 #include <utils/datum.h>
@@ -51,7 +50,7 @@ Leaf::Leaf(const Opened& opened, Relation relation)
       relation_(relation),
       owner_(relation->rd_rel->relowner),
       attributes_(map_attributes(opened.root, relation)),
-      has_triggers_(fires_row_triggers(relation)) {
+      has_triggers_(fires_row_triggers(relation) || opened.target.has_transition_tables) {
   const pg::InMemory in(opened_.memory);
   as_owner([&] { open_executor(); });
 }
@@ -72,20 +71,19 @@ void Leaf::open_executor() {
   executor_ = CreateExecutorState();
   executor_->es_snapshot = opened_.snapshot;
   pg::compat::set_range_table(executor_, relation_, updated);
-  result_ = makeNode(ResultRelInfo);
-  InitResultRelInfo(result_, relation_, 1, nullptr, 0);
-  executor_->es_opened_result_relations = lappend(executor_->es_opened_result_relations, result_);
+  result_ = open_result(relation_, 1);
   ExecOpenIndices(result_, false);
   current_ = table_slot_create(relation_, &executor_->es_tupleTable);
   next_ = ExecInitExtraTupleSlot(executor_, RelationGetDescr(relation_), &TTSOpsVirtual);
   formed_ = ExecInitExtraTupleSlot(executor_, RelationGetDescr(relation_), &TTSOpsHeapTuple);
-  if (has_triggers_) {
-    recheck_ = static_cast<EPQState*>(palloc0(sizeof(EPQState)));
-    pg::compat::init_recheck(recheck_, executor_);
-    // A deferred trigger would run at the commit, with the worker's rights.
-    ConstraintsSetStmt* all_immediate = makeNode(ConstraintsSetStmt);
-    AfterTriggerSetState(all_immediate);
-  }
+  if (has_triggers_) open_triggers();
+}
+
+ResultRelInfo* Leaf::open_result(Relation relation, unsigned range_table_index) {
+  ResultRelInfo* result = makeNode(ResultRelInfo);
+  InitResultRelInfo(result, relation, range_table_index, nullptr, 0);
+  executor_->es_opened_result_relations = lappend(executor_->es_opened_result_relations, result);
+  return result;
 }
 
 void Leaf::complete_and_check() {
@@ -123,32 +121,10 @@ Leaf::Outcome Leaf::lock_current() {
   return failure.traversed ? Outcome::kChanged : Outcome::kDone;
 }
 
-// Each row is a command of its own, so that its triggers see all rows before it, and it sees what they wrote.
-void Leaf::fire(int command) {
-  executor_->es_output_cid = GetCurrentCommandId(true);
-  ItemPointerSetInvalid(&next_->tts_tid);
-  AfterTriggerBeginQuery();
-  if (command == CMD_INSERT) {
-    ExecSimpleRelationInsert(result_, executor_, next_);
-  } else if (command == CMD_UPDATE) {
-    ExecSimpleRelationUpdate(result_, executor_, recheck_, current_, next_);
-  } else {
-    ExecSimpleRelationDelete(result_, executor_, recheck_, current_);
-  }
-  last_written_ = ItemPointerIsValid(&next_->tts_tid) ? place_of(next_) : 0;
-  AfterTriggerEndQuery(executor_);
-  ResetPerTupleExprContext(executor_);
-  CommandCounterIncrement();
-  opened_.snapshot->curcid = GetCurrentCommandId(false);
-}
-
 void Leaf::insert(const Tuple& tuple) {
   if (has_triggers_) {
-    as_owner([&] {
-      load_slot(next_, attributes_, tuple);
-      fire(CMD_INSERT);
-    });
-    return;
+    pg::call([&] { load_slot(next_, attributes_, tuple); });
+    return fire(CMD_INSERT);
   }
   if (waiting_.size() == insert_slots_.size()) {
     const pg::InMemory in(opened_.memory);
@@ -159,14 +135,18 @@ void Leaf::insert(const Tuple& tuple) {
       return MakeSingleTupleTableSlot(descriptor, &TTSOpsHeapTuple);
     }));
   }
-  waiting_bytes_ += as_owner([&] {
+  const std::size_t size = as_owner([&] {
     load_slot(next_, attributes_, tuple);
     complete_and_check();
     return form_tuple(next_, insert_slots_[waiting_.size()]);
   });
+  waiting_bytes_ += size;
   waiting_.push_back(opened_.at_work);
   last_written_.reset();
-  if (waiting_.size() == kRowsPerInsert || waiting_bytes_ >= kBytesPerInsert || opened_.target.has_triggers) {
+  // A row that fits a page only if TOAST can shrink it ends its group, so that an error can name it.
+  ends_with_large_row_ = size > MaxHeapTupleSize;
+  if (waiting_.size() == kRowsPerInsert || waiting_bytes_ >= kBytesPerInsert || ends_with_large_row_ ||
+      opened_.target.has_triggers) {
     write_inserts();
   }
 }
@@ -174,7 +154,7 @@ void Leaf::insert(const Tuple& tuple) {
 void Leaf::write_inserts() {
   if (waiting_.empty()) return;
   const Change* interrupted = opened_.at_work;
-  opened_.at_work = nullptr;
+  opened_.at_work = ends_with_large_row_ ? waiting_.back() : nullptr;
   as_owner([&] {
     table_multi_insert(relation_, insert_slots_.data(), static_cast<int>(waiting_.size()), GetCurrentCommandId(true), 0,
                        nullptr);
@@ -192,7 +172,7 @@ void Leaf::write_inserts() {
 }
 
 Leaf::Outcome Leaf::update(const Tuple& tuple) {
-  return as_owner([&] {
+  const Outcome outcome = as_owner([&] {
     if (!may_update_) CheckCmdReplicaIdentity(relation_, CMD_UPDATE);
     may_update_ = true;
     if (has_triggers_) {
@@ -200,10 +180,7 @@ Leaf::Outcome Leaf::update(const Tuple& tuple) {
     }
     load_slot(next_, attributes_, tuple);
     keep_toasted_values();
-    if (has_triggers_) {
-      fire(CMD_UPDATE);
-      return Outcome::kDone;
-    }
+    if (has_triggers_) return Outcome::kDone;
     complete_and_check();
     form_tuple(next_, formed_);
     if (!pg::compat::update_row(result_, current_->tts_tid, formed_, executor_)) {
@@ -213,17 +190,15 @@ Leaf::Outcome Leaf::update(const Tuple& tuple) {
     ResetPerTupleExprContext(executor_);
     return Outcome::kDone;
   });
+  if (has_triggers_ && outcome == Outcome::kDone) fire(CMD_UPDATE);
+  return outcome;
 }
 
 Leaf::Outcome Leaf::remove() {
-  return as_owner([&] {
+  const Outcome outcome = as_owner([&] {
     if (!may_delete_) CheckCmdReplicaIdentity(relation_, CMD_DELETE);
     may_delete_ = true;
-    if (has_triggers_) {
-      const Outcome locked = lock_current();
-      if (locked == Outcome::kDone) fire(CMD_DELETE);
-      return locked;
-    }
+    if (has_triggers_) return lock_current();
     ItemPointerData place = current_->tts_tid;
     TM_FailureData failure;
     if (table_tuple_delete(relation_, &place, GetCurrentCommandId(true), opened_.snapshot, InvalidSnapshot, true,
@@ -232,6 +207,8 @@ Leaf::Outcome Leaf::remove() {
     }
     return lock_current() == Outcome::kGone ? Outcome::kGone : Outcome::kChanged;
   });
+  if (has_triggers_ && outcome == Outcome::kDone) fire(CMD_DELETE);
+  return outcome;
 }
 
 Leaf::Place Leaf::last_written() {

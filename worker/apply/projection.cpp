@@ -32,6 +32,7 @@ struct Entry {
   std::string column;
   PgType type;
   bool not_null = false;
+  bool may_merge = false;
   std::optional<Cast> cast;
 };
 
@@ -115,8 +116,9 @@ struct Projection::State {
     // From here on it says that a replaced date must not be NULL.
     entry.not_null = entry.not_null && column != nullptr && column->nullable && is_date(type.oid);
     if (type == entry.type) return;
-    Cast cast(type, entry.type, entry.column, column != nullptr && column->type == schema::Type::kGeometry);
+    Cast cast(type, entry.type, entry.column, column != nullptr ? std::optional(column->type) : std::nullopt);
     made.uses_definitions = true;
+    entry.may_merge = cast.may_merge_values();
     if (cast.changes_nothing()) return;
     made.casts_built_in = made.casts_built_in && cast.is_built_in();
     made.casts.push_back(i);
@@ -228,7 +230,7 @@ void require_cast(PgType from, PgType to, const std::string& column) {
   if (from == to) return;
   const pg::Memory memory;
   const pg::InMemory in_memory(memory.get());
-  const Cast cast(from, to, column, false);
+  const Cast cast(from, to, column, std::nullopt);
 }
 
 Projection::Projection(const catalog::Source& source, const catalog::Mapping& mapping, const schema::Table& table,
@@ -252,6 +254,11 @@ Projection::~Projection() = default;
 std::span<const std::int16_t> Projection::attributes() const { return state_->attributes; }
 std::span<const std::size_t> Projection::key() const { return state_->key; }
 std::size_t Projection::constants() const { return state_->constants.size(); }
+
+bool Projection::may_merge_keys() const {
+  return std::ranges::any_of(key().subspan(std::min(constants(), key().size())),
+                             [&](std::size_t i) { return state_->program->entries[i].may_merge; });
+}
 
 Projection::Result Projection::project(const Row& in, Row& out) {
   State& state = *state_;

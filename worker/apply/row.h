@@ -21,8 +21,9 @@ enum class Cell : std::uint8_t {
 struct Row {
   Datum* values = nullptr;
   Cell* cells = nullptr;
-  std::uint32_t replaced = 0;  // values that PostgreSQL could not hold
-  bool key_replaced = false;   // one of them is in the key
+  std::uint32_t replaced = 0;        // values that PostgreSQL could not hold
+  std::uint16_t replaced_dates = 0;  // those of them that are dates; the others are text or JSON
+  bool key_replaced = false;         // one of them is in the key
 };
 
 Row absent_row(std::size_t columns);  // in the current memory context

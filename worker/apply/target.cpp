@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "worker/apply/digest_index.h"
 #include "worker/apply/index_probe.h"
 #include "worker/pg/error.h"
 #include "worker/pg/spi.h"
@@ -119,8 +120,10 @@ void order_by_types(Target& target, Relation relation) {
 }
 
 bool has_all(Relation index, std::span<const std::int16_t> attributes) {
-  const std::span<const std::int16_t> columns(index->rd_index->indkey.values, index->rd_index->indnkeyatts);
-  return std::ranges::all_of(attributes, [&](std::int16_t number) { return std::ranges::count(columns, number) > 0; });
+  const std::vector<IndexColumn> columns = index_columns(index);
+  return std::ranges::all_of(attributes, [&](std::int16_t number) {
+    return std::ranges::count(columns, number, &IndexColumn::attribute) > 0;
+  });
 }
 
 // Returns whether rows of this table or partition can be found by their key.
@@ -145,7 +148,8 @@ bool inspect_indexes(Target& target, Relation member) {
   if (by_key != nullptr && needs_unique && !is_unique_on(by_key, key.size())) by_key = nullptr;
   if (by_key != nullptr) {
     target.key_indexes.emplace_back(RelationGetRelationName(by_key));
-    if (target.order.empty()) order_by_index(target, by_key, key);
+    const bool has_digest = std::ranges::any_of(index_columns(by_key), &IndexColumn::is_digest);
+    if (target.order.empty() && !has_digest) order_by_index(target, by_key, key);
   }
   for (Relation index : indexes) pg::call([&] { index_close(index, AccessShareLock); });
   return key.empty() || by_key != nullptr;
@@ -162,7 +166,20 @@ bool inspect_indexes(Target& target, Relation member) {
                   "Run: ALTER TABLE " + target.name + " ADD UNIQUE (" + columns + ");");
 }
 
+// Whether the table has such a trigger that fires for a replica.
+template <typename F>
+bool fires_any(Relation relation, F is_wanted) {
+  if (relation->trigdesc == nullptr) return false;
+  return std::ranges::any_of(
+      std::span(relation->trigdesc->triggers, relation->trigdesc->numtriggers), [&](const Trigger& trigger) {
+        return is_wanted(trigger) &&
+               (trigger.tgenabled == TRIGGER_FIRES_ALWAYS || trigger.tgenabled == TRIGGER_FIRES_ON_REPLICA);
+      });
+}
+
 void inspect_members(Target& target, Relation relation) {
+  target.has_triggers = target.has_transition_tables = fires_any(
+      relation, [](const Trigger& trigger) { return trigger.tgoldtable != nullptr || trigger.tgnewtable != nullptr; });
   target.members = {target.relation};
   if (relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE) {
     List* all = pg::call([&] { return find_all_inheritors(target.relation, AccessShareLock, nullptr); });
@@ -251,12 +268,7 @@ void close_target(Relation relation) {
 }
 
 bool fires_row_triggers(Relation relation) {
-  if (relation->trigdesc == nullptr) return false;
-  return std::ranges::any_of(
-      std::span(relation->trigdesc->triggers, relation->trigdesc->numtriggers), [](const Trigger& trigger) {
-        return TRIGGER_FOR_ROW(trigger.tgtype) &&
-               (trigger.tgenabled == TRIGGER_FIRES_ALWAYS || trigger.tgenabled == TRIGGER_FIRES_ON_REPLICA);
-      });
+  return fires_any(relation, [](const Trigger& trigger) { return TRIGGER_FOR_ROW(trigger.tgtype); });
 }
 
 }  // namespace cdc::apply

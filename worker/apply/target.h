@@ -44,7 +44,8 @@ struct Target {
   TargetColumn deleted_at;
 
   bool by_sql = false;                          // a direct write would land in the wrong place
-  bool has_triggers = false;                    // row triggers that fire for a replica
+  bool has_triggers = false;                    // that fire for a replica, and for each change
+  bool has_transition_tables = false;           // one of those reads them, so each change is a statement
   bool has_further_unique = false;              // an index that the order of changes to different keys could violate
   bool has_other_columns = false;               // which the mapping does not write
   std::vector<Oid> members;                     // the table and its partitions

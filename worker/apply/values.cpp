@@ -164,6 +164,7 @@ struct CellWriter {
   }
 
   void replace_date(Datum minus_infinity) const {
+    ++row.replaced_dates;
     count_replacement();
     set(minus_infinity, plan.column->nullable ? Cell::kNull : Cell::kValue);
   }

@@ -6,12 +6,14 @@
 #include <span>
 
 #include "worker/apply/keyless.h"
+#include "worker/apply/size_limits.h"
 #include "worker/catalog/tracked.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
 #include "worker/pg/transaction.h"
 #include "worker/setup/columns.h"
+#include "worker/setup/long_indexes.h"
 #include "worker/setup/relation.h"
 #include "worker/setup/rights.h"
 
@@ -41,15 +43,20 @@ bool leads_with(const TargetIndex& index, const Names& columns) {
          std::ranges::is_permutation(std::span(index.columns).first(columns.size()), columns);
 }
 
-void run_as_owner(const Mapping& mapping, const std::vector<std::string>& statements) {
-  if (statements.empty()) return;
-  require_may_alter(mapping);
-  const pg::AsRole role(pg::relation_owner(mapping.target));
-  for (const auto& statement : statements) pg::execute(statement);
+// Builds a B-tree, and returns false if a row has values that are too long for it.
+bool try_btree(const std::function<void()>& build) {
+  try {
+    pg::subtransaction(build);
+    return true;
+  } catch (const pg::Error& error) {
+    if (!apply::is_index_entry_too_big(error)) throw;
+    return false;
+  }
 }
 
 void create_index(const Mapping& mapping, const Names& columns) {
-  run_as_owner(mapping, {"CREATE INDEX ON " + pg::relation_name(mapping.target) + " (" + column_list(columns) + ")"});
+  const std::string sql = "CREATE INDEX ON " + pg::relation_name(mapping.target) + " (" + column_list(columns) + ")";
+  if (!try_btree([&] { run_as_owner(mapping, {sql}); })) run_as_owner(mapping, hash_index_sql(mapping, columns));
 }
 
 // A free name by which the index is known later.
@@ -64,8 +71,23 @@ void create_stand_in(const Mapping& mapping, const Names& key) {
                "ADD CONSTRAINT " + labelled_name(mapping, kStandInLabel) + " UNIQUE (" + column_list(key) + ")");
 }
 
+void create_digest_index(const Mapping& mapping, const Names& key, Uniqueness uniqueness) {
+  const char* label = uniqueness == Uniqueness::kUnique ? kStandInLabel : kInterimLabel;
+  run_as_owner(mapping, digest_index_sql(mapping, labelled_name(mapping, label), key, uniqueness));
+}
+
+bool has_label(const TargetIndex& index, const char* label) {
+  return index.name.find(std::string("_") + label) != std::string::npos;
+}
+
 bool is_key(const TargetIndex& index) {
-  return index.primary || index.constraint.find(std::string("_") + kStandInLabel) != std::string::npos;
+  return index.primary || (index.finds_one_row && has_label(index, kStandInLabel));
+}
+
+bool is_interim(const TargetIndex& index) { return !index.finds_one_row && has_label(index, kInterimLabel); }
+
+void drop_index(const Mapping& mapping, const TargetIndex& index) {
+  run_as_owner(mapping, {"DROP INDEX " + quoted({name_of(mapping.target).schema, index.name})});
 }
 
 // Shards get the same ALTER at different times, so a route's target may need several keys for a while.
@@ -81,6 +103,7 @@ std::vector<Names> keys_of_other_shards(const Mapping& mapping) {
 }
 
 void drop_key(const Mapping& mapping, const TargetIndex& index) {
+  if (index.constraint.empty()) return drop_index(mapping, index);
   std::string actions = "DROP CONSTRAINT " + pg::quote_name(index.constraint);
   if (index.primary) {
     for (const auto& column : index.columns) actions += ", ALTER " + pg::quote_name(column) + " DROP NOT NULL";
@@ -88,16 +111,20 @@ void drop_key(const Mapping& mapping, const TargetIndex& index) {
   alter_target(mapping, actions);
 }
 
+void add_plain_key(const Mapping& mapping, const Names& key) {
+  try {
+    return pg::subtransaction([&] { alter_target(mapping, "ADD PRIMARY KEY (" + column_list(key) + ")"); });
+  } catch (const pg::Error& error) {
+    // Rows that are marked or kept may be older than a column of the key.
+    if (error.sqlstate != ERRCODE_NOT_NULL_VIOLATION) throw;
+  }
+  create_stand_in(mapping, key);
+}
+
 void add_key(const Mapping& mapping, const Names& key) {
   const std::string target = pg::relation_name(mapping.target);
   try {
-    try {
-      return pg::subtransaction([&] { alter_target(mapping, "ADD PRIMARY KEY (" + column_list(key) + ")"); });
-    } catch (const pg::Error& error) {
-      // Rows that are marked or kept may be older than a column of the key.
-      if (error.sqlstate != ERRCODE_NOT_NULL_VIOLATION) throw;
-    }
-    create_stand_in(mapping, key);
+    if (!try_btree([&] { add_plain_key(mapping, key); })) create_digest_index(mapping, key, Uniqueness::kUnique);
   } catch (pg::Error& error) {
     if (error.sqlstate == ERRCODE_UNIQUE_VIOLATION) {
       error.hint = "The source's key is now (" + column_list(key) + "), which rows in " + target +
@@ -115,8 +142,9 @@ void index_each_key(const Mapping& mapping, const std::vector<Names>& keys) {
   for (const Names& key : keys) {
     const auto serves = [&](const auto& index) { return leads_with(index, key); };
     if (key.empty() || std::ranges::any_of(indexes_of(mapping.target), serves)) continue;
-    run_as_owner(mapping, {"CREATE INDEX " + labelled_name(mapping, kInterimLabel) + " ON " +
-                           pg::relation_name(mapping.target) + " (" + column_list(key) + ")"});
+    const std::string sql = "CREATE INDEX " + labelled_name(mapping, kInterimLabel) + " ON " +
+                            pg::relation_name(mapping.target) + " (" + column_list(key) + ")";
+    if (!try_btree([&] { run_as_owner(mapping, {sql}); })) create_digest_index(mapping, key, Uniqueness::kNotUnique);
   }
 }
 
@@ -135,9 +163,7 @@ void ensure_key(const Mapping& mapping, const Names& key) {
   }
   for (const auto& index : indexes) {
     if (is_key(index) && !serves(index)) drop_key(mapping, index);
-    if (index.name.find(std::string("_") + kInterimLabel) != std::string::npos && !index.finds_one_row) {
-      run_as_owner(mapping, {"DROP INDEX " + quoted({name_of(mapping.target).schema, index.name})});
-    }
+    if (is_interim(index)) drop_index(mapping, index);
   }
   if (present || key.empty()) return;
   drop_keyless_index(mapping);
@@ -167,7 +193,7 @@ void index_foreign_keys(const Mapping& mapping, const schema::Table& table) {
       const auto place = schema::find_column(table, name);
       columns.push_back(place ? target_column(mapping, table.columns[*place].name) : "");
     }
-    if (std::ranges::count(columns, "") > 0) continue;
+    if (std::ranges::count(columns, "") > 0 || has_hash_index(mapping.target, columns)) continue;
     const auto indexes = indexes_of(mapping.target);
     if (std::ranges::none_of(indexes, [&](const auto& index) { return leads_with(index, columns); })) {
       create_index(mapping, columns);
@@ -193,6 +219,27 @@ Names indexable_columns(const Mapping& mapping, const schema::Table& table, cons
 }
 
 }  // namespace
+
+void run_as_owner(const Mapping& mapping, const std::vector<std::string>& statements) {
+  if (statements.empty()) return;
+  require_may_alter(mapping);
+  const pg::AsRole role(pg::relation_owner(mapping.target));
+  for (const auto& statement : statements) pg::execute(statement);
+}
+
+bool is_index_on_key(const TargetIndex& index) { return is_key(index) || is_interim(index); }
+
+bool replace_key_by_digests(const Mapping& mapping, const TargetIndex& index) {
+  if (!is_index_on_key(index)) return false;
+  drop_key(mapping, index);
+  create_digest_index(mapping, index.columns, is_key(index) ? Uniqueness::kUnique : Uniqueness::kNotUnique);
+  return true;
+}
+
+void drop_expression_indexes(const Mapping& mapping, const std::string& column) {
+  drop_keyless_index(mapping);
+  if (mapping.created) run_as_owner(mapping, drop_digest_indexes_sql(mapping.target, column));
+}
 
 void require_key_index(Oid target, const Names& key) {
   // PostgreSQL allows no unique index over foreign tables.

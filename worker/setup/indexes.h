@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "worker/catalog/mappings.h"
+#include "worker/setup/relation.h"
 
 namespace cdc::setup {
 
@@ -23,6 +24,18 @@ void ensure_indexes(const catalog::Mapping& mapping, const schema::Table& table)
 void ensure_lookup_indexes(const catalog::Mapping& mapping, const schema::Table& table);
 
 void drop_keyless_index(const catalog::Mapping& mapping);  // of a created target; ensure_indexes makes it again
+
+// Before a created target's column changes its type: drops the indexes whose expressions may not fit the new one.
+// ensure_indexes makes them again.
+void drop_expression_indexes(const catalog::Mapping& mapping, const std::string& column);
+
+// Whether the extension has made the index to find rows by their key.
+bool is_index_on_key(const TargetIndex& index);
+// If it has, gives it a successor that takes keys of any length, and returns true.
+bool replace_key_by_digests(const catalog::Mapping& mapping, const TargetIndex& index);
+
+// Raises unless the mapping's owner may alter the target.
+void run_as_owner(const catalog::Mapping& mapping, const std::vector<std::string>& statements);
 
 // The source's secondary indexes, none of them unique.
 void copy_indexes(const catalog::Mapping& mapping, const schema::Table& table);

@@ -3,16 +3,33 @@
 
 #include <algorithm>
 
+#include "worker/apply/digest_index.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
 
 #include "worker/pg/postgres.h"
 extern "C" {
+#include <access/genam.h>
 #include <mb/pg_wchar.h>
+#include <utils/lsyscache.h>
 }
 
 namespace cdc::setup {
+namespace {
+
+// The digest of a column finds its rows as the column would, so it goes by the column's name.
+void name_digests(Oid relation, Oid index, std::vector<std::string>& names) {
+  Relation open = pg::call([&] { return index_open(index, AccessShareLock); });
+  const std::vector<apply::IndexColumn> columns = apply::index_columns(open);
+  pg::call([&] { index_close(open, AccessShareLock); });
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (columns[i].is_digest)
+      names.at(i) = pg::call([&] { return get_attname(relation, columns[i].attribute, false); });
+  }
+}
+
+}  // namespace
 
 std::string quoted(const RelationName& name) { return pg::quote_name(name.schema) + "." + pg::quote_name(name.name); }
 
@@ -78,10 +95,12 @@ std::vector<TargetIndex> indexes_of(Oid relation) {
                    FROM generate_series(0, indnkeyatts - 1) i ORDER BY i),
              indisprimary, indisunique AND indisvalid AND indimmediate AND indpred IS NULL,
              indisvalid AND indpred IS NULL
-               AND (SELECT amname = 'btree' FROM pg_class c JOIN pg_am a ON a.oid = relam WHERE c.oid = indexrelid)
+               AND (SELECT amname = 'btree' FROM pg_class c JOIN pg_am a ON a.oid = relam WHERE c.oid = indexrelid),
+             indexrelid, indexprs IS NOT NULL
       FROM pg_index WHERE indrelid = $1 ORDER BY indexrelid)",
                                    {relation})) {
     indexes.push_back({row.text(0), row.text(1), row.texts(2), row.boolean(3), row.boolean(4), row.boolean(5)});
+    if (row.boolean(7)) name_digests(relation, row.oid(6), indexes.back().columns);
   }
   return indexes;
 }

@@ -3,8 +3,10 @@
 
 #include <algorithm>
 
+#include "worker/catalog/key_claims.h"
+#include "worker/source/fields.h"
+
 #include "worker/pg/compat.h"
-#include "worker/pg/spi.h"
 
 namespace cdc::sync {
 namespace {
@@ -23,6 +25,18 @@ bool may_collide(const Flow& flow, const apply::Row& row) {
          flow.mapping.kind != catalog::MappingKind::kLink;
 }
 
+// In MySQL's literals, since PostgreSQL's text of the two keys is the same.
+std::string describe(const Table& table, std::span<const binlog::Value> key) {
+  std::string names;
+  std::string values;
+  for (std::size_t i = 0; i < std::min(key.size(), table.key.size()); ++i) {
+    const schema::Column& column = table.definition().columns[table.key[i]];
+    names += (i == 0 ? "" : ", ") + column.name;
+    values += (i == 0 ? "" : ", ") + source::value_literal(column, key[i]);
+  }
+  return "(" + names + ")=(" + values + ")";
+}
+
 }  // namespace
 
 void claim_key(Flows& flows, Flow& flow, std::span<const binlog::Value> values, const apply::Row& row) {
@@ -32,13 +46,10 @@ void claim_key(Flows& flows, Flow& flow, std::span<const binlog::Value> values, 
   std::vector<binlog::Value> key;
   for (const std::size_t column : flow.table->key) key.push_back(values[column]);
   if (catalog::claim_replaced_key(flow.mapping.id, identity, binlog::pack(key))) return;
+  const std::string other = catalog::find_key_claims(flow.mapping.id, {identity}).at(0);
   throw KeyCollision(
-      pg::Error(ERRCODE_UNIQUE_VIOLATION,
-                "two rows of " + schema::display(flow.mapping.table) + " have keys that are equal in PostgreSQL",
-                "They differ only in what PostgreSQL cannot hold: U+0000, invalid bytes, or a zero or impossible date.",
-                "Change one of the keys in MySQL, then run: SELECT mysql_cdc.resync(" +
-                    pg::quote_text(pg::relation_name(flow.mapping.target)) + ");"),
-      flow.mapping.id);
+      flow.mapping, describe(*flow.table, binlog::unpack(other)), describe(*flow.table, key),
+      "They differ only in what PostgreSQL cannot hold: U+0000, invalid bytes, or a zero or impossible date.");
 }
 
 void release_key(Flows& flows, Flow& flow, const apply::Row& row) {

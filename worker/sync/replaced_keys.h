@@ -4,15 +4,13 @@
 
 #include <span>
 
+#include "worker/apply/key_claims.h"
 #include "worker/binlog/value.h"
 #include "worker/sync/flows.h"
 
 namespace cdc::sync {
 
-// Fails its mapping whatever on_error says, since no retry can help.
-struct KeyCollision : apply::TargetError {
-  using TargetError::TargetError;
-};
+using apply::KeyCollision;
 
 // `row` is what `values` were converted to.
 void claim_key(Flows& flows, Flow& flow, std::span<const binlog::Value> values, const apply::Row& row);

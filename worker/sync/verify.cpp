@@ -182,9 +182,10 @@ class Comparison {
     }
   }
 
-  // Two keys that are equal by collation can fetch the same row twice.
+  // A scan meets each row once, so two with one identity have keys that the target takes as one, and it lacks one of
+  // them. Later rounds read by key, and two keys that are equal by collation can fetch the same row twice.
   std::uint64_t wanted(const Account& row) const {
-    return rows_.has_key() ? std::min<std::uint64_t>(row.numbers.in_source, 1) : row.numbers.in_source;
+    return rows_.has_key() && round_ > 1 ? std::min<std::uint64_t>(row.numbers.in_source, 1) : row.numbers.in_source;
   }
 
   std::uint64_t extra(const Account& row) const {

@@ -1,0 +1,115 @@
+// A batch reads its claims with one statement, and stores those that changed with two.
+#include "worker/apply/key_claims.h"
+
+#include "worker/apply/identity.h"
+#include "worker/catalog/key_claims.h"
+#include "worker/pg/spi.h"
+
+#include "worker/pg/postgres.h"
+
+namespace cdc::apply {
+namespace {
+
+// The table replaced_key also holds the claims of sync/replaced_keys, under identities, which begin with 0 or 1.
+constexpr char kPrefix = '\2';
+
+pg::Error collision_error(const catalog::Mapping& mapping, const std::string& first, const std::string& second,
+                          const std::string& cause) {
+  const std::string target = pg::relation_name(mapping.target);
+  return {ERRCODE_UNIQUE_VIOLATION,
+          "two rows of " + schema::display(mapping.table) + " have keys that are equal in PostgreSQL: " + first +
+              " and " + second,
+          cause,
+          "Change one of the keys in MySQL, or give the key of " + target +
+              " a type and a collation that tell them apart. Then run: SELECT mysql_cdc.resync(" +
+              pg::quote_text(target) + ");"};
+}
+
+}  // namespace
+
+KeyCollision::KeyCollision(const catalog::Mapping& of, const std::string& first, const std::string& second,
+                           const std::string& cause)
+    : TargetError(collision_error(of, first, second, cause), of.id) {}
+
+KeyClaims::KeyClaims(const Destination& destination, std::span<const Change* const> changes)
+    : destination_(destination), key_(*destination.lossy_key) {
+  std::vector<std::string> names;
+  names.reserve(changes.size());
+  for (const Change* change : changes) names.push_back(name_of(change->row));
+  load(names);
+}
+
+std::string KeyClaims::name_of(const Row& row) const {
+  std::string name(1, kPrefix);
+  append_identity(destination_.target, row, name);
+  return name;
+}
+
+void KeyClaims::load(const std::vector<std::string>& names) {
+  std::vector<std::string> found = catalog::find_key_claims(key_.mapping.id, names);
+  for (std::size_t i = 0; i < names.size(); ++i) claims_.try_emplace(names[i], Claim{std::move(found[i])});
+}
+
+void KeyClaims::begin(const Stored* stored) {
+  holder_.clear();
+  stored_name_ = stored != nullptr ? name_of(stored->row) : std::string();
+  if (stored == nullptr) return;
+  // The index may have led to a row whose key is equal, but spelt otherwise.
+  if (!claims_.contains(stored_name_)) load({stored_name_});
+  if (!stored->marked) holder_ = claims_.at(stored_name_).source_key;
+}
+
+KeyClaims::Verdict KeyClaims::admit(const RowState& state, const Change& change) {
+  std::string source_key;
+  if (change.source != nullptr) append_identity(key_.source_table, *change.source, source_key);
+  const bool is_anothers = state.is_live() && !holder_.empty() && !source_key.empty() && holder_ != source_key;
+  if (change.kind == Change::Kind::kDelete) {
+    if (is_anothers) return Verdict::kSkip;
+    holder_.clear();
+    return Verdict::kApply;
+  }
+  // While a resync is due the target may have missed the other key's delete, and that resync will check all keys.
+  if (is_anothers && !catalog::is_sync_queued(key_.mapping.id)) {
+    throw KeyCollision(key_.mapping, describe(holder_), describe(source_key),
+                       "They would share one row of the target, where both are " +
+                           describe_key(destination_.target, change.row) + ".");
+  }
+  const bool keeps_rows = destination_.on_delete == catalog::OnDelete::kIgnore;
+  if (change.told == Change::Told::kInsert && state.is_live() && holder_.empty() && !keeps_rows) {
+    return Verdict::kUnknown;
+  }
+  holder_ = std::move(source_key);
+  return Verdict::kApply;
+}
+
+void KeyClaims::end(const RowState& state) {
+  const std::string name = state.is_live() ? name_of(state.row) : std::string();
+  if (!stored_name_.empty() && stored_name_ != name) set(stored_name_, {});
+  if (!name.empty()) set(name, holder_);
+}
+
+void KeyClaims::set(const std::string& name, const std::string& source_key) {
+  Claim& claim = claims_[name];
+  if (claim.source_key != source_key) claim = {source_key, true};
+}
+
+void KeyClaims::save() {
+  std::vector<std::string> released;
+  std::vector<std::string> claimed;
+  std::vector<std::string> source_keys;
+  for (const auto& [name, claim] : claims_) {
+    if (!claim.is_changed) continue;
+    (claim.source_key.empty() ? released : claimed).push_back(name);
+    if (!claim.source_key.empty()) source_keys.push_back(claim.source_key);
+  }
+  catalog::delete_key_claims(key_.mapping.id, released);
+  catalog::store_key_claims(key_.mapping.id, claimed, source_keys);
+}
+
+std::string KeyClaims::describe(const std::string& source_key) const {
+  Row row = absent_row(key_.source_table.columns.size());
+  read_identity(key_.source_table, source_key, row);
+  return describe_key(key_.source_table, row);
+}
+
+}  // namespace cdc::apply

@@ -1,0 +1,63 @@
+// Two keys of the source can be one key in the target: '1' and '01' in an integer column, or 'a' and 'A' in citext. For
+// a mapping where that is possible, the catalog records which source key each live row belongs to, so that a second one
+// fails the table instead of overwriting the row. Other mappings never come here.
+//
+// Claims are checked as the changes are applied, in their order for each key, and so by the equality of the target's
+// index. Each pass of sync builds them anew. A row may have none: it is older than the claims, or than a change of the
+// key's type, or on_delete = 'ignore' has kept it.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+
+#include "worker/apply/applier.h"
+#include "worker/apply/flush.h"
+
+namespace cdc::apply {
+
+// Fails its mapping whatever on_error says, since no retry can help.
+struct KeyCollision : TargetError {
+  // The keys are given as text, and `cause` is a sentence.
+  KeyCollision(const catalog::Mapping& mapping, const std::string& first, const std::string& second,
+               const std::string& cause);
+};
+
+// The claims that one batch reads and makes.
+class KeyClaims {
+ public:
+  KeyClaims(const Destination& destination, std::span<const Change* const> changes);
+
+  // For each run of changes to one key: begin(), then admit() before each change, and end() once the row is written.
+  // A run that another transaction has overtaken begins again.
+  void begin(const Stored* stored);
+  enum class Verdict {
+    kApply,
+    kSkip,     // it deletes a row that belongs to another key, as when a query filters this one out
+    kUnknown,  // it inserts over a live row that has no claim; only a resync can tell whether that is a collision
+  };
+  Verdict admit(const RowState& state, const Change& change);  // throws KeyCollision
+  void end(const RowState& state);
+
+  void save();
+
+ private:
+  struct Claim {
+    std::string source_key;  // empty: none
+    bool is_changed = false;
+  };
+  std::string name_of(const Row& row) const;
+  void load(const std::vector<std::string>& names);
+  void set(const std::string& name, const std::string& source_key);
+  std::string describe(const std::string& source_key) const;
+
+  const Destination& destination_;
+  const LossyKey& key_;
+  std::unordered_map<std::string, Claim> claims_;  // by name_of() the target's row
+  // Of the run at hand.
+  std::string stored_name_;
+  std::string holder_;
+};
+
+}  // namespace cdc::apply
