@@ -5,6 +5,7 @@
 
 #include "worker/catalog/access.h"
 #include "worker/catalog/events.h"
+#include "worker/catalog/owned.h"
 #include "worker/catalog/rules.h"
 #include "worker/catalog/version.h"
 #include "worker/pg/error.h"
@@ -58,19 +59,59 @@ void forget_histories(catalog::SourceId source) {
   }
 }
 
+// Otherwise add_database would copy the tables again. Dropping the target of a table that is gone itself only tidies
+// up, so a later table of that name may join.
+void keep_tables_out(catalog::SourceId source) {
+  for (const pg::Record& row : catalog::query(
+           std::string("SELECT m.id") + kDropped +
+               " AND d.objid = m.target AND m.source_id = $2"
+               " AND NOT (SELECT dropped FROM mysql_cdc.mapping_progress WHERE mapping_id = m.id) ORDER BY 1",
+           {RelationRelationId, source})) {
+    catalog::keep_out_of_database(static_cast<catalog::MappingId>(row.integer(0)));
+  }
+}
+
+// Such a route knows its target only by name, and would create it again for its first table.
+void forget_routes_without_tables() {
+  for (const pg::Record& row : catalog::query(R"(
+      SELECT r.source_id, r.id, d.object_identity
+      FROM pg_event_trigger_dropped_objects() d
+      JOIN mysql_cdc.rule r ON r.target_schema = d.schema_name AND r.target_table = d.object_name
+      WHERE d.object_type IN ('table', 'foreign table')
+        AND NOT EXISTS (SELECT FROM mysql_cdc.mapping m WHERE m.rule_id = r.id AND m.target IS NOT NULL)
+      ORDER BY 1, 2)")) {
+    const auto source = static_cast<catalog::SourceId>(row.integer(0));
+    catalog::lock_for_configuration(source);
+    catalog::delete_rule(static_cast<catalog::RuleId>(row.integer(1)));
+    catalog::log_event(source, 0, EventKind::kMapping,
+                       "target " + row.text(2) + " was dropped, which removed its route");
+  }
+}
+
+bool drops_a_table() {
+  return !catalog::query(
+              "SELECT FROM pg_event_trigger_dropped_objects()"
+              " WHERE object_type IN ('table', 'foreign table') AND NOT is_temporary LIMIT 1")
+              .empty();
+}
+
 void follow_drops() {
-  if (!catalog::is_installed()) return;
+  if (!catalog::is_installed() || !drops_a_table()) return;
+  const bool is_updated = !catalog::catalog_mismatch();
   const auto sources =
       catalog::query(std::string("SELECT DISTINCT m.source_id") + kDropped + " ORDER BY 1", {RelationRelationId});
   for (const pg::Record& row : sources) {
     const auto source = static_cast<catalog::SourceId>(row.integer(0));
     catalog::lock_for_configuration(source);
+    if (is_updated) keep_tables_out(source);
     // Targets come first: a history that goes with its target is no news.
     const bool unmapped = forget_targets(source);
     forget_histories(source);
     // With an older catalog this is left to ALTER EXTENSION UPDATE.
-    if (unmapped && !catalog::catalog_mismatch()) setup::forget_unused(source);
+    if (unmapped && is_updated) setup::forget_unused(source);
   }
+  forget_routes_without_tables();
+  if (is_updated) catalog::forget_dropped_objects();
 }
 
 }  // namespace

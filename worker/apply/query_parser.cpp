@@ -2,9 +2,12 @@
 // table of PostgreSQL's is looked up or locked.
 #include "worker/apply/query_parser.h"
 
+#include <zlib.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <map>
 
 #include "worker/apply/expression.h"
 #include "worker/apply/types.h"
@@ -19,6 +22,7 @@ extern "C" {
 #include <catalog/pg_proc.h>
 #include <catalog/pg_type.h>
 #include <executor/executor.h>
+#include <mb/pg_wchar.h>
 #include <nodes/makefuncs.h>
 #include <nodes/nodeFuncs.h>
 #include <optimizer/optimizer.h>
@@ -112,15 +116,34 @@ Node* find_by_source_name(ParseState* state, ColumnRef* reference, Node* found) 
       makeVar(1, column->attnum, column->atttypid, column->atttypmod, column->attcollation, 0));
 }
 
+// The names by which a query knows the table's columns. Where cutting would make two equal, each cut name ends in a
+// checksum of the whole. A number would depend on the other columns, and could mean another one after an ALTER.
+std::vector<std::string> names_in_query(const schema::Table& table, bool lowercase) {
+  std::map<std::string, int> uses;
+  for (const schema::Column& column : table.columns) ++uses[natural_name(column.name, lowercase)];
+  std::vector<std::string> names;
+  for (const schema::Column& column : table.columns) {
+    std::string& name = names.emplace_back(natural_name(column.name, lowercase));
+    if (uses[name] == 1 || name.size() == column.name.size()) continue;
+    const std::string suffix =
+        "_" + std::to_string(crc32_z(0, reinterpret_cast<const Bytef*>(column.name.data()), column.name.size()));
+    const int room = NAMEDATALEN - 1 - static_cast<int>(suffix.size());
+    name.resize(pg_mbcliplen(name.data(), static_cast<int>(name.size()), room));
+    name += suffix;
+  }
+  return names;
+}
+
 TupleDesc describe_columns(const schema::Table& table, bool lowercase) {
   if (table.columns.size() > MaxTupleAttributeNumber) {
     throw pg::Error(ERRCODE_TOO_MANY_COLUMNS,
                     "a query can read a table of at most " + std::to_string(MaxTupleAttributeNumber) + " columns");
   }
   TupleDesc columns = pg::call([&] { return CreateTemplateTupleDesc(static_cast<int>(table.columns.size())); });
+  const std::vector<std::string> names = names_in_query(table, lowercase);
   AttrNumber number = 0;
   for (const schema::Column& column : table.columns) {
-    const std::string name = natural_name(column.name, lowercase);
+    const std::string& name = names[number];
     const PgType type = natural_type(column);
     pg::call([&] { TupleDescInitEntry(columns, ++number, name.c_str(), type.oid, type.modifier, 0); });
   }
@@ -237,7 +260,7 @@ void find_key(ParsedQuery& parsed, const schema::Table& table, bool lowercase) {
     const auto output = std::find_if(parsed.outputs.begin(), parsed.outputs.end(),
                                      [&](const QueryExpression& expression) { return expression.copies == column; });
     if (output == parsed.outputs.end()) {
-      const std::string name = natural_name(table.columns[column].name, lowercase);
+      const std::string name = names_in_query(table, lowercase)[column];
       throw pg::Error(ERRCODE_INVALID_PARAMETER_VALUE, "the query lacks the key column \"" + name + "\"",
                       "Updates and deletes from MySQL find their row by the source's key.",
                       "Select " + pg::quote_name(name) + " unchanged; it may be renamed.");
