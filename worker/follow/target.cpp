@@ -4,8 +4,9 @@
 #include <utility>
 
 #include "worker/catalog/events.h"
-#include "worker/pg/role.h"
+#include "worker/pg/owner.h"
 #include "worker/setup/marks.h"
+#include "worker/setup/replica_identity.h"
 #include "worker/setup/rights.h"
 
 namespace cdc::follow {
@@ -48,16 +49,15 @@ std::string Target::kept_rows() const {
 
 bool Target::any_row(const std::string& condition) const {
   setup::require_may_alter(mapping);
-  const pg::AsRole role(pg::relation_owner(mapping.target));
-  // An error, rather than a wrong answer, where a policy would hide rows from the owner.
-  pg::execute("SET LOCAL row_security = off");
+  const pg::AsOwner owner(mapping.target);
   return !pg::query("SELECT FROM " + name() + " WHERE " + condition + " LIMIT 1").empty();
 }
 
 void Target::execute(const std::string& sql) const {
   setup::require_may_alter(mapping);
-  const pg::AsRole role(pg::relation_owner(mapping.target));
-  pg::execute("SET LOCAL row_security = off");
+  // The primary key may have been dropped a moment ago.
+  setup::ensure_replica_identity(mapping);
+  const pg::AsOwner owner(mapping.target);
   pg::execute(sql);
 }
 

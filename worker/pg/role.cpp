@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "worker/pg/error.h"
+#include "worker/pg/owner.h"
 #include "worker/pg/spi.h"
 
 #include "worker/pg/compat.h"
@@ -37,12 +38,20 @@ AsRole::AsRole(Oid role) {
       set_config_option("search_path", kSafePath.data(), PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
     });
   }
-  SetUserIdAndSecContext(role, previous_context_ | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+  SetUserIdAndSecContext(
+      role, (previous_context_ & ~SECURITY_NOFORCE_RLS) | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
 }
 
 AsRole::~AsRole() {
   AtEOXact_GUC(false, settings_level_);
   SetUserIdAndSecContext(previous_role_, previous_context_);
+}
+
+AsOwner::AsOwner(Oid relation) : role_(relation_owner(relation)) {
+  Oid owner = InvalidOid;
+  int context = 0;
+  GetUserIdAndSecContext(&owner, &context);
+  SetUserIdAndSecContext(owner, context | SECURITY_NOFORCE_RLS);  // role_ puts it back
 }
 
 Oid relation_owner(Oid relation) {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "worker/pg/error.h"
-#include "worker/pg/role.h"
+#include "worker/pg/owner.h"
 #include "worker/pg/spi.h"
 #include "worker/setup/relation.h"
 
@@ -106,11 +106,7 @@ void alter_target(const Mapping& mapping, const std::string& actions) {
 }
 
 bool has_row(Oid target, const std::string& condition) {
-  const pg::AsRole role(pg::relation_owner(target));
-  Oid owner = InvalidOid;
-  int context = 0;
-  GetUserIdAndSecContext(&owner, &context);
-  SetUserIdAndSecContext(owner, context | SECURITY_NOFORCE_RLS);  // until `role` ends
+  const pg::AsOwner owner(target);
   return !pg::query("SELECT FROM " + pg::relation_name(target) + " WHERE " + condition + " LIMIT 1").empty();
 }
 
