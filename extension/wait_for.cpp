@@ -1,15 +1,21 @@
 // wait_for: asks the source where its binlog ends, waits until the stored position is there, and then for the repairs
-// that had been asked for by then. A repair can end by asking for another, so those are waited for too. Later ones are
-// not, or a busy source could keep the caller for ever.
+// that had been asked for by then. A repair can ask for another, and that for a third, so it goes on while any are
+// left. But a busy source can cause new ones for ever. So while the position moves, each mapping is waited for only a
+// few times: a chain of repairs is followed through any number of tables, and a table that keeps needing them is given
+// up on.
 #include <algorithm>
 #include <chrono>
+#include <map>
 #include <string>
+#include <vector>
 
 #include "extension/call.h"
 #include "worker/catalog/access.h"
 #include "worker/catalog/changes.h"
 #include "worker/catalog/connection_options.h"
 #include "worker/catalog/status.h"
+#include "worker/catalog/tracked.h"
+#include "worker/catalog/usage.h"
 #include "worker/pg/process.h"
 #include "worker/pg/transaction.h"
 #include "worker/source/continuity.h"
@@ -36,10 +42,14 @@ struct Goal {
   std::optional<source::Checkpoint> broken;
 };
 
-// For each mapping the last pass asked for, as two arrays, and the last pending row of any.
-struct Repairs {
-  std::string mappings, passes;
-  std::int64_t pending = 0;
+// A cycle of foreign keys needs up to three passes over a table, and one may have been under way before.
+constexpr int kMostWaitsPerMapping = 4;
+
+// What one mapping had outstanding at some moment.
+struct Repair {
+  std::int64_t mapping = 0;
+  std::int64_t pass = 0;     // the last that was asked for; 0 if all have ended
+  std::int64_t pending = 0;  // the id of its last pending row; 0 if it has none
 };
 
 class Waiter {
@@ -53,10 +63,7 @@ class Waiter {
     look();
     const Goal goal = read_goal();
     until("the position to reach " + binlog::to_string(goal.end), [&] { return has_reached(goal); });
-    for (int generation = 0; generation < 2; ++generation) {
-      const Repairs repairs = read_repairs();
-      until("a copy or resync to end", [&] { return has_ended(repairs); });
-    }
+    wait_for_repairs();
   }
 
  private:
@@ -172,25 +179,58 @@ class Waiter {
     return has_work ? is_there : status_.state == State::kStreaming && !goal.broken;
   }
 
-  Repairs read_repairs() const {
-    const pg::Record row =
-        catalog::query(
-            "SELECT coalesce(array_agg(id), '{}'), coalesce(array_agg(syncs_asked), '{}'),"
-            " (SELECT max(id) FROM mysql_cdc.sync_pending)"
-            " FROM mysql_cdc.mapping JOIN mysql_cdc.mapping_progress ON mapping_id = id WHERE source_id = $1",
-            {source_.id})
-            .at(0);
-    return {row.text(0), row.text(1), row.integer(2)};
+  void wait_for_repairs() {
+    // By mapping, and by whether it was for a pass: reading single rows again must not use up the waits for passes.
+    std::map<std::pair<std::int64_t, bool>, int> waits;
+    for (;;) {
+      const binlog::Position position = catalog::load_checkpoint(source_.id).position;
+      std::vector<Repair> repairs = read_repairs();
+      const auto count = [&](const Repair& repair) -> int& { return waits[{repair.mapping, repair.pass != 0}]; };
+      std::erase_if(repairs, [&](const Repair& repair) { return count(repair) >= kMostWaitsPerMapping; });
+      if (repairs.empty()) break;
+      until("a copy or resync to end", [&] { return have_ended(repairs); });
+      if (catalog::load_checkpoint(source_.id).position == position) continue;
+      for (const Repair& repair : repairs) ++count(repair);
+    }
+    until("the rows of a dropped table to be marked", [&] { return !has_marks_due(); });
   }
 
-  static bool has_ended(const Repairs& repairs) {
-    return catalog::
-        query("SELECT FROM unnest($1::integer[], $2::bigint[]) asked (mapping_id, pass)"
-              " JOIN mysql_cdc.mapping_progress p USING (mapping_id) WHERE NOT p.dropped AND (p.syncs_done < asked.pass"
-              " OR EXISTS (SELECT FROM mysql_cdc.sync_pending k WHERE k.mapping_id = p.mapping_id AND k.id <= $3))"
-              " LIMIT 1",
-              {repairs.mappings, repairs.passes, repairs.pending})
-            .empty();
+  std::vector<Repair> read_repairs() const {
+    std::vector<Repair> repairs;
+    for (const pg::Record& row : catalog::query(R"(
+        SELECT m.id, CASE WHEN p.syncs_asked > p.syncs_done THEN p.syncs_asked END, k.id
+        FROM mysql_cdc.mapping m JOIN mysql_cdc.mapping_progress p ON p.mapping_id = m.id
+        LEFT JOIN (SELECT mapping_id, max(id) FROM mysql_cdc.sync_pending GROUP BY 1) k (mapping_id, id)
+          ON k.mapping_id = m.id
+        WHERE m.source_id = $1 AND NOT p.dropped AND (p.syncs_asked > p.syncs_done OR k.id IS NOT NULL))",
+                                                {source_.id})) {
+      repairs.push_back({row.integer(0), row.integer(1), row.integer(2)});
+    }
+    return repairs;
+  }
+
+  static bool have_ended(const std::vector<Repair>& repairs) {
+    std::vector<std::string> mappings, passes, pending;
+    for (const Repair& repair : repairs) {
+      mappings.push_back(std::to_string(repair.mapping));
+      passes.push_back(std::to_string(repair.pass));
+      pending.push_back(std::to_string(repair.pending));
+    }
+    return catalog::query(R"(
+        SELECT FROM unnest($1::integer[], $2::bigint[], $3::bigint[]) asked (mapping_id, pass, pending)
+        JOIN mysql_cdc.mapping_progress p USING (mapping_id)
+        WHERE NOT p.dropped AND (p.syncs_done < asked.pass OR EXISTS (
+          SELECT FROM mysql_cdc.sync_pending k WHERE k.mapping_id = p.mapping_id AND k.id <= asked.pending))
+        LIMIT 1)",
+                          {mappings, passes, pending})
+        .empty();
+  }
+
+  // The worker marks them when it connects, and needs the table's last definition for that.
+  bool has_marks_due() const {
+    return std::ranges::any_of(catalog::dropped_with_marks_due(source_.id), [&](const catalog::Mapping& mapping) {
+      return catalog::find_tracked(source_.id, mapping.table).has_value();
+    });
   }
 
   catalog::Source source_;
