@@ -6,8 +6,11 @@
 
 #include "worker/apply/types.h"
 #include "worker/cascade/images.h"
+#include "worker/cascade/padding.h"
 #include "worker/cascade/plan.h"
 #include "worker/pg/transaction.h"
+#include "worker/schema/charsets.h"
+#include "worker/sync/damage.h"
 
 namespace cdc::cascade {
 namespace {
@@ -19,13 +22,6 @@ constexpr int kMostLevels = 32;
 
 Oid type_of(const sync::Table& table, std::size_t column) {
   return apply::natural_type(table.definition().columns[column]).oid;
-}
-
-// A parent's value as the child's column holds it.
-std::string as_child_value(const schema::Column& column, std::string image) {
-  if (column.type == schema::Type::kChar) image.erase(image.find_last_not_of(' ') + 1);
-  if (column.type == schema::Type::kBinary && image.size() < column.length) image.resize(column.length, '\0');
-  return image;
 }
 
 void assign(const sync::Table& table, const apply::Row& row, std::size_t column,
@@ -93,6 +89,7 @@ apply::Row Cascades::complete(sync::Table& parent, const apply::Row& before, con
 
   std::unique_ptr<Lookup>& lookup = lookups_by_key_[&parent];
   if (!lookup) lookup = std::make_unique<Lookup>(flows_, parent, nullptr, connection_);
+  note_use(*parent.lookup);
   ParentKey key;
   for (const std::size_t column : parent.key) key.push_back(image_of(type_of(parent, column), before.values[column]));
   apply::Row whole = before;
@@ -107,29 +104,34 @@ void Cascades::follow(sync::Table& parent, const apply::Row& before, const apply
   origin_ = origin;
   origin_.cause = apply::Cause::kCascade;
   position_ = &position;
-  follow(parent, before, after, 0);
+  follow(parent, before, after, nullptr);
 }
 
-void Cascades::follow(sync::Table& parent, const apply::Row& before, const apply::Row* after, int depth) {
+void Cascades::follow(sync::Table& parent, const apply::Row& before, const apply::Row* after, const Effect* cause) {
   // All are worked out first, while the rows are still there.
   std::vector<Effect> effects;
   for (const sync::Reference& reference : parent.children) {
-    if (auto effect = effect_of(parent, reference, before, after)) effects.push_back(std::move(*effect));
+    if (auto effect = effect_of(reference, before, after, cause)) effects.push_back(std::move(*effect));
   }
-  for (const Effect& effect : effects) carry_out(effect, depth);
+  for (Effect& effect : effects) carry_out(std::move(effect));
 }
 
-std::optional<Cascades::Effect> Cascades::effect_of(sync::Table& parent, const sync::Reference& reference,
-                                                    const apply::Row& before, const apply::Row* after) {
+std::optional<Cascades::Effect> Cascades::effect_of(const sync::Reference& reference, const apply::Row& before,
+                                                    const apply::Row* after, const Effect* cause) {
+  sync::Table& parent = *reference.parent;
   const schema::Action action = after == nullptr ? reference.key->on_delete : reference.key->on_update;
   if (action == schema::Action::kRestrict) return std::nullopt;
   const sync::Table& child = *reference.child;
 
   Effect effect{&reference, {}, after == nullptr && action == schema::Action::kCascade, {}};
+  effect.depth = cause == nullptr ? 0 : cause->depth + 1;
+  effect.is_doubtful = cause != nullptr && cause->is_doubtful;
+  effect.may_be_mistaken = cause != nullptr && cause->may_be_mistaken;
   bool is_changed = after == nullptr;
   bool is_known = true;
   for (std::size_t i = 0; i < reference.parent_columns.size(); ++i) {
     const std::size_t column = reference.parent_columns[i];
+    const schema::Column& parent_column = parent.definition().columns[column];
     const schema::Column& child_column = child.definition().columns[reference.child_columns[i]];
     const Oid type = type_of(parent, column);
     const bool is_old_replaced = is_replaced(parent, before, column);
@@ -138,7 +140,7 @@ std::optional<Cascades::Effect> Cascades::effect_of(sync::Table& parent, const s
     is_known = is_known && !is_old_replaced && (after == nullptr || !is_replaced(parent, *after, column));
     // InnoDB compares an ENUM by its number.
     is_known = is_known && has_old && type == type_of(child, reference.child_columns[i]) &&
-               parent.definition().columns[column].labels == child_column.labels;
+               parent_column.labels == child_column.labels;
     effect.key.push_back(has_old ? image_of(type, before.values[column]) : "");
 
     std::optional<std::string> image;
@@ -147,11 +149,23 @@ std::optional<Cascades::Effect> Cascades::effect_of(sync::Table& parent, const s
     const bool differs = after != nullptr && after->cells[column] != Cell::kAbsent && !stays_null &&
                          (!has_old || image != effect.key[i]);
     is_changed = is_changed || differs;
+    if (may_overlook_children(parent_column, child_column)) {
+      effect.key[i] = without_padding(std::move(effect.key[i]));
+      effect.is_doubtful = true;
+    }
     if (action == schema::Action::kSetNull) {
       effect.assignments.push_back({reference.child_columns[i], std::nullopt});
     } else if (differs) {
-      effect.assignments.push_back(
-          {reference.child_columns[i], image ? std::optional(as_child_value(child_column, *image)) : std::nullopt});
+      if (image) {
+        ChildValue value =
+            as_child_value(parent_column, child_column, std::move(*image), [&] { return is_redundant(parent); });
+        // A CHAR that a cascade has set keeps the bytes of its own parent, which may be more than usual.
+        const bool is_handed_on = cause != nullptr && keeps_padding(parent_column, child_column) &&
+                                  schema::bytes_per_character(parent_column.charset) > 1;
+        effect.is_doubtful = effect.is_doubtful || !value.is_certain || is_handed_on;
+        image = std::move(value.image);
+      }
+      effect.assignments.push_back({reference.child_columns[i], std::move(image)});
     }
   }
   if (!is_changed) return std::nullopt;
@@ -162,13 +176,28 @@ std::optional<Cascades::Effect> Cascades::effect_of(sync::Table& parent, const s
   return std::nullopt;
 }
 
-void Cascades::carry_out(const Effect& effect, int depth) {
+std::optional<bool> Cascades::is_redundant(const sync::Table& table) {
+  const auto known = redundant_.find(&table);
+  if (known != redundant_.end()) return known->second;
+  return redundant_[&table] = has_redundant_rows(connection_(), table.definition().name);
+}
+
+// Once a second at most. A resync that a user asks for reads this, and so does DDL on a foreign key.
+void Cascades::note_use(sync::Flow& lookup) {
+  const std::int64_t second = std::max<std::int64_t>(1, (origin_.committed_at + pg::kMicrosecondsTo2000) / 1000000);
+  if (second <= lookup.pass.cascaded_at) return;
+  lookup.pass.cascaded_at = second;
+  flows_.note_pass(lookup);
+}
+
+void Cascades::carry_out(Effect effect) {
   sync::Table& child = *effect.reference->child;
-  if (child.lookup == nullptr || child.is_newer_than(*position_) || depth > kMostLevels) {
+  if (child.lookup == nullptr || child.is_newer_than(*position_) || effect.depth > kMostLevels) {
     flows_.request_resync_from(
         child, *position_, "a cascade through " + schema::display(child.definition().name) + " could not be followed");
     return;
   }
+  note_use(*child.lookup);
   std::unique_ptr<Lookup>& lookup = lookups_[effect.reference];
   if (!lookup) lookup = std::make_unique<Lookup>(flows_, child, effect.reference, connection_);
 
@@ -181,20 +210,26 @@ void Cascades::carry_out(const Effect& effect, int depth) {
   // Only a flush shows whether a partial image has left the lookup without a row.
   flows_.feed(*child.lookup).flush();
   if (child.lookup->unsettled()) {
+    effect.may_be_mistaken = effect.may_be_mistaken || sync::damage_of(*child.lookup) == sync::Damage::kWrongKeys;
     allow_for_unknown_rows(child);
     read_moved_rows(effect);
   }
   lookup->for_each_row(effect.key, [&](const apply::Row& row) {
-    change_child(effect, row, depth);
+    change_child(effect, row);
     flows_.applier().relieve();
   });
 }
 
-void Cascades::change_child(const Effect& effect, const apply::Row& child, int depth) {
+void Cascades::change_child(const Effect& effect, const apply::Row& child) {
   sync::Table& table = *effect.reference->child;
+  // A lookup that may have wrong keys itself has a pass ahead of it that looks for missing rows.
+  if (effect.may_be_mistaken && sync::damage_of(*table.lookup) != sync::Damage::kWrongKeys) {
+    flows_.read_again(*table.lookup, child, sync::Damage::kMissingRows);
+  }
   if (effect.deletes) {
     syncer_.deliver(table, &child, nullptr, origin_, *position_);
-    return follow(table, child, nullptr, depth + 1);
+    if (effect.is_doubtful) doubt(table, child);
+    return follow(table, child, nullptr, &effect);
   }
   // With a key, only what changes: a sibling's cascade may have changed the rest since the row was looked up.
   const std::size_t width = table.definition().columns.size();
@@ -206,10 +241,17 @@ void Cascades::change_child(const Effect& effect, const apply::Row& child, int d
   }
   for (const Effect::Assignment& each : effect.assignments) assign(table, after, each.column, each.image);
   syncer_.deliver(table, &child, &after, origin_, *position_);
-  if (has_virtual_column(table)) {
+  if (effect.is_doubtful) {
+    doubt(table, child);
+    doubt(table, after);
+  } else if (has_virtual_column(table)) {
     for (sync::Flow* flow : table.flows) flows_.read_again(*flow, after);
   }
-  follow(table, child, &after, depth + 1);
+  follow(table, child, &after, &effect);
+}
+
+void Cascades::doubt(sync::Table& table, const apply::Row& row) {
+  for (sync::Flow* flow : table.flows) flows_.read_again(*flow, row, sync::Damage::kWrongKeys);
 }
 
 // The lookup's own pass will find its rows as the cascade left them. Whatever else would have been reached through the
@@ -217,17 +259,17 @@ void Cascades::change_child(const Effect& effect, const apply::Row& child, int d
 void Cascades::allow_for_unknown_rows(sync::Table& child) {
   sync::Flow& lookup = *child.lookup;
   const bool spoils_itself = child.descends_from(child) || child.key.empty();
-  if (spoils_itself && lookup.pass.wanted() && !lookup.pass.cascaded) {
+  if (spoils_itself && lookup.pass.under_way() && !lookup.pass.cascaded) {
     lookup.pass.cascaded = true;
     flows_.note_pass(lookup);
   }
+  sync::spread_damage(flows_, child);
   const auto repair = [&](sync::Table& table) {
+    // The lookups on its own cycle have just been seen to.
     const bool is_on_cycle = &table == &child || child.descends_from(table);
     for (sync::Flow* flow : table.flows) {
-      // The end of the pass sees to the lookups on its own cycle.
-      if (flow->pass.queued() || (flow == table.lookup && is_on_cycle && (lookup.pass.wanted() || !spoils_itself)))
-        continue;
-      flows_.request_resync_after_cascade(*flow, child);
+      if (flow->pass.queued() || (flow == table.lookup && is_on_cycle)) continue;
+      flows_.request_resync(*flow, sync::cascade_reason(child));
     }
   };
   repair(child);
@@ -246,7 +288,7 @@ void Cascades::read_moved_rows(const Effect& effect) {
   const std::vector<std::size_t>& columns = effect.reference->child_columns;
   for (std::size_t i = 0; i < columns.size(); ++i) assign(child, moved, columns[i], effect.key[i]);
   for (const Effect::Assignment& each : effect.assignments) assign(child, moved, each.column, each.image);
-  flows_.read_again(*child.lookup, moved, columns);
+  flows_.read_again(*child.lookup, moved, columns, std::max(sync::damage_of(*child.lookup), sync::Damage::kLeftovers));
 }
 
 }  // namespace cdc::cascade

@@ -43,13 +43,22 @@ class Cascades {
       std::optional<std::string> image;  // nothing: NULL
     };
     std::vector<Assignment> assignments;
+    int depth = 0;
+    // The source may have done otherwise, so the rows that it changes, at any depth, are read again.
+    bool is_doubtful = false;
+    // It has come through a lookup that may have wrong foreign keys, and so may take rows by mistake.
+    bool may_be_mistaken = false;
   };
 
-  void follow(sync::Table& parent, const apply::Row& before, const apply::Row* after, int depth);
-  std::optional<Effect> effect_of(sync::Table& parent, const sync::Reference& reference, const apply::Row& before,
-                                  const apply::Row* after);
-  void carry_out(const Effect& effect, int depth);
-  void change_child(const Effect& effect, const apply::Row& child, int depth);
+  // `cause` is the effect that changed the parent row, or null if the binlog has the change.
+  void follow(sync::Table& parent, const apply::Row& before, const apply::Row* after, const Effect* cause);
+  std::optional<Effect> effect_of(const sync::Reference& reference, const apply::Row& before, const apply::Row* after,
+                                  const Effect* cause);
+  std::optional<bool> is_redundant(const sync::Table& table);
+  void note_use(sync::Flow& lookup);
+  void carry_out(Effect effect);
+  void change_child(const Effect& effect, const apply::Row& child);
+  void doubt(sync::Table& table, const apply::Row& row);
   void allow_for_unknown_rows(sync::Table& child);
   void read_moved_rows(const Effect& effect);
 
@@ -58,6 +67,7 @@ class Cascades {
   std::function<source::Connection&()> connection_;
   std::unordered_map<const sync::Reference*, std::unique_ptr<Lookup>> lookups_;
   std::unordered_map<const sync::Table*, std::unique_ptr<Lookup>> lookups_by_key_;
+  std::unordered_map<const sync::Table*, std::optional<bool>> redundant_;  // by has_redundant_rows
   std::set<schema::TableName> lacking_lookups_;
   std::weak_ptr<sync::Hold> last_hold_;
   // Of the change that is being followed.

@@ -9,8 +9,9 @@
 #include "worker/apply/types.h"
 #include "worker/cascade/collation.h"
 #include "worker/cascade/images.h"
+#include "worker/cascade/padding.h"
 #include "worker/cascade/plan.h"
-#include "worker/pg/role.h"
+#include "worker/pg/owner.h"
 #include "worker/pg/transaction.h"
 
 #include "worker/pg/postgres.h"
@@ -26,6 +27,16 @@ constexpr std::size_t kSpellingsPerQuestion = 2000;
 
 std::string target_column(const sync::Flow& flow, const schema::Column& column) {
   return pg::quote_name(std::ranges::find(flow.mapping.columns, column.name, &catalog::ColumnPair::source)->target);
+}
+
+// The text with each number of trailing spaces that the column has room for. An index can find these, unlike rtrim().
+std::vector<std::string> paddings(const std::string& text, const schema::Column& column) {
+  // No CHAR is stored in more bytes.
+  constexpr std::uint64_t kMostSpaces = std::uint64_t{255} * 4;
+  std::vector<std::string> all;
+  for (std::uint64_t spaces = 0; spaces <= std::min(column.length, kMostSpaces); ++spaces)
+    all.push_back(text + std::string(spaces, ' '));
+  return all;
 }
 
 }  // namespace
@@ -44,10 +55,12 @@ Lookup::Lookup(sync::Flows& flows, sync::Table& table, const sync::Reference* re
       connection_(std::move(connection)),
       columns_(lookup_columns(table)) {
   const schema::Table& child = table.definition();
-  for (const std::size_t index : matched_) {
-    const schema::Column& column = child.columns[index];
+  for (std::size_t i = 0; i < matched_.size(); ++i) {
+    const schema::Column& column = child.columns[matched_[i]];
+    const bool is_padded = reference != nullptr &&
+                           keeps_padding(reference->parent->definition().columns[reference->parent_columns[i]], column);
     parts_.push_back({&column, apply::natural_type(column).oid, target_column(flow_, column),
-                      reference != nullptr && is_collated(column)});
+                      reference != nullptr && is_collated(column), is_padded});
   }
   for (const std::size_t index : columns_) {
     const apply::PgType type = apply::natural_type(child.columns[index]);
@@ -68,12 +81,17 @@ Lookup::Lookup(sync::Flows& flows, sync::Table& table, const sync::Reference* re
 void Lookup::for_each_row(const ParentKey& key, const std::function<void(const apply::Row&)>& visit) {
   const pg::Memory scratch;
   const pg::InMemory in_scratch(scratch.get());
-  const pg::AsRole owner(pg::relation_owner(flow_.mapping.target));
+  const pg::AsOwner owner(flow_.mapping.target);
 
   Condition condition = live_rows_;
   for (std::size_t i = 0; i < parts_.size(); ++i) {
     const Part& part = parts_[i];
     if (part.is_collated) continue;
+    if (part.keeps_padding) {
+      condition.sql +=
+          " AND " + part.sql_name + " = ANY (" + condition.bind(paddings(key[i], *part.column)) + "::text[])";
+      continue;
+    }
     condition.sql += " AND " + part.sql_name + " = " + condition.bind({part.type, datum_of(part.type, key[i])});
   }
   // The last column of a composite key is usually the one that narrows most.
@@ -109,7 +127,7 @@ std::vector<std::string> Lookup::spellings(const Part& part, const std::string& 
   std::vector<std::string> equal;
   std::vector<std::string> candidates;
   const auto ask = [&] {
-    for (std::string& each : equal_spellings(connection_, *part.column, value, std::exchange(candidates, {}))) {
+    for (std::string& each : equal_among(part, value, std::exchange(candidates, {}))) {
       equal.push_back(std::move(each));
     }
   };
@@ -120,6 +138,17 @@ std::vector<std::string> Lookup::spellings(const Part& part, const std::string& 
                });
   ask();
   return equal;
+}
+
+std::vector<std::string> Lookup::equal_among(const Part& part, const std::string& value,
+                                             std::vector<std::string> candidates) {
+  if (!part.keeps_padding) return equal_spellings(connection_, *part.column, value, std::move(candidates));
+  std::set<std::string> bare;
+  for (const std::string& each : candidates) bare.insert(without_padding(each));
+  const std::vector<std::string> equal = equal_spellings(connection_, *part.column, value, {bare.begin(), bare.end()});
+  std::erase_if(candidates,
+                [&](const std::string& each) { return std::ranges::count(equal, without_padding(each)) == 0; });
+  return candidates;
 }
 
 void Lookup::read_held(const sync::Hold& hold) {
@@ -133,6 +162,7 @@ void Lookup::read_held(const sync::Hold& hold) {
       std::optional<HeldValue>& value = held_[i].emplace_back();
       if (held.cells[column] != apply::Cell::kValue) continue;
       value = HeldValue{image_of(parts_[i].type, held.values[column]), std::nullopt};
+      if (parts_[i].keeps_padding) value->image = without_padding(std::move(value->image));
       if (parts_[i].is_collated) value->fold = fold(value->image);
     }
   }

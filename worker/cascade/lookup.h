@@ -39,6 +39,7 @@ class Lookup {
     Oid type;
     std::string sql_name;
     bool is_collated;
+    bool keeps_padding;  // of a CHAR parent, which does not count
   };
   struct HeldValue {
     std::string image;
@@ -52,6 +53,7 @@ class Lookup {
   };
 
   std::vector<std::string> spellings(const Part& part, const std::string& value, Condition condition);
+  std::vector<std::string> equal_among(const Part& part, const std::string& value, std::vector<std::string> candidates);
   void read_held(const sync::Hold& hold);
 
   sync::Flows& flows_;

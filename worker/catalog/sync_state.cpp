@@ -20,7 +20,8 @@ std::map<MappingId, Pass> source_passes(SourceId source) {
   std::map<MappingId, Pass> passes;
   for (const pg::Record& row :
        query("SELECT p.mapping_id, syncs_asked, syncs_started, syncs_done, sync_restart, sync_cursor, sync_read_all,"
-             " sync_sweeps, sync_cascaded, sync_differed, rows_copied, rows_estimated, copied"
+             " sync_sweeps, sync_cascaded, sync_differed, rows_copied, rows_estimated, copied,"
+             " sync_damage, sync_damage_after, cascaded_at, key_added_at"
              " FROM mysql_cdc.mapping_progress p JOIN mysql_cdc.mapping m ON m.id = p.mapping_id"
              " WHERE m.source_id = $1",
              {source})) {
@@ -35,7 +36,11 @@ std::map<MappingId, Pass> source_passes(SourceId source) {
                                                       .differed = row.boolean(9),
                                                       .rows_copied = row.integer(10),
                                                       .rows_estimated = row.integer(11),
-                                                      .copied = row.boolean(12)};
+                                                      .copied = row.boolean(12),
+                                                      .damage = static_cast<Damage>(row.integer(13)),
+                                                      .damage_after = static_cast<Damage>(row.integer(14)),
+                                                      .cascaded_at = row.integer(15),
+                                                      .key_added_at = row.integer(16)};
   }
   return passes;
 }
@@ -44,10 +49,20 @@ void store_pass(MappingId id, const Pass& pass) {
   execute(
       "UPDATE mysql_cdc.mapping_progress SET syncs_started = $2, syncs_done = $3, sync_restart = $4, sync_cursor = $5,"
       " sync_read_all = $6, sync_sweeps = $7, sync_cascaded = $8, sync_differed = $9, rows_copied = $10,"
-      " rows_estimated = $11, copied = $12 WHERE mapping_id = $1",
+      " rows_estimated = $11, copied = $12, sync_damage = $13, sync_damage_after = $14, cascaded_at = $15,"
+      " key_added_at = $16, syncs_asked = greatest(syncs_asked, $2) WHERE mapping_id = $1",
       {id, pass.started, pass.done, pass.restart,
        pass.cursor ? pg::Param(pg::Bytea{*pass.cursor}) : pg::Param(std::nullopt), pass.read_all, pass.sweeps,
-       pass.cascaded, pass.differed, pass.rows_copied, pass.rows_estimated, pass.copied});
+       pass.cascaded, pass.differed, pass.rows_copied, pass.rows_estimated, pass.copied, static_cast<int>(pass.damage),
+       static_cast<int>(pass.damage_after), pass.cascaded_at, pass.key_added_at});
+}
+
+std::int64_t rows_changed_at(SourceId source) {
+  return query("SELECT rows_changed_at FROM mysql_cdc.source_progress WHERE source_id = $1", {source}).at(0).integer(0);
+}
+
+void store_rows_changed_at(SourceId source, std::int64_t second) {
+  execute("UPDATE mysql_cdc.source_progress SET rows_changed_at = $2 WHERE source_id = $1", {source, second});
 }
 
 void add_seen(MappingId id, std::string_view identities) {

@@ -13,6 +13,14 @@
 
 namespace cdc::catalog {
 
+// The worst kind of error that a target may have, as far as cascades are concerned. sync/damage.h explains the order.
+enum class Damage : std::uint8_t {
+  kNone,
+  kLeftovers,    // rows, or references to a parent, that a cascade has removed on the source
+  kMissingRows,  // also: rows of the source that it lacks
+  kWrongKeys,    // also: rows that name another parent than they do on the source
+};
+
 // The sync_ columns of mapping_progress.
 struct Pass {
   std::int64_t asked = 0, started = 0, done = 0;
@@ -24,13 +32,23 @@ struct Pass {
   bool differed = false;
   std::int64_t rows_copied = 0, rows_estimated = 0;
   bool copied = false;
+  Damage damage = Damage::kWrongKeys;   // of the rows that the pass under way has yet to read
+  Damage damage_after = Damage::kNone;  // of those that it has read
+  // Not of one pass. In seconds since 1970 by the source's clock, and 0 for never.
+  std::int64_t cascaded_at = 0;   // when a cascade last looked for rows in the target
+  std::int64_t key_added_at = 0;  // when the table last got a foreign key that the source did not check
 
   bool wanted() const { return asked > done; }
   bool under_way() const { return started > done && !restart; }
   bool queued() const { return asked > started; }
 };
 std::map<MappingId, Pass> source_passes(SourceId source);
-void store_pass(MappingId id, const Pass& pass);  // all but `asked`, which is request_sync's
+void store_pass(MappingId id,
+                const Pass& pass);  // `asked` is request_sync's, and only kept from falling below `started`
+
+// When the source last updated or deleted a row of any table, on the same clock as Pass::cascaded_at.
+std::int64_t rows_changed_at(SourceId source);
+void store_rows_changed_at(SourceId source, std::int64_t second);
 
 // Keys are stored many to a row, as pg::append_record joins them.
 void add_seen(MappingId id, std::string_view identities);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <span>
 
+#include "worker/sync/damage.h"
 #include "worker/sync/replaced_keys.h"
 #include "worker/sync/syncer.h"
 
@@ -46,12 +47,19 @@ void Syncer::watch(Flow& flow, const apply::Row* before, const apply::Row* after
   // A cascade that found its row in a target that may be wrong says nothing of the source's row. The held rows that it
   // may really have reached have been doubted by their own values; the others stand.
   const bool is_guess = origin.cause == apply::Cause::kCascade && flow.table->lookup->unsettled();
-  Hold* hold = !is_guess && hold_ && &hold_->flow() == &flow ? hold_.get() : nullptr;
+  Hold* hold = hold_ && &hold_->flow() == &flow ? hold_.get() : nullptr;
   old_identity_.clear();
   new_identity_.clear();
   const bool has_old = before != nullptr && feed.identify(*before, old_identity_);
   const bool has_new = after != nullptr && feed.identify(*after, new_identity_);
   const bool key_stays = has_old && has_new && old_identity_ == new_identity_;
+  if (is_guess) {
+    if (!has_new || key_stays) return;
+    // The pass may not come by the row's new key. Reading it again decides whether it stays, so the sweep must not.
+    if (flow.pass.sweeps) flows_.see(flow, new_identity_);
+    if (hold != nullptr) hold->spare(new_identity_);
+    return flows_.read_again(flow, *after, std::max(damage_of(flow), Damage::kLeftovers));
+  }
   if (hold != nullptr && has_old && !key_stays) hold->drop(old_identity_);
   if (!has_new) return;
 
@@ -59,13 +67,15 @@ void Syncer::watch(Flow& flow, const apply::Row* before, const apply::Row* after
   const bool is_partial = is_patch || has_cell(*flow.table, *after, apply::Cell::kAbsent);
   // Until a row has been read, a partial change may leave it with a wrong foreign key, so that the cascade which
   // deletes it in the source misses it here. Then only the sweep removes it.
-  if (flow.pass.sweeps && !is_guess && (!is_partial || flow.pass.read_all)) flows_.see(flow, new_identity_);
+  if (flow.pass.sweeps && (!is_partial || flow.pass.read_all)) flows_.see(flow, new_identity_);
 
   // Setting columns twice does no harm, so it does not matter whether the held row has the change already.
   if (hold != nullptr && is_partial && key_stays && !is_patch) return hold->write_now(new_identity_, position);
   if (hold != nullptr) hold->drop(new_identity_);
   // The rest of the row comes from the target, where it may be wrong, and the pass may not come by again.
-  if (is_partial && (!key_stays || hold != nullptr)) flows_.read_again(flow, *after);
+  if (is_partial && (!key_stays || hold != nullptr)) {
+    flows_.read_again(flow, *after, std::max(damage_of(flow), Damage::kLeftovers));
+  }
 }
 
 }  // namespace cdc::sync

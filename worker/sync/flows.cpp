@@ -52,9 +52,27 @@ apply::Converter& Table::converter() {
   return *made_converter;
 }
 
+std::optional<std::string> pack_values(Table& table, const apply::Row& row, std::span<const std::size_t> columns) {
+  binlog::Arena arena;
+  std::vector<binlog::Value> values;
+  for (const std::size_t column : columns) {
+    if (row.cells[column] != apply::Cell::kValue) return std::nullopt;
+    const std::optional<binlog::Value> value = table.converter().to_value(column, row.values[column], arena);
+    if (!value) return std::nullopt;
+    values.push_back(*value);
+  }
+  return values.empty() ? std::nullopt : std::optional(binlog::pack(values));
+}
+
+std::string cascade_reason(const Table& syncing) {
+  return "a cascade passed through " + schema::display(syncing.definition().name) +
+         " while that table was being synced";
+}
+
 Flows::Flows(const catalog::Source& source, catalog::ParsedDefinitions& parsed)
-    : source_(source),
-      applier_(source, [this](catalog::MappingId id, const apply::Row& row) { read_again(*by_id_.at(id), row); }) {
+    : source_(source), applier_(source, [this](catalog::MappingId id, const apply::Row& row) {
+        read_again(*by_id_.at(id), row, Damage::kMissingRows);
+      }) {
   for (catalog::Tracked& tracked : catalog::all_tracked(source.id, &parsed)) {
     Table& table = tables_.emplace_back();
     table.tracked = std::move(tracked);
@@ -76,6 +94,7 @@ Flows::Flows(const catalog::Source& source, catalog::ParsedDefinitions& parsed)
     flow.table = table;
     flow.pass = std::move(passes[mapping.id]);
     flow.newest_pending = flow.pending_before_sweep = pending[mapping.id];
+    if (flow.has_pending()) flow.pending_damage[Damage::kWrongKeys] = flow.newest_pending;
     flow.mapping = std::move(mapping);
     flow.is_listed = flow.unsettled();
     if (flow.is_listed) agenda_.push_back(&flow);
@@ -93,7 +112,8 @@ void Flows::connect_tables() {
       if (parent == nullptr) continue;
       const auto parent_columns = find_columns(parent->definition(), key.parent_columns);
       const auto child_columns = find_columns(child.definition(), key.columns);
-      if (parent_columns && child_columns) parent->children.push_back({&child, &key, *parent_columns, *child_columns});
+      if (parent_columns && child_columns)
+        parent->children.push_back({parent, &child, &key, *parent_columns, *child_columns});
     }
   }
   for (Table& parent : tables_) {
@@ -137,7 +157,6 @@ void Flows::note_pass(Flow& flow) {
 }
 
 bool Flows::request_resync(Flow& flow, const std::string& reason) {
-  flow.is_recheck = false;
   if (flow.pass.queued()) return false;
   if (!flow.pass.wanted()) flow.wanted_since = ++requests_;
   flow.pass.asked = flow.pass.started + 1;
@@ -157,36 +176,31 @@ bool Flows::request_resync_from(Table& table, const binlog::Position& position, 
   return is_new;
 }
 
-void Flows::request_resync_after_cascade(Flow& flow, const Table& syncing) {
-  request_resync(flow, "a cascade passed through " + schema::display(syncing.definition().name) +
-                           " while that table was being synced");
+void Flows::read_again(Flow& flow, const apply::Row& row, Damage damage) {
+  note_pending(flow, pack_values(*flow.table, row, flow.table->key), {}, damage);
 }
 
-void Flows::read_again(Flow& flow, const apply::Row& row) { note_pending(flow, row, flow.table->key, {}); }
+void Flows::read_again(Flow& flow, const std::optional<std::string>& packed_key, Damage damage) {
+  note_pending(flow, packed_key, {}, damage);
+}
 
-void Flows::read_again(Flow& flow, const apply::Row& row, std::span<const std::size_t> columns) {
+void Flows::read_again(Flow& flow, const apply::Row& row, std::span<const std::size_t> columns, Damage damage) {
   std::vector<std::string> names;
   for (const std::size_t column : columns) names.push_back(flow.table->definition().columns[column].name);
-  note_pending(flow, row, columns, names);
+  note_pending(flow, pack_values(*flow.table, row, columns), names, damage);
 }
 
-void Flows::note_pending(Flow& flow, const apply::Row& row, std::span<const std::size_t> columns,
-                         const std::vector<std::string>& names) {
+void Flows::note_pending(Flow& flow, std::optional<std::string> packed, const std::vector<std::string>& names,
+                         Damage damage) {
   // A pass that has not begun will read every row.
   if (flow.pass.wanted() && !flow.pass.under_way()) return;
-  binlog::Arena arena;
-  std::vector<binlog::Value> values;
-  for (const std::size_t column : columns) {
-    if (row.cells[column] != apply::Cell::kValue) break;
-    if (const auto value = flow.table->converter().to_value(column, row.values[column], arena))
-      values.push_back(*value);
-  }
-  if (values.empty() || values.size() != columns.size()) {
+  if (!packed) {
     request_resync(flow, "a change did not tell all values of a row, and the row has no key by which to read it");
     return;
   }
   std::vector<std::string>& keys = flow.pending[names];
-  keys.push_back(binlog::pack(values));
+  keys.push_back(std::move(*packed));
+  flow.pending_damage[damage] = Flow::kUnsaved;
   if (keys.size() > kMostPendingKeys) {
     flow.pending.clear();
     request_resync(flow, "changes to very many rows did not tell all their values");
@@ -218,6 +232,7 @@ void Flows::save() {
         flow->newest_pending = catalog::add_pending(id, columns, std::exchange(joined, {}));
       }
     }
+    for (auto& [damage, newest] : flow->pending_damage) newest = std::min(newest, flow->newest_pending);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 #include <deque>
+#include <limits>
 #include <map>
 #include <memory>
 #include <optional>
@@ -20,6 +21,7 @@
 
 namespace cdc::sync {
 
+using catalog::Damage;
 using Clock = std::chrono::steady_clock;
 
 struct Table;
@@ -30,8 +32,10 @@ struct Flow {
   catalog::Pass pass;
   std::int64_t newest_pending = 0;  // the id of its newest stored pending row; 0 if it has none
 
-  // Only the end of another pass on its cycle wants the queued one. Forgetting that costs a round, and no more.
-  bool is_recheck = false;
+  std::uint64_t round = 0;  // grows whenever a pass begins or repeats
+  // For each kind of Damage, the id of the newest pending row that may have it, or kUnsaved.
+  std::map<Damage, std::int64_t> pending_damage;
+  static constexpr std::int64_t kUnsaved = std::numeric_limits<std::int64_t>::max();
 
   // What Flows::save has yet to store.
   bool pass_changed = false;
@@ -59,6 +63,7 @@ struct Flow {
 
 // A foreign key with CASCADE or SET NULL, seen from its parent.
 struct Reference {
+  Table* parent = nullptr;
   Table* child = nullptr;
   const schema::ForeignKey* key = nullptr;
   std::vector<std::size_t> parent_columns;
@@ -83,6 +88,12 @@ struct Table {
   std::unique_ptr<apply::Converter> made_converter;
 };
 
+// The values of those columns, as binlog::pack names a row to the source. Nothing if one is unknown, or there are none.
+std::optional<std::string> pack_values(Table& table, const apply::Row& row, std::span<const std::size_t> columns);
+
+// For the event log: why a target resyncs after a cascade that relied on that table's unsettled lookup.
+std::string cascade_reason(const Table& syncing);
+
 class Flows {
  public:
   Flows(const catalog::Source& source, catalog::ParsedDefinitions& parsed);  // in a transaction
@@ -104,10 +115,12 @@ class Flows {
   bool request_resync(Flow& flow, const std::string& reason);
   // For the table's flows and those of its descendants, unless their definitions are newer than the position.
   bool request_resync_from(Table& table, const binlog::Position& position, const std::string& reason);
-  void request_resync_after_cascade(Flow& flow, const Table& syncing);
-  void read_again(Flow& flow, const apply::Row& row);
+  // Has the row with that key read from the source, and removed if it is not there. `damage` is what may be wrong with
+  // it until then.
+  void read_again(Flow& flow, const apply::Row& row, Damage damage = Damage::kLeftovers);
+  void read_again(Flow& flow, const std::optional<std::string>& packed_key, Damage damage);  // of pack_values
   // The rows that have these values, those of `row`, in the columns of a foreign key.
-  void read_again(Flow& flow, const apply::Row& row, std::span<const std::size_t> columns);
+  void read_again(Flow& flow, const apply::Row& row, std::span<const std::size_t> columns, Damage damage);
   void note_pass(Flow& flow);  // after a change to flow.pass
 
   void see(Flow& flow, std::string_view identity);
@@ -122,8 +135,8 @@ class Flows {
  private:
   void connect_tables();
   void note(Flow& flow);
-  void note_pending(Flow& flow, const apply::Row& row, std::span<const std::size_t> columns,
-                    const std::vector<std::string>& names);
+  void note_pending(Flow& flow, std::optional<std::string> packed, const std::vector<std::string>& names,
+                    Damage damage);
 
   catalog::Source source_;
   std::deque<Table> tables_;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "worker/source/chunks.h"
@@ -15,7 +16,8 @@ namespace cdc::sync {
 
 class Hold {
  public:
-  Hold(Flows& flows, Flow& flow, source::Chunk chunk);
+  // `asked` are the packed keys that the chunk answers, if it was read by key. Those that it lacks are removed.
+  Hold(Flows& flows, Flow& flow, source::Chunk chunk, std::vector<std::string> asked = {});
 
   Flow& flow() const { return flow_; }
   const source::Chunk& chunk() const { return chunk_; }
@@ -24,6 +26,8 @@ class Hold {
   void drop(const std::string& identity);
   // The stream is about to change some of the row's columns, and needs the others in the target.
   void write_now(const std::string& identity, const binlog::Position& applied);
+  // A cascade has moved a row to this key, perhaps after the read, so a chunk that lacks the key proves nothing.
+  void spare(const std::string& identity);
   // A cascade may have changed or deleted the row at this place in the chunk: it is read again instead.
   void doubt(std::size_t row);
 
@@ -32,15 +36,21 @@ class Hold {
  private:
   enum class Fate : std::uint8_t { kHeld, kWrittenEarly, kGivenUp };
 
+  void index();
   std::optional<std::size_t> find(const std::string& identity);
   void write(std::size_t row, const apply::Origin& origin);
+  void see(const apply::Row& row);
+  void remove_gone(const apply::Origin& origin);
 
   Flows& flows_;
   Flow& flow_;
   source::Chunk chunk_;
   std::vector<Fate> fates_;
   std::unordered_map<std::string, std::size_t> places_;  // filled when the stream first touches the table
+  std::vector<std::string> asked_;                       // until then
+  std::unordered_set<std::string> gone_;  // the identities that were asked for, not found, and not touched since
   std::string identity_;
+  std::uint64_t round_;  // the flow's, at the read
   std::uint64_t repairs_before_;
 };
 

@@ -1,11 +1,11 @@
-// A cascade finds its rows in targets, so one that runs while such a target is being mended can leave wrong rows
-// behind. Where those are in the same table, or on a cycle with it, only a pass that finds nothing to mend shows that
-// all is well. A target that is right stays right under cascades, so a busy parent does not keep the passes going.
+// A cascade finds its rows in targets, so one that runs while such a target is being mended can spoil rows that the
+// pass has mended already. The pass then repeats; damage.h says how often.
 #include "worker/sync/pass.h"
 
-#include <utility>
+#include <algorithm>
 
 #include "worker/pg/process.h"
+#include "worker/sync/damage.h"
 #include "worker/sync/tally.h"
 
 namespace cdc::sync {
@@ -28,29 +28,31 @@ void begin_pass(Flows& flows, Flow& flow) {
   // They may be of a key that the table no longer has.
   if (flow.pass.restart) {
     catalog::clear_pending(flow.mapping.id);
+    settle_damage(flow, 0);
     flow.newest_pending = 0;
   }
   flow.pass.started = flow.pass.asked;
   flow.pass.restart = false;
-  repeat_pass(flows, flow);
-  // A cascade can delete a row that the target lacks before the pass misses it, and leave that row's children here. So
-  // a first round that meets a cascade proves nothing. A recheck counts as a second round, or the tables of a cycle
-  // would resync each other for ever.
-  const bool is_recheck = std::exchange(flow.is_recheck, false);
-  flow.pass.differed = flow.table->descends_from(*flow.table) && !is_recheck;
+  // A cascade through a target that waits for its first copy has resynced the tables below already.
+  if (!flow.pass.copied) flow.pass.cascaded_at = 0;
+  repeat_pass(flows, flow, Damage::kWrongKeys);
 }
 
-void repeat_pass(Flows& flows, Flow& flow) {
+void repeat_pass(Flows& flows, Flow& flow, Damage damage) {
   catalog::Pass& pass = flow.pass;
+  ++flow.round;
   flow.seen.clear();
   catalog::clear_seen(flow.mapping.id);
   catalog::clear_replaced_keys(flow.mapping.id);
   pass.cursor.reset();
   pass.read_all = false;
-  pass.differed = false;
+  pass.cascaded = pass.differed = false;
   pass.rows_copied = 0;
-  pass.sweeps = !flow.table->key.empty() && flow.mapping.on_delete != catalog::OnDelete::kIgnore &&
-                flows.feed(flow).has_live_rows();
+  const bool can_sweep = !flow.table->key.empty() && flow.mapping.on_delete != catalog::OnDelete::kIgnore;
+  pass.sweeps = can_sweep && flows.feed(flow).has_live_rows();
+  // An empty target can only lack rows.
+  pass.damage = can_sweep && !pass.sweeps ? std::min(damage, Damage::kMissingRows) : damage;
+  pass.damage_after = Damage::kNone;
   flows.note_pass(flow);
 }
 
@@ -73,17 +75,15 @@ void sweep(Flows& flows, Flow& flow, const binlog::Position& applied) {
 
 void end_pass(Flows& flows, Flow& flow) {
   catalog::Pass& pass = flow.pass;
-  const bool is_doubtful = pass.cascaded && pass.differed;
-  pass.cascaded = false;
-  if (is_doubtful) {
-    for (Table* other : flow.table->descendants) {
-      if (other == flow.table || !flow.table->descends_from(*other) || other->lookup == nullptr) continue;
-      if (other->lookup->pass.queued()) continue;
-      flows.request_resync_after_cascade(*other->lookup, *flow.table);
-      other->lookup->is_recheck = true;
-    }
-    return repeat_pass(flows, flow);
+  // A round that has both met a cascade and mended rows is never the last. That is the whole rule for a table with no
+  // key, whose counts are corrected by what cascades did to its target, and the safety net for a cycle. A target that
+  // is right stays right, so a busy source does not keep this going.
+  if (pass.cascaded && pass.differed) {
+    pass.damage_after = std::max(pass.damage_after, Damage::kLeftovers);
+    damage_cycle(flows, *flow.table, cycle_changes_keys(*flow.table) ? Damage::kWrongKeys : Damage::kLeftovers);
   }
+  if (pass.damage_after != Damage::kNone && !pass.queued()) return repeat_pass(flows, flow, pass.damage_after);
+  pass.cascaded = false;
   pass.done = pass.started;
   pass.copied = true;
   pass.cursor.reset();

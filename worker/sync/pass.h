@@ -12,8 +12,8 @@ apply::Origin origin_of_pass(const Flow& flow, const binlog::Position& applied);
 
 // Serves every request made so far.
 void begin_pass(Flows& flows, Flow& flow);
-// From the first row again, for the same requests.
-void repeat_pass(Flows& flows, Flow& flow);
+// From the first row again, for the same requests. `damage` is the worst that the target may have.
+void repeat_pass(Flows& flows, Flow& flow, Damage damage);
 
 // For a table with a key: sends the live rows that the pass never saw to on_delete.
 void sweep(Flows& flows, Flow& flow, const binlog::Position& applied);

@@ -7,6 +7,7 @@
 #include "worker/catalog/settings.h"
 #include "worker/source/server.h"
 #include "worker/source/tables.h"
+#include "worker/sync/damage.h"
 #include "worker/sync/pass.h"
 
 namespace cdc::sync {
@@ -56,7 +57,12 @@ bool Syncer::has_work(const binlog::Position& applied) {
       std::optional<source::Chunk> chunk = reader_->poll();
       if (!chunk) return false;
       read_->flow->overtaken_until.reset();
-      hold_ = std::make_shared<Hold>(flows_, *read_->flow, std::move(*chunk));
+      std::vector<std::string> asked;
+      if (read_->pending && read_->pending->columns.empty()) {
+        asked = read_->pending->keys;
+        asked.resize(chunk->keys_done);
+      }
+      hold_ = std::make_shared<Hold>(flows_, *read_->flow, std::move(*chunk), std::move(asked));
     }
     if (hold_) return is_due(applied);
     if (snapshot_) return snapshot_->can_compare(applied) || (Clock::now() >= not_before_ && snapshot_->has_piece());
@@ -100,7 +106,8 @@ bool Syncer::may_run_pass(const Flow& flow) const {
     const bool is_mutual = flow.table->lookup == &flow && table->descends_from(*flow.table);
     return !is_mutual && other->wanted_since <= flow.wanted_since;
   };
-  return flow.pass.under_way() || (!goes_first(flow.table) && std::ranges::none_of(flow.table->ancestors, goes_first));
+  if (flow.pass.under_way()) return !waits_for_cycle(flow);
+  return !goes_first(flow.table) && std::ranges::none_of(flow.table->ancestors, goes_first);
 }
 
 bool Syncer::can_read(const Flow& flow, const binlog::Position& applied) const {
@@ -170,6 +177,7 @@ void Syncer::start(Flow& flow, const source::Checkpoint& applied) {
       unsure_.erase(&flow);
       begin_pass(flows_, flow);
     }
+    absorb_damage(flows_, flow);
     if (flow.table->key.empty()) {
       flow.pass.rows_copied = 0;
       snapshot_ = std::make_unique<Snapshot>(flows_, flow, link_.options, std::move(request), link_.wake);
@@ -205,6 +213,7 @@ bool Syncer::fill_in_pending(Flow& flow, source::ChunkRequest& request) {
   if (pending.keys.empty() || flow.table->key.empty() || request.match_columns.size() != pending.columns.size()) {
     if (!pending.keys.empty()) flows_.request_resync(flow, "the table changed before some rows could be read again");
     catalog::clear_pending(flow.mapping.id);
+    settle_damage(flow, 0);
     flow.newest_pending = flow.pending_before_sweep = 0;
     return false;
   }
@@ -232,6 +241,7 @@ void Syncer::advance(const Read& read, const source::Chunk& chunk) {
   paged_.erase(&flow);
   const std::int64_t oldest =
       catalog::settle_pending(flow.mapping.id, *read.pending, is_by_key ? chunk.keys_done : read.pending->keys.size());
+  settle_damage(flow, oldest);
   if (oldest == 0) flow.newest_pending = 0;
   if (oldest == 0 || oldest > flow.pending_before_sweep) flow.pending_before_sweep = 0;
 }
