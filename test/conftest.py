@@ -16,6 +16,8 @@ def pytest_addoption(parser):
     parser.addoption("--servers", default="mariadb,mysql84", help=f"'all', or some of {','.join(FLAVOURS)}")
     parser.addoption("--faults", type=int, default=16, help="how many faults test/faults causes on each server")
     parser.addoption("--fault-seed", type=int, default=1, help="chooses the faults, and the work that they hit")
+    parser.addoption("--script-seeds", default="0:3", help="FROM:TO, the seeds of the random scripts in test/scripted")
+    parser.addoption("--shrink-attempts", type=int, default=40, help="how often to replay parts of a failing script")
 
 
 def _chosen_servers(config):

@@ -8,7 +8,7 @@ from . import postgres
 from .mysql import FLAVOURS, PASSWORD, with_relatives
 from .system import poll
 
-_STEPS = ("sync", "pause", "resume", "restart", "wait")
+_STEPS = ("sync", "pause", "resume", "restart", "crash", "wait", "check")
 _DIRECTIVE = re.compile(r"-- (no resync|\w+)(?:: (.*))?")
 
 
@@ -152,30 +152,46 @@ def _assert_outcome(case, cdc, is_mapped):
         assert cdc.events("resync") == []
 
 
+def take_step(cdc, connection, step, timeout=60):
+    kind, statement = step
+    match kind:
+        case "mysql":
+            connection.execute(statement.replace("$db", cdc.my.name))
+        case "pg":
+            cdc.pg.execute(statement.replace("$db", cdc.my.name))
+        case "pause":
+            cdc.pause()
+        case "resume":
+            cdc.resume()
+        case "restart" | "crash":
+            cdc.pg.server.crash()
+        case "check":
+            cdc.wait(timeout)
+            for row in cdc.mappings():
+                if row["state"] != "dropped" and row["on_delete"] != "ignore":
+                    cdc.assert_mapping_equal(row)
+
+
+def show_step(step):
+    """The step as a case file has it."""
+    kind, statement = step
+    return f"{statement};" if kind == "mysql" else f"-- {kind}: {statement}" if statement else f"-- {kind}"
+
+
 def play(case, cdc, on_delete):
     """Plays the case, and asserts that every mapped table ends equal to its source."""
     held = []
     # The case's connection is its own, as it may be inside a transaction or have odd settings.
     connection = cdc.my.session()
     with _account(case, cdc.my.server) as url:
-        for kind, statement in case.steps:
-            match kind:
-                case "mysql":
-                    connection.execute(statement.replace("$db", cdc.my.name))
-                case "pg":
-                    cdc.pg.execute(statement.replace("$db", cdc.my.name))
-                case "sync":
-                    cdc.add_source(url)
-                    is_mapped = _add_mappings(case, cdc, on_delete)
-                case "pause":
-                    cdc.pause()
-                case "resume":
-                    cdc.resume()
-            if kind in ("sync", "wait", "restart"):
+        for step in case.steps:
+            if step[0] == "sync":
+                cdc.add_source(url)
+                is_mapped = _add_mappings(case, cdc, on_delete)
+            if step[0] in ("sync", "wait", "restart"):
                 cdc.wait()
                 held.append(_held_keys(cdc))
-            if kind == "restart":
-                cdc.pg.server.crash()
+            take_step(cdc, connection, step)
 
         assert ("sync", None) in case.steps, f"the case {case.name} has no '-- sync'"
         _assert_outcome(case, cdc, is_mapped)

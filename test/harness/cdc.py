@@ -112,18 +112,22 @@ class Cdc:
         ]
         assert mappings, f"no mapping for {table or 'any table'} among {self.mappings()}"
         for row in mappings:
-            assert row["state"] == "streaming", f"not streaming: {row}"
-            database, name = _split_source_table(row["source_table"])
-            live = f"{postgres.quote(row['deleted_column'])}::int = 0" if row["deleted_column"] else "true"
-            if self._is_shard(row) and "_cdc_table" not in where:
-                shard = pgsql.SQL(" AND _cdc_source = {} AND _cdc_table = {}").format(self.source, row["source_table"])
-                live += shard.as_string(self.pg.connection)
-            # Only where PostgreSQL cannot take a name is the extension's word taken for it.
-            renamed = {
-                name: chosen for name, chosen in (row.get("renamed_columns") or {}).items() if _needs_another_name(name)
-            }
-            with mysql.MySQLSession(self.my.server, database) as my:
-                compare.assert_rows_equal(my, name, self.pg, row["target"], f"{live} AND ({where})", columns, renamed)
+            self.assert_mapping_equal(row, where, columns)
+
+    def assert_mapping_equal(self, row, where="true", columns=None):
+        """`row` is of mysql_cdc.tables."""
+        assert row["state"] == "streaming", f"not streaming: {row}"
+        database, name = _split_source_table(row["source_table"])
+        live = f"{postgres.quote(row['deleted_column'])}::int = 0" if row["deleted_column"] else "true"
+        if self._is_shard(row) and "_cdc_table" not in where:
+            shard = pgsql.SQL(" AND _cdc_source = {} AND _cdc_table = {}").format(self.source, row["source_table"])
+            live += shard.as_string(self.pg.connection)
+        # Only where PostgreSQL cannot take a name is the extension's word taken for it.
+        renamed = {
+            name: chosen for name, chosen in (row.get("renamed_columns") or {}).items() if _needs_another_name(name)
+        }
+        with mysql.MySQLSession(self.my.server, database) as my:
+            compare.assert_rows_equal(my, name, self.pg, row["target"], f"{live} AND ({where})", columns, renamed)
 
     def _is_shard(self, mapping):
         return self.pg.value(
