@@ -11,8 +11,7 @@ pytestmark = pytest.mark.one_server
 
 TABLES = """
     SELECT oid::regclass::text, (SELECT quote_ident(attname) FROM pg_attribute WHERE attrelid = c.oid AND attnum = 1)
-    FROM pg_class c WHERE relnamespace = 'mysql_cdc'::regnamespace AND relkind = 'r'
-    AND relname !~ 'link_'"""
+    FROM pg_class c WHERE relnamespace = 'mysql_cdc'::regnamespace AND relkind = 'r'"""
 
 
 @pytest.fixture
@@ -37,6 +36,7 @@ def test_pg_write_all_data_cannot_write_them(my, pg, linked, replication_role):
     etl = pg.session("etl")
     etl.execute(f"SET session_replication_role = {replication_role}")
     tables = pg.rows(TABLES)
+    assert any("link_" in table for table, _ in tables)
     for table, column in tables:
         for statement in (
             f"INSERT INTO {table} TABLE {table}",

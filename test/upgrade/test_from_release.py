@@ -88,7 +88,7 @@ def test_it_goes_on_from_mid_copy_with_a_prepared_transaction(my, packages, prep
     assert catalog.definitions(pg) == catalog.definitions(server.create_database())
     unguarded = """SELECT relname FROM pg_class c WHERE relnamespace = 'mysql_cdc'::regnamespace AND relkind = 'r'
                    AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled = 'A')"""
-    assert way == "dump" or pg.column(unguarded) == []
+    assert pg.column(unguarded) == []
 
 
 @pytest.mark.one_server

@@ -32,6 +32,14 @@ void revoke_default_privileges(const catalog::Mapping& link) {
   }
 }
 
+// The trigger that sql/install/70_guard.sql puts on the extension's own tables.
+void guard(Oid link) {
+  const std::string name = pg::relation_name(link);
+  catalog::execute("CREATE OR REPLACE TRIGGER guard BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON " + name +
+                   " EXECUTE FUNCTION mysql_cdc.guard_table()");
+  catalog::execute("ALTER TABLE " + name + " ENABLE ALWAYS TRIGGER guard");
+}
+
 }  // namespace
 
 void tie_links_to_extension(catalog::SourceId source) {
@@ -40,6 +48,7 @@ void tie_links_to_extension(catalog::SourceId source) {
       WHERE source_id = $1 AND kind = 'link'
         AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'x'))",
                                         {source})) {
+    guard(row.oid(0));
     const ObjectAddress link{RelationRelationId, row.oid(0), 0};
     pg::call([&] {
       const ObjectAddress extension{ExtensionRelationId, get_extension_oid(catalog::kExtension, false), 0};
