@@ -122,6 +122,7 @@ void add_source(const Call& call) {
   source::Connection connection = connect_usable(source);
   source.id = catalog::insert_source(source, source::resolve_start(connection, start_from));
   catalog::lock_for_configuration(source.id);
+  catalog::remember_tls(source.id, connection);
   require_worker(source.id);
 }
 
@@ -132,12 +133,14 @@ void alter_source(const Call& call) {
   const auto url = call.optional_text("url");
   const bool makes_server = url && !catalog::find_server(source.server);
   if (url) catalog::store_connection(source.server, source.owner, source::parse_url(*url));
-  if (url || !call.is_null("server_id")) connect_usable(source);
+  std::optional<source::Connection> connection;
+  if (url || !call.is_null("server_id")) connection = connect_usable(source);
 
   source = catalog::configure_source(source.name);
   read_arguments(call, source);
   source.owns_server = source.owns_server || makes_server;
   catalog::update_source(source);
+  if (connection) catalog::remember_tls(source.id, *connection);
 }
 
 void remove_source(const std::string& name) {

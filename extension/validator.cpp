@@ -1,4 +1,5 @@
 // The validator of the foreign-data wrapper, which has no handler: it only lends its servers and user mappings.
+#include <set>
 #include <string>
 
 #include "extension/secret.h"
@@ -12,6 +13,7 @@ extern "C" {
 #include <catalog/pg_foreign_server.h>
 #include <catalog/pg_foreign_table.h>
 #include <catalog/pg_user_mapping.h>
+#include <utils/guc.h>
 }
 
 namespace cdc::extension {
@@ -35,8 +37,9 @@ void validate(const source::OptionList& list, Oid object) {
                     "Replicate the table with mysql_cdc.add_table().");
   }
   source::Options options;
+  std::set<std::string_view> given;
   for (const auto& [name, value] : list) {
-    const source::OptionName* option = catalog::find_option(name);
+    const source::OptionName* option = source::find_option(name);
     if (option == nullptr || !belongs(*option, object)) {
       throw pg::Error(ERRCODE_FDW_INVALID_OPTION_NAME, "invalid option \"" + name + "\"", {}, valid_options(object));
     }
@@ -45,7 +48,13 @@ void validate(const source::OptionList& list, Oid object) {
                       "It names a file or socket on PostgreSQL's machine.",
                       "Have a superuser create the server, and grant USAGE on it.");
     }
-    source::set_option(options, name, value);
+    if (!given.insert(option->name).second) {
+      throw pg::Error(ERRCODE_DUPLICATE_OBJECT, "option \"" + std::string(option->name) + "\" provided more than once",
+                      "\"" + name + "\" is another spelling of it.", "Give only one of them.");
+    }
+    // A dump turns this setting off. It may hold a host that an older version accepted, which must not fail the restore
+    // or pg_upgrade; every value is checked again before it is used.
+    if (check_function_bodies || option->name != "host") source::set_option(options, name, value);
   }
 }
 

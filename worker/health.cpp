@@ -55,6 +55,12 @@ void Health::sync_advances() {
   if (failed_ && failed_->is_syncing) recover();
 }
 
+void Health::set_warning(const std::string& warning) {
+  if (status_.state != catalog::State::kStreaming || status_.last_error == warning) return;
+  status_.last_error = warning;
+  catalog::publish_status(status_);
+}
+
 void Health::recover() {
   failed_.reset();
   delay_ = {};

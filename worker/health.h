@@ -29,6 +29,8 @@ class Health {
   // The stream works, and all up to `committed` is in the targets.
   void advance(const binlog::Position& committed);
   void sync_advances();
+  // Shows, as the last error of a source that streams, trouble that does not stop the stream. Empty for none.
+  void set_warning(const std::string& warning);
   void set_behind(TimestampTz oldest_unapplied);
   void set_caught_up();
   void set_lag_bytes(std::int64_t bytes);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "worker/catalog/connection_options.h"
 #include "worker/catalog/events.h"
 #include "worker/catalog/rules.h"
 #include "worker/catalog/settings.h"
@@ -34,6 +35,7 @@ constexpr milliseconds kLagBytesInterval{1000};
 // A drained queue means that the worker has caught up only if its last transaction is this recent.
 constexpr TimestampTz kRecent = 2000000;
 constexpr int kEventsPerClockReading = 256;
+constexpr int kHeartbeatsPerLoginCheck = 10;
 
 // Each target keeps a few locks until the commit, and the cluster's lock table is for everyone.
 std::size_t most_targets_per_commit() { return static_cast<std::size_t>(max_locks_per_xact) * MaxBackends / 6; }
@@ -94,6 +96,7 @@ void Session::run(const source::Checkpoint& stored) {
 void Session::start(const source::Checkpoint& stored) {
   pg::report_activity("connecting");
   const source::Server server = source::require_usable(connection());
+  options_ = connection().options();  // all further connections insist on TLS if this one has it
   const source::Continuity start = find_starting_point(source_, connection(), stored);
   if (start.kind != source::Continuity::Kind::kContinues) precautions_.careful_until = {};
   applied_ = start.checkpoint;
@@ -104,6 +107,7 @@ void Session::start(const source::Checkpoint& stored) {
                   sync::Link{options_, wake, [this]() -> source::Connection& { return connection(); }}, parsed_);
 
   begin();
+  catalog::remember_tls(source_.id, connection());
   setup::tie_links_to_extension(source_.id);
   adopt_starting_point(source_, stored, start, *replay_);
   if (const auto& stale = precautions_.stale) {
@@ -128,6 +132,7 @@ void Session::start(const source::Checkpoint& stored) {
   });
   measure_lag();
   stream_.emplace(options_, applied_, settings, wake);
+  login_check_.emplace(options_, settings.heartbeat * kHeartbeatsPerLoginCheck);
 }
 
 void Session::make_missing_targets() {
@@ -277,10 +282,22 @@ void Session::report_progress(bool is_drained) {
   }
   if (has_heard_) health_.advance(committed_);
   if (replay_->syncer().is_idle()) health_.sync_advances();
+  report_warning();
 
   // An idle connection would be found dead only when it is needed.
   if (heard_heartbeat_) connection_.reset();
   if (!health_.is_caught_up() && Clock::now() >= measured_when_ + kLagBytesInterval) measure_lag();
+}
+
+void Session::report_warning() {
+  std::string warning;
+  if (const std::optional<source::Error> refusal = login_check_->refusal()) {
+    warning = pg::describe({ERRCODE_WARNING,
+                            std::string("the source will stop at its next reconnect: ") + refusal->what(),
+                            {},
+                            refusal->hint()});
+  }
+  health_.set_warning(warning);
 }
 
 void Session::measure_lag() {

@@ -12,6 +12,7 @@
 #include "worker/health.h"
 #include "worker/pg/doorbell.h"
 #include "worker/replay.h"
+#include "worker/source/login_check.h"
 
 namespace cdc {
 
@@ -57,6 +58,7 @@ class Session {
   const source::Checkpoint& checkpoint();
   source::Connection& connection();
   void report_progress(bool is_drained);
+  void report_warning();
   void measure_lag();
 
   catalog::Source source_;
@@ -71,6 +73,7 @@ class Session {
   std::optional<Replay> replay_;
   std::optional<Assembler> assembler_;
   std::optional<source::Stream> stream_;
+  std::optional<source::LoginCheck> login_check_;
 
   source::Checkpoint applied_;  // its gtid_set may lag behind gtids_
   binlog::GtidSet gtids_;

@@ -356,7 +356,7 @@ def test_the_password_shows_nowhere(my, pg, cdc):
     wrong = my.server.url(password=PASSWORD + "x")
     shown = []
     statements = [
-        f"SELECT mysql_cdc.add_source('src', '{bad}')" for bad in (wrong, url + "/db", url + "?ssl=1", url + "x")
+        f"SELECT mysql_cdc.add_source('src', '{bad}')" for bad in (wrong, url + "/db/t", url + "?ssl=1", url + "x")
     ]
     statements += [
         f"SELECT mysql_cdc.add_source('{url}')",

@@ -14,13 +14,14 @@ _TLS_RECORD = b"\x17\x03\x03"
 class _Link:
     """One client's connection, and the one to the server that belongs to it."""
 
-    def __init__(self, client, server, stalled, damage):
+    def __init__(self, client, server, stalled, damage, rewrite):
         self.sockets = (client, server)
         self.stalled = stalled
         self.clogged = False
         # Only TLS and the binlog carry checksums. No client could notice damage to a plain query's result.
         self.checksummed = False
         self._damage = damage
+        self._rewrite = rewrite
         self._threads = [
             threading.Thread(target=self._pump, args=(client, server, self._watch), daemon=True),
             threading.Thread(target=self._pump, args=(server, client, self._pass), daemon=True),
@@ -42,7 +43,7 @@ class _Link:
 
     def _watch(self, data):
         self.checksummed |= data[3:5] in _DUMP_COMMANDS or data.startswith(_TLS_RECORD)
-        return data
+        return self._rewrite(data)
 
     def _pass(self, data):
         return self._damage(data) if self.checksummed else data
@@ -124,6 +125,10 @@ class Proxy:
     def __exit__(self, *_):
         self.close()
 
+    def _rewrite(self, data):
+        """What the server gets for the data that a client has sent."""
+        return data
+
     def _damage(self, data):
         with self._lock:
             if not (place := self._choose_bit and self._choose_bit(data)):
@@ -149,5 +154,5 @@ class Proxy:
             for end in (client, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             with self._lock:
-                self._links.append(_Link(client, server, self._stall_new, self._damage))
+                self._links.append(_Link(client, server, self._stall_new, self._damage, self._rewrite))
                 self.connections += 1

@@ -2,6 +2,7 @@
 // server, the mapping and the owner's roles can all change after add_source.
 #include "worker/catalog/connection_options.h"
 
+#include "worker/catalog/access.h"
 #include "worker/catalog/foreign_server.h"
 #include "worker/pg/error.h"
 #include "worker/pg/process.h"
@@ -73,7 +74,16 @@ source::Options connection_options(const Source& source) {
   list.insert(list.end(), credentials->begin(), credentials->end());
   source::Options options = source::make_options(list);
   if (!pg::is_superuser(source.owner)) require_unprivileged(options, *server);
+  if (!query("SELECT FROM mysql_cdc.source_config WHERE id = $1 AND had_tls", {source.id}).empty()) {
+    source::keep_tls(options);
+  }
   return options;
+}
+
+void remember_tls(SourceId source, const source::Connection& connection) {
+  if (!connection.options().socket.empty()) return;
+  execute("UPDATE mysql_cdc.source_config SET had_tls = $2 WHERE id = $1 AND had_tls <> $2",
+          {source, !connection.tls_cipher().empty()});
 }
 
 }  // namespace cdc::catalog

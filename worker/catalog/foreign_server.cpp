@@ -23,6 +23,12 @@ namespace {
 
 using source::OptionList;
 
+// CREATE SERVER stores an option as it was spelt.
+std::string_view own_name(std::string_view spelling) {
+  const source::OptionName* option = source::find_option(spelling);
+  return option != nullptr ? option->name : spelling;
+}
+
 bool is_address(std::string_view name) { return name == "host" || name == "port" || name == "socket"; }
 
 const std::string* value_of(const OptionList& options, std::string_view name) {
@@ -48,7 +54,8 @@ List* option_changes(const OptionList& old, const OptionList& named) {
   }
   const bool moves = std::any_of(named.begin(), named.end(), [](const auto& pair) { return is_address(pair.first); });
   for (const auto& [name, value] : old) {
-    if (moves && is_address(name) && value_of(named, name) == nullptr) {
+    const bool is_replaced = value_of(named, own_name(name)) != nullptr || (moves && is_address(own_name(name)));
+    if (is_replaced && value_of(named, name) == nullptr) {
       changes = append_option(changes, name, value, DEFELEM_DROP);
     }
   }
@@ -120,12 +127,6 @@ OptionList read_options(const List* definitions) {
   return options;
 }
 
-const source::OptionName* find_option(std::string_view name) {
-  const auto names = source::option_names();
-  const auto found = std::find_if(names.begin(), names.end(), [&](const auto& option) { return option.name == name; });
-  return found != names.end() ? &*found : nullptr;
-}
-
 std::optional<ForeignServer> find_server(const std::string& name) {
   const ::ForeignServer* server = pg::call([&] { return GetForeignServerByName(name.c_str(), true); });
   if (server == nullptr) return std::nullopt;
@@ -155,7 +156,7 @@ void store_connection(const std::string& server, Oid role, const OptionList& opt
   OptionList address;
   OptionList credentials;
   for (const auto& option : options) {
-    const source::OptionName* known = find_option(option.first);
+    const source::OptionName* known = source::find_option(option.first);
     (known != nullptr && known->is_credential ? credentials : address).push_back(option);
     // A URL can spell bytes that are not text.
     if (storable(option.second, option.second.size()) != option.second) {

@@ -30,6 +30,5 @@ std::optional<source::OptionList> find_credentials(const ForeignServer& server, 
 void store_connection(const std::string& server, Oid role, const source::OptionList& options);
 
 source::OptionList read_options(const List* definitions);
-const source::OptionName* find_option(std::string_view name);  // null if there is none
 
 }  // namespace cdc::catalog

@@ -84,9 +84,8 @@ SourceId insert_source(const Source& source, const source::Checkpoint& start) {
        kOnError.at(static_cast<std::size_t>(source.on_error)), kOnDdl.at(static_cast<std::size_t>(source.on_ddl)),
        source.server_id, home()});
   const auto id = static_cast<SourceId>(rows.at(0).integer(0));
-  execute("INSERT INTO mysql_cdc.source_progress VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
-          {id, start.position.file, start.position.offset, start.gtid_set, start.server, start.file_created,
-           start.file_server_id, start.last_commit.offset, start.last_commit.checksum});
+  execute("INSERT INTO mysql_cdc.source_progress VALUES ($1, '', 0, '', '', 0, 0, 0, 0)", {id});
+  store_checkpoint(id, start, 0);
   return id;
 }
 
@@ -129,7 +128,7 @@ void reassign_owned(Oid from, Oid to) {
 source::Checkpoint load_checkpoint(SourceId id) {
   const std::vector<pg::Record> rows = query(
       "SELECT binlog_file, binlog_offset, gtid_set, server, file_created, file_server_id, commit_offset, "
-      "commit_checksum"
+      "commit_checksum, resets"
       " FROM mysql_cdc.source_progress WHERE source_id = $1",
       {id});
   if (rows.empty()) throw pg::Error(ERRCODE_UNDEFINED_OBJECT, "the source has been removed");
@@ -139,7 +138,8 @@ source::Checkpoint load_checkpoint(SourceId id) {
           row.text(3),
           static_cast<std::uint32_t>(row.integer(4)),
           static_cast<std::uint32_t>(row.integer(5)),
-          {static_cast<std::uint64_t>(row.integer(6)), static_cast<std::uint32_t>(row.integer(7))}};
+          {static_cast<std::uint64_t>(row.integer(6)), static_cast<std::uint32_t>(row.integer(7))},
+          row.is_null(8) ? std::nullopt : std::optional(static_cast<std::uint64_t>(row.integer(8)))};
 }
 
 TimestampTz last_committed_at(SourceId id) {
@@ -154,11 +154,11 @@ void store_checkpoint(SourceId id, const source::Checkpoint& checkpoint, Timesta
   execute(
       "UPDATE mysql_cdc.source_progress SET binlog_file = $2, binlog_offset = $3, gtid_set = $4, server = $5,"
       " file_created = $6, file_server_id = $7, commit_offset = $8, commit_checksum = $9,"
-      " committed_at = coalesce($10, committed_at) WHERE source_id = $1",
+      " committed_at = coalesce($10, committed_at), resets = nullif($11::bigint, -1) WHERE source_id = $1",
       {id, checkpoint.position.file, checkpoint.position.offset, checkpoint.gtid_set, checkpoint.server,
        checkpoint.file_created, checkpoint.file_server_id, checkpoint.last_commit.offset,
-       checkpoint.last_commit.checksum,
-       pg::Param(TIMESTAMPTZOID, TimestampTzGetDatum(committed_at), committed_at == 0)});
+       checkpoint.last_commit.checksum, pg::Param(TIMESTAMPTZOID, TimestampTzGetDatum(committed_at), committed_at == 0),
+       checkpoint.resets ? static_cast<std::int64_t>(*checkpoint.resets) : -1});
 }
 
 void clear_accept_new_server(SourceId id) {

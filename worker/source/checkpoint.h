@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "worker/binlog/position.h"
@@ -23,6 +24,8 @@ struct Checkpoint {
   std::uint32_t file_created = 0;
   std::uint32_t file_server_id = 0;
   Landmark last_commit;  // the event that ended the last transaction read from this file
+  // How many RESET statements the server had run when the checkpoint was last known to be good.
+  std::optional<std::uint64_t> resets{};
   bool operator==(const Checkpoint&) const = default;
 };
 

@@ -1,23 +1,22 @@
-// The only file that includes mysql.h. It hides where the two libraries differ: TLS options and reading the binlog.
+// Only this file and secure_login.cpp call the client library. They hide where the two libraries differ.
 #include "worker/source/client.h"
 
 #include <fcntl.h>
 #include <mysql.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
-#ifdef MARIADB_PACKAGE_VERSION_ID
-#include <mysql/plugin_auth.h>
-#endif
 
 #include <array>
 #include <atomic>
 #include <boost/endian/conversion.hpp>
 #include <cerrno>
-#include <cstdio>
 #include <mutex>
 #include <new>
 #include <system_error>
 #include <vector>
+
+#include "worker/source/secure_login.h"
 
 namespace cdc::source {
 namespace {
@@ -26,8 +25,6 @@ constexpr unsigned kDumpNonBlocking = 1;
 constexpr unsigned kDumpAnnotateRows = 2;  // MariaDB's
 // The largest event, with room for the byte before it.
 constexpr unsigned long kMaxPacket = (1UL << 30) + (1UL << 20);
-
-constexpr const char* kNoTls = "the server does not offer TLS";
 
 Error::Kind kind_of(unsigned code) {
   switch (code) {
@@ -86,62 +83,10 @@ void set(MYSQL* mysql, mysql_option option, T value) {
   mysql_options(mysql, option, &value);
 }
 
-#ifdef MARIADB_PACKAGE_VERSION_ID
-// Unless it is to check the host name, the connector logs in without TLS when the greeting offers none. So the first
-// step of logging in is this one, which sends no secret; the server then asks for the account's own method.
-int insist_on_tls(MYSQL_PLUGIN_VIO* vio, MYSQL* mysql) {
-  if ((mysql->server_capabilities & CLIENT_SSL) != 0) return vio->write_packet(vio, nullptr, 0) == 0 ? CR_OK : CR_ERROR;
-  mysql->net.last_errno = kTlsFailed;
-  static_cast<void>(std::snprintf(mysql->net.last_error, sizeof(mysql->net.last_error), "%s", kNoTls));
-  return CR_ERROR;
-}
-
-void require_tls_before_login(MYSQL* mysql) {
-  // As in mysql/client_plugin.h, which includes a header that distributions do not ship.
-  struct Authentication {
-    MYSQL_CLIENT_PLUGIN_HEADER
-    int (*authenticate_user)(MYSQL_PLUGIN_VIO*, MYSQL*);
-  };
-  static Authentication plugin{};
-  static std::once_flag once;
-  std::call_once(once, [&] {
-    plugin.type = 2;
-    plugin.interface_version = 0x0100;
-    plugin.name = "mysql_cdc_tls";
-    plugin.authenticate_user = insist_on_tls;
-    mysql_client_register_plugin(mysql, reinterpret_cast<st_mysql_client_plugin*>(&plugin));
-  });
-  mysql_options(mysql, MYSQL_DEFAULT_AUTH, plugin.name);
-}
-#endif
-
-void set_tls(MYSQL* mysql, const Options& options) {
-  const bool verifies = options.ssl_mode >= SslMode::kVerifyCa;
-  if (verifies && options.ssl_ca.empty()) {
-    throw Error(Error::Kind::kInvalid, "ssl_mode " + std::string(to_string(options.ssl_mode)) + " needs ssl_ca",
-                "Set ssl_ca to the file with the certificate of the authority that signed the server's.");
-  }
-  if (options.ssl_cert.empty() != options.ssl_key.empty()) {
-    throw Error(Error::Kind::kInvalid, "ssl_cert and ssl_key must be given together");
-  }
-  if (verifies) mysql_options(mysql, MYSQL_OPT_SSL_CA, options.ssl_ca.c_str());
-  if (options.ssl_mode != SslMode::kDisabled && !options.ssl_cert.empty()) {
-    mysql_options(mysql, MYSQL_OPT_SSL_CERT, options.ssl_cert.c_str());
-    mysql_options(mysql, MYSQL_OPT_SSL_KEY, options.ssl_key.c_str());
-  }
-#ifdef MARIADB_PACKAGE_VERSION_ID
-  // Before 3.4 the connector checks the chain whenever it has an authority. Since then it checks all or nothing.
-  const bool all_or_nothing = mysql_get_client_version() >= 30400 && mysql_get_client_version() < 50000;
-  if (options.ssl_mode >= SslMode::kRequired && !all_or_nothing) require_tls_before_login(mysql);
-  set<my_bool>(mysql, MYSQL_OPT_SSL_ENFORCE, options.ssl_mode != SslMode::kDisabled ? 1 : 0);
-  set<my_bool>(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT,
-               options.ssl_mode == SslMode::kVerifyIdentity || (verifies && all_or_nothing) ? 1 : 0);
-#else
-  constexpr std::array<unsigned, 5> kModes{SSL_MODE_DISABLED, SSL_MODE_PREFERRED, SSL_MODE_REQUIRED, SSL_MODE_VERIFY_CA,
-                                           SSL_MODE_VERIFY_IDENTITY};
-  set(mysql, MYSQL_OPT_SSL_MODE, kModes.at(static_cast<std::size_t>(options.ssl_mode)));
-  set(mysql, MYSQL_OPT_GET_SERVER_PUBLIC_KEY, true);
-#endif
+// Also true for a socket that is closed or has an error, which the next read reports.
+bool becomes_readable(int socket, std::chrono::milliseconds time) {
+  pollfd wanted{.fd = socket, .events = POLLIN, .revents = 0};
+  return poll(&wanted, 1, static_cast<int>(time.count())) != 0;
 }
 
 }  // namespace
@@ -168,7 +113,7 @@ struct Client::Handle {
 };
 
 Client::Client(const Options& options, std::chrono::seconds patience)
-    : address_(address(options)), handle_(std::make_unique<Handle>()) {
+    : address_(address(options)), patience_(patience), handle_(std::make_unique<Handle>()) {
   // Both libraries would log in under the name of PostgreSQL's own system account.
   if (options.user.empty()) {
     throw Error(Error::Kind::kInvalid, "no MySQL user is given", "Name one in the URL or in the user mapping.");
@@ -182,15 +127,12 @@ Client::Client(const Options& options, std::chrono::seconds patience)
   set(mysql, MYSQL_OPT_MAX_ALLOWED_PACKET, kMaxPacket);
   mysql_options(mysql, MYSQL_SET_CHARSET_NAME, "utf8mb4");
   mysql_options4(mysql, MYSQL_OPT_CONNECT_ATTR_ADD, "program_name", "mysql_cdc");
-  set_tls(mysql, options);
+  secure_login(mysql, options);
 
   if (mysql_real_connect(mysql, options.socket.empty() ? options.host.c_str() : "localhost", options.user.c_str(),
                          options.password.c_str(), nullptr, options.port, or_null(options.socket), 0) == nullptr) {
+    if (const std::optional<Error> refusal = login_refusal(mysql, options)) throw Error(*refusal);
     fail(true);
-  }
-  if (options.ssl_mode >= SslMode::kRequired && tls_cipher().empty()) {
-    throw Error(Error::Kind::kLink, "could not connect to MySQL at " + address_ + ": " + kNoTls,
-                connect_hint(kTlsFailed), kTlsFailed);
   }
 #ifdef MARIADB_PACKAGE_VERSION_ID
   const int socket = mysql_get_socket(mysql);
@@ -217,9 +159,25 @@ void Client::fail(bool connecting) {
               code);
 }
 
-void Client::query(std::string_view sql, const std::function<void(RawRow)>& on_row) {
+void Client::await_answer(const IsWorking& is_working) {
+  // The statement may have ended just before the server was asked about it.
+  constexpr std::chrono::seconds kLastChance{2};
+  while (!becomes_readable(handle_->socket, patience_)) {
+    try {
+      if (is_working(mysql_thread_id(handle_->mysql)) || becomes_readable(handle_->socket, kLastChance)) continue;
+      throw Error(Error::Kind::kLink, "lost the connection to MySQL at " + address_ + ": no answer came");
+    } catch (...) {
+      interrupt();
+      throw;
+    }
+  }
+}
+
+void Client::query(std::string_view sql, const std::function<void(RawRow)>& on_row, const IsWorking& is_working) {
   MYSQL* mysql = handle_->mysql;
-  if (mysql_real_query(mysql, sql.data(), sql.size()) != 0) fail();
+  if (mysql_send_query(mysql, sql.data(), sql.size()) != 0) fail();
+  if (is_working) await_answer(is_working);
+  if (mysql_read_query_result(mysql)) fail();
   // An anonymous block answers with several results.
   for (int more = 0; more == 0;) {
     const std::unique_ptr<MYSQL_RES, decltype(&mysql_free_result)> result(mysql_use_result(mysql), mysql_free_result);

@@ -19,7 +19,10 @@ class Client {
   Client& operator=(const Client&) = delete;
   ~Client();
 
-  void query(std::string_view sql, const std::function<void(RawRow)>& on_row);
+  // Asked, with the server's id of this session, each time that `patience` has passed before the answer begins. Without
+  // it, that silence ends the connection.
+  using IsWorking = std::function<bool(std::uint64_t)>;
+  void query(std::string_view sql, const std::function<void(RawRow)>& on_row, const IsWorking& is_working);
   void dump(const Connection::Dump& request, const std::function<bool(std::string_view)>& on_event);
 
   // Makes the call under way, and all later ones, fail at once.
@@ -30,8 +33,10 @@ class Client {
  private:
   struct Handle;
   [[noreturn]] void fail(bool connecting = false);
+  void await_answer(const IsWorking& is_working);
 
   std::string address_;
+  std::chrono::seconds patience_;
   std::uint32_t server_id_ = 0;  // of the dump
   std::unique_ptr<Handle> handle_;
 };

@@ -97,6 +97,15 @@ void succeed_blocked_dumps(Connection& connection, std::uint32_t server_id) {
   }
 }
 
+// Whether the session is running a statement, and is not stuck sending its result into a dead link. An account sees its
+// own sessions without any privilege.
+bool is_working(Connection& other, std::uint64_t session) {
+  return !other
+              .query("SELECT 1 FROM information_schema.processlist WHERE id = " + std::to_string(session) +
+                     " AND command = 'Query' AND COALESCE(state, '') NOT IN ('Writing to net', 'Sending to client')")
+              .empty();
+}
+
 }  // namespace
 
 class Connection::Session {
@@ -172,7 +181,7 @@ class Connection::Session {
     }
   }
 
-  const Options options;
+  Options options;
   const Cancel cancel;
   const std::stop_token stop;
   const std::chrono::seconds patience;
@@ -192,10 +201,19 @@ class Connection::Session {
   std::jthread thread_;
 };
 
-Connection::Connection(Options options, Cancel cancel, std::stop_token stop, std::chrono::seconds patience)
-    : session_(std::make_unique<Session>(std::move(options), std::move(cancel), std::move(stop), patience)) {
+Connection::Connection(Options options, Cancel cancel, std::stop_token stop, std::chrono::seconds patience) {
+  try {
+    session_ = std::make_unique<Session>(std::move(options), std::move(cancel), std::move(stop), patience);
+    set_up_session();
+  } catch (const Error& error) {
+    throw ConnectError(error);
+  }
+}
+
+void Connection::set_up_session() {
   Session& session = *session_;
   session.run([&](Client& client) { session.tls_cipher = client.tls_cipher(); });
+  if (!session.tls_cipher.empty()) keep_tls(session.options);
 
   const std::string version = query_value("SELECT CAST(VERSION() AS BINARY) LIMIT 1").value_or("");
   const bool mariadb = version.find("MariaDB") != std::string::npos;
@@ -227,12 +245,15 @@ Connection::~Connection() = default;
 
 Rows Connection::query(std::string_view sql) {
   Rows rows;
-  for_each_row(sql, [&](RawRow fields) {
+  const auto keep = [&](RawRow fields) {
     Row& row = rows.emplace_back();
     for (const std::string_view field : fields) {
       row.push_back(field.data() == nullptr ? std::nullopt : std::optional<std::string>(field));
     }
-  });
+  };
+  // A long run of quick calls must be as easy to cancel as one slow call.
+  if (session_->cancel) session_->cancel();
+  session_->run([&](Client& client) { client.query(sql, keep, {}); });
   return rows;
 }
 
@@ -243,9 +264,17 @@ std::optional<std::string> Connection::query_value(std::string_view sql) {
 }
 
 void Connection::for_each_row(std::string_view sql, const std::function<void(RawRow)>& on_row) {
-  // A long run of quick calls must be as easy to cancel as one slow call.
   if (session_->cancel) session_->cancel();
-  session_->run([&](Client& client) { client.query(sql, on_row); });
+  session_->run([&](Client& client) {
+    // This runs in the connection's thread, where the caller's `cancel` must not be called.
+    const Cancel when_interrupted = [&] {
+      if (client.interrupted()) throw Error(Error::Kind::kLink, "the connection to MySQL was closed on request");
+    };
+    client.query(sql, on_row, [&](std::uint64_t id) {
+      Connection other(options(), when_interrupted, session_->stop, session_->patience);
+      return other.identity() == identity() && is_working(other, id);
+    });
+  });
 }
 
 void Connection::dump(const Dump& request, const std::function<bool(std::string_view)>& on_event) {

@@ -46,6 +46,8 @@ class Connection {
   std::optional<std::string> query_value(std::string_view sql);  // of the first row; nothing for NULL or no row
 
   // The callbacks of these two run in the connection's thread, and only while the caller waits.
+  //
+  // This one is for statements that may scan a table: it waits past `patience` while the server is working on it.
   void for_each_row(std::string_view sql, const std::function<void(RawRow)>& on_row);
   // Passes the binlog's events on until `on_event` returns false or, unless `follow`, the binlog ends.
   // The connection is closed afterwards.
@@ -64,7 +66,7 @@ class Connection {
   Connection another() const;
 
   bool is_open() const;
-  const Options& options() const;
+  const Options& options() const;       // after keep_tls, if the connection is encrypted
   const std::string& identity() const;  // as in Checkpoint::server
   schema::Flavor flavor() const;
   std::uint32_t version() const;          // 80402 for 8.4.2
@@ -72,6 +74,8 @@ class Connection {
 
  private:
   class Session;
+  void set_up_session();
+
   std::unique_ptr<Session> session_;
 };
 

@@ -34,6 +34,11 @@ class Error : public std::runtime_error {
   std::string hint_;
 };
 
+// No session could be opened, so the error says nothing about the table that the caller was about to read.
+struct ConnectError : Error {
+  explicit ConnectError(const Error& error) : Error(error) {}
+};
+
 inline constexpr unsigned kTlsFailed = 2026;
 inline constexpr unsigned kTlsDemanded = 3159;
 inline bool is_tls_error(const Error& error) { return error.code() == kTlsFailed || error.code() == kTlsDemanded; }

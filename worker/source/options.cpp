@@ -1,10 +1,10 @@
 // Checks of connection options. A message repeats a value only where it cannot be, or be part of, the password.
 #include "worker/source/options.h"
 
+#include <arpa/inet.h>
+
 #include <algorithm>
 #include <array>
-#include <boost/algorithm/string/predicate.hpp>
-#include <boost/url/parse.hpp>
 
 #include "worker/schema/numbers.h"
 
@@ -26,25 +26,38 @@ constexpr std::array<OptionName, 10> kNames{{
 constexpr std::array<std::string_view, 5> kSslModes{"disabled", "preferred", "required", "verify_ca",
                                                     "verify_identity"};
 constexpr unsigned kMaxConnectTimeout = 3600;
+constexpr std::string_view kWhiteSpace = " \t\r\n\f\v";
+
+// What other clients call our options and ssl_modes, as fold_spelling gives it.
+using Synonym = std::pair<std::string_view, std::string_view>;
+constexpr std::array<Synonym, 13> kSynonyms{{
+    {"hostname", "host"},
+    {"unixsocket", "socket"},
+    {"socketpath", "socket"},
+    {"sslrootcert", "sslca"},
+    {"username", "user"},
+    {"passwd", "password"},
+    {"pwd", "password"},
+    {"disable", "disabled"},
+    {"none", "disabled"},
+    {"prefer", "preferred"},
+    {"require", "required"},
+    {"trust", "required"},
+    {"verifyfull", "verifyidentity"},
+}};
+
+bool is_spelling_of(std::string_view word, std::string_view ours) {
+  const std::string folded = fold_spelling(word);
+  const auto* synonym = std::ranges::find(kSynonyms, folded, &Synonym::first);
+  return (synonym == kSynonyms.end() ? folded : synonym->second) == fold_spelling(ours);
+}
 
 Error invalid_value(std::string_view name, const std::string& hint) {
   return {Error::Kind::kInvalid, "invalid value for option \"" + std::string(name) + "\"", hint};
 }
 
-Error invalid_url(const std::string& cause) {
-  return {Error::Kind::kInvalid, "invalid MySQL URL: " + cause,
-          "Write it as mysql://user:password@host:port?option=value. In the user and the password, percent-encode "
-          "characters such as @ (%40), / (%2F), ? (%3F), # (%23) and % (%25)."};
-}
-
-std::string valid_names() {
-  std::string names;
-  for (const OptionName& option : kNames) names += (names.empty() ? "" : ", ") + std::string(option.name);
-  return "Valid options are " + names + ".";
-}
-
 unsigned number_up_to(unsigned most, std::string_view name, std::string_view value) {
-  const unsigned number = schema::parse_number<unsigned>(value).value_or(0);
+  const unsigned number = schema::parse_number<unsigned>(trim(value)).value_or(0);
   if (number < 1 || number > most) {
     throw invalid_value(name, "Give a whole number from 1 to " + std::to_string(most) + ".");
   }
@@ -53,25 +66,71 @@ unsigned number_up_to(unsigned most, std::string_view name, std::string_view val
 
 SslMode parse_ssl_mode(std::string_view value) {
   const auto* found = std::find_if(kSslModes.begin(), kSslModes.end(),
-                                   [&](std::string_view mode) { return boost::iequals(mode, value); });
+                                   [&](std::string_view mode) { return is_spelling_of(value, mode); });
   if (found == kSslModes.end()) {
     throw invalid_value("ssl_mode", "Use disabled, preferred, required, verify_ca or verify_identity.");
   }
   return static_cast<SslMode>(found - kSslModes.begin());
 }
 
+// Connector/C reads a host with ";" as a list of its own options, one with "," as a list of hosts, and one with "://"
+// as the name of a plugin to load. So only a name or an address may reach it.
+std::string parse_host(std::string_view text) {
+  text = trim(text);
+  if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
+  const auto is_name = [](std::string_view name) {
+    return !name.empty() && std::ranges::all_of(name, [](char c) {
+      return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '.' || c == '-' ||
+             c == '_';
+    });
+  };
+  const std::size_t zone = text.find('%');
+  in6_addr parsed{};
+  const bool is_ipv6 = inet_pton(AF_INET6, std::string(text.substr(0, zone)).c_str(), &parsed) == 1 &&
+                       (zone == std::string_view::npos || is_name(text.substr(zone + 1)));
+  if (is_ipv6 || is_name(text)) return std::string(text);
+  throw invalid_value("host", "Give one host name or IP address, with no port, list or options.");
+}
+
 }  // namespace
+
+std::string_view trim(std::string_view text) {
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kWhiteSpace)));
+  return text.substr(0, text.find_last_not_of(kWhiteSpace) + 1);
+}
+
+std::string fold_spelling(std::string_view word) {
+  std::string folded;
+  for (const char c : word) {
+    if (c == '-' || c == '_' || kWhiteSpace.find(c) != std::string_view::npos) continue;
+    folded += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  }
+  return folded;
+}
 
 std::span<const OptionName> option_names() { return kNames; }
 
+const OptionName* find_option(std::string_view name) {
+  const auto* found = std::ranges::find_if(kNames, [&](const auto& known) { return is_spelling_of(name, known.name); });
+  return found == kNames.end() ? nullptr : found;
+}
+
+std::string valid_option_names() {
+  std::string names;
+  for (const OptionName& option : kNames) names += (names.empty() ? "" : ", ") + std::string(option.name);
+  return "Valid options are " + names + ".";
+}
+
 void set_option(Options& options, std::string_view name, std::string_view value) {
-  if (std::none_of(kNames.begin(), kNames.end(), [&](const OptionName& known) { return known.name == name; })) {
-    throw Error(Error::Kind::kInvalid, "invalid option \"" + std::string(name) + "\"", valid_names());
+  const OptionName* option = find_option(name);
+  if (option == nullptr) {
+    throw Error(Error::Kind::kInvalid, "invalid option \"" + std::string(name) + "\"", valid_option_names());
   }
+  name = option->name;
   if (value.find('\0') != std::string_view::npos) throw invalid_value(name, "It must not hold a NUL character.");
   if (value.empty() && name != "password") throw invalid_value(name, "It must not be empty.");
 
-  if (name == "host") options.host = value;
+  if (name == "host") options.host = parse_host(value);
   if (name == "port") options.port = static_cast<std::uint16_t>(number_up_to(UINT16_MAX, name, value));
   if (name == "socket") options.socket = value;
   if (name == "ssl_mode") options.ssl_mode = parse_ssl_mode(value);
@@ -85,39 +144,10 @@ void set_option(Options& options, std::string_view name, std::string_view value)
   if (name == "password") options.password = value;
 }
 
-OptionList parse_url(std::string_view url) {
-  const auto parsed = boost::urls::parse_uri({url.data(), url.size()});
-  if (!parsed || parsed->has_fragment()) throw invalid_url("it is malformed");
-  if (!boost::iequals(parsed->scheme(), "mysql") || !parsed->has_authority()) {
-    throw invalid_url("it does not start with mysql://");
-  }
-  if (!parsed->path().empty() && parsed->path() != "/") {
-    throw invalid_url("it has a path, but a source is a whole server; name the database in add_table");
-  }
-
-  OptionList list;
-  const auto add = [&](const std::string& name, const std::string& value) {
-    // Half of a password with an unescaped "?" would be shown as the name.
-    if (std::none_of(kNames.begin(), kNames.end(), [&](const OptionName& known) { return known.name == name; })) {
-      if (name.find('@') != std::string::npos || value.find('@') != std::string::npos || !parsed->has_userinfo()) {
-        throw Error(Error::Kind::kInvalid, "invalid MySQL URL: it has an unknown option", valid_names());
-      }
-    }
-    if (std::any_of(list.begin(), list.end(), [&](const auto& given) { return given.first == name; })) {
-      throw invalid_url("it gives \"" + name + "\" twice");
-    }
-    Options checked;
-    set_option(checked, name, value);
-    list.emplace_back(name, value);
-  };
-  if (!parsed->host().empty()) add("host", parsed->host_address());
-  if (parsed->has_port()) add("port", std::string(parsed->port()));
-  if (!parsed->user().empty()) add("user", parsed->user());
-  if (parsed->has_password()) add("password", parsed->password());
-  if (!parsed->encoded_query().empty()) {
-    for (const auto& parameter : parsed->params()) add(parameter.key, parameter.value);
-  }
-  return list;
+void keep_tls(Options& options) {
+  if (options.ssl_mode != SslMode::kPreferred || !options.socket.empty()) return;
+  options.ssl_mode = SslMode::kRequired;
+  options.had_tls = true;
 }
 
 Options make_options(const OptionList& list) {

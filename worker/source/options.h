@@ -26,8 +26,13 @@ struct Options {
   std::chrono::seconds connect_timeout{10};
   std::string user;
   std::string password;
+  bool had_tls = false;  // not an option: keep_tls has raised ssl_mode
   bool operator==(const Options&) const = default;
 };
+
+// For a source that has had an encrypted connection: makes `preferred` mean `required`. Otherwise whoever can remove
+// one flag from the server's greeting could read all rows.
+void keep_tls(Options& options);
 
 struct OptionName {
   std::string_view name;
@@ -35,11 +40,18 @@ struct OptionName {
   bool is_path;        // names a file or socket on PostgreSQL's machine
 };
 std::span<const OptionName> option_names();
+// Also by the spellings of other clients, such as ssl-mode and sslMode. Null if there is none.
+const OptionName* find_option(std::string_view name);
+std::string valid_option_names();  // a hint
+
+std::string fold_spelling(std::string_view word);  // in lower case, without "-", "_" and white space
+std::string_view trim(std::string_view text);
 
 // Checks one option and sets it.
 void set_option(Options& options, std::string_view name, std::string_view value);
 
-// The options that mysql://user:password@host:port?name=value gives, decoded and checked, each name once.
+// The options that mysql://user:password@host:port?name=value gives, decoded and checked, each once and under
+// its own name.
 using OptionList = std::vector<std::pair<std::string, std::string>>;
 OptionList parse_url(std::string_view url);
 

@@ -8,8 +8,8 @@ SELECT mysql_cdc.add_source('mysql://cdc:secret@db.invalid');
 
 SELECT mysql_cdc.add_source('shop', 'db.invalid:3306');
 SELECT mysql_cdc.add_source('shop', 'postgres://cdc:secret@db.invalid');
-SELECT mysql_cdc.add_source('shop', 'mysql://cdc:secret@db.invalid/shop');
-SELECT mysql_cdc.add_source('shop', 'mysql://cdc:secret@db.invalid?ssl=1');
+SELECT mysql_cdc.add_source('shop', 'mysql://cdc:secret@db.invalid/shop/orders');
+SELECT mysql_cdc.add_source('shop', 'mysql://cdc:secret@db.invalid?sll_mode=required');
 SELECT mysql_cdc.add_source('shop', 'mysql://cdc:secret%FF@db.invalid');
 
 SELECT mysql_cdc.add_source('shop', on_error => 'skip');
