@@ -60,7 +60,8 @@ void adopt_starting_point(const catalog::Source& source, const source::Checkpoin
     if (start.kind == Kind::kFailover) log("failover, with nothing lost");
     return move_definitions(source, stored, start.checkpoint, replay);
   }
-  const std::string reason = start.kind == Kind::kPurged ? "the binlog was purged" : "a new server was accepted";
+  const std::string reason =
+      start.kind == Kind::kPurged ? "the binlog was purged or reset" : "a new server was accepted";
   log(reason + ", so all tables resync");
   catalog::forget_all_prepared(source.id);
   for (catalog::Tracked& tracked : catalog::all_tracked(source.id)) {

@@ -121,6 +121,28 @@ def test_a_reset_binlog_that_has_grown_past_the_position(new_mysql, pg, checksum
     cdc.assert_equal("t")
 
 
+def test_a_reset_with_the_same_time_before_any_transaction_was_read(new_mysql, pg):
+    cdc = Cdc(new_mysql().create_database("shop"), pg)
+    cdc.my.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    second = cdc.my.value("SELECT UNIX_TIMESTAMP()")
+    reset_binlog(cdc.my.server, second)
+    cdc.follow("t")
+    # From here on, a reset by the server's own clock makes a file with another time, which a restart cannot hide.
+    assert cdc.my.value("SELECT UNIX_TIMESTAMP()") > second
+    cdc.pause()
+    cdc.resume()
+    cdc.wait()
+    assert cdc.events("resync") == []
+
+    cdc.pause()
+    cdc.my.execute("INSERT INTO t VALUES (1)")
+    reset_binlog(cdc.my.server, second)
+    cdc.my.execute("INSERT INTO t VALUES (2)")
+    cdc.resume()
+    cdc.assert_equal("t")
+    assert any("RESET" in event["message"] for event in cdc.events("binlog"))
+
+
 def test_a_server_restored_from_an_older_copy(new_mysql, pg, tmp_path):
     server = new_mysql()
     cdc = Cdc(server.create_database("shop"), pg)

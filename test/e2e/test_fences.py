@@ -76,6 +76,23 @@ def test_an_open_transaction_does_not_hold_up_a_copy(my, pg, cdc):
     cdc.assert_equal("t")
 
 
+@pytest.mark.servers("mysql57", "mysql80", "mysql84", "mysql96")
+def test_an_open_transaction_that_owns_a_gtid_does_not_either(new_mysql, flavour, pg):
+    my = new_mysql(*replication.replica_options(flavour, 1)).create_database()
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 1)")
+    my.execute("CREATE TABLE keyless (id INT, n INT); INSERT INTO keyless VALUES (1, 1)")
+    writer = my.session()
+    writer.execute("SET gtid_next = '11111111-2222-3333-4444-555555555555:1'")
+    writer.execute("BEGIN; UPDATE t SET n = 2; UPDATE keyless SET n = 2")
+    cdc = Cdc(my, pg)
+    for target in [cdc.follow("t"), cdc.follow("keyless")]:
+        cdc.call("resync", target)
+        cdc.wait(timeout=20)
+        assert pg.column(f"SELECT n FROM {target}") == [1]
+    writer.execute("COMMIT")
+    cdc.assert_equal()
+
+
 def test_a_locked_table_waits_while_the_others_stream(my, pg, cdc):
     my.execute("CREATE TABLE locked (id INT PRIMARY KEY); CREATE TABLE free (id INT PRIMARY KEY)")
     locked, free = cdc.follow("locked"), cdc.follow("free")

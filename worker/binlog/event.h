@@ -103,6 +103,9 @@ struct Format {
   bool checksum = false;
   std::uint32_t created = 0;  // when the file was begun
   std::uint32_t server_id = 0;
+  // The server may log a hidden BIGINT key after the columns of a table that has none, as Alibaba RDS does. The file
+  // does not say so; its reader must ask the server.
+  bool has_implicit_keys = false;
   bool operator==(const Format&) const = default;
 };
 

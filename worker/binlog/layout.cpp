@@ -277,7 +277,10 @@ Field make_field(const MappedColumn& mapped, const schema::Column& column) {
 std::variant<TableLayout, Mismatch> make_layout(const TableMap& map, const schema::Table& table, const Format& format) {
   const std::vector<MappedColumn> mapped = parse_columns(map, format);
   const std::size_t count = table.columns.size();
-  if (mapped.size() < count || mapped.size() > count + schema::hidden_columns(table)) {
+  const bool may_have_implicit_key = format.has_implicit_keys && schema::key_index(table) == nullptr &&
+                                     mapped.size() > count && mapped.back().type == WireType::kLongLong;
+  if (mapped.size() < count ||
+      mapped.size() > count + schema::hidden_columns(table) + (may_have_implicit_key ? 1 : 0)) {
     return Mismatch{"the table has " + std::to_string(count) + " columns in the definition, but " +
                     std::to_string(mapped.size()) + " in the binlog"};
   }

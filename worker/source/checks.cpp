@@ -31,13 +31,13 @@ class Checks {
   void run() {
     if (!check("connection", &Checks::identify)) return;
     check("tls", &Checks::tls);
-    check("log_bin", &Checks::log_bin);
+    const bool has_binlog = check("log_bin", &Checks::log_bin);
     check("binlog_format", &Checks::binlog_format);
     check("binlog_row_image", &Checks::row_image);
     check("select_privilege", &Checks::select_privilege);
     check("server_id", &Checks::server_id);
     check("log_replica_updates", &Checks::replica_updates);
-    if (!server_.log_bin) return;
+    if (!has_binlog) return;
     const bool lists = check("replication_client_privilege", &Checks::client_privilege);
     const bool dumps = check("replication_slave_privilege", &Checks::slave_privilege);
     if (lists) check("binlog_filters", &Checks::filters);
@@ -97,6 +97,7 @@ class Checks {
 
   void log_bin() {
     if (!server_.log_bin) throw binlog_is_off();
+    require_binlog_files(connection_);
     report(Status::kOk, server_.has_gtids ? "the binlog is on, with GTIDs"
                                           : "the binlog is on; without gtid_mode = ON, a failover needs a resync");
   }
@@ -118,7 +119,8 @@ class Checks {
     bool all = true;
     for (const schema::TableName& table : subject_.tables) {
       try {
-        connection_.query("SELECT * FROM " + schema::quote(table) + " LIMIT 0");
+        // A grant on any column passes. If a mapped one is missing, the table fails at its copy and names it.
+        connection_.query("SELECT 1 FROM " + schema::quote(table) + " LIMIT 0");
       } catch (const Error& error) {
         if (error.kind() == Error::Kind::kLink) throw;
         if (error.kind() != Error::Kind::kDenied) continue;

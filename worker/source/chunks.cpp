@@ -28,7 +28,8 @@ class Read {
         request_(request),
         select_(connection, request),
         chunk_(select_.empty_chunk()),
-        must_probe_(!request.visible.position.file.empty() && !await_visible(connection, request.visible.position)),
+        must_probe_(!request.visible.position.file.empty() &&
+                    !await_visible(connection, request.visible.position, request.visible)),
         limit_(select_.has_large_values() ? kFirstLimitOfLargeRows : kFirstLimit) {}
 
   Chunk range() && {

@@ -102,16 +102,32 @@ Continuity on_another_server(Connection& connection, const Checkpoint& stored, c
               binlog::to_string(located.checkpoint->position)};
 }
 
+// A reset that bears the time of the file's creation makes a file with the same name and the same header. If no
+// transaction has been read from the old one, only the server's count of RESET statements tells the two apart. It
+// counts RESET REPLICA too, so this is a reason to resync, and none to stop.
+bool may_have_been_reset(const Checkpoint& stored, const BinlogFile& oldest, std::uint64_t resets) {
+  return stored.last_commit.offset == 0 && stored.position.file == oldest.name &&
+         resets > stored.resets.value_or(resets);
+}
+
 }  // namespace
 
 Continuity continuity(Connection& connection, const Checkpoint& stored) {
+  const std::uint64_t resets = count_resets(connection);
   const binlog::GtidSet applied = binlog::GtidSet::parse(stored.gtid_set);
   const std::vector<BinlogFile> files = binlog_files(connection);
   const auto found =
       std::find_if(files.begin(), files.end(), [&](const BinlogFile& it) { return it.name == stored.position.file; });
   const BinlogFile* file = found == files.end() ? nullptr : &*found;
-  if (connection.identity() == stored.server) return on_same_server(connection, stored, applied, file, files.front());
-  return on_another_server(connection, stored, applied, file);
+  const bool is_same_server = connection.identity() == stored.server;
+  Continuity result = is_same_server ? on_same_server(connection, stored, applied, file, files.front())
+                                     : on_another_server(connection, stored, applied, file);
+  if (is_same_server && result.kind == Kind::kContinues && may_have_been_reset(stored, files.front(), resets)) {
+    return {Kind::kPurged, resolve_start(connection, "latest"),
+            "the server has run a RESET statement, which may have replaced binlog file " + stored.position.file};
+  }
+  result.checkpoint.resets = resets;
+  return result;
 }
 
 }  // namespace cdc::source

@@ -6,6 +6,8 @@
 
 #include <variant>
 
+#include "worker/source/server.h"
+
 namespace cdc::source {
 namespace {
 
@@ -13,7 +15,8 @@ using binlog::EventType;
 
 class Tracker {
  public:
-  explicit Tracker(binlog::Position from) : next_(std::move(from)) {}
+  Tracker(binlog::Position from, bool has_implicit_keys)
+      : next_(std::move(from)), has_implicit_keys_(has_implicit_keys) {}
 
   // Null for an event that is not passed on.
   const DumpedEvent* take(std::string_view raw) {
@@ -46,7 +49,8 @@ class Tracker {
   }
 
   void open_file(std::string_view raw) {
-    const binlog::Format format = binlog::parse_format(raw);
+    binlog::Format format = binlog::parse_format(raw);
+    format.has_implicit_keys = has_implicit_keys_;
     event_.bytes = raw;
     if (event_.file && event_.file->name == next_.file) {
       throw binlog::Error("a format description came in the middle of a file");
@@ -57,6 +61,7 @@ class Tracker {
   }
 
   binlog::Position next_;  // where the next format description leads
+  bool has_implicit_keys_;
   DumpedEvent event_;
 };
 
@@ -74,7 +79,8 @@ void dump_events(Connection& connection, Connection::Dump request,
   const bool far = wanted.offset > UINT32_MAX;
   if (far) request.from.offset = kFirstEventOffset;
 
-  Tracker tracker(request.from);
+  // Only Alibaba's servers have the variable. Its value does not matter: a table keeps its hidden key once it is off.
+  Tracker tracker(request.from, global_variable(connection, "implicit_primary_key").has_value());
   try {
     connection.dump(request, [&](std::string_view raw) {
       const DumpedEvent* event = tracker.take(raw);

@@ -1,9 +1,13 @@
 // MySQL does not say which position is visible. But a transaction owns its GTID, or counts as an ongoing anonymous one,
-// from before it is written to the binlog until it is visible.
+// from before it is written to the binlog until it is visible. One that sets gtid_next, as a replica's do, owns its
+// GTID from its first statement on, however long it stays open; so only those that are in the binlog are waited for.
 #include "worker/source/fence.h"
 
 #include <algorithm>
 #include <chrono>
+
+#include "worker/source/dump.h"
+#include "worker/source/walk.h"
 
 namespace cdc::source {
 namespace {
@@ -24,8 +28,20 @@ bool poll(Connection& connection, milliseconds patience, Done done) {
   return true;
 }
 
-Error not_visible(const binlog::Position& position) {
-  return {Error::Kind::kBusy, "the commits up to " + binlog::to_string(position) + " are not visible on MySQL yet"};
+Error not_visible(const std::string& what) {
+  return {Error::Kind::kBusy, what + " is in the binlog, but MySQL does not show its rows yet",
+          "Its commit may be waiting for a semi-synchronous replica."};
+}
+
+binlog::GtidSet intersection(const binlog::GtidSet& a, const binlog::GtidSet& b) { return a.minus(a.minus(b)); }
+
+// Reads at most one file, since each begins with the set of those before it.
+binlog::GtidSet logged_gtids(Connection& connection, const binlog::Position& position, const Checkpoint& known) {
+  binlog::GtidSet logged = binlog::GtidSet::parse(known.gtid_set);
+  if (known.position == position) return logged;
+  const binlog::Position from = std::max(known.position, {position.file, kFirstEventOffset});
+  logged.add(walk(connection, from, [&](const Boundary& at) { return at.position >= position; }).before);
+  return logged;
 }
 
 bool no_anonymous_commit(Connection& connection) {
@@ -54,27 +70,32 @@ binlog::Position snapshot_position(Connection& connection) {
   return position;
 }
 
-bool await_visible(Connection& connection, const binlog::Position& position) {
+bool await_visible(Connection& connection, const binlog::Position& position, const Checkpoint& known) {
   if (connection.flavor() == schema::Flavor::kMariaDb) {
     if (!poll(connection, kPatience, [&] { return snapshot_position(connection) >= position; })) {
-      throw not_visible(position);
+      throw not_visible("a transaction before " + binlog::to_string(position));
     }
     return true;
   }
   binlog::GtidSet waiting = owned_gtids(connection);
   const auto all_ended = [&] {
-    if (!waiting.empty()) waiting = waiting.minus(waiting.minus(owned_gtids(connection)));
+    if (!waiting.empty()) waiting = intersection(waiting, owned_gtids(connection));
     return waiting.empty();
   };
-  if (!poll(connection, kPatience, all_ended)) throw not_visible(position);
+  // Ordinary commits end sooner than the binlog could be read.
+  if (!poll(connection, known.position == position ? milliseconds(0) : kQuietPatience, all_ended)) {
+    waiting = intersection(waiting, logged_gtids(connection, position, known));
+    if (!poll(connection, kPatience, all_ended)) throw not_visible("transaction " + waiting.to_string());
+  }
   return poll(connection, kQuietPatience, [&] { return no_anonymous_commit(connection); });
 }
 
 void probe(Connection& connection, std::string_view columns, std::string_view from, std::string_view condition) {
   // No row matches, so under READ COMMITTED each lock is given back at once. A read that kept its locks would
   // deadlock with writers.
-  connection.query("SELECT " + std::string(columns) + " FROM " + std::string(from) + " WHERE (" +
-                   std::string(condition) + ") AND RAND() < 0 LOCK IN SHARE MODE");
+  connection.for_each_row("SELECT " + std::string(columns) + " FROM " + std::string(from) + " WHERE (" +
+                              std::string(condition) + ") AND RAND() < 0 LOCK IN SHARE MODE",
+                          [](RawRow) {});
 }
 
 }  // namespace cdc::source

@@ -9,6 +9,7 @@
 namespace cdc::source {
 namespace {
 
+constexpr unsigned kColumnAccessDenied = 1143;
 constexpr unsigned kTimeLimitReached = 3024;
 
 bool in_doubt(const schema::Column& column, std::string_view text) {
@@ -127,9 +128,14 @@ void reveal_default(Connection& connection, const schema::Table& table, schema::
 
 void reveal_labels_and_defaults(Connection& connection, schema::Table& table) {
   for (schema::Column& column : table.columns) {
-    reveal_labels(connection, table, column);
-    reveal_default(connection, table, column);
-    reveal_float_default(connection, table, column);
+    try {
+      reveal_labels(connection, table, column);
+      reveal_default(connection, table, column);
+      reveal_float_default(connection, table, column);
+    } catch (const Error& error) {
+      // No grant covers the column, so no mapping can copy it.
+      if (error.code() != kColumnAccessDenied) throw;
+    }
   }
 }
 

@@ -58,6 +58,26 @@ Server describe(Connection& connection) {
   return server;
 }
 
+std::optional<std::string> global_variable(Connection& connection, std::string_view name) {
+  const Rows rows = connection.query("SHOW GLOBAL VARIABLES WHERE variable_name = " + literal(name));
+  return rows.empty() ? std::nullopt : std::optional(rows.front().at(1).value_or(""));
+}
+
+std::uint64_t count_resets(Connection& connection) {
+  const Rows rows = connection.query("SHOW GLOBAL STATUS LIKE 'Com_reset'");
+  return rows.empty() ? 0 : to_number(rows.front().at(1));
+}
+
+void require_binlog_files(Connection& connection) {
+  if (connection.flavor() != schema::Flavor::kMariaDb) return;
+  const std::string engine = global_variable(connection, "binlog_storage_engine").value_or("");
+  if (engine.empty()) return;
+  throw Error(Error::Kind::kUnusable,
+              "the MariaDB server keeps its binlog in " + engine + " (binlog_storage_engine), which is not supported",
+              "Remove binlog_storage_engine from its option file and restart it, or use a replica with an ordinary "
+              "binlog and log_slave_updates as the source.");
+}
+
 std::uint32_t random_server_id() {
   std::random_device device;
   return std::uniform_int_distribution<std::uint32_t>(1U << 24, INT32_MAX)(device);
@@ -82,6 +102,7 @@ void try_dump(Connection& connection, const binlog::Position& from) {
 Server require_usable(Connection& connection) {
   Server server = describe(connection);
   if (!server.log_bin) throw binlog_is_off();
+  require_binlog_files(connection);
   if (server.binlog_format != "ROW") {
     throw Error(Error::Kind::kUnusable, "the MySQL server's binlog_format is " + server.binlog_format + ", not ROW",
                 "Run on MySQL: SET GLOBAL binlog_format = 'ROW'; put binlog_format = ROW into its option file too, "

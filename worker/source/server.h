@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -29,6 +30,11 @@ struct Server {
 };
 Server describe(Connection& connection);
 
+std::optional<std::string> global_variable(Connection& connection, std::string_view name);  // nothing if there is none
+
+// RESET statements of any kind since the server started.
+std::uint64_t count_resets(Connection& connection);
+
 // Above the small numbers that people give their servers.
 std::uint32_t random_server_id();
 
@@ -41,6 +47,8 @@ void try_dump(Connection& connection, const binlog::Position& from);
 Server require_usable(Connection& connection);
 
 Error binlog_is_off();
+// Throws if the binlog is kept in a storage engine, from which it cannot be read by file and position.
+void require_binlog_files(Connection& connection);
 
 Row binlog_status(Connection& connection);  // file, offset, binlog_do_db, binlog_ignore_db
 

@@ -17,12 +17,13 @@ namespace cdc::source {
 namespace {
 
 // Opens the snapshot. Other engines than InnoDB ignore it, and are read as of some moment after `low`.
-SnapshotReader::Bounds open_snapshot(Connection& connection, const Select& select, bool transactional) {
+SnapshotReader::Bounds open_snapshot(Connection& connection, const Select& select, const Checkpoint& known,
+                                     bool transactional) {
   // On a busy server the next try may fall between two commits, which makes the bounds exact.
   constexpr int kAttempts = 5;
   for (int attempt = 1;; ++attempt) {
     const binlog::Position low = binlog_end(connection);
-    const bool probed = !await_visible(connection, low);
+    const bool probed = !await_visible(connection, low, known);
     if (probed) probe(connection, select.columns(), select.from(), "TRUE");
     connection.query("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ");
     connection.query("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY");
@@ -79,7 +80,7 @@ class SnapshotReader::Worker {
     piece.estimate = estimate_rows(connection, request_.table.name);
 
     const bool transactional = request_.table.engine == "innodb";
-    Bounds bounds = open_snapshot(connection, select, transactional);
+    Bounds bounds = open_snapshot(connection, select, request_.visible, transactional);
     std::size_t bytes = 0;
     connection.for_each_row("SELECT " + select.columns() + " FROM " + select.from(), [&](RawRow fields) {
       bytes += select.append(piece, fields);

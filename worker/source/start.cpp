@@ -48,18 +48,16 @@ Checkpoint latest(Connection& connection) {
   const bool has_gtids = describe(connection).has_gtids;
   const binlog::Position early = binlog_end(connection);
   binlog::GtidSet gtids;
-  if (has_gtids) {
-    // MariaDB's set moves as the binlog is written, so it is never behind.
-    for (int attempt = 1; connection.flavor() == schema::Flavor::kMySql; ++attempt) {
-      try {
-        await_visible(connection, early);
-        break;
-      } catch (const Error& error) {
-        if (error.kind() != Error::Kind::kBusy || attempt == kAttempts) throw;
-      }
+  // MariaDB's set moves as the binlog is written, so it is never behind.
+  for (int attempt = 1; connection.flavor() == schema::Flavor::kMySql; ++attempt) {
+    try {
+      await_visible(connection, early, {});
+      break;
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::kBusy || attempt == kAttempts) throw;
     }
-    gtids = executed_gtids(connection);
   }
+  if (has_gtids) gtids = executed_gtids(connection);
   const binlog::Position late = binlog_end(connection);
   Boundary boundary = walk(connection, early, [&](const Boundary& at) { return at.position >= late; });
   boundary.before.add(gtids);
@@ -136,10 +134,27 @@ Checkpoint find_start(Connection& connection, std::string_view text) {
   return at_position(connection, text, *position);
 }
 
+// A reset leaves one file, and a second reset within that second leaves one that cannot be told from it. So no position
+// is taken in such a file until its first second has passed.
+void outlast_first_second(Connection& connection) {
+  constexpr std::chrono::milliseconds kStep{50};
+  constexpr int kMostSteps = 24;  // a session's clock can be made to stand still
+  const std::vector<BinlogFile> files = binlog_files(connection);
+  if (files.size() != 1) return;
+  const std::uint64_t created = read_format(connection, files.front().name).created;
+  for (int step = 0; step < kMostSteps && to_number(connection.query_value("SELECT UNIX_TIMESTAMP()")) == created;
+       ++step) {
+    connection.pause(kStep);
+  }
+}
+
 }  // namespace
 
 Checkpoint resolve_start(Connection& connection, std::string_view text) {
+  outlast_first_second(connection);
+  const std::uint64_t resets = count_resets(connection);
   Checkpoint checkpoint = find_start(connection, text);
+  checkpoint.resets = resets;
   // The files do not list the transactions of the backup that the server was made from.
   binlog::GtidSet gtids = binlog::GtidSet::parse(checkpoint.gtid_set);
   gtids.add(purged_gtids(connection));

@@ -45,6 +45,16 @@ std::optional<Shown> show_create(Connection& connection, const schema::TableName
     if (error.code() != kTableAccessDenied) throw;
     // A view needs a privilege of its own, but is no base table with it either.
     if (std::string_view(error.what()).find("SHOW VIEW") != std::string_view::npos) return std::nullopt;
+    // information_schema is no substitute: it leaves out the other columns, and on MariaDB the foreign keys, whose
+    // cascades would then be missed in silence. Any privilege on the whole table will do, and this one allows nothing
+    // else.
+    if (!visible_columns(connection, name).empty()) {
+      throw Error(error.kind(),
+                  "the MySQL account may read columns of table " + schema::display(name) + ", but not its definition",
+                  "SHOW VIEW on a table reveals its definition and no rows. Run on MySQL: GRANT SHOW VIEW ON " +
+                      schema::quote(name) + " TO " + account(connection) + ";",
+                  error.code());
+    }
     throw Error(
         error.kind(), "the MySQL account may not read table " + schema::display(name),
         "Check the name, or run on MySQL: GRANT SELECT ON " + schema::quote(name) + " TO " + account(connection) + ";",
@@ -160,6 +170,16 @@ std::optional<TableAt> read_table(Connection& connection, const schema::TableNam
   TableResult result = std::move(read_tables(connection, {&name, 1}).front());
   if (result.error) throw Error(*result.error);
   return std::move(result.found);
+}
+
+std::map<std::size_t, std::string> visible_columns(Connection& connection, const schema::TableName& name) {
+  std::map<std::size_t, std::string> columns;
+  for (const Row& row :
+       connection.query("SELECT ordinal_position, column_name FROM information_schema.columns WHERE table_schema = " +
+                        literal(name.database) + " AND table_name = " + literal(name.table))) {
+    columns[to_number(row.at(0)) - 1] = row.at(1).value_or("");
+  }
+  return columns;
 }
 
 std::uint64_t estimate_rows(Connection& connection, const schema::TableName& name) {

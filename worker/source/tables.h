@@ -1,6 +1,7 @@
 // The tables that a source has, and their definitions.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -39,6 +40,10 @@ struct TableResult {
   std::optional<Error> error;  // neither: the table does not exist
 };
 std::vector<TableResult> read_tables(Connection& connection, std::span<const schema::TableName> names);
+
+// The columns on which the account has some privilege, by their position from 0. This works with grants by column
+// alone, under which the server refuses to show the definition.
+std::map<std::size_t, std::string> visible_columns(Connection& connection, const schema::TableName& name);
 
 // From the server's statistics, so it can be far off.
 std::uint64_t estimate_rows(Connection& connection, const schema::TableName& name);
