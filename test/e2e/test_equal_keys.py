@@ -1,7 +1,10 @@
 """Keys that differ in the source, and are equal in a target's own type or collation."""
 
+import random
+
 import pytest
 from harness import poll
+from harness.background import Repeat
 
 pytestmark = pytest.mark.one_server
 
@@ -88,6 +91,32 @@ def test_a_key_may_take_the_place_of_an_equal_one(my, pg, cdc, on_delete, target
     cdc.call("resync", "public.t")
     cdc.wait()
     assert pg.column("SELECT v FROM t") == [6]
+
+
+@pytest.mark.parametrize("on_delete", ["hard", "soft"])
+def test_keys_that_keep_changing_their_spelling_do_not_collide_in_a_copy(my, pg, cdc, on_delete):
+    pick = random.Random(1)
+    pg.server.set("mysql_cdc.chunk_rows", 10)
+    create(my, pg, "integer")
+    my.execute("INSERT INTO t VALUES " + ", ".join(f"('{number}', 0)" for number in range(100)))
+
+    def write():
+        number = pick.randrange(100)
+        spelling = pick.choice(["", "0", "+"]) + str(number)
+        respell = f"UPDATE t SET k = '{spelling}', v = v + 1 WHERE k + 0 = {number}"
+        writer.execute(
+            pick.choice([respell, f"DELETE FROM t WHERE k + 0 = {number}; INSERT t VALUES ('{spelling}', 0)"])
+        )
+
+    with my.session() as writer, Repeat(write, pause=0):
+        cdc.follow("t", target="public.t", on_delete=on_delete)
+        for _ in range(3):
+            cdc.call("resync", "public.t")
+            cdc.wait()
+    cdc.wait()
+    live = "t" if on_delete == "hard" else "t_live"
+    assert sorted(pg.rows(f"SELECT k, v FROM {live}")) == sorted((int(k), v) for k, v in my.rows("SELECT * FROM t"))
+    assert len(cdc.events("resync")) <= 3
 
 
 def test_a_key_that_a_query_filters_out_leaves_an_equal_one_alone(my, pg, cdc):

@@ -58,7 +58,7 @@ std::map<catalog::MappingId, TargetColumns> read_targets(sync::Flows& flows) {
       FROM mysql_cdc.mapping m, LATERAL (
         SELECT coalesce(array_agg(i.indkey[0]) || array_agg(i.indkey[2]) FILTER (WHERE m.kind = 'route'), '{}')
         FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am am ON am.oid = c.relam
-        WHERE i.indrelid = m.target AND i.indisvalid AND i.indpred IS NULL AND am.amname = 'btree'
+        WHERE i.indrelid = m.target AND i.indisvalid AND i.indpred IS NULL AND am.amname IN ('btree', 'hash')
       ) indexed (columns), pg_attribute a
       WHERE m.id = ANY ($1::integer[]) AND a.attrelid = m.target AND a.attnum > 0)",
                                               {ids})) {

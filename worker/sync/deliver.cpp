@@ -50,13 +50,18 @@ void Syncer::watch(Flow& flow, const apply::Row* before, const apply::Row* after
   Hold* hold = hold_ && &hold_->flow() == &flow ? hold_.get() : nullptr;
   old_identity_.clear();
   new_identity_.clear();
-  const bool has_old = before != nullptr && feed.identify(*before, old_identity_);
-  const bool has_new = after != nullptr && feed.identify(*after, new_identity_);
+  const bool has_old = before != nullptr && feed.identify_in_source(*before, old_identity_);
+  const bool has_new = after != nullptr && feed.identify_in_source(*after, new_identity_);
   const bool key_stays = has_old && has_new && old_identity_ == new_identity_;
+  const auto see = [&] {
+    std::string in_target;
+    feed.identify(*after, in_target);
+    flows_.see(flow, in_target);
+  };
   if (is_guess) {
     if (!has_new || key_stays) return;
     // The pass may not come by the row's new key. Reading it again decides whether it stays, so the sweep must not.
-    if (flow.pass.sweeps) flows_.see(flow, new_identity_);
+    if (flow.pass.sweeps) see();
     if (hold != nullptr) hold->spare(new_identity_);
     return flows_.read_again(flow, *after, std::max(damage_of(flow), Damage::kLeftovers));
   }
@@ -67,7 +72,7 @@ void Syncer::watch(Flow& flow, const apply::Row* before, const apply::Row* after
   const bool is_partial = is_patch || has_cell(*flow.table, *after, apply::Cell::kAbsent);
   // Until a row has been read, a partial change may leave it with a wrong foreign key, so that the cascade which
   // deletes it in the source misses it here. Then only the sweep removes it.
-  if (flow.pass.sweeps && (!is_partial || flow.pass.read_all)) flows_.see(flow, new_identity_);
+  if (flow.pass.sweeps && (!is_partial || flow.pass.read_all)) see();
 
   // Setting columns twice does no harm, so it does not matter whether the held row has the change already.
   if (hold != nullptr && is_partial && key_stays && !is_patch) return hold->write_now(new_identity_, position);

@@ -27,7 +27,7 @@ void Hold::index() {
   Table& table = *flow_.table;
   const auto identity_of = [&](std::span<const binlog::Value> values) {
     std::string identity;
-    flows_.feed(flow_).identify(table.converter().convert(values, table.key), identity);
+    flows_.feed(flow_).identify_in_source(table.converter().convert(values, table.key), identity);
     return identity;
   };
   places_.reserve(chunk_.size());
@@ -37,8 +37,9 @@ void Hold::index() {
   for (const std::string& packed : std::exchange(asked_, {})) {
     const std::vector<binlog::Value> key = binlog::unpack(packed);
     for (std::size_t i = 0; i < table.key.size(); ++i) values[table.key[i]] = key.at(i);
-    std::string identity = identity_of(values);
-    if (!identity.empty() && !places_.contains(identity)) gone_.insert(std::move(identity));
+    const std::string identity = identity_of(values);
+    if (identity.empty() || places_.contains(identity) || gone_.contains(identity)) continue;
+    flows_.feed(flow_).identify(table.converter().convert(values, table.key), gone_[identity]);
   }
 }
 
@@ -89,7 +90,7 @@ void Hold::remove_gone(const apply::Origin& origin) {
   apply::Feed& feed = flows_.feed(flow_);
   feed.flush();
   const std::uint64_t repairs = feed.repairs();
-  for (const std::string& identity : gone_) feed.remove_identity(identity, origin);
+  for (const auto& [in_source, in_target] : gone_) feed.remove_identity(in_target, origin);
   feed.flush();
   // Text goes back to MySQL as UTF-8, and a character that did not survive the conversion makes a live row look gone.
   const auto is_text = [&](std::size_t column) {

@@ -6,7 +6,6 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "worker/source/chunks.h"
@@ -22,6 +21,7 @@ class Hold {
   Flow& flow() const { return flow_; }
   const source::Chunk& chunk() const { return chunk_; }
 
+  // Identities here are those of Feed::identify_in_source, since a target may take two keys as one.
   // The stream has deleted the row, or knows all of it.
   void drop(const std::string& identity);
   // The stream is about to change some of the row's columns, and needs the others in the target.
@@ -48,7 +48,8 @@ class Hold {
   std::vector<Fate> fates_;
   std::unordered_map<std::string, std::size_t> places_;  // filled when the stream first touches the table
   std::vector<std::string> asked_;                       // until then
-  std::unordered_set<std::string> gone_;  // the identities that were asked for, not found, and not touched since
+  // The keys that were asked for, not found, and not touched since, each with its identity in the target.
+  std::unordered_map<std::string, std::string> gone_;
   std::string identity_;
   std::uint64_t round_;  // the flow's, at the read
   std::uint64_t repairs_before_;
