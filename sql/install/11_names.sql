@@ -15,6 +15,9 @@ CREATE TABLE owned_objects (
   target regclass PRIMARY KEY,
   history regclass,
   deleted_column name,
-  deleted_at_column name
+  deleted_at_column name,
+  -- The indexes that stand in for the primary key, and that the extension drops when the key changes. They are listed by
+  -- name, since a restore loads this row before it builds them. NULL if the target is older than this table.
+  key_indexes text[]
 );
 CREATE INDEX ON owned_objects (history) WHERE history IS NOT NULL;

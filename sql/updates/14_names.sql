@@ -14,7 +14,8 @@ CREATE TABLE owned_objects (
   target regclass PRIMARY KEY,
   history regclass,
   deleted_column name,
-  deleted_at_column name
+  deleted_at_column name,
+  key_indexes text[]
 );
 CREATE INDEX ON owned_objects (history) WHERE history IS NOT NULL;
 

@@ -242,3 +242,18 @@ INSERT INTO o0 VALUES (1, 5, 0);
 INSERT INTO o1 VALUES (1, 3);
 -- sync
 ALTER TABLE o1 ADD `请问您在过去十二个月里对本公司提供的售后服务满意` INT DEFAULT 4;
+
+-- case: a-users-index-is-named-like-our-own
+-- map: database
+-- modes: soft
+-- true: SELECT array_agg(indexname::text ORDER BY indexname) = '{t_cdc_key,t_cdc_key2}' FROM pg_indexes WHERE tablename = 't'
+CREATE TABLE t (id INT PRIMARY KEY, cdc INT);
+INSERT INTO t (id) VALUES (1), (2);
+-- sync
+-- pg: ALTER TABLE $db.t ADD UNIQUE (cdc)
+DELETE FROM t WHERE id = 1;
+ALTER TABLE t ADD m INT NOT NULL AUTO_INCREMENT, DROP PRIMARY KEY, ADD PRIMARY KEY (m);
+-- wait
+-- pg: SELECT '$db.t_cdc_key1'::regclass
+CREATE TABLE t_cdc_key1 (id INT PRIMARY KEY);
+ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (m, id);

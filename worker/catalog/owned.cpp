@@ -7,9 +7,12 @@ namespace cdc::catalog {
 
 Owned owned_objects(Oid target) {
   const auto rows = query(
-      "SELECT history::oid, deleted_column, deleted_at_column FROM mysql_cdc.owned_objects WHERE target = $1::oid",
+      "SELECT history::oid, deleted_column, deleted_at_column, key_indexes"
+      " FROM mysql_cdc.owned_objects WHERE target = $1::oid",
       {target});
-  return rows.empty() ? Owned{} : Owned{rows[0].oid(0), rows[0].text(1), rows[0].text(2)};
+  if (rows.empty()) return {};
+  const pg::Record& row = rows[0];
+  return {row.oid(0), row.text(1), row.text(2), row.is_null(3) ? std::nullopt : std::optional(row.texts(3))};
 }
 
 void record_owned(const Mapping& mapping) {
@@ -19,6 +22,13 @@ void record_owned(const Mapping& mapping) {
       " ON CONFLICT (target) DO UPDATE SET history = coalesce(excluded.history, o.history),"
       " deleted_column = excluded.deleted_column, deleted_at_column = excluded.deleted_at_column",
       {mapping.target, mapping.history, mapping.deleted_column, mapping.deleted_at_column});
+}
+
+void record_key_indexes(Oid target, const std::vector<std::string>& names) {
+  execute(
+      "INSERT INTO mysql_cdc.owned_objects (target, key_indexes) VALUES ($1::oid, $2)"
+      " ON CONFLICT (target) DO UPDATE SET key_indexes = excluded.key_indexes",
+      {target, names});
 }
 
 Oid target_of_history(Oid relation) {

@@ -59,11 +59,13 @@ void create_index(const Mapping& mapping, const Names& columns) {
   if (!try_btree([&] { run_as_owner(mapping, {sql}); })) run_as_owner(mapping, hash_index_sql(mapping, columns));
 }
 
-// A free name by which the index is known later.
+// A free name for an index that stands in for the primary key, which is recorded as the extension's own.
 std::string labelled_name(const Mapping& mapping, const char* label) {
   const std::string table = name_of(mapping.target).name;
-  return pg::quote_name(pg::call(
-      [&] { return ChooseRelationName(table.c_str(), nullptr, label, get_rel_namespace(mapping.target), true); }));
+  const std::string name = pg::call(
+      [&] { return ChooseRelationName(table.c_str(), nullptr, label, get_rel_namespace(mapping.target), true); });
+  record_stand_in(mapping.target, name);
+  return pg::quote_name(name);
 }
 
 void create_stand_in(const Mapping& mapping, const Names& key) {
@@ -76,15 +78,9 @@ void create_digest_index(const Mapping& mapping, const Names& key, Uniqueness un
   run_as_owner(mapping, digest_index_sql(mapping, labelled_name(mapping, label), key, uniqueness));
 }
 
-bool has_label(const TargetIndex& index, const char* label) {
-  return index.name.find(std::string("_") + label) != std::string::npos;
-}
+bool is_key(const TargetIndex& index) { return index.primary || (index.finds_one_row && index.stands_in); }
 
-bool is_key(const TargetIndex& index) {
-  return index.primary || (index.finds_one_row && has_label(index, kStandInLabel));
-}
-
-bool is_interim(const TargetIndex& index) { return !index.finds_one_row && has_label(index, kInterimLabel); }
+bool is_interim(const TargetIndex& index) { return !index.finds_one_row && index.stands_in; }
 
 void drop_index(const Mapping& mapping, const TargetIndex& index) {
   run_as_owner(mapping, {"DROP INDEX " + quoted({name_of(mapping.target).schema, index.name})});

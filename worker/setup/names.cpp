@@ -92,7 +92,12 @@ bool move_aside(const Mapping& newcomer, Oid relation) {
   if (!pg::has_rights_of(newcomer.owner, pg::relation_owner(relation))) return false;
   const auto spare = spare_name(relation);
   if (!spare) return false;
-  report_move(newcomer, name_of(relation), *spare);
+  const RelationName name = name_of(relation);
+  report_move(newcomer, name, *spare);
+  const Oid table = table_behind(relation);
+  for (const TargetIndex& index : indexes_of(table)) {
+    if (index.stands_in && index.name == name.name) record_stand_in(table, spare->name);
+  }
   const pg::AsRole role(newcomer.owner);
   move_relation(relation, *spare);
   return true;

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "worker/apply/digest_index.h"
+#include "worker/catalog/owned.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
@@ -27,6 +28,14 @@ void name_digests(Oid relation, Oid index, std::vector<std::string>& names) {
     if (columns[i].is_digest)
       names.at(i) = pg::call([&] { return get_attname(relation, columns[i].attribute, false); });
   }
+}
+
+bool is_stand_in(Oid relation, const std::string& index) {
+  if (index.find("_cdc_") == std::string::npos) return false;
+  if (const auto names = catalog::owned_objects(relation).key_indexes) return std::ranges::count(*names, index) > 0;
+  // Version 0.1.0 kept no record, and knew them by the label that indexes.cpp puts at the end of the name.
+  const std::string_view stem(index.data(), index.find_last_not_of("0123456789") + 1);
+  return stem.ends_with("_cdc_key") || stem.ends_with("_cdc_interim");
 }
 
 }  // namespace
@@ -101,8 +110,17 @@ std::vector<TargetIndex> indexes_of(Oid relation) {
                                    {relation})) {
     indexes.push_back({row.text(0), row.text(1), row.texts(2), row.boolean(3), row.boolean(4), row.boolean(5)});
     if (row.boolean(7)) name_digests(relation, row.oid(6), indexes.back().columns);
+    indexes.back().stands_in = is_stand_in(relation, row.text(0));
   }
   return indexes;
+}
+
+void record_stand_in(Oid relation, const std::string& index) {
+  std::vector<std::string> names{index};
+  for (const TargetIndex& other : indexes_of(relation)) {
+    if (other.stands_in) names.push_back(other.name);
+  }
+  catalog::record_key_indexes(relation, names);
 }
 
 std::string column_list(const std::vector<std::string>& names) {

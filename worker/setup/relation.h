@@ -40,8 +40,11 @@ struct TargetIndex {
   bool primary = false;
   bool finds_one_row = false;  // unique, valid, immediate and not partial
   bool finds_rows = false;     // a valid B-tree that is not partial
+  bool stands_in = false;      // the extension made it in place of a primary key
 };
 std::vector<TargetIndex> indexes_of(Oid relation);
+// Records that the index of this name, which is about to be made or renamed, stands in for the primary key.
+void record_stand_in(Oid relation, const std::string& index);
 
 std::string column_list(const std::vector<std::string>& names);  // quoted, with commas
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "worker/apply/projection.h"
+#include "worker/catalog/owned.h"
 #include "worker/catalog/usage.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
@@ -194,6 +195,7 @@ void create_target(Mapping& mapping, const RelationName& name, const schema::Tab
   }
   mapping.target = find_relation(name);
   mapping.created = true;
+  catalog::record_key_indexes(mapping.target, {});
   ensure_lookup_indexes(mapping, table);
 }
 
