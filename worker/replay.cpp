@@ -7,6 +7,7 @@
 #include "worker/cascade/plan.h"
 #include "worker/catalog/events.h"
 #include "worker/catalog/usage.h"
+#include "worker/follow/old_definitions.h"
 #include "worker/indirect_writes.h"
 #include "worker/left_out.h"
 #include "worker/pg/process.h"
@@ -187,7 +188,7 @@ void Replay::apply_statement(const binlog::Query& query, const binlog::Header& h
   const std::optional<schema::TableName> garbled =
       logged.garbled ? table_with_defaults(logged.statement) : std::nullopt;
   if (garbled && catalog::find_tracked(source_.id, *garbled)) {
-    follow::reread(context, {*garbled}, "its DDL holds bytes that are not text");
+    follow::reread(context, {*garbled}, "its DDL holds bytes that are not text, or has lost characters");
   }
   load();
   loaded_->indirect.after_ddl(logged.statement, end);
@@ -198,6 +199,10 @@ void Replay::reread(const std::vector<schema::TableName>& names, const binlog::P
                     const std::string& reason) {
   unload();
   follow::reread(context_at(position, sync::repair_origin(apply::Cause::kResync, position)), names, reason);
+}
+
+void Replay::check_old_definitions(const binlog::Position& position) {
+  follow::check_old_definitions(context_at(position, sync::repair_origin(apply::Cause::kResync, position)));
 }
 
 void Replay::mark_dropped(const binlog::Position& position) {
@@ -216,7 +221,7 @@ follow::Context Replay::context_at(const binlog::Position& position, const apply
     catalog::clear_replaced_keys(mapping.id);
     if (mapping.on_delete == catalog::OnDelete::kSoft) catalog::settle_marks(mapping.id);
   };
-  return {source_, link_.connection, server_, position, empty_target, dialect_};
+  return {source_, link_.connection, server_, position, empty_target, lookahead_, dialect_};
 }
 
 }  // namespace cdc

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "worker/follow/follow.h"
+#include "worker/follow/lookahead.h"
 #include "worker/prepared_transactions.h"
 #include "worker/row_events.h"
 #include "worker/transactions.h"
@@ -40,6 +41,8 @@ class Replay {
 
   // Takes the tables' present definitions, and resyncs them. With no name, all.
   void reread(const std::vector<schema::TableName>& names, const binlog::Position& position, const std::string& reason);
+  // Completes the definitions that version 0.1.0 stored. Before load().
+  void check_old_definitions(const binlog::Position& position);
   // Marks the rows that `ignore` kept of tables that have been dropped, where the mode has become `soft` since.
   void mark_dropped(const binlog::Position& position);
 
@@ -58,6 +61,7 @@ class Replay {
   sync::Link link_;
   catalog::ParsedDefinitions& parsed_;
   PreparedTransactions prepared_;
+  follow::Lookahead lookahead_;
   std::unique_ptr<Loaded> loaded_;
   bool is_complete_ = false;
   bool has_followed_ddl_ = false;

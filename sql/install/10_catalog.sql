@@ -77,6 +77,8 @@ CREATE TABLE tracked_table (
   read_file text NOT NULL,
   read_offset bigint NOT NULL,
   read_server text NOT NULL,
+  -- False for what version 0.1.0 stored, until the worker has completed it from the source.
+  checked boolean NOT NULL DEFAULT false,
   PRIMARY KEY (source_id, database_name, table_name)
 );
 
@@ -87,6 +89,7 @@ CREATE TABLE charset_read (
   read_server text NOT NULL,
   read_file text NOT NULL,
   read_offset bigint NOT NULL,
+  first_used_at text NOT NULL DEFAULT '',  -- definitions from before this position do not depend on it
   PRIMARY KEY (source_id, database_name)
 );
 

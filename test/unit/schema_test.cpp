@@ -142,6 +142,13 @@ TEST(Alter, ThrowsRatherThanGuess) {
   }
 }
 
+TEST(Alter, NumbersForeignKeysAsTheServerDoes) {
+  const std::string key = "FOREIGN KEY (a) REFERENCES p (id)";
+  EXPECT_EQ(alter("a INT, " + key, "DROP FOREIGN KEY t_ibfk_1, ADD " + key).table.foreign_keys.at(0).name, "t_ibfk_2");
+  const Dialect mariadb12{Flavor::kMariaDb, 120102, kStrictModes, "db"};
+  EXPECT_EQ(alter("a INT, " + key, "DROP FOREIGN KEY `1`, ADD " + key, mariadb12).table.foreign_keys.at(0).name, "2");
+}
+
 TEST(Alter, TellsWhetherValuesChange) {
   using Case = std::pair<std::string, std::string>;
   for (const auto& [from, to] : std::vector<Case>{{"INT", "BIGINT"},
@@ -171,7 +178,6 @@ TEST(Alter, TellsWhetherValuesChange) {
                                                   {"ENUM('a','b')", "ENUM('A','b')"},
                                                   {"SET('a','b')", "SET('b','a')"},
                                                   {"VARCHAR(4)", "INT"},
-                                                  {"INT", "INT AUTO_INCREMENT KEY"},
                                                   {"CHAR(2)", "CHAR(2) CHARSET latin1"},
                                                   {"TEXT", "JSON"},
                                                   {"TEXT CHARSET latin1", "TEXT"},
@@ -179,7 +185,8 @@ TEST(Alter, TellsWhetherValuesChange) {
                                                   {"YEAR", "INT"}}) {
     EXPECT_NE(alter("a " + from, "MODIFY a " + to).rewrite, "") << from << " to " << to;
   }
-  EXPECT_NE(alter("a INT", "MODIFY a INT NOT NULL", mysql(0)).rewrite, "");
+  EXPECT_NE(alter("a INT, g INT AS (a)", "MODIFY a INT NOT NULL", mysql(0)).rewrite, "");
+  EXPECT_NE(alter("a CHAR(3)", "MODIFY a VARCHAR(3)", mysql(kPadCharToFullLength)).rewrite, "");
   EXPECT_NE(alter("a INT", "ADD b DATETIME DEFAULT NOW()").rewrite, "");
   EXPECT_NE(alter("a INT", "DROP PARTITION p").rewrite, "");
   EXPECT_EQ(alter("a INT", "ADD PARTITION (PARTITION p VALUES LESS THAN (9))").rewrite, "");

@@ -28,6 +28,17 @@ std::vector<Tracked> select_tracked(const std::string& rest, const std::vector<p
   return tables;
 }
 
+std::vector<schema::TableName> select_names(SourceId source, const std::string& condition) {
+  std::vector<schema::TableName> names;
+  for (const pg::Record& row :
+       query("SELECT database_name, table_name FROM mysql_cdc.tracked_table WHERE source_id = $1 AND " + condition +
+                 " ORDER BY 1, 2",
+             {source})) {
+    names.push_back({row.text(0), row.text(1)});
+  }
+  return names;
+}
+
 }  // namespace
 
 std::optional<Tracked> find_tracked(SourceId source, const schema::TableName& name) {
@@ -43,21 +54,19 @@ std::vector<Tracked> all_tracked(SourceId source, ParsedDefinitions* parsed) {
   return tables;
 }
 
-std::vector<schema::TableName> tracked_names(SourceId source) {
-  std::vector<schema::TableName> names;
-  for (const pg::Record& row :
-       query("SELECT database_name, table_name FROM mysql_cdc.tracked_table WHERE source_id = $1 ORDER BY 1, 2",
-             {source})) {
-    names.push_back({row.text(0), row.text(1)});
-  }
-  return names;
+std::vector<schema::TableName> tracked_names(SourceId source) { return select_names(source, "true"); }
+
+std::vector<schema::TableName> unchecked_names(SourceId source) { return select_names(source, "NOT checked"); }
+
+void mark_all_checked(SourceId source) {
+  execute("UPDATE mysql_cdc.tracked_table SET checked = true WHERE source_id = $1 AND NOT checked", {source});
 }
 
 void store_tracked(SourceId source, const Tracked& tracked) {
   execute(
       "INSERT INTO mysql_cdc.tracked_table"
-      " (source_id, database_name, table_name, definition, read_file, read_offset, read_server)"
-      " VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (source_id, database_name, table_name)"
+      " (source_id, database_name, table_name, definition, read_file, read_offset, read_server, checked)"
+      " VALUES ($1, $2, $3, $4, $5, $6, $7, true) ON CONFLICT (source_id, database_name, table_name)"
       " DO UPDATE SET definition = $4, read_file = $5, read_offset = $6, read_server = $7",
       {source, tracked.table.name.database, tracked.table.name.table, schema::render(tracked.table),
        tracked.read_at.file, tracked.read_at.offset, tracked.read_server});

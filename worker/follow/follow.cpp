@@ -9,6 +9,7 @@
 #include "worker/catalog/ddl_state.h"
 #include "worker/catalog/former_names.h"
 #include "worker/catalog/rules.h"
+#include "worker/follow/guesses.h"
 #include "worker/follow/refit.h"
 #include "worker/follow/rename.h"
 #include "worker/follow/reused_name.h"
@@ -116,6 +117,8 @@ struct Handlers {
 
   void operator()(const schema::CreateTable& create) const {
     const Known& known = tables.front();
+    // Just before the position, since the rows of CREATE TABLE ... SELECT follow in the same transaction.
+    const binlog::Position from{context.position.file, context.position.offset - 1};
     std::optional<schema::Table> table;
     std::string doubt = "it was created with rows or columns that the statement does not list";
     // With IF NOT EXISTS, it may have been there before without ever being seen.
@@ -126,15 +129,14 @@ struct Handlers {
       if (model.is_current()) table = schema::create_like(create.name, model.tracked->table);
     } else {
       try {
-        table = schema::create_table(create, surroundings_of(context, create.name.database));
+        table = checked_create(context, create, surroundings_of(context, create.name.database, from));
       } catch (const schema::Error& error) {
         doubt = error.what();
       }
     }
     if (!table) return read(context, {create.name}, "the table was created anew, and " + doubt, IfGone::kAwait);
-    // Just before the position, since the rows of CREATE TABLE ... SELECT follow in the same transaction.
-    const binlog::Position from{context.position.file, context.position.offset - 1};
     define(context, known, {*table, from, context.server}, "the table was created anew", setup::Rows::kStartsEmpty);
+    if (!create.clauses.foreign_keys.empty()) check_foreign_keys(context, create.name);
   }
 
   void operator()(const schema::AlterTable& alter) const {
@@ -142,8 +144,8 @@ struct Handlers {
     std::string doubt;
     if (known.is_current()) {
       try {
-        change_table(known,
-                     schema::alter_table(known.tracked->table, alter, surroundings_of(context, alter.name.database)));
+        change_table(known, checked_alter(context, known.tracked->table, alter,
+                                          surroundings_of(context, alter.name.database, known.tracked->read_at)));
       } catch (const schema::Error& error) {
         doubt = std::string("the outcome of an ALTER TABLE is not certain: ") + error.what();
       }
@@ -152,6 +154,7 @@ struct Handlers {
     // A table that no rule could map may have become one that it can.
     if (!known.tracked && !known.mappings.empty()) doubt = "the table was altered";
     if (!doubt.empty()) read(context, {alter.new_name.value_or(alter.name)}, doubt, IfGone::kAwait);
+    check_foreign_keys_after(context, alter);
     if (alter.other && std::ranges::count(tables, *alter.other, &Known::name) != 0) {
       read(context, {*alter.other}, "it traded rows with a partition of " + schema::display(alter.name), IfGone::kDrop);
     }
@@ -193,10 +196,13 @@ struct Handlers {
   }
 
   void operator()(const schema::AlterDatabase& alter) const {
-    if (catalog::take_charset_read_after(context.source.id, alter.name, context.server, context.position)) {
-      read(context, names_of(tables), "the database's character set changed after tables were created in it",
-           IfGone::kAwait);
-    }
+    const auto since =
+        catalog::take_charset_read_after(context.source.id, alter.name, context.server, context.position);
+    if (!since) return;
+    std::vector<Known> younger = tables;
+    std::erase_if(younger, [&](const Known& known) { return known.tracked && known.tracked->read_at < *since; });
+    read(context, names_of(younger), "the database's character set changed after tables were created in it",
+         IfGone::kAwait);
   }
 
   void operator()(const schema::Unreadable& unreadable) const {

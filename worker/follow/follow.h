@@ -16,6 +16,8 @@
 
 namespace cdc::follow {
 
+class Lookahead;
+
 struct Context {
   const catalog::Source& source;
   std::function<source::Connection&()> connection;  // opened at the first call
@@ -24,6 +26,7 @@ struct Context {
   binlog::Position position;
   // Sends every live row of the mapping to on_delete, at once; the target is closed again when it returns.
   std::function<void(const catalog::Mapping&, const schema::Table&)> empty_target;
+  Lookahead& lookahead;
 
   // The rest is about the statement's event, and not needed by reread.
   schema::Dialect dialect{};  // of the LoggedStatement

@@ -9,6 +9,7 @@
 #include "worker/catalog/sync_state.h"
 #include "worker/follow/columns.h"
 #include "worker/follow/key.h"
+#include "worker/follow/replaced_values.h"
 #include "worker/setup/columns.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/links.h"
@@ -29,18 +30,6 @@ using catalog::Urgency;
 // Whether a column's values are the same Datums as before, if the source kept them.
 bool converts_alike(const schema::Column& before, const schema::Column& after) {
   return apply::natural_type(before) == apply::natural_type(after);
-}
-
-// A zero date is NULL in one and -infinity in the other.
-std::string changed_dates(const Change& change) {
-  for (std::size_t i = 0; i < change.origins.size(); ++i) {
-    const schema::Column& column = change.after.columns[i];
-    const bool date = column.type >= schema::Type::kDate && column.type <= schema::Type::kTimestamp;
-    if (date && change.origins[i] && change.before.columns[*change.origins[i]].nullable != column.nullable) {
-      return "zero dates in column " + schema::quote(column.name) + " now have another replacement";
-    }
-  }
-  return "";
 }
 
 // Whether a name in the query may now mean another column, or one of another type.
@@ -125,7 +114,7 @@ void change_target(const Context& context, Target& target, const Change& change,
 
   std::string reason = change.resync;
   if (reason.empty()) reason = target.resync;
-  if (reason.empty()) reason = changed_dates(change);
+  if (reason.empty()) reason = replaced_values(context, target, change);
   if (reason.empty() && target.emptied) reason = "the key changed";
   if (reason.empty() && !mapping.query.empty() && disturbs_query(mapping.query, change)) {
     reason = "a column that the query reads changed";

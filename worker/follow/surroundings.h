@@ -8,7 +8,8 @@
 
 namespace cdc::follow {
 
-// For a statement on a table of that database. It refers to the context.
-schema::Surroundings surroundings_of(const Context& context, const std::string& database);
+// For a statement on a table of that database, whose definition has the read_at `defined_at`. It refers to the context.
+schema::Surroundings surroundings_of(const Context& context, const std::string& database,
+                                     const binlog::Position& defined_at);
 
 }  // namespace cdc::follow

@@ -109,16 +109,15 @@ Layout lay_out(const Table& table, const Clauses& clauses, const Surroundings& s
 Charset database_charset(const Surroundings& surroundings) {
   const auto charset = surroundings.database_charset ? surroundings.database_charset() : std::nullopt;
   if (!charset) throw Error("the database's character set at that time is not known");
-  return resolve_charset(*charset, {}, surroundings.dialect);
+  return resolve_charset(*charset, {}, surroundings);
 }
 
 Charset table_charset(const Table& table, const Charset& written, const Surroundings& surroundings) {
   if (written.name == "default") {
-    return resolve_charset({"", written.collation}, database_charset(surroundings), surroundings.dialect);
+    return resolve_charset({"", written.collation}, database_charset(surroundings), surroundings);
   }
-  const Charset charset = resolve_charset(written, {table.charset, table.collation}, surroundings.dialect);
-  return charset.name.empty() ? resolve_charset(written, database_charset(surroundings), surroundings.dialect)
-                              : charset;
+  const Charset charset = resolve_charset(written, {table.charset, table.collation}, surroundings);
+  return charset.name.empty() ? resolve_charset(written, database_charset(surroundings), surroundings) : charset;
 }
 
 void define_columns(Altered& altered, Layout& layout, const Clauses& clauses, const Surroundings& surroundings) {
@@ -187,13 +186,14 @@ std::string find_rewrite(const Table& old, const Altered& altered, const Layout&
     }
     const Column& before = old.columns[*altered.origins[i]];
     if (layout.slots[i].clause != nullptr && after.generated != Generated::kNo) return subject + " was computed anew";
-    if (!keeps_values(before, after, (dialect.sql_mode & kStrictModes) != 0)) {
+    if (!keeps_values(before, after, dialect)) {
       return subject + " went from " + type_text(before) + " to " + type_text(after) +
              " in a way that may change values";
     }
     // CONCAT(price) or a comparison can tell 1.5 from 1.50, and one collation from another.
     const bool same_type = before.type == after.type || (is_integer(before.type) && is_integer(after.type));
-    if (computes && !(same_type && before.scale == after.scale && before.collation == after.collation &&
+    const bool replaces = replaces_nulls(before, after, dialect) || replaces_zeros(before, after);
+    if (computes && !(same_type && !replaces && before.scale == after.scale && before.collation == after.collation &&
                       before.charset == after.charset && before.labels.size() <= after.labels.size() &&
                       std::equal(before.labels.begin(), before.labels.end(), after.labels.begin()))) {
       return subject + " changed, and generated columns may depend on it";
@@ -208,7 +208,6 @@ Altered apply(const Table& old, const Clauses& clauses, const Surroundings& surr
   }
   Altered altered{old, {}, {}};
   Table& table = altered.table;
-  if (!clauses.engine.empty()) table.engine = clauses.engine;
   const Charset charset = table_charset(old, clauses.charset, surroundings);
   table.charset = charset.name;
   table.collation = charset.collation;
@@ -216,10 +215,13 @@ Altered apply(const Table& old, const Clauses& clauses, const Surroundings& surr
   // MariaDB forgets USING HASH, and hashes only the keys that are too long without.
   for (Index& index : table.indexes) index.hashed &= clauses.empty();
   drop_keys(table, clauses);
+  // A table with foreign keys cannot leave InnoDB, so the server must have ignored an engine that it does not have.
+  if (!clauses.engine.empty() && table.foreign_keys.empty()) table.engine = clauses.engine;
   Layout layout = lay_out(old, clauses, surroundings);
   define_columns(altered, layout, clauses, surroundings);
   carry_keys(old, altered);
   add_keys(table, clauses, layout.skipped);
+  add_foreign_keys(table, old, clauses, surroundings.dialect);
   settle_keys(table, surroundings.dialect);
   sort_indexes(table);
   std::ranges::for_each(table.columns, settle_default);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "worker/schema/alter.h"
 #include "worker/schema/text.h"
 
 namespace cdc::schema {
@@ -15,6 +16,8 @@ bool among(std::string_view name, std::initializer_list<std::string_view> names)
 bool has_all_of_unicode(std::string_view charset) {
   return among(charset, {"utf8mb4", "utf16", "utf16le", "utf32", "gb18030"});
 }
+
+}  // namespace
 
 std::string default_collation(const std::string& charset, const Dialect& dialect) {
   if (charset == "binary") return charset;
@@ -29,15 +32,13 @@ std::string default_collation(const std::string& charset, const Dialect& dialect
   return charset + "_general_ci";
 }
 
-}  // namespace
-
 unsigned bytes_per_character(std::string_view charset) {
   if (has_all_of_unicode(charset)) return 4;
   if (among(charset, {"utf8mb3", "ujis", "eucjpms"})) return 3;
   return among(charset, {"big5", "cp932", "euckr", "gb2312", "gbk", "sjis", "ucs2"}) ? 2 : 1;
 }
 
-Charset resolve_charset(Charset written, const Charset& inherited, const Dialect& dialect) {
+Charset resolve_charset(Charset written, const Charset& inherited, const Surroundings& surroundings) {
   if (written.name.empty() && written.collation.empty()) return inherited;
   if (written.name == "utf8") written.name = "utf8mb3";
   if (written.collation.starts_with("utf8_")) written.collation.insert(4, "mb3");
@@ -47,8 +48,9 @@ Charset resolve_charset(Charset written, const Charset& inherited, const Dialect
     written.name = generic ? inherited.name : written.collation.substr(0, written.collation.find('_'));
   }
   if (written.collation.starts_with("uca1400_")) written.collation.insert(0, written.name + '_');
-  if (written.collation == "default" || written.collation == default_collation(written.name, dialect)) {
-    written.collation.clear();
+  if (!written.name.empty() && (written.collation.empty() || written.collation == "default")) {
+    const auto chosen = surroundings.default_collation ? surroundings.default_collation(written.name) : std::nullopt;
+    written.collation = chosen.value_or(default_collation(written.name, surroundings.dialect));
   }
   return written;
 }

@@ -8,11 +8,15 @@
 
 namespace cdc::schema {
 
+struct Surroundings;
+
 unsigned bytes_per_character(std::string_view charset);  // at most
 
 // The character set and collation that a clause means, where `inherited` holds if it names no character set.
-// The collation comes out empty if it is the default one.
-Charset resolve_charset(Charset written, const Charset& inherited, const Dialect& dialect);
+Charset resolve_charset(Charset written, const Charset& inherited, const Surroundings& surroundings);
+
+// The collation that SHOW CREATE TABLE leaves out, and that a character set has unless a session chooses another.
+std::string default_collation(const std::string& charset, const Dialect& dialect);
 
 // Whether the text survives in a column of that character set. It may say no where the server would manage.
 bool can_store(std::string_view charset, std::string_view utf8);

@@ -110,7 +110,7 @@ Column resolve_column(const ColumnClause& clause, const Charset& table_charset, 
                       const Surroundings& surroundings) {
   Column column = clause.column;
   if (has_charset(column.type)) {
-    Charset charset = resolve_charset({column.charset, column.collation}, table_charset, surroundings.dialect);
+    Charset charset = resolve_charset({column.charset, column.collation}, table_charset, surroundings);
     if (charset.name.empty()) throw Error("the character set of column " + quote(column.name) + " is not known");
     if (clause.binary_collation && column.collation.empty() && charset.name != "binary") {
       charset.collation = charset.name + "_bin";
@@ -148,9 +148,21 @@ void settle_default(Column& column) {
   kind = null ? Default::Kind::kNull : Default::Kind::kNone;
 }
 
-bool keeps_values(const Column& before, const Column& after, bool strict) {
-  if (after.auto_increment && !before.auto_increment) return false;  // zeros get the next number
-  if (before.nullable && !after.nullable && (!strict || after.type == Type::kTimestamp)) return false;
+bool replaces_nulls(const Column& before, const Column& after, const Dialect& dialect) {
+  const bool refused =
+      (dialect.sql_mode & kStrictModes) != 0 && after.type != Type::kTimestamp && !after.auto_increment;
+  return before.nullable && !after.nullable && !refused;
+}
+
+bool replaces_zeros(const Column& before, const Column& after) {
+  return after.auto_increment && !before.auto_increment;
+}
+
+bool keeps_values(const Column& before, const Column& after, const Dialect& dialect) {
+  // In that mode the copy reads a CHAR with its padding, and any other type stores it.
+  if (before.type == Type::kChar && after.type != Type::kChar && (dialect.sql_mode & kPadCharToFullLength) != 0) {
+    return false;
+  }
   switch (after.type) {
     case Type::kDateTime:
     case Type::kTimestamp:

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "worker/schema/table.h"
 
@@ -16,6 +17,7 @@ inline constexpr std::uint64_t kOracleMode = 1ULL << 9;
 inline constexpr std::uint64_t kMaxDbMode = 1ULL << 12;
 inline constexpr std::uint64_t kNoBackslashEscapes = 1ULL << 20;
 inline constexpr std::uint64_t kStrictModes = 3ULL << 21;
+inline constexpr std::uint64_t kPadCharToFullLength = 1ULL << 31;
 inline constexpr std::uint64_t kEmptyStringIsNull = 1ULL << 32;  // on MariaDB only
 
 struct Dialect {
@@ -25,6 +27,8 @@ struct Dialect {
   std::string database;  // the session's default
   bool lower_case_table_names = false;
   bool explicit_defaults_for_timestamp = true;
+  std::vector<std::uint16_t>
+      default_collations{};  // the ids of those that the session made their character set's default
 };
 
 // Text that cannot be read, or a definition that cannot be replicated. The message gives the cause.

@@ -50,14 +50,13 @@ std::string unused_name(const Table& table, const Index& index) {
   return name;
 }
 
-std::string unused_name(const Table& table) {
-  const std::string stem = table.name.table + "_ibfk_";
+std::uint64_t highest_number(const Table& table, const std::string& stem) {
   std::uint64_t highest = 0;
   for (const ForeignKey& key : table.foreign_keys) {
     if (!key.name.starts_with(stem)) continue;
     highest = std::max<std::uint64_t>(highest, parse_number<std::uint32_t>(key.name.substr(stem.size())).value_or(0));
   }
-  return stem + std::to_string(highest + 1);
+  return highest;
 }
 
 bool is_needless(const Table& table, const Clauses& clauses, const IndexClause& clause) {
@@ -148,12 +147,19 @@ void add_keys(Table& table, const Clauses& clauses, const std::vector<std::strin
     }
     table.indexes.push_back(std::move(index));
   }
+}
+
+void add_foreign_keys(Table& table, const Table& old, const Clauses& clauses, const Dialect& dialect) {
   // Other engines read a foreign key, make its index, and forget it.
   if (table.engine != "innodb") return;
+  const bool bare_numbers = dialect.flavor == Flavor::kMariaDb && dialect.version >= 120100;
+  const std::string stem = bare_numbers ? "" : table.name.table + "_ibfk_";
+  // The keys that this statement drops still count, and those that it names do not.
+  std::uint64_t number = highest_number(old, stem);
   for (const ForeignKeyClause& clause : clauses.foreign_keys) {
     if (clause.conditional && std::ranges::any_of(table.foreign_keys, named(clause.key.name))) continue;
     ForeignKey key = clause.key;
-    if (key.name.empty()) key.name = unused_name(table);
+    if (key.name.empty()) key.name = stem + std::to_string(++number);
     table.foreign_keys.push_back(std::move(key));
   }
 }

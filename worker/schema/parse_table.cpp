@@ -267,10 +267,13 @@ AlterTable parse_alter(Tokens& in) {
   in.accept("IF EXISTS");
   alter.name = in.table_name();
   skip_wait(in);
-  while (!in.at_end()) {
+  int count = 0;
+  for (; !in.at_end(); ++count) {
+    if (in.at_any({"ALGORITHM = COPY", "ALGORITHM COPY"})) alter.method = AlterTable::Method::kCopy;
     parse_alteration(in, alter);
     in.accept(",");  // table options and partitioning follow without one
   }
+  if (count == 1 && alter.new_name) alter.method = AlterTable::Method::kRenameOnly;
   return alter;
 }
 

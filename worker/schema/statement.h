@@ -52,6 +52,9 @@ struct AlterTable {
   std::optional<TableName> new_name;
   bool changes_rows = false;       // rows came or went without row events, as by DROP PARTITION
   std::optional<TableName> other;  // the table that gave or took the rows of a partition
+  // Before MySQL 8 and on MariaDB, foreign keys do not follow a table that is renamed while it is copied.
+  enum class Method { kServersChoice, kCopy, kRenameOnly };
+  Method method = Method::kServersChoice;
 };
 struct RenameTables {
   struct Step {

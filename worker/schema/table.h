@@ -71,7 +71,7 @@ struct Column {
   bool is_unsigned = false;
   bool nullable = true;
   std::string charset;    // lower case, and utf8mb3 for utf8; empty unless the type is text, ENUM or SET
-  std::string collation;  // empty if it is the character set's default
+  std::string collation;  // spelled out, since a character set's default differs by server, version and session
   std::vector<std::string> labels;
   Default default_value;
   Generated generated = Generated::kNo;
