@@ -80,23 +80,6 @@ std::string session_settings(schema::Flavor flavor, std::uint32_t version) {
   return sql;
 }
 
-// MariaDB starts a dump only once the last one with that server id has ended, and does not end one that is blocked in a
-// write, as on a dead link. So each dump bears a named lock, by which its successor knows whom to kill.
-void succeed_blocked_dumps(Connection& connection, std::uint32_t server_id) {
-  const std::string prefix = literal("mysql_cdc dump " + std::to_string(server_id) + " ");
-  try {
-    connection.query("DO GET_LOCK(CONCAT(" + prefix + ", CONNECTION_ID()), 0)");
-    for (const Row& row : connection.query("SELECT id FROM information_schema.processlist WHERE command = 'Binlog Dump'"
-                                           " AND state = 'Writing to net' AND id = IS_USED_LOCK(CONCAT(" +
-                                           prefix + ", id))")) {
-      connection.query("KILL CONNECTION " + std::to_string(to_number(row.at(0))));
-    }
-  } catch (const Error& error) {
-    // The dump may have ended meanwhile, and a cluster may refuse named locks.
-    if (error.kind() == Error::Kind::kLink) throw;
-  }
-}
-
 // Whether the session is running a statement, and is not stuck sending its result into a dead link. An account sees its
 // own sessions without any privilege.
 bool is_working(Connection& other, std::uint64_t session) {
@@ -285,7 +268,6 @@ void Connection::dump(const Dump& request, const std::function<bool(std::string_
       "SET @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE', @mariadb_slave_capability = 4, "
       "@master_heartbeat_period = " +
       period + ", @source_heartbeat_period = " + period);
-  if (request.follow && flavor() == schema::Flavor::kMariaDb) succeed_blocked_dumps(*this, request.server_id);
   Dump dump = request;
   dump.annotate = request.annotate && flavor() == schema::Flavor::kMariaDb;
   session_->run([&](Client& client) {
