@@ -1,9 +1,25 @@
 """Keywords are taken in any case, and with white space around them."""
 
 import pytest
+from harness import Cdc
 from harness.refusals import refused
 
 pytestmark = pytest.mark.one_server
+
+
+def test_places_in_the_binlog(my, pg, cdc):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    before = my.server.binlog_position()
+    my.execute("INSERT INTO t VALUES (1)")
+    cdc.add_source(start_from=" LATEST\n")
+    assert cdc.status()["position"] == my.server.binlog_position()
+    assert len(cdc.select("peek", "src", cdc.source_table("t"), since=f" {before} ")) == 1
+    with refused("22023", "in the future", "UTC"):
+        cdc.select("peek", "src", since=" 2999-01-02t03:04:05 utc ")
+
+    first = Cdc(my, pg, "first")
+    first.add_source(start_from="Earliest")
+    assert first.status()["position"] != cdc.status()["position"]
 
 
 def test_policies_and_delete_modes(my, cdc):

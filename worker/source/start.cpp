@@ -1,9 +1,11 @@
 // resolve_start: from what a user wrote to a checkpoint between two transactions, with its exact GTID set.
 #include "worker/source/start.h"
 
+#include <boost/algorithm/string/trim.hpp>
 #include <chrono>
 #include <regex>
 
+#include "worker/schema/text.h"
 #include "worker/source/dump.h"
 #include "worker/source/fence.h"
 #include "worker/source/server.h"
@@ -29,7 +31,8 @@ std::optional<Instant> parse_timestamp(std::string_view view) {
   constexpr std::size_t kLongest = 40;
   static const std::regex kForm(
       R"((\d{4})-(\d\d)-(\d\d)(?:[ T]([01]\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:\.(\d{1,6}))?)?)?)"
-      R"( ?(?:Z|UTC|([+-])([01]\d)(?::?([0-5]\d))?)?)");
+      R"( ?(?:Z|UTC|([+-])([01]\d)(?::?([0-5]\d))?)?)",
+      std::regex::icase);
   const std::string text(view);
   std::smatch match;
   if (text.size() > kLongest || !std::regex_match(text, match, kForm)) return std::nullopt;
@@ -120,8 +123,8 @@ std::optional<binlog::GtidSet> parse_gtids(std::string_view text) {
 }
 
 Checkpoint find_start(Connection& connection, std::string_view text) {
-  if (text == "latest") return latest(connection);
-  if (text == "earliest")
+  if (schema::same_name(text, "latest")) return latest(connection);
+  if (schema::same_name(text, "earliest"))
     return make_checkpoint(connection, first_boundary(connection, binlog_files(connection).front()));
   if (const std::optional<Instant> instant = parse_timestamp(text)) return at_time(connection, text, *instant);
   if (const std::optional<binlog::GtidSet> gtids = parse_gtids(text)) {
@@ -153,7 +156,8 @@ void outlast_first_second(Connection& connection) {
 Checkpoint resolve_start(Connection& connection, std::string_view text) {
   outlast_first_second(connection);
   const std::uint64_t resets = count_resets(connection);
-  Checkpoint checkpoint = find_start(connection, text);
+  Checkpoint checkpoint =
+      find_start(connection, boost::algorithm::trim_copy(std::string(text), std::locale::classic()));
   checkpoint.resets = resets;
   // The files do not list the transactions of the backup that the server was made from.
   binlog::GtidSet gtids = binlog::GtidSet::parse(checkpoint.gtid_set);
