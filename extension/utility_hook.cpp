@@ -6,6 +6,8 @@
 #include "worker/catalog/access.h"
 #include "worker/catalog/changes.h"
 #include "worker/catalog/version.h"
+#include "worker/pg/role.h"
+#include "worker/setup/lost_rows.h"
 #include "worker/setup/tracking.h"
 
 #include "worker/pg/compat.h"
@@ -13,6 +15,7 @@
 extern "C" {
 #include <access/htup_details.h>
 #include <access/xact.h>
+#include <catalog/namespace.h>
 #include <catalog/pg_authid.h>
 #include <commands/dbcommands.h>
 #include <commands/defrem.h>
@@ -28,7 +31,7 @@ using catalog::Reach;
 
 ProcessUtility_hook_type next_hook = nullptr;
 
-// The functions down to inspect() call PostgreSQL unguarded, and own nothing.
+// The functions down to inspect_persistence() call PostgreSQL unguarded, and own nothing.
 
 const char* option_value(const List* options, const char* name) {
   for (int i = 0; i < list_length(options); ++i) {
@@ -110,6 +113,8 @@ std::optional<Reach> reach_of(Node* node) {
     case T_CreateUserMappingStmt:
     case T_AlterUserMappingStmt:
     case T_DropUserMappingStmt:
+    case T_CreatePublicationStmt:  // see setup/replica_identity.h
+    case T_AlterPublicationStmt:
     case T_DropOwnedStmt:
     case T_ReassignOwnedStmt:
       return Reach::kDatabase;
@@ -128,10 +133,23 @@ std::optional<Reach> reach_of(Node* node) {
   }
 }
 
+void inspect_persistence(const AlterTableStmt& alter) {
+  for (int i = 0; i < list_length(alter.cmds); ++i) {
+    const AlterTableType action = list_nth_node(AlterTableCmd, alter.cmds, i)->subtype;
+    if (action != AT_SetLogged && action != AT_SetUnLogged) continue;
+    if (!catalog::is_installed() || catalog::catalog_mismatch()) return;
+    const Oid relation = pg::call([&] { return RangeVarGetRelid(alter.relation, NoLock, true); });
+    // Anyone else is about to be refused.
+    if (relation == InvalidOid || !pg::has_rights_of(pg::current_role(), pg::relation_owner(relation))) return;
+    setup::before_persistence_change(relation, action == AT_SetLogged);
+  }
+}
+
 void inspect(Node* statement) {
   if (!IsTransactionState() || XactReadOnly) return;
   if (const Oid database = pg::call([&] { return database_to_clear(statement); })) catalog::stop_workers(database);
   if (const std::optional<Reach> reach = reach_of(statement)) catalog::note_change(*reach);
+  if (IsA(statement, AlterTableStmt)) inspect_persistence(*castNode(AlterTableStmt, statement));
 }
 
 // After the statement, which has checked the caller's rights.

@@ -18,6 +18,7 @@
 #include "worker/setup/history.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/joining.h"
+#include "worker/setup/lost_rows.h"
 #include "worker/setup/patterns.h"
 #include "worker/setup/rights.h"
 #include "worker/setup/tracking.h"
@@ -222,7 +223,9 @@ void resync(Target& target, const Connect& connect) {
                     "The target resyncs by itself if the table returns.");
   }
   for (auto& mapping : target) {
-    if (!mapping.dropped) refit_and_sync(mapping, "resync was called");
+    if (mapping.dropped) continue;
+    refit_and_sync(mapping, "resync was called");
+    resync_descendants(mapping);
   }
   for (const auto& route : routes_into(target)) {
     const auto source = catalog::find_source(route.source);

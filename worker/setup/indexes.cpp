@@ -15,6 +15,7 @@
 #include "worker/setup/columns.h"
 #include "worker/setup/long_indexes.h"
 #include "worker/setup/relation.h"
+#include "worker/setup/replica_identity.h"
 #include "worker/setup/rights.h"
 
 #include "worker/pg/postgres.h"
@@ -280,6 +281,7 @@ void drop_keyless_index(const Mapping& mapping) {
 }
 
 void ensure_lookup_indexes(const Mapping& mapping, const schema::Table& table) {
+  ensure_replica_identity(mapping);
   if (schema::key_index(table) == nullptr) {
     run_as_owner(mapping, apply::keyless_index_sql(mapping.target, written_columns(mapping)));
   }
