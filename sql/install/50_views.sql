@@ -75,7 +75,9 @@ SELECT
   (SELECT pg_catalog.jsonb_object_agg(c.source_column, c.target_column)
    FROM ROWS FROM (pg_catalog.unnest(m.source_columns), pg_catalog.unnest(m.target_columns))
      c (source_column, target_column)
-   WHERE pg_catalog.lower(c.source_column) <> pg_catalog.lower(c.target_column)) AS renamed_columns
+   WHERE pg_catalog.lower(c.source_column) <> pg_catalog.lower(c.target_column)) AS renamed_columns,
+  p.replaced_texts,
+  p.replaced_dates
 FROM visible_source s
 JOIN mapping m ON m.source_id = s.id
 JOIN mapping_progress p ON p.mapping_id = m.id

@@ -10,8 +10,10 @@ CREATE OR REPLACE FUNCTION metrics() RETURNS text LANGUAGE sql SET search_path =
       (4, 'table_state', 'gauge', 'The state of a mapping, as a label.'),
       (5, 'table_changes_total', 'counter', 'Row changes applied from the binlog.'),
       (6, 'table_replaced_values_total', 'counter', 'Values that PostgreSQL could not hold.'),
-      (7, 'table_copied_rows', 'gauge', 'Rows read by the latest copy or resync.'),
-      (8, 'table_copy_progress_ratio', 'gauge', 'Progress of the latest copy or resync.')
+      (7, 'table_replaced_texts_total', 'counter', 'Replaced values that were text or JSON with a NUL or invalid bytes.'),
+      (8, 'table_replaced_dates_total', 'counter', 'Replaced values that were zero or impossible dates.'),
+      (9, 'table_copied_rows', 'gauge', 'Rows read by the latest copy or resync.'),
+      (10, 'table_copy_progress_ratio', 'gauge', 'Progress of the latest copy or resync.')
   ),
   s AS (SELECT ARRAY[['source', source]] AS labels, * FROM mysql_cdc.sources),
   t AS (
@@ -27,6 +29,8 @@ CREATE OR REPLACE FUNCTION metrics() RETURNS text LANGUAGE sql SET search_path =
     UNION ALL SELECT 'table_changes_total', labels || ARRAY['op', op], count
     FROM t, LATERAL (VALUES ('insert', inserts), ('update', updates), ('delete', deletes)) change (op, count)
     UNION ALL SELECT 'table_replaced_values_total', labels, replaced_values FROM t
+    UNION ALL SELECT 'table_replaced_texts_total', labels, replaced_texts FROM t
+    UNION ALL SELECT 'table_replaced_dates_total', labels, replaced_dates FROM t
     UNION ALL SELECT 'table_copied_rows', labels, rows_copied FROM t
     UNION ALL SELECT 'table_copy_progress_ratio', labels, trim_scale(progress / 100.0) FROM t
   ),

@@ -1,6 +1,7 @@
 """The type table: a value is the same, byte for byte, by copy and by stream, and replacements are counted."""
 
 import random
+import re
 
 import psycopg
 import pytest
@@ -147,6 +148,9 @@ def test_replaced_values_are_counted(my, pg, cdc):
         ("a\ufffdb\ufffd", "-infinity", None, None)
     ]
     assert [row["replaced_values"] for row in cdc.mappings()] == [4, 4]
+    assert [(row["replaced_texts"], row["replaced_dates"]) for row in cdc.mappings()] == [(1, 3), (1, 3)]
+    samples = re.findall(r"^mysql_cdc_table_replaced_(\w+)_total.* (\d+)$", cdc.call("metrics"), re.MULTILINE)
+    assert set(samples) == {("values", "4"), ("texts", "1"), ("dates", "3")}
 
 
 @pytest.mark.one_server

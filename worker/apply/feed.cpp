@@ -58,7 +58,7 @@ class TargetFeed final : public Feed {
   void insert(const Row& after, const Origin& origin) override {
     batch_.guarded(&after, &origin, [&](Binding& binding) {
       ++batch_.counts.inserts;
-      batch_.counts.replaced_values += after.replaced;
+      count_replaced(after);
       const Projected now = project(binding, after);
       if (is_keyless(binding)) return replace_keyless(binding, nullptr, &now, origin);
       write(binding, after, now, Told::kInsert, nullptr, origin);
@@ -68,7 +68,7 @@ class TargetFeed final : public Feed {
   void update(const Row& before, const Row& after, const Origin& origin) override {
     batch_.guarded(&before, &origin, [&](Binding& binding) {
       ++batch_.counts.updates;
-      batch_.counts.replaced_values += after.replaced;
+      count_replaced(after);
       const Target& target = binding.destination.target;
       const Projected old = project_old(binding, before);
       Projected now = project(binding, after);
@@ -131,7 +131,7 @@ class TargetFeed final : public Feed {
 
   void put(const Row& row, const Origin& origin) override {
     batch_.guarded(&row, &origin, [&](Binding& binding) {
-      batch_.counts.replaced_values += row.replaced;
+      count_replaced(row);
       const Projected now = project(binding, row);
       if (now.result == Result::kIncomplete) throw pg::Error(ERRCODE_INTERNAL_ERROR, "sync was given a partial row");
       repair(now.result == Result::kRow ? Kind::kWrite : Kind::kDelete, now.row, origin, now.source);
@@ -206,6 +206,11 @@ class TargetFeed final : public Feed {
       const Row shard = shard_of(binding);
       batch_.with_target([&](Flush& flush) { body(flush, shard); });
     });
+  }
+
+  void count_replaced(const Row& row) {
+    batch_.counts.replaced_values += row.replaced;
+    batch_.counts.replaced_dates += row.replaced_dates;
   }
 
   void report_unknown_row(const Binding& binding) const {

@@ -179,21 +179,23 @@ void skip_copy(MappingId id) {
 
 void add_counts(const std::map<MappingId, Counts>& counts) {
   if (counts.empty()) return;
-  std::vector<std::string> ids, inserts, updates, deletes, replaced;
+  std::vector<std::string> ids, inserts, updates, deletes, replaced, dates;
   for (const auto& [id, each] : counts) {
     ids.push_back(std::to_string(id));
     inserts.push_back(std::to_string(each.inserts));
     updates.push_back(std::to_string(each.updates));
     deletes.push_back(std::to_string(each.deletes));
     replaced.push_back(std::to_string(each.replaced_values));
+    dates.push_back(std::to_string(each.replaced_dates));
   }
   // The second condition keeps any plan from reading the rows of all mappings.
   execute(
       "UPDATE mysql_cdc.mapping_progress SET inserts = inserts + i, updates = updates + u, deletes = deletes + d,"
-      " replaced_values = replaced_values + r FROM unnest($1::integer[], $2::bigint[],"
-      " $3::bigint[], $4::bigint[], $5::bigint[]) added (id, i, u, d, r)"
+      " replaced_values = replaced_values + r, replaced_texts = replaced_texts + r - dates,"
+      " replaced_dates = replaced_dates + dates FROM unnest($1::integer[], $2::bigint[],"
+      " $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[]) added (id, i, u, d, r, dates)"
       " WHERE mapping_id = id AND mapping_id = ANY ($1::integer[])",
-      {ids, inserts, updates, deletes, replaced});
+      {ids, inserts, updates, deletes, replaced, dates});
 }
 
 }  // namespace cdc::catalog

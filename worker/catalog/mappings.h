@@ -81,6 +81,7 @@ void skip_copy(MappingId id);  // snapshot => false
 
 struct Counts {
   std::int64_t inserts = 0, updates = 0, deletes = 0, replaced_values = 0;
+  std::int64_t replaced_dates = 0;  // among replaced_values, of which the others are text or JSON
   bool operator==(const Counts&) const = default;
 };
 void add_counts(const std::map<MappingId, Counts>& counts);

@@ -36,18 +36,19 @@ std::size_t Snapshot::take_piece() {
   const source::Chunk piece = std::move(*piece_);
   piece_.reset();
   std::string identity;
-  std::int64_t replaced = 0;
+  catalog::Counts counts;
   for (std::size_t row = 0; row < piece.size(); ++row) {
     {
       const pg::InMemory in_batch(flows_->applier().memory());
       const apply::Row converted = flow_->table->converter().convert(piece.row(row));
-      replaced += converted.replaced;
+      counts.replaced_values += converted.replaced;
+      counts.replaced_dates += converted.replaced_dates;
       identity.clear();
       if (flows_->feed(*flow_).identify(converted, identity)) rows_.append(identity);
     }
     flows_->applier().relieve();
   }
-  if (replaced != 0 && !flow_->pass.copied) catalog::add_counts({{flow_->mapping.id, {.replaced_values = replaced}}});
+  if (counts.replaced_values != 0 && !flow_->pass.copied) catalog::add_counts({{flow_->mapping.id, counts}});
   has_read_all_ = piece.exhausted;
   flow_->pass.rows_copied += static_cast<std::int64_t>(piece.size());
   if (piece.estimate) flow_->pass.rows_estimated = static_cast<std::int64_t>(*piece.estimate);
