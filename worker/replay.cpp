@@ -175,6 +175,7 @@ void Replay::apply_statement(const binlog::Query& query, const binlog::Header& h
   context.dialect = logged.dialect;
   context.time_zone = query.time_zone;
   context.doubtful = query.error_code != 0 || header.thread_specific();
+  context.committed_at = origin.committed_at;
   if (!follow::concerns(context, logged.statement)) return;
   if (source_.on_ddl == catalog::OnDdl::kStop && source_.halted_at != binlog::to_string(end) &&
       follow::needs_consent(context, logged.statement)) {

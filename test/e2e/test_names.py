@@ -55,6 +55,20 @@ def test_a_target_stays_with_its_name_when_the_newcomer_is_mapped_too(my, cdc, s
     cdc.assert_equal("t", target)
 
 
+def test_a_rename_is_final_after_a_day(my, pg, cdc):
+    create(my, "a", "b")
+    cdc.add_table("a")
+    cdc.follow("b")
+    my.execute("""
+        SET @now = UNIX_TIMESTAMP();
+        SET timestamp = @now - 25 * 3600; RENAME TABLE a TO a2;
+        SET timestamp = @now - 23 * 3600; RENAME TABLE b TO b2;
+        SET timestamp = DEFAULT""")
+    create(my, "a", "b")
+    cdc.assert_equal()
+    assert targets(cdc) == {"a2": "a", "b": "b"}
+
+
 def test_on_ddl_stop_halts_before_a_target_returns_to_its_name(my, cdc):
     create(my, "t")
     cdc.add_source(on_ddl="stop")
