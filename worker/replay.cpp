@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "worker/cascade/plan.h"
+#include "worker/cascade/unseen_keys.h"
 #include "worker/catalog/events.h"
 #include "worker/catalog/usage.h"
 #include "worker/follow/old_definitions.h"
@@ -27,10 +28,10 @@ std::optional<schema::TableName> table_with_defaults(const schema::Statement& st
 
 struct Replay::Loaded {
   Loaded(const catalog::Source& source, const sync::Link& link, catalog::ParsedDefinitions& parsed,
-         const schema::Dialect& server)
+         const schema::Dialect& server, cascade::KeyRaces& races)
       : flows(source, parsed),
         syncer(flows, link),
-        cascades(flows, syncer, link.connection),
+        cascades(flows, syncer, races, link.connection),
         rows(flows, syncer, cascades),
         indirect(flows, link.connection, server) {}
 
@@ -48,7 +49,8 @@ Replay::Replay(const catalog::Source& source, std::string server, schema::Dialec
       dialect_(std::move(dialect)),
       link_(std::move(link)),
       parsed_(parsed),
-      prepared_(source.id, dialect_) {}
+      prepared_(source.id, dialect_),
+      races_(source.id, dialect_) {}
 
 Replay::~Replay() = default;
 
@@ -58,13 +60,13 @@ sync::Syncer& Replay::syncer() { return loaded_->syncer; }
 bool Replay::load() {
   const auto asked = loaded_ ? loaded_->cascades.lacking_lookups() : std::set<schema::TableName>();
   unload();
-  loaded_ = std::make_unique<Loaded>(source_, link_, parsed_, dialect_);
+  loaded_ = std::make_unique<Loaded>(source_, link_, parsed_, dialect_, races_);
   is_complete_ = cascade::plan_lookups(flows(), asked) == cascade::Plan::kReady;
   if (!is_complete_) {
-    loaded_ = std::make_unique<Loaded>(source_, link_, parsed_, dialect_);
+    loaded_ = std::make_unique<Loaded>(source_, link_, parsed_, dialect_, races_);
     is_complete_ = cascade::plan_lookups(flows(), asked) == cascade::Plan::kReady;
     // The links that were just dropped must take no changes.
-    if (!is_complete_) loaded_ = std::make_unique<Loaded>(source_, link_, parsed_, dialect_);
+    if (!is_complete_) loaded_ = std::make_unique<Loaded>(source_, link_, parsed_, dialect_, races_);
   }
   is_complete_ = is_complete_ && !flows().has_waiting_targets();
   keeps_history_ = std::ranges::any_of(flows().all(), [](const sync::Flow& flow) { return flow.mapping.history != 0; });
@@ -124,6 +126,15 @@ void Replay::apply(Transaction& transaction, const binlog::Format& format, const
   if (!loaded_->cascades.lacking_lookups().empty()) load();
 }
 
+void Replay::note_commit(const Transaction& transaction) {
+  races_.note_commit(transaction.rewrites, {transaction.committed_at / 1000000, transaction.connection_id});
+}
+
+void Replay::end_transaction() {
+  flows().end_transaction();
+  races_.save();
+}
+
 void Replay::apply_events(const Transaction& transaction, const binlog::Format& format, const binlog::Position& end) {
   const std::string gtid = keeps_history_ ? binlog::to_string(transaction.gtid) : std::string();
   RowStatement statement;
@@ -144,6 +155,7 @@ void Replay::apply_events(const Transaction& transaction, const binlog::Format& 
       statement.take(event);
     }
     if (rows != nullptr) {
+      if (rows->kind != binlog::Rows::Kind::kInsert) races_.begin_statement(binlog::parse_header(bytes).timestamp);
       loaded_->rows.take(*rows, origin, end);
       if (!rows->statement_end) return;
       if (loaded_->indirect.watches_rows()) loaded_->indirect.after_rows(statement, end);
@@ -166,6 +178,10 @@ void Replay::apply_statement(const binlog::Query& query, const binlog::Header& h
     return loaded_->indirect.after_statements(writes, end);
   }
   loaded_->indirect.before_ddl(logged.statement, end);
+  cascade::repair_after_unseen_keys(flows(), logged.statement, end);
+  const auto* alter = std::get_if<schema::AlterTable>(&logged.statement);
+  const cascade::Moment start{header.timestamp, query.connection_id};
+  if (alter != nullptr) races_.before_alter(flows(), *alter, start, end);
 
   apply::Origin of_statement = origin;
   of_statement.cause = apply::Cause::kTruncate;
@@ -193,6 +209,10 @@ void Replay::apply_statement(const binlog::Query& query, const binlog::Header& h
   }
   load();
   loaded_->indirect.after_ddl(logged.statement, end);
+  if (alter != nullptr) {
+    const auto unchecked_until = query.foreign_key_checks() ? std::nullopt : std::optional(start.second);
+    races_.after_alter(flows(), *alter, start, unchecked_until, end);
+  }
   if (read && std::ranges::count(changed, read->mapping.table) == 0) syncer().resume(std::move(*read));
 }
 

@@ -39,6 +39,10 @@ class Replay {
   bool concerns(const Transaction& transaction) const;
   void apply(Transaction& transaction, const binlog::Format& format, const binlog::Position& end);
 
+  // For every transaction, also one that concerns no target.
+  void note_commit(const Transaction& transaction);
+  void end_transaction();  // before the worker's commit
+
   // Takes the tables' present definitions, and resyncs them. With no name, all.
   void reread(const std::vector<schema::TableName>& names, const binlog::Position& position, const std::string& reason);
   // Completes the definitions that version 0.1.0 stored. Before load().
@@ -62,6 +66,7 @@ class Replay {
   catalog::ParsedDefinitions& parsed_;
   PreparedTransactions prepared_;
   follow::Lookahead lookahead_;
+  cascade::KeyRaces races_;
   std::unique_ptr<Loaded> loaded_;
   bool is_complete_ = false;
   bool has_followed_ddl_ = false;

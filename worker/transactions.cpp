@@ -84,11 +84,21 @@ void Assembler::take_rows(const binlog::Rows& rows, std::string_view bytes) {
     transaction_.has_changes = true;
     transaction_.events.append(is_wanted ? bytes : stub_of(bytes, rows));
   }
+  if (rows.kind != binlog::Rows::Kind::kInsert && rows.foreign_key_checks) note_rewrite(rows);
   if (rows.statement_end) end_statement();
+}
+
+void Assembler::note_rewrite(const binlog::Rows& rows) {
+  for (const auto& [table_id, deletes] : statement_tables_) {
+    if (table_id != rows.table_id) continue;
+    const cascade::Rewrite rewrite = rows.kind == binlog::Rows::Kind::kDelete ? deletes : cascade::updates_of(deletes);
+    if (std::ranges::count(transaction_.rewrites, rewrite) == 0) transaction_.rewrites.push_back(rewrite);
+  }
 }
 
 void Assembler::take_map(const binlog::TableMap& map, std::string_view bytes) {
   if (phase_ == Phase::kBetween) throw binlog::Error("the binlog has a table map outside a transaction");
+  statement_tables_.emplace_back(map.table_id, cascade::deletes_from(map.database, map.table));
   std::erase(unwanted_ids_, map.table_id);
   if (keeps_all_ || wanted_(map.database, map.table)) {
     has_wanted_table_ = true;
@@ -100,6 +110,7 @@ void Assembler::take_map(const binlog::TableMap& map, std::string_view bytes) {
 }
 
 void Assembler::end_statement() {
+  statement_tables_.clear();
   has_wanted_table_ = false;
   undecided_.truncate(0);
 }
@@ -211,6 +222,7 @@ void Assembler::reset() {
   transaction_.connection_id.reset();
   transaction_.events.truncate(0);
   transaction_.has_changes = false;
+  transaction_.rewrites.clear();
   transaction_.writes.reset();
   transaction_.rolled_back.clear();
   transaction_.incident.reset();

@@ -10,10 +10,12 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "worker/binlog/event.h"
 #include "worker/binlog/logged_statement.h"
+#include "worker/cascade/rewrites.h"
 #include "worker/pg/spool.h"
 #include "worker/schema/statement.h"
 #include "worker/source/stream.h"
@@ -49,7 +51,8 @@ struct Transaction {
   std::optional<std::uint32_t> connection_id;
 
   pg::Spool events;  // table maps, rows, their statements' text, DDL and statement writes; without what was rolled back
-  bool has_changes = false;  // among the events, or among those that were rolled back
+  bool has_changes = false;                // among the events, or among those that were rolled back
+  std::vector<cascade::Rewrite> rewrites;  // of all tables, wanted or not
   std::optional<StatementWrites> writes;
   std::set<schema::TableName> rolled_back;  // tables whose rows were logged and then rolled back
   std::optional<std::string> incident;      // the server says that changes are missing
@@ -85,6 +88,7 @@ class Assembler {
   };
 
   void take_rows(const binlog::Rows& rows, std::string_view bytes);
+  void note_rewrite(const binlog::Rows& rows);
   void take_map(const binlog::TableMap& map, std::string_view bytes);
   Step take_gtid(const binlog::Gtid& gtid, const source::StreamEvent& event);
   Step take_query(const binlog::Query& query, const source::StreamEvent& event);
@@ -104,8 +108,9 @@ class Assembler {
   bool has_effect_ = true;  // false for the phases of MariaDB's two-phase ALTER that change nothing
   bool time_is_exact_ = false;
   std::vector<std::uint64_t> unwanted_ids_;
-  bool has_wanted_table_ = false;  // in the present statement
-  pg::Spool undecided_;            // its text and its other table maps, until its first rows
+  std::vector<std::pair<std::uint64_t, cascade::Rewrite>> statement_tables_;  // by table id
+  bool has_wanted_table_ = false;                                             // in the present statement
+  pg::Spool undecided_;  // its text and its other table maps, until its first rows
   std::unordered_map<std::string, std::uint64_t> savepoints_;
 };
 

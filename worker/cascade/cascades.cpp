@@ -66,8 +66,9 @@ bool has_virtual_column(const sync::Table& table) {
 
 }  // namespace
 
-Cascades::Cascades(sync::Flows& flows, sync::Syncer& syncer, std::function<source::Connection&()> connection)
-    : flows_(flows), syncer_(syncer), connection_(std::move(connection)) {}
+Cascades::Cascades(sync::Flows& flows, sync::Syncer& syncer, KeyRaces& races,
+                   std::function<source::Connection&()> connection)
+    : flows_(flows), syncer_(syncer), races_(races), connection_(std::move(connection)) {}
 
 void Cascades::repair_children(sync::Table& parent, const binlog::Position& position, const std::string& reason) {
   for (const sync::Reference& reference : parent.children) {
@@ -125,7 +126,7 @@ std::optional<Cascades::Effect> Cascades::effect_of(const sync::Reference& refer
 
   Effect effect{&reference, {}, after == nullptr && action == schema::Action::kCascade, {}};
   effect.depth = cause == nullptr ? 0 : cause->depth + 1;
-  effect.is_doubtful = cause != nullptr && cause->is_doubtful;
+  effect.is_doubtful = (cause != nullptr && cause->is_doubtful) || races_.may_predate_key(child);
   effect.may_be_mistaken = cause != nullptr && cause->may_be_mistaken;
   bool is_changed = after == nullptr;
   bool is_known = true;
@@ -182,9 +183,13 @@ std::optional<bool> Cascades::is_redundant(const sync::Table& table) {
   return redundant_[&table] = has_redundant_rows(connection_(), table.definition().name);
 }
 
+Moment Cascades::moment() const {
+  return {(origin_.committed_at + pg::kMicrosecondsTo2000) / 1000000, origin_.connection_id};
+}
+
 // Once a second at most. A resync that a user asks for reads this, and so does DDL on a foreign key.
 void Cascades::note_use(sync::Flow& lookup) {
-  const std::int64_t second = std::max<std::int64_t>(1, (origin_.committed_at + pg::kMicrosecondsTo2000) / 1000000);
+  const std::int64_t second = std::max<std::int64_t>(1, moment().second);
   if (second <= lookup.pass.cascaded_at) return;
   lookup.pass.cascaded_at = second;
   flows_.note_pass(lookup);
@@ -226,6 +231,7 @@ void Cascades::change_child(const Effect& effect, const apply::Row& child) {
   if (effect.may_be_mistaken && sync::damage_of(*table.lookup) != sync::Damage::kWrongKeys) {
     flows_.read_again(*table.lookup, child, sync::Damage::kMissingRows);
   }
+  races_.note_row(table, child, moment());
   if (effect.deletes) {
     syncer_.deliver(table, &child, nullptr, origin_, *position_);
     if (effect.is_doubtful) doubt(table, child);
@@ -241,6 +247,10 @@ void Cascades::change_child(const Effect& effect, const apply::Row& child) {
   }
   for (const Effect::Assignment& each : effect.assignments) assign(table, after, each.column, each.image);
   syncer_.deliver(table, &child, &after, origin_, *position_);
+  const auto is_in_key = [&](const Effect::Assignment& each) {
+    return std::ranges::count(table.key, each.column) != 0;
+  };
+  if (std::ranges::any_of(effect.assignments, is_in_key)) races_.note_row(table, after, moment());
   if (effect.is_doubtful) {
     doubt(table, child);
     doubt(table, after);

@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "worker/cascade/key_races.h"
 #include "worker/cascade/lookup.h"
 #include "worker/sync/syncer.h"
 
@@ -16,7 +17,7 @@ namespace cdc::cascade {
 
 class Cascades {
  public:
-  Cascades(sync::Flows& flows, sync::Syncer& syncer, std::function<source::Connection&()> connection);
+  Cascades(sync::Flows& flows, sync::Syncer& syncer, KeyRaces& races, std::function<source::Connection&()> connection);
 
   // Before a parent row's own change is delivered: its old row, with the referenced columns that a partial image has
   // left out, as far as the parent's lookup can tell them.
@@ -55,6 +56,7 @@ class Cascades {
   std::optional<Effect> effect_of(const sync::Reference& reference, const apply::Row& before, const apply::Row* after,
                                   const Effect* cause);
   std::optional<bool> is_redundant(const sync::Table& table);
+  Moment moment() const;
   void note_use(sync::Flow& lookup);
   void carry_out(Effect effect);
   void change_child(const Effect& effect, const apply::Row& child);
@@ -64,6 +66,7 @@ class Cascades {
 
   sync::Flows& flows_;
   sync::Syncer& syncer_;
+  KeyRaces& races_;
   std::function<source::Connection&()> connection_;
   std::unordered_map<const sync::Reference*, std::unique_ptr<Lookup>> lookups_;
   std::unordered_map<const sync::Table*, std::unique_ptr<Lookup>> lookups_by_key_;

@@ -1,0 +1,74 @@
+// Foreign keys that come or go while their parents change.
+//
+// Before MySQL 8.0, and on MariaDB, an ALTER TABLE on a child does not lock out writes to its parent. The key takes
+// effect at some moment between the statement's start and its entry in the binlog, so the binlog's order need not be
+// the order of effects:
+//
+//   DROP, parent logged before  The key had gone, and we cascaded. The rows that we changed are read again.
+//   ADD, parent logged before   The key was in force, and we did not cascade. The child resyncs.
+//   ADD, parent logged after    The change was made before the key came, and we cascade. The rows that we change are
+//                               read again. This needs foreign_key_checks = 0, as the check would wait for the change.
+//
+// The binlog's times are in whole seconds, so all that shares a second with the ALTER counts as overlapping it.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "worker/cascade/rewrites.h"
+#include "worker/schema/statement.h"
+#include "worker/sync/flows.h"
+
+namespace cdc::cascade {
+
+// When a statement ran, in seconds since 1970 by the source's clock, and on which connection if the binlog says.
+struct Moment {
+  std::int64_t second = 0;
+  std::optional<std::uint32_t> connection;
+};
+
+class KeyRaces {
+ public:
+  KeyRaces(catalog::SourceId source, const schema::Dialect& server);
+
+  // For every transaction, also of tables that are not tracked: any may be the parent of the next foreign key.
+  void note_commit(std::span<const Rewrite> rewrites, const Moment& moment);
+  void save();  // before each commit
+
+  void begin_statement(std::int64_t second) { statement_began_ = second; }
+  // Whether the present statement may be older than a foreign key of this table.
+  bool may_predate_key(const sync::Table& child) const;
+  // A cascade has changed the row with this key.
+  void note_row(sync::Table& table, const apply::Row& row, const Moment& moment);
+
+  void before_alter(sync::Flows& flows, const schema::AlterTable& alter, const Moment& start,
+                    const binlog::Position& position);
+  // `unchecked_until` is the statement's end if it ran with foreign_key_checks = 0.
+  void after_alter(sync::Flows& flows, const schema::AlterTable& alter, const Moment& start,
+                   std::optional<std::int64_t> unchecked_until, const binlog::Position& position);
+
+ private:
+  struct ChangedRow {
+    Moment moment;
+    std::size_t table;               // a hash of its name and key
+    std::optional<std::string> key;  // of sync::pack_values
+  };
+
+  std::int64_t changed_before_session();
+
+  catalog::SourceId source_;
+  bool can_race_;
+  std::int64_t statement_began_ = 0;
+  std::vector<Moment> last_rewrites_;  // by Rewrite
+  std::deque<ChangedRow> changed_rows_;
+  std::int64_t rows_forgotten_until_ = 0;
+  std::optional<std::int64_t> changed_before_session_;  // read when it is first needed
+  std::int64_t changed_at_ = 0;
+  std::int64_t saved_changed_at_ = 0;
+};
+
+}  // namespace cdc::cascade

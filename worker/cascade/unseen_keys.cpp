@@ -1,0 +1,75 @@
+// The resync is asked for at the end of the unknown stretch: a pass that began earlier would trust the stream's
+// inserts.
+#include "worker/cascade/unseen_keys.h"
+
+#include <algorithm>
+
+namespace cdc::cascade {
+namespace {
+
+using schema::TableName;
+
+class Repair {
+ public:
+  Repair(sync::Flows& flows, const binlog::Position& position) : flows_(flows), position_(position) {}
+
+  void operator()(const schema::AlterTable& alter) const {
+    if (alter.new_name) table_goes(alter.name);
+    sync::Table* table = find(alter.name);
+    if (table == nullptr || !may_drop_foreign_key(alter)) return;
+    if (table->is_newer_than(position_) || has_unknown_parent(*table, nullptr)) resync(*table);
+  }
+  void operator()(const schema::DropTables& drop) const {
+    for (const TableName& name : drop.names) table_goes(name);
+  }
+  void operator()(const schema::RenameTables& rename) const {
+    for (const auto& step : rename.steps) table_goes(step.from);
+  }
+  void operator()(const auto& /*other*/) const {}
+
+ private:
+  sync::Table* find(const TableName& name) const { return flows_.find(name.database, name.table); }
+
+  // Any parent, or the one of that name.
+  bool has_unknown_parent(const sync::Table& child, const TableName* name) const {
+    return std::ranges::any_of(child.definition().foreign_keys, [&](const schema::ForeignKey& key) {
+      return key.cascades() && (name == nullptr || key.parent == *name) && find(key.parent) == nullptr;
+    });
+  }
+
+  void table_goes(const TableName& name) const {
+    if (sync::Table* table = find(name)) {
+      if (table->is_newer_than(position_)) resync(*table);
+      return;
+    }
+    for (sync::Table& child : flows_.tables()) {
+      if (has_unknown_parent(child, &name)) resync(child);
+    }
+  }
+
+  // It leaves out the tables that are themselves newer than the statement.
+  void resync(sync::Table& table) const {
+    flows_.request_resync_from(table, position_,
+                               "a foreign key of " + schema::display(table.definition().name) +
+                                   " was gone before it could be read, and may have cascaded");
+  }
+
+  sync::Flows& flows_;
+  const binlog::Position& position_;
+};
+
+}  // namespace
+
+bool may_drop_foreign_key(const schema::AlterTable& alter) {
+  using What = schema::DropClause::What;
+  return std::ranges::any_of(alter.clauses.drops, [](const schema::DropClause& drop) {
+    return drop.what == What::kForeignKey || drop.what == What::kConstraint;
+  });
+}
+
+void repair_after_unseen_keys(sync::Flows& flows, const schema::Statement& statement,
+                              const binlog::Position& position) {
+  std::visit(Repair(flows, position), statement);
+}
+
+}  // namespace cdc::cascade
