@@ -55,6 +55,22 @@ def test_a_target_stays_with_its_name_when_the_newcomer_is_mapped_too(my, cdc, s
     cdc.assert_equal("t", target)
 
 
+def test_a_table_is_renamed_aside_and_made_anew_during_its_first_copy(my, new_postgres):
+    server = new_postgres()
+    server.set("mysql_cdc.chunk_rows", 5)
+    server.set("mysql_cdc.copy_rows_per_second", 5)
+    cdc = Cdc(my, server.create_database())
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES " + ",".join(f"({n})" for n in range(500)))
+    cdc.add_database(on_delete="soft")
+    kept = cdc.add_table("t", target="kept", on_delete="ignore", query="SELECT id FROM t WHERE id < 3 OR id > 499")
+    cdc.poll(lambda: cdc.pg.value(f"SELECT count(*) FROM {my.name}.t") > 0)
+    my.execute("RENAME TABLE t TO t_old; CREATE TABLE t LIKE t_old; INSERT INTO t VALUES (0), (1), (2), (500)")
+    server.set("mysql_cdc.copy_rows_per_second", 0)
+    cdc.assert_equal("t_old")
+    cdc.assert_equal("t", f"{my.name}.t")
+    assert cdc.pg.column(f"SELECT id FROM {kept} ORDER BY id") == [0, 1, 2, 500]
+
+
 def test_a_rename_is_final_after_a_day(my, pg, cdc):
     create(my, "a", "b")
     cdc.add_table("a")
