@@ -19,6 +19,7 @@
 #include "worker/source/server.h"
 #include "worker/source/tables.h"
 #include "worker/sync/verify_rows.h"
+#include "worker/sync/wanted_columns.h"
 
 #include "worker/pg/postgres.h"
 
@@ -127,7 +128,7 @@ std::optional<pg::Record> read_target(const catalog::Mapping& mapping, Datum key
 }
 
 // Where the table has changed in ways that the worker has not met yet, only the key is read.
-source::Chunk read_source(source::Connection& connection, source::ChunkRequest& request) {
+source::Chunk read_source(source::Connection& connection, source::ChunkRequest& request, bool& is_whole) {
   constexpr int kAttempts = 100;
   for (int attempt = 1;; ++attempt) {
     try {
@@ -135,9 +136,10 @@ source::Chunk read_source(source::Connection& connection, source::ChunkRequest& 
     } catch (const source::Error& error) {
       if (error.kind() == source::Error::Kind::kBusy && attempt < kAttempts) {
         connection.pause(std::chrono::milliseconds(100));
-      } else if (error.kind() == source::Error::Kind::kChanged && request.wanted.empty()) {
+      } else if (error.kind() == source::Error::Kind::kChanged && is_whole) {
         if (!source::read_table(connection, request.table.name)) return {};
         request.wanted.assign(request.table.columns.size(), false);
+        is_whole = false;
       } else {
         throw;
       }
@@ -204,15 +206,16 @@ void trace_row(Call& call) {
   source::ChunkRequest request;
   request.table = table;
   request.keys = {rows.source_key(key)};
-  const source::Chunk chunk = read_source(connection, request);
+  request.wanted = sync::wanted_columns(mapping, table);
+  facts.compared = true;
+  const source::Chunk chunk = read_source(connection, request, facts.compared);
   // MySQL also finds a key that is equal only by its collation, which in the target is another row's.
   facts.in_source = chunk.size() > 0 && rows.identity_of(chunk.row(0)) == identity;
-  if (facts.in_source && request.wanted.empty()) {
+  if (facts.in_source && facts.compared) {
     const std::optional<sync::ComparedRows::Image> image = rows.from_source(chunk.row(0));
     facts.filtered = !image;
     if (image && in_target) facts.differing = differing_columns(rows.row_json(image->row), in_target->text(0));
   }
-  facts.compared = request.wanted.empty();
   const ShowRow show_row = [&](const Change& change, bool after) {
     return mapping.query.empty() ? image_json(change, after) : projected_json(change, after, table, rows, identity);
   };

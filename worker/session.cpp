@@ -16,6 +16,7 @@
 #include "worker/setup/links.h"
 #include "worker/source/continuity.h"
 #include "worker/starting_point.h"
+#include "worker/unreadable_tables.h"
 
 extern "C" {
 #include <storage/lock.h>
@@ -90,6 +91,12 @@ void Session::run(const source::Checkpoint& stored) {
     }
   } catch (const Halt& before) {
     halt(before);
+  } catch (const sync::UnreadableTable& error) {
+    pg::rollback();
+    begin();
+    fail_unreadable(error);
+    pg::commit();
+    throw Reconfigured{};
   }
 }
 
@@ -115,6 +122,7 @@ void Session::start(const source::Checkpoint& stored) {
   }
   replay_->mark_dropped(applied_.position);
   replay_->load();
+  if (track_missing_parents(replay_->flows(), connection())) replay_->load();
   const std::vector<catalog::Rule> rules = catalog::source_rules(source_.id);
   moves_ = replay_->flows().has_mappings() || !rules.empty();
   commit();
@@ -290,7 +298,7 @@ void Session::report_progress(bool is_drained) {
 }
 
 void Session::report_warning() {
-  std::string warning;
+  std::string warning = replay_->syncer().waiting_reason();
   if (const std::optional<source::Error> refusal = login_check_->refusal()) {
     warning = pg::describe({ERRCODE_WARNING,
                             std::string("the source will stop at its next reconnect: ") + refusal->what(),

@@ -40,6 +40,7 @@ def test_a_commit_that_is_logged_but_not_yet_visible(new_mysql, flavour, pg, gti
             with pytest.raises(psycopg.Error):
                 cdc.wait(timeout=3)
             assert [row["state"] for row in cdc.mappings()] == ["copying", "copying"]
+            cdc.poll(lambda: "waits" in (cdc.status()["last_error"] or ""))
         finally:
             release()
         commit.result()
@@ -104,5 +105,7 @@ def test_a_locked_table_waits_while_the_others_stream(my, pg, cdc):
     my.execute("INSERT INTO free VALUES (1)")
     cdc.poll(lambda: pg.column(f"SELECT id FROM {free}"), [1])
     assert cdc.table_status("locked")["state"] == "resyncing"
+    cdc.poll(lambda: f"the copy of {my.name}.locked waits" in (cdc.status()["last_error"] or ""))
     holder.execute("UNLOCK TABLES")
     cdc.assert_equal()
+    cdc.poll(lambda: cdc.status()["last_error"] is None)

@@ -168,7 +168,7 @@ struct Handlers {
       if (!mapping.dropped) refit(context, mapping, change);
     }
     if (change.before.foreign_keys != change.after.foreign_keys) {
-      setup::track_ancestors(context.source, context.connection(), change.after);
+      setup::track_ancestors_or_fail(context.source, context.connection(), change.after);
       setup::forget_unused(context.source.id);
     }
   }

@@ -53,6 +53,10 @@ void refuse(const Context& context, const Known& known, const source::Error& err
     catalog::fail_mapping(mapping, pg::describe(failure));
   }
   setup::fail_by_rules(context.source.id, known.name, failure);
+  // With no mapping of its own, its definition is forgotten, and its cascades would be missed.
+  if (known.mappings.empty() && has_cascading_child(context, known.name)) {
+    setup::fail_dependents(context.source.id, known.name, "its cascades cannot be followed: " + pg::describe(failure));
+  }
   pass_over_events(context, known);
 }
 
@@ -96,7 +100,8 @@ void define(const Context& context, const Known& found, const catalog::Tracked& 
     }
   }
   setup::map_by_rules(context.source, tracked, rows);
-  if (!tracked.table.foreign_keys.empty()) setup::track_ancestors(context.source, context.connection(), tracked.table);
+  if (!tracked.table.foreign_keys.empty())
+    setup::track_ancestors_or_fail(context.source, context.connection(), tracked.table);
 }
 
 void leave(const Context& context, const Mapping& mapping, const Known& known) {

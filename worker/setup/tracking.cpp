@@ -47,6 +47,30 @@ void track_ancestors(const catalog::Source& source, source::Connection& connecti
   });
 }
 
+void track_ancestors_or_fail(const catalog::Source& source, source::Connection& connection,
+                             const schema::Table& table) {
+  try {
+    track_ancestors(source, connection, table);
+  } catch (const source::Error& error) {
+    if (error.retryable() || dynamic_cast<const source::ConnectError*>(&error) != nullptr) throw;
+    fail_dependents(source.id, table.name, pg::describe(pg::current_error()));
+  }
+}
+
+std::size_t fail_dependents(catalog::SourceId source, const TableName& table, const std::string& failure) {
+  std::size_t count = 0;
+  for (const catalog::Mapping& mapping : catalog::source_mappings(source)) {
+    if (mapping.kind == catalog::MappingKind::kLink || mapping.dropped || !mapping.failure.empty()) continue;
+    if (mapping.table != table) {
+      const auto tracked = catalog::find_tracked(source, mapping.table);
+      if (!tracked || !catalog::cascading_ancestors(source, tracked->table).contains(table)) continue;
+    }
+    catalog::fail_mapping(mapping, failure);
+    ++count;
+  }
+  return count;
+}
+
 void forget_unused(catalog::SourceId source) {
   std::map<TableName, schema::Table> unused;
   for (auto& tracked : catalog::all_tracked(source)) {

@@ -13,6 +13,10 @@ catalog::Tracked track(catalog::SourceId source, const source::TableAt& read, co
 
 // Reads and stores the definitions of the table's ancestors by cascading foreign keys that are not tracked yet.
 void track_ancestors(const catalog::Source& source, source::Connection& connection, const schema::Table& table);
+// The same for the worker, which must go on: if an ancestor cannot be read, the table's dependents fail.
+void track_ancestors_or_fail(const catalog::Source& source, source::Connection& connection, const schema::Table& table);
+// Fails the running mappings of the table, and of the tables that its changes cascade into. Returns their number.
+std::size_t fail_dependents(catalog::SourceId source, const schema::TableName& table, const std::string& failure);
 // Forgets the definitions that no mapping needs any more, as its table or as an ancestor.
 void forget_unused(catalog::SourceId source);
 

@@ -6,9 +6,11 @@
 
 #include "worker/catalog/settings.h"
 #include "worker/source/server.h"
-#include "worker/source/tables.h"
 #include "worker/sync/damage.h"
+#include "worker/sync/definition_check.h"
 #include "worker/sync/pass.h"
+#include "worker/sync/read_errors.h"
+#include "worker/sync/wanted_columns.h"
 
 namespace cdc::sync {
 namespace {
@@ -22,15 +24,6 @@ bool has_rows_to_read(const catalog::Pass& pass) { return pass.wanted() && !(pas
 
 bool is_done(const Flow& flow) { return flow.pass.under_way() && flow.pass.read_all && flow.pending_before_sweep == 0; }
 
-bool has_same_shape(const schema::Table& a, const schema::Table& b) {
-  const auto is_same = [](const schema::Column& x, const schema::Column& y) {
-    return x.name == y.name && x.type == y.type && x.is_unsigned == y.is_unsigned && x.charset == y.charset &&
-           x.labels.size() == y.labels.size();
-  };
-  return std::ranges::equal(a.columns, b.columns, is_same) && schema::key_columns(a) == schema::key_columns(b) &&
-         a.foreign_keys.size() == b.foreign_keys.size();
-}
-
 source::ChunkRequest make_request(const Flow& flow, const source::Checkpoint& applied) {
   source::ChunkRequest request;
   request.table = flow.table->definition();
@@ -38,11 +31,10 @@ source::ChunkRequest make_request(const Flow& flow, const source::Checkpoint& ap
   const int rate = catalog::settings.copy_rows_per_second;
   const int rows = catalog::settings.chunk_rows;
   request.max_rows = static_cast<std::size_t>(rate == 0 ? rows : std::clamp(rate / kThrottledChunksPerSecond, 1, rows));
-  if (flow.mapping.kind == catalog::MappingKind::kLink) {
-    request.wanted.resize(request.table.columns.size());
-    for (const catalog::ColumnPair& pair : flow.mapping.columns) {
-      if (const auto column = schema::find_column(request.table, pair.source)) request.wanted[*column] = true;
-    }
+  try {
+    request.wanted = wanted_columns(flow.mapping, request.table);
+  } catch (const pg::Error& error) {
+    throw apply::TargetError(error, flow.mapping.id);
   }
   return request;
 }
@@ -56,7 +48,7 @@ bool Syncer::has_work(const binlog::Position& applied) {
     if (is_reading()) {
       std::optional<source::Chunk> chunk = reader_->poll();
       if (!chunk) return false;
-      read_->flow->overtaken_until.reset();
+      note_good_read(*read_->flow);
       std::vector<std::string> asked;
       if (read_->pending && read_->pending->columns.empty()) {
         asked = read_->pending->keys;
@@ -68,6 +60,8 @@ bool Syncer::has_work(const binlog::Position& applied) {
     if (snapshot_) return snapshot_->can_compare(applied) || (Clock::now() >= not_before_ && snapshot_->has_piece());
   } catch (const source::Error&) {
     handle_read_error(snapshot_ ? snapshot_->flow() : *read_->flow);
+  } catch (const binlog::Error&) {
+    throw_unreadable((snapshot_ ? snapshot_->flow() : *read_->flow).mapping);  // a value that cannot be parsed
   }
   if (next_flow(applied) != nullptr) return true;
   // Its connection would otherwise lie idle until the server or a firewall ends it.
@@ -75,26 +69,39 @@ bool Syncer::has_work(const binlog::Position& applied) {
   return false;
 }
 
+void Syncer::note_good_read(Flow& flow) {
+  flow.overtaken_until.reset();
+  waits_.erase(&flow);
+}
+
+// Call it in a catch block.
 void Syncer::handle_read_error(Flow& flow) {
   read_.reset();
   snapshot_.reset();
   try {
     throw;
   } catch (const source::Error& error) {
-    if (error.kind() == source::Error::Kind::kLink) throw;
-    if (error.kind() == source::Error::Kind::kBusy) {
+    const ReadFault fault = classify(error);
+    if (fault == ReadFault::kSource) throw;
+    if (fault == ReadFault::kTransient) {
       flow.not_before = Clock::now() + kBusyDelay;
-    } else if (error.kind() != source::Error::Kind::kChanged) {
-      pg::Error failure = pg::current_error();
-      failure.context = "reading " + schema::display(flow.mapping.table) + " from the source";
-      throw apply::TargetError(std::move(failure), flow.mapping.id);
-    } else if (flow.overtaken_until) {
+      waits_[&flow] =
+          "the copy of " + schema::display(flow.mapping.table) + " waits: " + pg::describe(pg::current_error());
+    } else if (!flow.overtaken_until) {
+      // DDL may explain it: with grants by column, even a column that was dropped is reported as denied.
+      flow.overtaken_until = source::binlog_end(link_.connection());
+    } else if (may_be_stale(link_.connection(), flow.table->definition(), error)) {
       // The stream has been through all that was logged, and met no DDL.
       throw apply::StaleDefinition(flow.mapping.table, error.what());
     } else {
-      flow.overtaken_until = source::binlog_end(link_.connection());
+      throw_unreadable(flow.mapping);
     }
   }
+}
+
+std::string Syncer::waiting_reason() const {
+  const auto wait = std::ranges::find_if(waits_, [](const auto& each) { return each.first->unsettled(); });
+  return wait == waits_.end() ? std::string() : wait->second;
 }
 
 // Cascades reach a flow through the lookups of its own table and of its ancestors, so those are made right first.
@@ -172,7 +179,11 @@ void Syncer::start(Flow& flow, const source::Checkpoint& applied) {
     if (!fill_in_pending(flow, request)) return;
   } else {
     if (!flow.pass.under_way()) {
-      if (flow.pass.copied && !definition_holds(flow)) return;
+      try {
+        if (flow.pass.copied) require_same_definition(link_.connection(), flow.table->definition());
+      } catch (const source::Error&) {
+        return handle_read_error(flow);
+      }
       paged_.erase(&flow);
       unsure_.erase(&flow);
       begin_pass(flows_, flow);
@@ -188,19 +199,6 @@ void Syncer::start(Flow& flow, const source::Checkpoint& applied) {
   }
   if (!reader_) reader_.emplace(link_.options, link_.wake);
   reader_->start(std::move(request));
-}
-
-// DDL under sql_log_bin = 0 can leave the table maps as they were, as when it swaps two columns of one type. A resync
-// is what a user then reaches for, so it must not trust the tracked definition.
-bool Syncer::definition_holds(Flow& flow) {
-  try {
-    const std::optional<source::TableAt> now = source::read_table(link_.connection(), flow.mapping.table);
-    if (now && has_same_shape(now->table, flow.table->definition())) return true;
-    throw source::Error(source::Error::Kind::kChanged, "the source's table has other columns or keys");
-  } catch (const source::Error&) {
-    handle_read_error(flow);
-    return false;
-  }
 }
 
 bool Syncer::fill_in_pending(Flow& flow, source::ChunkRequest& request) {
@@ -254,6 +252,7 @@ void Syncer::finish_if_done(Flow& flow, const binlog::Position& applied) {
 
 catalog::MappingId Syncer::work_on_snapshot(const binlog::Position& applied) {
   if (!snapshot_->can_compare(applied)) {
+    note_good_read(snapshot_->flow());
     throttle(snapshot_->take_piece());
     return 0;
   }

@@ -47,6 +47,9 @@ class Syncer {
   // When work may turn up though neither the stream nor a read has news.
   std::optional<Clock::time_point> next_chance() const;
 
+  // Why a table's last read had to be put off, such as a lock in MySQL. Empty if none had to.
+  std::string waiting_reason() const;
+
   // The read of a table with no key cannot go on from a cursor, so it is carried over DDL on other tables.
   struct Suspended {
     catalog::Mapping mapping;
@@ -71,12 +74,12 @@ class Syncer {
 
   void watch(Flow& flow, const apply::Row* before, const apply::Row* after, const apply::Origin& origin,
              const binlog::Position& position);
+  void note_good_read(Flow& flow);
   void handle_read_error(Flow& flow);
   bool may_run_pass(const Flow& flow) const;
   bool can_read(const Flow& flow, const binlog::Position& applied) const;
   Flow* next_flow(const binlog::Position& applied);
   void start(Flow& flow, const source::Checkpoint& applied);
-  bool definition_holds(Flow& flow);
   bool fill_in_pending(Flow& flow, source::ChunkRequest& request);
   void advance(const Read& read, const source::Chunk& chunk);
   void finish_if_done(Flow& flow, const binlog::Position& applied);
@@ -91,6 +94,7 @@ class Syncer {
   std::unique_ptr<Snapshot> snapshot_;
   std::unordered_map<const Flow*, Paged> paged_;
   std::unordered_map<const Flow*, Unsure> unsure_;
+  std::unordered_map<const Flow*, std::string> waits_;
   Clock::time_point not_before_{};
   std::string old_identity_, new_identity_;
 };

@@ -24,6 +24,7 @@
 #include "worker/sync/verify_ledger.h"
 #include "worker/sync/verify_rows.h"
 #include "worker/sync/verify_worker.h"
+#include "worker/sync/wanted_columns.h"
 
 #include "worker/pg/postgres.h"
 
@@ -131,6 +132,7 @@ class Comparison {
   binlog::Position read_source(const pg::Spool& keys, Ledger& ledger) {
     source::ChunkRequest request;
     request.table = table_;
+    request.wanted = wanted_columns(mapping_, table_);
     request.visible = catalog::load_checkpoint(mapping_.source);
     request.max_rows = catalog::settings.chunk_rows;
     if (!rows_.has_key()) return read_snapshot(request, ledger);

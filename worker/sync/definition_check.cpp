@@ -1,0 +1,58 @@
+// Only what decides how a row is read and found is compared.
+#include "worker/sync/definition_check.h"
+
+#include <algorithm>
+
+#include "worker/source/tables.h"
+
+namespace cdc::sync {
+namespace {
+
+using source::Error;
+
+// The labels of a column that no grant covered were tracked as SHOW CREATE TABLE garbles them.
+bool is_same_label(const std::string& now, const std::string& tracked) {
+  return now == tracked || now == source::kUnknownLabel || tracked.find('?') == std::string::npos;
+}
+
+bool has_same_shape(const schema::Table& now, const schema::Table& tracked) {
+  const auto is_same = [](const schema::Column& x, const schema::Column& y) {
+    return x.name == y.name && x.type == y.type && x.is_unsigned == y.is_unsigned && x.charset == y.charset &&
+           std::ranges::equal(x.labels, y.labels, is_same_label);
+  };
+  return std::ranges::equal(now.columns, tracked.columns, is_same) &&
+         schema::key_columns(now) == schema::key_columns(tracked) &&
+         now.foreign_keys.size() == tracked.foreign_keys.size();
+}
+
+// For an account whose grants were narrowed to columns after the table was mapped. False if it sees none.
+bool visible_columns_match(source::Connection& connection, const schema::Table& tracked) {
+  const auto columns = source::visible_columns(connection, tracked.name);
+  return !columns.empty() && std::ranges::all_of(columns, [&](const auto& column) {
+    return schema::find_column(tracked, column.second) == column.first;
+  });
+}
+
+}  // namespace
+
+void require_same_definition(source::Connection& connection, const schema::Table& tracked) {
+  try {
+    const std::optional<source::TableAt> now = source::read_table(connection, tracked.name);
+    if (now && has_same_shape(now->table, tracked)) return;
+  } catch (const Error& error) {
+    if (error.kind() == Error::Kind::kDenied && visible_columns_match(connection, tracked)) return;
+    throw;
+  }
+  throw Error(Error::Kind::kChanged, "the source's table has other columns or keys");
+}
+
+bool may_be_stale(source::Connection& connection, const schema::Table& tracked, const Error& error) {
+  constexpr unsigned kNoSuchColumn = 1054;
+  constexpr unsigned kNoSuchIndex = 1176;
+  if (error.kind() != Error::Kind::kChanged) return false;
+  if (error.code() != kNoSuchColumn && error.code() != kNoSuchIndex) return true;
+  const source::TableResult now = source::read_tables(connection, {&tracked.name, 1}).front();
+  return !now.found || now.found->table != tracked;
+}
+
+}  // namespace cdc::sync

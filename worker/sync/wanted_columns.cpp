@@ -1,0 +1,36 @@
+// A query is parsed again for each call, which costs little beside the read that follows.
+#include "worker/sync/wanted_columns.h"
+
+#include "worker/apply/expression.h"
+#include "worker/apply/query_parser.h"
+#include "worker/pg/transaction.h"
+
+namespace cdc::sync {
+
+std::vector<bool> wanted_columns(const catalog::Mapping& mapping, const schema::Table& table) {
+  std::vector<bool> wanted(table.columns.size());
+  const auto want_named = [&](const std::string& name) {
+    if (const auto column = schema::find_column(table, name)) wanted[*column] = true;
+  };
+  // A cascade looks for its rows also among those that have been read and not yet written.
+  for (const schema::ForeignKey& key : table.foreign_keys) {
+    if (!key.cascades()) continue;
+    for (const std::string& name : key.columns) want_named(name);
+  }
+  if (mapping.query.empty()) {
+    for (const catalog::ColumnPair& pair : mapping.columns) want_named(pair.source);
+    return wanted;
+  }
+
+  const pg::Memory memory;
+  const pg::InMemory in_memory(memory.get());
+  const apply::ExpressionScope scope(mapping.owner);
+  apply::ParsedQuery query = apply::parse_query(mapping.query, table, mapping.lowercase);
+  query.outputs.push_back(query.filter);
+  for (const apply::QueryExpression& expression : query.outputs) {
+    for (const std::size_t column : expression.reads) wanted[column] = true;
+  }
+  return wanted;
+}
+
+}  // namespace cdc::sync
