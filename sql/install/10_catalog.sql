@@ -22,7 +22,9 @@ CREATE TABLE source_config (
   -- Grows with every call that configures the source, so that an older state in shared memory is known as stale.
   version bigint NOT NULL DEFAULT 1,
   -- The cluster and database in which the source last ran. Anywhere else it is a copy, and counts as paused.
-  home text NOT NULL
+  home text NOT NULL,
+  -- The last connection was encrypted, so ssl_mode = 'preferred' no longer falls back to plain TCP.
+  had_tls boolean NOT NULL DEFAULT false
 );
 
 CREATE TABLE source_progress (
@@ -38,7 +40,9 @@ CREATE TABLE source_progress (
   commit_checksum bigint NOT NULL,
   committed_at timestamptz,
   -- When the source last updated or deleted a row of any table, in seconds since 1970 by its own clock.
-  rows_changed_at bigint NOT NULL DEFAULT 0
+  rows_changed_at bigint NOT NULL DEFAULT 0,
+  -- The server's count of RESET statements, which tells apart two binlog files with the same name and time.
+  resets bigint
 ) WITH (fillfactor = 20);
 
 -- add_database and add_route: which tables join by themselves, and how.
