@@ -13,6 +13,7 @@
 #include "worker/pg/spi.h"
 #include "worker/pg/transaction.h"
 #include "worker/setup/columns.h"
+#include "worker/setup/locks.h"
 #include "worker/setup/long_indexes.h"
 #include "worker/setup/relation.h"
 #include "worker/setup/replica_identity.h"
@@ -220,6 +221,10 @@ Names indexable_columns(const Mapping& mapping, const schema::Table& table, cons
 void run_as_owner(const Mapping& mapping, const std::vector<std::string>& statements) {
   if (statements.empty()) return;
   require_may_alter(mapping);
+  // Building an index lets readers go on.
+  if (!std::ranges::all_of(statements, [](const auto& statement) { return statement.starts_with("CREATE "); })) {
+    lock_for_ddl(mapping.target);
+  }
   const pg::AsRole role(pg::relation_owner(mapping.target));
   for (const auto& statement : statements) pg::execute(statement);
 }

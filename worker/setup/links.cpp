@@ -6,6 +6,7 @@
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
+#include "worker/setup/locks.h"
 #include "worker/setup/target.h"
 
 #include "worker/pg/postgres.h"
@@ -85,6 +86,7 @@ void drop_link(const catalog::Mapping& link) {
   catalog::delete_mapping(link.id);
   if (pg::query("SELECT FROM pg_class WHERE oid = $1", {link.target}).empty()) return;
   const pg::AsRole role(pg::relation_owner(link.target));
+  lock_for_ddl(link.target);
   pg::execute("DROP TABLE " + pg::relation_name(link.target));
 }
 

@@ -13,6 +13,7 @@
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
 #include "worker/setup/live_view.h"
+#include "worker/setup/locks.h"
 
 #include "worker/pg/postgres.h"
 
@@ -33,6 +34,7 @@ bool names_a_type(const RelationName& name) {
 void move_relation(Oid relation, const RelationName& name) {
   const RelationName present = name_of(relation);
   if (present == name) return;
+  lock_for_ddl(relation);
   if (present.schema != name.schema) {
     // Its old name may be in use there, and its new one here.
     const std::string interim = "_cdc_moved_" + std::to_string(relation);

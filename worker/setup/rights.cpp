@@ -7,6 +7,7 @@
 #include "worker/pg/error.h"
 #include "worker/pg/owner.h"
 #include "worker/pg/spi.h"
+#include "worker/setup/locks.h"
 #include "worker/setup/relation.h"
 
 #include "worker/pg/postgres.h"
@@ -101,6 +102,7 @@ void require_may_alter(const Mapping& mapping) {
 
 void alter_target(const Mapping& mapping, const std::string& actions) {
   require_may_alter(mapping);
+  lock_for_ddl(mapping.target);
   const pg::AsRole role(pg::relation_owner(mapping.target));
   pg::execute("ALTER TABLE " + pg::relation_name(mapping.target) + " " + actions);
 }
