@@ -139,19 +139,18 @@ def test_stop_halts_before_each_change(my, pg, cdc):
 
 
 @pytest.mark.one_server
-def test_a_users_view_holds_up_a_change_and_is_named(my, pg, cdc):
+def test_a_view_that_cannot_take_the_new_type_holds_up_the_change_and_is_named(my, pg, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 1)")
     target = cdc.follow("t", on_delete="soft")
-    pg.execute(f"CREATE VIEW report AS SELECT n FROM {target}_live")
+    pg.execute(f"CREATE VIEW report AS SELECT n + 1 FROM {target}_live")
     my.execute("ALTER TABLE t ADD a INT, CHANGE id code INT")
     cdc.assert_equal("t")
-    my.execute("ALTER TABLE t MODIFY n BIGINT; INSERT INTO t VALUES (2, 1 << 40, 0)")
+    my.execute("ALTER TABLE t MODIFY n TEXT; INSERT INTO t VALUES (2, 'x', 0)")
     cdc.poll(lambda: "report" in (cdc.status()["last_error"] or ""))
-    assert "Drop" in cdc.status()["last_error"]
+    assert "drop it" in cdc.status()["last_error"]
     pg.execute("DROP VIEW report")
     cdc.resume()
     cdc.assert_equal("t")
-    assert cdc.events("resync") == []
 
 
 @pytest.mark.one_server
@@ -159,7 +158,7 @@ def test_an_isolated_table_takes_the_change_at_its_resync(my, pg, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY, n INT, a INT); INSERT INTO t VALUES (1, 1, 1)")
     cdc.add_source(on_error="isolate")
     target = cdc.follow("t")
-    pg.execute(f"CREATE VIEW report AS SELECT n FROM {target}")
+    pg.execute(f"CREATE VIEW report AS SELECT chr(n) FROM {target}")
     my.execute("ALTER TABLE t MODIFY n BIGINT, ADD b INT DEFAULT 3; INSERT INTO t VALUES (2, 1 << 40, 0, 0)")
     cdc.poll(lambda: cdc.table_status("t")["state"], "failed")
     assert "report" in cdc.table_status("t")["last_error"]

@@ -10,6 +10,7 @@
 #include "worker/pg/transaction.h"
 #include "worker/schema/alter.h"
 #include "worker/setup/live_view.h"
+#include "worker/setup/shard_columns.h"
 
 namespace cdc::follow {
 namespace {
@@ -54,7 +55,7 @@ bool holds_former_values(const Target& target, const std::string& column) {
 void drop_columns(Target& target, const Names& dropped) {
   for (const std::string& column : dropped) {
     if (target.written_by_shards(column)) continue;
-    setup::without_live_view(target.mapping, [&] { target.alter("DROP " + pg::quote_name(column)); });
+    setup::without_live_view(target.mapping, {}, [&] { target.alter("DROP " + pg::quote_name(column)); });
     for (catalog::Mapping& shard : target.shards) {
       if (std::erase_if(shard.columns, [&](const auto& pair) { return pair.target == column; }) == 0) continue;
       target.claim(shard);
@@ -63,21 +64,19 @@ void drop_columns(Target& target, const Names& dropped) {
   }
 }
 
-// By way of other names, since two columns may have swapped theirs.
-void rename_columns(Target& target, const Shapes& shapes, Names& names) {
+// The places of the columns that the change has renamed, and whose column in the target has another name.
+std::vector<std::size_t> renamed_columns(const Shapes& shapes, const Names& names) {
   std::vector<std::size_t> renamed;
   for (std::size_t i = 0; i < names.size(); ++i) {
     const auto& wanted = shapes.after.columns[i];
-    if (names[i].empty() || names[i] == wanted.name ||
-        shapes.before.columns[*shapes.origins[i]].source == wanted.source)
-      continue;
-    // Other shards already write to a column of the new name, so this one moves over to it.
-    if (!contains(names, wanted.name) && target.written_by_shards(wanted.name)) {
-      names[i].clear();
-    } else {
-      renamed.push_back(i);
-    }
+    if (names[i].empty() || names[i] == wanted.name) continue;
+    if (shapes.before.columns[*shapes.origins[i]].source != wanted.source) renamed.push_back(i);
   }
+  return renamed;
+}
+
+// By way of other names, since two columns may have swapped theirs.
+void rename_columns(Target& target, const Shapes& shapes, const std::vector<std::size_t>& renamed, Names& names) {
   const auto interim = [](std::size_t i) { return "_cdc_renamed_" + std::to_string(i); };
   for (const std::size_t i : renamed) {
     target.rename(names[i], interim(i));
@@ -93,6 +92,36 @@ void rename_columns(Target& target, const Shapes& shapes, Names& names) {
     target.rename(interim(i), name);
     names[i] = name;
   }
+}
+
+// A shard's rename is carried out on the target, for the shards that have yet to get it, unless the new name is in use
+// or the column has its present name from other shards. Otherwise only this shard's values move. Gives the places of
+// the columns whose values have moved, and appends the columns that they left to `left`.
+std::vector<std::size_t> rename_shard_columns(Target& target, const Shapes& shapes, Names& names, Names& left) {
+  std::vector<setup::Placement> placements;
+  for (const auto& column : shapes.after.columns) placements.push_back({column.source, column.name, ""});
+  std::vector<std::size_t> renamed = renamed_columns(shapes, names);
+  std::erase_if(renamed, [&](std::size_t i) {
+    const std::string& old_name = shapes.before.columns[*shapes.origins[i]].name;
+    const std::string& name = shapes.after.columns[i].name;
+    const bool is_own = apply::natural_name(old_name, true) == apply::natural_name(names[i], true);
+    placements[i].leaves =
+        contains(names, name) || target.written_by_shards(name) || (!is_own && target.written_by_shards(names[i]));
+    return placements[i].leaves;
+  });
+  rename_columns(target, shapes, renamed, names);
+
+  for (std::size_t i = 0; i < names.size(); ++i) placements[i].column = names[i];
+  setup::place_columns(target.mapping, shapes.before, placements);
+  std::vector<std::size_t> moved;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (placements[i].left.empty()) continue;
+    names[i] = placements[i].column;
+    left.push_back(placements[i].left);
+    moved.push_back(i);
+  }
+  std::erase_if(left, [&](const std::string& column) { return contains(names, column); });
+  return moved;
 }
 
 // Gives the target's name for the column, or none if the target computes it.
@@ -118,7 +147,10 @@ std::string add_column(Target& target, const setup::Shape::Column& wanted, const
     if (by_default) target.alter("ALTER " + quoted + " DROP DEFAULT");
     if (by_default || !fills) return name;
   } else if (present->type != wanted.type) {
-    if (target.mapping.created) retype(target, {name, present->type, wanted.type});
+    const auto has_that_type = [&](const auto& shard) { return setup::written_type(shard, name) == present->type; };
+    if (target.mapping.created || std::ranges::any_of(target.shards, has_that_type)) {
+      retype(target, {name, present->type, wanted.type});
+    }
     if (target.column(name).value().type != wanted.type && fills) {
       target.resync = unknown;
       return name;
@@ -130,6 +162,46 @@ std::string add_column(Target& target, const setup::Shape::Column& wanted, const
                    " AND " + quoted + differs);
   }
   return name;
+}
+
+// Those whose type is certain to follow the source's.
+Names retyped_columns(const Target& target, const Shapes& shapes, const Names& names) {
+  Names retyped;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (names[i].empty()) continue;
+    const apply::PgType before = shapes.before.columns[*shapes.origins[i]].type;
+    if (before != shapes.after.columns[i].type && target.column(names[i]).value().type == before) {
+      retyped.push_back(names[i]);
+    }
+  }
+  return retyped;
+}
+
+// Renews the mapping's pairs. True if a column of the key was replaced by an empty one.
+bool add_and_retype(Target& target, const Change& change, const Shapes& shapes, Names names,
+                    const std::vector<std::size_t>& moved) {
+  catalog::Mapping& mapping = target.mapping;
+  bool key_replaced = false;
+  mapping.columns.clear();
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const setup::Shape::Column& column = shapes.after.columns[i];
+    if (names[i].empty()) {
+      const bool added = !shapes.origins[i] && mapping.query.empty();
+      names[i] = add_column(target, column, added ? initial_sql(change.after.columns[i]) : std::nullopt, names);
+    } else if (const auto before = shapes.before.columns[*shapes.origins[i]].type; before != column.type) {
+      const bool in_key = std::ranges::count(shapes.after.key, i) != 0;
+      key_replaced |= retype(target, {names[i], before, column.type, in_key}) && in_key;
+    } else if (mapping.created && std::ranges::count(moved, i) != 0) {
+      narrow(target, names[i], column.type);
+    }
+    if (names[i].empty()) continue;
+    mapping.columns.push_back({column.source, names[i]});
+    // A shard that was dropped and has returned may find that the others have narrowed the column meanwhile.
+    if (target.is_route() && !change.resync.empty()) {
+      setup::widen_for_shard(mapping, names[i], target.column(names[i]).value().type, column.type);
+    }
+  }
+  return key_replaced;
 }
 
 }  // namespace
@@ -146,19 +218,32 @@ bool change_columns(Target& target, const Change& change, const Shapes& shapes, 
     if (!contains(names, pair.target)) dropped.push_back(pair.target);
   }
   if (policy == catalog::OnDdl::kEvolve) drop_columns(target, dropped);
-  rename_columns(target, shapes, names);
+  std::vector<std::size_t> moved;
+  if (target.shards.empty()) {
+    rename_columns(target, shapes, renamed_columns(shapes, names), names);
+  } else {
+    Names left;
+    moved = rename_shard_columns(target, shapes, names, left);
+    // A new column may take over one of them.
+    std::erase_if(left,
+                  [&](const auto& name) { return std::ranges::count(columns, name, &setup::Shape::Column::name); });
+    if (policy == catalog::OnDdl::kEvolve) drop_columns(target, left);
+  }
 
   bool key_replaced = false;
-  mapping.columns.clear();
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    if (names[i].empty()) {
-      const bool added = !shapes.origins[i] && mapping.query.empty();
-      names[i] = add_column(target, columns[i], added ? initial_sql(change.after.columns[i]) : std::nullopt, names);
-    } else if (const auto before = shapes.before.columns[*shapes.origins[i]].type; before != columns[i].type) {
-      const bool in_key = std::ranges::count(shapes.after.key, i) != 0;
-      key_replaced |= retype(target, {names[i], before, columns[i].type, in_key}) && in_key;
+  const auto follow = [&] { key_replaced = add_and_retype(target, change, shapes, names, moved); };
+  // Views are then rebuilt only once, and may compare two columns that both change.
+  if (const Names retyped = retyped_columns(target, shapes, names); retyped.size() > 1) {
+    setup::without_live_view(mapping, retyped, follow);
+  } else {
+    follow();
+  }
+  if (!target.shards.empty()) {
+    catalog::update_mapping(mapping);
+    setup::place_all_shards(mapping);
+    for (catalog::Mapping& stored : catalog::target_mappings(mapping.target)) {
+      if (stored.id == mapping.id) mapping.columns = std::move(stored.columns);
     }
-    if (!names[i].empty()) mapping.columns.push_back({columns[i].source, names[i]});
   }
   return key_replaced;
 }

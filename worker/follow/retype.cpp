@@ -4,10 +4,9 @@
 
 #include "worker/pg/error.h"
 #include "worker/pg/transaction.h"
-#include "worker/setup/columns.h"
-#include "worker/setup/indexes.h"
-#include "worker/setup/joining.h"
+#include "worker/setup/column_type.h"
 #include "worker/setup/live_view.h"
+#include "worker/setup/shard_columns.h"
 #include "worker/setup/types.h"
 
 // PostgreSQL's headers come last.
@@ -32,27 +31,10 @@ std::string type_changed(const Retype& change) {
 PgType type_for_all_shards(const Target& target, const Retype& change) {
   PgType type = change.after;
   for (const catalog::Mapping& shard : target.shards) {
-    const auto pair = std::ranges::find(shard.columns, change.column, &catalog::ColumnPair::target);
-    if (shard.dropped || pair == shard.columns.end()) continue;
-    const auto tracked = catalog::find_tracked(shard.source, shard.table);
-    if (!tracked) continue;
-    setup::Shape shape;
-    // A shard whose query no longer fits its table has failed, and writes nothing.
-    if (setup::attempt([&] { shape = setup::shape_of(shard, tracked->table); })) continue;
-    const auto column = std::ranges::find(shape.columns, pair->source, &setup::Shape::Column::source);
-    if (column == shape.columns.end()) continue;
-    const PgType other = column->type;
-    // The values of a shorter bit string cannot be written to a longer one.
-    type = type.oid == BITOID && other != type ? PgType{TEXTOID} : common_type(type, other);
+    if (shard.dropped) continue;
+    if (const auto other = setup::written_type(shard, change.column)) type = setup::holding_type(type, *other);
   }
   return type;
-}
-
-void alter_type(const Target& target, const std::string& column, PgType type, const std::string& value) {
-  setup::without_live_view(target.mapping, [&] {
-    setup::drop_keyless_index(target.mapping);
-    target.alter("ALTER " + pg::quote_name(column) + " TYPE " + apply::type_sql(type) + " USING " + value);
-  });
 }
 
 // False, with nothing done, if the rows do not allow it.
@@ -80,7 +62,7 @@ bool convert(Target& target, const Retype& change, PgType from, PgType to) {
 
   const auto convert_by = [&](const std::string& value) {
     return attempt([&] {
-      alter_type(target, change.column, to, value);
+      setup::change_column_type(target.mapping, change.column, from, to, value);
       return true;
     });
   };
@@ -106,21 +88,34 @@ bool retype(Target& target, const Retype& change) {
   // A type that the user chose is only ever widened.
   if (present == wanted || (!follows && !same_family(present, wanted))) return false;
 
-  const PgType common = common_type(present, wanted);
+  const PgType common =
+      follows && target.is_route() ? setup::holding_type(present, wanted) : common_type(present, wanted);
   if (follows && common != wanted) {
     if (convert(target, change, present, wanted)) return false;
     if (!target.is_route() && (present.oid == BITOID || !same_family(present, wanted))) {
-      target.set_aside(change.column);
-      target.alter("ADD " + pg::quote_name(change.column) + ' ' + apply::type_sql(wanted));
+      // Views stay with the name, and so with the values that are still written.
+      setup::without_live_view(target.mapping, {change.column}, [&] {
+        target.set_aside(change.column);
+        target.alter("ADD " + pg::quote_name(change.column) + ' ' + apply::type_sql(wanted));
+      });
       target.resync = type_changed(change);
       return true;
     }
     target.log("column " + pg::quote_name(change.column) + " is " + apply::type_sql(common) + ", since " +
                apply::type_sql(wanted) + " cannot hold the values of rows that the source table no longer has");
   }
-  if (common != present)
-    alter_type(target, change.column, common, conversion(pg::quote_name(change.column), present, common));
+  if (common != present) {
+    setup::change_column_type(target.mapping, change.column, present, common,
+                              conversion(pg::quote_name(change.column), present, common));
+  }
   return false;
+}
+
+void narrow(Target& target, const std::string& column, PgType written) {
+  const Retype change{column, target.column(column).value().type, written};
+  const PgType wanted = type_for_all_shards(target, change);
+  if (wanted == change.before || !convert(target, change, change.before, wanted)) return;
+  if (!setup::converts_exactly(written, change.before, wanted)) target.resync = type_changed(change);
 }
 
 }  // namespace cdc::follow

@@ -19,4 +19,8 @@ struct Retype {
 // True if the column was set aside, and an empty one has taken its name.
 bool retype(Target& target, const Retype& change);
 
+// For a created target's column to which a shard has just moved its values, of this type. The column may be wider than
+// the shards that now write it need.
+void narrow(Target& target, const std::string& column, apply::PgType written);
+
 }  // namespace cdc::follow

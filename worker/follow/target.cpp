@@ -5,6 +5,8 @@
 
 #include "worker/catalog/events.h"
 #include "worker/pg/owner.h"
+#include "worker/setup/column_type.h"
+#include "worker/setup/locks.h"
 #include "worker/setup/marks.h"
 #include "worker/setup/replica_identity.h"
 #include "worker/setup/rights.h"
@@ -16,6 +18,7 @@ using catalog::Mapping;
 
 Target::Target(Mapping mapping, bool emptied) : mapping(std::move(mapping)), emptied(emptied) {
   if (!is_route()) return;
+  setup::lock_shards(this->mapping.target);
   shards = catalog::target_mappings(this->mapping.target);
   std::erase_if(shards, [&](const Mapping& shard) { return shard.id == this->mapping.id; });
 }
@@ -75,10 +78,7 @@ void Target::rename(const std::string& from, const std::string& to) {
 }
 
 std::string Target::spare_name(const std::string& column) const {
-  for (int n = 1;; ++n) {
-    std::string spare = setup::with_suffix({"", column}, n == 1 ? "_former" : "_former_" + std::to_string(n)).name;
-    if (!this->column(spare)) return spare;
-  }
+  return setup::spare_column_name(mapping.target, column);
 }
 
 void Target::set_aside(const std::string& column) {

@@ -21,6 +21,7 @@
 #include "worker/setup/lost_rows.h"
 #include "worker/setup/patterns.h"
 #include "worker/setup/rights.h"
+#include "worker/setup/shard_columns.h"
 #include "worker/setup/tracking.h"
 
 #include "worker/pg/postgres.h"
@@ -93,9 +94,11 @@ void refit_and_sync(Mapping& mapping, const std::string& reason) {
   if (const auto tracked = catalog::find_tracked(mapping.source, mapping.table)) {
     if (pg::has_rights_of(mapping.owner, pg::relation_owner(mapping.target))) {
       make_room_for_columns(mapping, tracked->table);
+      const bool is_shard = mapping.kind == MappingKind::kRoute;
+      if (is_shard) place_columns(mapping, shape_of(mapping, tracked->table));
       const Shape shape = with_present_pairs(mapping, shape_of(mapping, tracked->table));
       add_missing_columns(mapping, shape);
-      if (mapping.created && !mapping.failure.empty()) widen_columns(mapping, shape);
+      if (is_shard || (mapping.created && !mapping.failure.empty())) widen_columns(mapping, shape);
     }
     mapping.columns = complete_columns(mapping, tracked->table);
     ensure_indexes(mapping, tracked->table);
@@ -227,6 +230,7 @@ void resync(Target& target, const Connect& connect) {
     refit_and_sync(mapping, "resync was called");
     resync_descendants(mapping);
   }
+  if (target.front().kind == MappingKind::kRoute) place_all_shards(target.front());
   for (const auto& route : routes_into(target)) {
     const auto source = catalog::find_source(route.source);
     if (source && std::ranges::any_of(catalog::rule_mappings(route), has_failed_to_join)) {

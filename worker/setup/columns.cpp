@@ -12,10 +12,12 @@
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
 #include "worker/setup/column_names.h"
+#include "worker/setup/column_type.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/live_view.h"
 #include "worker/setup/relation.h"
 #include "worker/setup/rights.h"
+#include "worker/setup/shard_columns.h"
 #include "worker/setup/types.h"
 
 #include "worker/pg/postgres.h"
@@ -100,12 +102,9 @@ void require_route_columns(const Mapping& mapping, const std::vector<TargetColum
 
 void retype(const Mapping& mapping, const TargetColumn& column, apply::PgType type) {
   const std::string name = pg::quote_name(column.name);
-  without_live_view(mapping, [&] {
-    drop_keyless_index(mapping);
-    alter_target(mapping, "ALTER " + name + " TYPE " + apply::type_sql(type) + " USING " +
-                              (same_family(column.type, type) ? conversion(name, column.type, type)
-                                                              : name + "::" + apply::type_sql(type)));
-  });
+  change_column_type(
+      mapping, column.name, column.type, type,
+      same_family(column.type, type) ? conversion(name, column.type, type) : name + "::" + apply::type_sql(type));
 }
 
 std::vector<catalog::ColumnPair> pair_columns(const Mapping& mapping, const Shape& shape) {
@@ -211,9 +210,13 @@ void widen_columns(const Mapping& mapping, const Shape& shape) {
   const auto columns = columns_of(mapping.target);
   for (const auto& wanted : shape.columns) {
     const auto* column = find_match(columns, wanted);
-    if (column == nullptr || !same_family(column->type, wanted.type)) continue;
-    const apply::PgType common = common_type(column->type, wanted.type);
-    if (common != column->type) retype(mapping, *column, common);
+    if (column == nullptr || column->generated) continue;
+    if (mapping.kind == MappingKind::kRoute) {
+      widen_for_shard(mapping, column->name, column->type, wanted.type);
+    } else if (same_family(column->type, wanted.type)) {
+      const apply::PgType common = common_type(column->type, wanted.type);
+      if (common != column->type) retype(mapping, *column, common);
+    }
   }
 }
 

@@ -37,7 +37,8 @@ void check_target(const catalog::Mapping& mapping, const schema::Table& table);
 std::string column_definitions(const catalog::Mapping& mapping, const Shape& shape);
 
 void add_missing_columns(const catalog::Mapping& mapping, const Shape& shape);
-// Widens each column that cannot hold the source's values, where a type of its family can.
+// Widens each column that cannot hold the source's values, where a type of its family can. For a shard, any
+// type serves that also holds the values of the others.
 void widen_columns(const catalog::Mapping& mapping, const Shape& shape);
 // Makes a created target take the columns of a new query. Columns that are no longer written stay.
 void reshape(const catalog::Mapping& mapping, const Shape& before, const Shape& after);

@@ -1,14 +1,18 @@
 // The view `<target>_live`: the target's columns but the marks, in their order, and its rows that are not marked.
-// Users build on it, so it is replaced in place where PostgreSQL allows that, and else gets its grants back.
+// Users build on it, so it is replaced in place where PostgreSQL allows that, and else rebuilt with all that
+// depends on it.
 #include "worker/setup/live_view.h"
 
 #include <algorithm>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
+#include "worker/setup/dependents.h"
+#include "worker/setup/locks.h"
 #include "worker/setup/marks.h"
 #include "worker/setup/names.h"
 #include "worker/setup/relation.h"
@@ -22,6 +26,9 @@ namespace {
 using catalog::Mapping;
 
 constexpr const char* kComment = "The rows that are not marked as deleted. mysql_cdc knows the view by this comment.";
+
+// The target whose view without_live_view has dropped and will make again.
+Oid rebuilding = InvalidOid;
 
 RelationName usual_name(Oid target) { return with_suffix(name_of(target), "_live"); }
 
@@ -43,49 +50,16 @@ std::string options_of(Oid view) {
 std::string definition(const Mapping& mapping) {
   std::vector<std::string> names;
   for (const auto& column : shown_columns(mapping)) names.push_back(column.name);
-  return " AS SELECT " + column_list(names) + " FROM " + pg::relation_name(mapping.target) + " WHERE " +
+  return "SELECT " + column_list(names) + " FROM " + pg::relation_name(mapping.target) + " WHERE " +
          is_marked_sql(mapping) + " IS NOT TRUE";
 }
 
-void create_view(const Mapping& mapping, const RelationName& name, const std::string& options) {
+void create_view(const Mapping& mapping, const RelationName& name) {
   require_may_alter(mapping);
   const pg::AsRole role(mapping.owner);
-  pg::execute("CREATE VIEW " + quoted(name) + options + definition(mapping));
+  pg::execute("CREATE VIEW " + quoted(name) + " AS " + definition(mapping));
   pg::execute("COMMENT ON VIEW " + quoted(name) + " IS " + pg::quote_text(kComment));
   give_to_target_owner(mapping, quoted(name));
-}
-
-struct Grant {
-  std::string privilege;
-  std::string column;  // empty: on the whole view
-  std::string grantee;
-  bool grantable = false;
-};
-
-// Those to others than the owner.
-std::vector<Grant> grants_on(Oid view) {
-  std::vector<Grant> grants;
-  for (const auto& row : pg::query(R"(
-      SELECT privilege_type, attname, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END, is_grantable
-      FROM (SELECT NULL AS attname, relacl AS acl FROM pg_class WHERE oid = $1
-            UNION ALL SELECT attname, attacl FROM pg_attribute WHERE attrelid = $1) lists, aclexplode(acl)
-      WHERE grantee <> (SELECT relowner FROM pg_class WHERE oid = $1))",
-                                   {view})) {
-    grants.push_back({row.text(0), row.text(1), row.text(2), row.boolean(3)});
-  }
-  return grants;
-}
-
-void restore_grants(const RelationName& name, const std::vector<Grant>& grants) {
-  const Oid view = find_relation(name);
-  // Default privileges must not bring back what was revoked.
-  for (const auto& grant : grants_on(view)) pg::execute("REVOKE ALL ON " + quoted(name) + " FROM " + grant.grantee);
-  const auto columns = columns_of(view);
-  for (const auto& grant : grants) {
-    if (!grant.column.empty() && find_exact(columns, grant.column) == nullptr) continue;
-    pg::execute("GRANT " + grant.privilege + (grant.column.empty() ? "" : " (" + pg::quote_name(grant.column) + ")") +
-                " ON " + quoted(name) + " TO " + grant.grantee + (grant.grantable ? " WITH GRANT OPTION" : ""));
-  }
 }
 
 // By way of other names, since two columns may have swapped theirs.
@@ -100,13 +74,29 @@ void rename_columns(Oid view, const std::vector<TargetColumn>& present, const st
   }
 }
 
-// PostgreSQL's detail names the dependent views, but its hint is to drop them with CASCADE.
+// False, with nothing done, unless the target has only renamed and appended columns since the view was made.
+bool replace_in_place(const Mapping& mapping, Oid view) {
+  const auto present = columns_of(view);
+  const auto wanted = shown_columns(mapping);
+  if (std::ranges::equal(present, wanted, {}, &TargetColumn::name, &TargetColumn::name)) return true;
+  if (std::ranges::mismatch(present, wanted, {}, &TargetColumn::type, &TargetColumn::type).in1 != present.end()) {
+    return false;
+  }
+  require_may_alter(mapping);
+  lock_for_ddl(mapping.target);
+  const pg::AsRole role(mapping.owner);
+  rename_columns(view, present, wanted);
+  pg::execute("CREATE OR REPLACE VIEW " + pg::relation_name(view) + options_of(view) + " AS " + definition(mapping));
+  return true;
+}
+
+// PostgreSQL's detail names what depends on a dropped column, but its hint is to drop that with CASCADE.
 void explain_dependents(const std::function<void()>& change) {
   try {
     change();
   } catch (pg::Error& error) {
-    const bool by_view = error.sqlstate == ERRCODE_FEATURE_NOT_SUPPORTED && !error.detail.empty();
-    if (by_view || error.sqlstate == ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST) {
+    const bool by_object = error.sqlstate == ERRCODE_FEATURE_NOT_SUPPORTED && !error.detail.empty();
+    if (by_object || error.sqlstate == ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST) {
       error.hint = "Drop what depends on it, and create that again once the change has been applied. Nothing is lost.";
     }
     throw;
@@ -131,48 +121,37 @@ Oid find_live_view(Oid target) {
 
 void ensure_live_view(const Mapping& mapping) {
   if (find_live_view(mapping.target) != InvalidOid) return refresh_live_view(mapping);
-  create_view(mapping, free_name(name_of(mapping.target), "_live"), "");
+  create_view(mapping, free_name(name_of(mapping.target), "_live"));
 }
 
 void refresh_live_view(const Mapping& mapping) {
-  if (mapping.deleted_column.empty()) return;
+  if (mapping.deleted_column.empty() || mapping.target == rebuilding) return;
   const Oid view = find_live_view(mapping.target);
   if (view == InvalidOid) {
     // A user who has put a view of their own in its place keeps that.
     const RelationName name = usual_name(mapping.target);
-    if (find_relation(name) == InvalidOid) create_view(mapping, name, "");
+    if (find_relation(name) == InvalidOid) create_view(mapping, name);
     return;
   }
-  const auto present = columns_of(view);
-  const auto wanted = shown_columns(mapping);
-  if (std::ranges::equal(present, wanted, {}, &TargetColumn::name, &TargetColumn::name)) return;
-  if (std::ranges::mismatch(present, wanted, {}, &TargetColumn::type, &TargetColumn::type).in1 != present.end()) {
-    return without_live_view(mapping, [] {});
-  }
-  require_may_alter(mapping);
-  const pg::AsRole role(mapping.owner);
-  rename_columns(view, present, wanted);
-  pg::execute("CREATE OR REPLACE VIEW " + pg::relation_name(view) + options_of(view) + definition(mapping));
+  if (!replace_in_place(mapping, view)) without_live_view(mapping, {}, [] {});
 }
 
-void without_live_view(const Mapping& mapping, const std::function<void()>& change) {
-  const Oid view = mapping.deleted_column.empty() ? InvalidOid : find_live_view(mapping.target);
-  if (view == InvalidOid) {
-    explain_dependents(change);
-    return refresh_live_view(mapping);
-  }
+void without_live_view(const Mapping& mapping, const std::vector<std::string>& retyped,
+                       const std::function<void()>& change) {
   require_may_alter(mapping);
-  const RelationName name = name_of(view);
-  const std::string options = options_of(view);
-  const auto grants = grants_on(view);
-  explain_dependents([&] {
-    const pg::AsRole role(mapping.owner);
-    pg::execute("DROP VIEW " + quoted(name));
-  });
-  explain_dependents(change);
-  create_view(mapping, name, options);
-  const pg::AsRole role(mapping.owner);
-  restore_grants(name, grants);
+  const Oid view = mapping.deleted_column.empty() ? InvalidOid : find_live_view(mapping.target);
+  // The views above it are rebuilt from their text, which must have the names that the view is about to get.
+  if (view != InvalidOid) replace_in_place(mapping, view);
+  const Oid outer = std::exchange(rebuilding, mapping.target);
+  try {
+    without_dependents(mapping.target, retyped, {view, [&] { return definition(mapping); }},
+                       [&] { explain_dependents(change); });
+  } catch (...) {
+    rebuilding = outer;
+    throw;
+  }
+  rebuilding = outer;
+  if (view == InvalidOid) refresh_live_view(mapping);
 }
 
 }  // namespace cdc::setup

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <functional>
+#include <string>
+#include <vector>
 
 #include "worker/catalog/mappings.h"
 
@@ -14,8 +16,9 @@ void ensure_live_view(const catalog::Mapping& mapping);
 
 // Brings `<target>_live` in line with the target's columns, keeping its grants. Does nothing without marks.
 void refresh_live_view(const catalog::Mapping& mapping);
-// Drops the view for the time of `change`, which may retype or drop columns, and makes it again with its grants.
-// Where a user's own view depends on it, the error names that view and the way on.
-void without_live_view(const catalog::Mapping& mapping, const std::function<void()>& change);
+// Runs `change`, which may retype these columns and drop others, while the view and all else that is in the way are
+// dropped, and makes them again (dependents.h). Calls may nest.
+void without_live_view(const catalog::Mapping& mapping, const std::vector<std::string>& retyped,
+                       const std::function<void()>& change);
 
 }  // namespace cdc::setup

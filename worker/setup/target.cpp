@@ -17,6 +17,7 @@
 #include "worker/setup/marks.h"
 #include "worker/setup/names.h"
 #include "worker/setup/rights.h"
+#include "worker/setup/shard_columns.h"
 
 #include "worker/pg/postgres.h"
 extern "C" {
@@ -95,9 +96,12 @@ void join_shards(const catalog::Source& source, Mapping& mapping, const std::vec
   require_may_write(mapping.owner, mapping.target, privileges_for(mapping.on_delete));
   if (mapping.history != InvalidOid) require_may_write(mapping.owner, mapping.history, {"INSERT"});
   make_room_for_columns(mapping, table);
-  if (!mapping.created) return use_existing(mapping, table);
-
   const Shape shape = shape_of(mapping, table);
+  if (!mapping.created) {
+    if (pg::has_rights_of(mapping.owner, pg::relation_owner(mapping.target))) widen_columns(mapping, shape);
+    return use_existing(mapping, table);
+  }
+
   add_missing_columns(mapping, shape);
   widen_columns(mapping, shape);
   mapping.columns = match_columns(mapping, table);
@@ -232,6 +236,7 @@ Mapping map_table(const catalog::Source& source, const Request& request, const s
     require_defaults(mapping);
   }
   mapping.id = catalog::insert_mapping(mapping);
+  if (mapping.kind == MappingKind::kRoute) place_all_shards(mapping);
   return mapping;
 }
 

@@ -34,6 +34,12 @@ bool both_among(PgType a, PgType b, Oid narrow, Oid wide) {
   return (a.oid == narrow || a.oid == wide) && (b.oid == narrow || b.oid == wide);
 }
 
+bool is_integer(PgType type) { return type.oid == INT2OID || type.oid == INT4OID || type.oid == INT8OID; }
+bool is_exact(PgType type) { return is_integer(type) || type.oid == NUMERICOID; }
+bool is_float(PgType type) { return type.oid == FLOAT4OID || type.oid == FLOAT8OID; }
+bool fits_double(PgType type) { return is_float(type) || type.oid == INT2OID || type.oid == INT4OID; }
+bool is_moment(PgType type) { return type.oid == DATEOID || type.oid == TIMESTAMPOID || type.oid == TIMESTAMPTZOID; }
+
 std::optional<PgType> family_type(PgType a, PgType b) {
   if (a == b) return a;
   if (both_among(a, b, FLOAT4OID, FLOAT8OID)) return PgType{FLOAT8OID};
@@ -53,11 +59,33 @@ bool same_family(PgType a, PgType b) { return family_type(a, b).has_value(); }
 
 PgType common_type(PgType a, PgType b) { return family_type(a, b).value_or(PgType{TEXTOID}); }
 
+PgType holding_type(PgType a, PgType b) {
+  // The values of a shorter bit string cannot be written to a longer one.
+  if (a.oid == BITOID && a != b) return {TEXTOID};
+  if (const auto type = family_type(a, b)) return *type;
+  if (fits_double(a) && fits_double(b)) return {FLOAT8OID};
+  if ((is_exact(a) || is_float(a)) && (is_exact(b) || is_float(b))) return {NUMERICOID};
+  if (is_moment(a) && is_moment(b)) return {TIMESTAMPTZOID};
+  return {TEXTOID};
+}
+
+bool converts_exactly(PgType written, PgType from, PgType to) {
+  if (written == from) return true;
+  if (holding_type(from, written) != from) return false;
+  if (written == to) return true;
+  // By way of numeric(9,2), 5 becomes '5.00'. By way of a double, the float 0.1 becomes 0.10000000149011612.
+  if (to.oid == TEXTOID) return is_integer(written) && is_integer(from);
+  return written.oid != FLOAT4OID;
+}
+
 std::string conversion(const std::string& value, PgType from, PgType to) {
   const std::string type = apply::type_sql(to);
   // MySQL's bits are a number, and grow at the left.
   if (to.oid == BITOID) return "lpad(" + value + "::text, " + std::to_string(to.modifier) + ", '0')::" + type;
-  const bool direct = same_family(from, to) || both_among(from, to, TIMESTAMPOID, TIMESTAMPTZOID);
+  // A cast would add a netmask.
+  if (from.oid == INETOID && to.oid == TEXTOID) return "abbrev(" + value + ")";
+  const bool direct =
+      same_family(from, to) || (is_exact(from) && is_exact(to)) || both_among(from, to, TIMESTAMPOID, TIMESTAMPTZOID);
   return value + (direct || to.oid == TEXTOID ? "::" : "::text::") + type;
 }
 
