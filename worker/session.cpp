@@ -14,6 +14,8 @@
 #include "worker/pg/transaction.h"
 #include "worker/setup/joining.h"
 #include "worker/setup/links.h"
+#include "worker/setup/lost_rows.h"
+#include "worker/setup/replica_identity.h"
 #include "worker/source/continuity.h"
 #include "worker/starting_point.h"
 #include "worker/unreadable_tables.h"
@@ -116,6 +118,8 @@ void Session::start(const source::Checkpoint& stored) {
   begin();
   catalog::remember_tls(source_.id, connection());
   setup::tie_links_to_extension(source_.id);
+  setup::ensure_replica_identities(source_.id);
+  setup::resync_unlogged(source_.id);
   adopt_starting_point(source_, stored, start, *replay_);
   if (const auto& stale = precautions_.stale) {
     replay_->reread({stale->table}, applied_.position, "its definition is out of date: " + stale->reason);
@@ -204,6 +208,7 @@ bool Session::finish(Transaction& transaction, const source::StreamEvent& last) 
     attempt_.position = last.end;
     replay_->apply(transaction, *last.format, last.end);
   }
+  replay_->note_commit(transaction);
   gtids_.add(transaction.gtid);
   gtids_changed_ = true;
   last_commit_time_ = commit_time;
@@ -255,7 +260,7 @@ void Session::begin() {
 }
 
 void Session::commit() {
-  replay_->flows().end_transaction();
+  replay_->end_transaction();
   if (moves_ && applied_.position != committed_) catalog::store_checkpoint(source_.id, checkpoint(), last_commit_time_);
   pg::commit();
   committed_ = applied_.position;
