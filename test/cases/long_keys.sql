@@ -24,6 +24,21 @@ UPDATE t SET v = v + 1;
 DELETE FROM t WHERE v = 3;
 -- pg: SELECT mysql_cdc.resync('$db.t')
 
+-- case: long-composite-key-changes-its-type-and-columns
+CREATE TABLE t (a INT, k VARCHAR(2900), b VARCHAR(9), v INT, PRIMARY KEY (a, k, b)) CHARSET latin1;
+-- sync
+SET group_concat_max_len = 2900, sql_mode = '';
+SELECT GROUP_CONCAT(SHA2(RAND(1), 512)) INTO @k FROM information_schema.collations;
+INSERT INTO t VALUES (1, @k, 'x', 1), (1, @k, 'y', 2), (2, @k, 'x', 3);
+-- wait
+ALTER TABLE t MODIFY k VARBINARY(2900);
+UPDATE t SET v = v + 1;
+ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (k, v);
+DELETE FROM t WHERE b = 'y';
+-- wait
+ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (v);
+UPDATE t SET a = 0;
+
 -- case: key-widened-until-it-is-too-long
 -- no resync
 -- true: SELECT count(*) = 1 FROM pg_index WHERE indrelid = '$db.plain'::regclass AND indisprimary

@@ -195,7 +195,9 @@ void Flows::note_pending(Flow& flow, std::optional<std::string> packed, const st
   // A pass that has not begun will read every row.
   if (flow.pass.wanted() && !flow.pass.under_way()) return;
   if (!packed) {
-    request_resync(flow, "a change did not tell all values of a row, and the row has no key by which to read it");
+    request_resync(flow,
+                   "a change did not tell all values of a row that has no key by which to read it, or met a row "
+                   "that may belong to an equal key");
     return;
   }
   std::vector<std::string>& keys = flow.pending[names];
