@@ -124,6 +124,7 @@ void Session::start(const source::Checkpoint& stored) {
   if (const auto& stale = precautions_.stale) {
     replay_->reread({stale->table}, applied_.position, "its definition is out of date: " + stale->reason);
   }
+  replay_->check_old_definitions(applied_.position);
   replay_->mark_dropped(applied_.position);
   replay_->load();
   if (track_missing_parents(replay_->flows(), connection())) replay_->load();

@@ -183,6 +183,24 @@ bool read_status_variable(Cursor& in, Query& query) {
     case 16:
       query.explicit_defaults_for_timestamp = in.u8() != 0;
       return true;
+    case 18:  // MySQL's default_collation_for_utf8mb4
+      query.default_collations.push_back(in.u16());
+      return true;
+    case 131:  // MariaDB's character_set_collations: pairs of a character set and its collation
+      for (std::size_t count = in.u8(); count > 0; --count) {
+        in.skip(2);
+        query.default_collations.push_back(in.u16());
+      }
+      return true;
+    case 129:  // MariaDB's id of a DDL statement in its recovery log
+      in.skip(8);
+      query.has_ddl_id = true;
+      return true;
+    case 130: {  // MariaDB's flags of an ALTER that is logged in two phases; the second names the first
+      constexpr std::uint8_t kCommitOrRollback = 4 | 8;
+      if ((in.u8() & kCommitOrRollback) != 0) in.skip(8);
+      return true;
+    }
     case 11:  // the invoker's user and host
       in.skip(in.u8());
       [[fallthrough]];
@@ -196,7 +214,8 @@ bool read_status_variable(Cursor& in, Query& query) {
     case 10:  // the size of the event on the original server
       in.skip(4);
       return true;
-    case 9:  // the tables that a multi-table UPDATE writes
+    case 9:   // the tables that a multi-table UPDATE writes
+    case 17:  // MySQL's transaction id of a DDL statement
       in.skip(8);
       return true;
     default:

@@ -165,7 +165,9 @@ struct Query {
   std::optional<bool> explicit_defaults_for_timestamp;  // MySQL's; MariaDB has it in flags2
   // Empty where the event does not list them: on MariaDB, or if there are too many.
   std::vector<std::string_view> changed_databases;
-  bool load_data = false;  // it came as Execute_load_query
+  std::vector<std::uint16_t> default_collations;  // as in schema::Dialect
+  bool has_ddl_id = false;                        // MariaDB since 10.6 gives one to the DDL that a client sent
+  bool load_data = false;                         // it came as Execute_load_query
   bool foreign_key_checks() const { return (flags2 & (1U << 26)) == 0; }
 };
 

@@ -170,6 +170,14 @@ std::optional<Cascades::Effect> Cascades::effect_of(const sync::Reference& refer
     }
   }
   if (!is_changed) return std::nullopt;
+  if (reference.key->unreliable) {
+    flows_.request_resync_from(*reference.child, *position_,
+                               schema::display(parent.definition().name) +
+                                   " was renamed while it was copied, so MySQL may not cascade from it until you run: "
+                                   "ALTER TABLE " +
+                                   schema::quote(child.definition().name) + " ENGINE=InnoDB");
+    return std::nullopt;
+  }
   if (is_known) return effect;
   flows_.request_resync_from(*reference.child, *position_,
                              "a change to " + schema::display(parent.definition().name) +

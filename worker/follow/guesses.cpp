@@ -126,6 +126,29 @@ void check_children(const Context& context, const schema::AlterTable& alter) {
   }
 }
 
+bool may_copy(const schema::AlterTable& alter) {
+  if (alter.method != Method::kServersChoice) return alter.method == Method::kCopy;
+  const schema::Clauses& clauses = alter.clauses;
+  const auto is_plain_addition = [](const schema::ColumnClause& clause) {
+    const auto& value = clause.default_value;
+    return !clause.replaces && clause.column.generated == schema::Generated::kNo && !clause.column.auto_increment &&
+           !(value && (value->parenthesized || value->kind == schema::Literal::Kind::kExpression));
+  };
+  return clauses.convert || !clauses.drops.empty() || !clauses.foreign_keys.empty() ||
+         !std::ranges::all_of(clauses.columns, is_plain_addition);
+}
+
+// After such a copy MySQL 8 shows the children's keys with the new name, but InnoDB keeps the old one in memory, and
+// does not cascade until it loads the child again. That happens at a restart, when the child is rebuilt, or at any time
+// when it leaves the cache.
+void distrust_children(const Context& context, const TableName& parent) {
+  for (catalog::Tracked& child : catalog::tracked_children(context.source.id, parent)) {
+    if (child.table.name == parent) continue;
+    for (ForeignKey& key : child.table.foreign_keys) key.unreliable |= key.parent == parent && key.cascades();
+    catalog::store_tracked(context.source.id, child);
+  }
+}
+
 }  // namespace
 
 bool has_cascade(const Table& table) { return std::ranges::any_of(table.foreign_keys, &ForeignKey::cascades); }
@@ -192,7 +215,11 @@ schema::Altered checked_alter(const Context& context, const Table& table, const 
     surroundings.dialect.explicit_defaults_for_timestamp = explicit_defaults;
     return schema::alter_table(table, actual, surroundings);
   };
-  return outcome(find_explicit_defaults(context, name, alter.clauses, [&](bool on) { return outcome(on).table; }));
+  schema::Altered altered =
+      outcome(find_explicit_defaults(context, name, alter.clauses, [&](bool on) { return outcome(on).table; }));
+  // ENGINE rebuilds the table, so InnoDB loads its keys again.
+  for (ForeignKey& key : altered.table.foreign_keys) key.unreliable &= stated.empty();
+  return altered;
 }
 
 void check_foreign_keys(const Context& context, const TableName& name) {
@@ -207,7 +234,11 @@ void check_foreign_keys_after(const Context& context, const schema::AlterTable& 
   const bool may_leave_children =
       alter.new_name && alter.new_name != alter.name &&
       (context.dialect.flavor == schema::Flavor::kMariaDb || context.dialect.version < kFirstMySqlThatRenamesInPlace);
-  if (may_leave_children) check_children(context, alter);
+  if (may_leave_children) {
+    check_children(context, alter);
+  } else if (alter.new_name && alter.new_name != alter.name && may_copy(alter)) {
+    distrust_children(context, *alter.new_name);
+  }
   if (may_leave_children || !alter.clauses.foreign_keys.empty() ||
       std::ranges::any_of(alter.clauses.drops, may_drop_one)) {
     check_foreign_keys(context, alter.new_name.value_or(alter.name));

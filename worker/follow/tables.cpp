@@ -36,6 +36,17 @@ void pass_over_events(const Context& context, const Known& known) {
                          {known.tracked->table, source::binlog_end(context.connection()), context.server});
 }
 
+// SHOW CREATE TABLE does not tell which foreign keys are unreliable.
+schema::Table with_known_doubts(schema::Table table, const Known& known) {
+  if (!known.tracked || known.dropped) return table;
+  for (schema::ForeignKey& key : table.foreign_keys) {
+    key.unreliable = std::ranges::any_of(known.tracked->table.foreign_keys, [&](const schema::ForeignKey& old) {
+      return old.unreliable && old.name == key.name;
+    });
+  }
+  return table;
+}
+
 void await(const Known& known) {
   for (const Mapping& mapping : known.mappings) {
     if (mapping.kind == MappingKind::kLink) {
@@ -127,7 +138,8 @@ void read(const Context& context, const std::vector<schema::TableName>& names, c
     if (const auto& found = results[i].found) {
       if (known.tracked && known.tracked->table != found->table)
         log_change(known, "the definition was read again: " + reason);
-      define(context, known, {found->table, found->position, context.server}, reason, setup::Rows::kCopy);
+      define(context, known, {with_known_doubts(found->table, known), found->position, context.server}, reason,
+             setup::Rows::kCopy);
     } else if (results[i].error) {
       return_to_name(context, known.name, nullptr);
       refuse(context, look_up(context, known.name), *results[i].error);

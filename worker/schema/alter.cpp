@@ -114,7 +114,13 @@ Charset database_charset(const Surroundings& surroundings) {
 
 Charset table_charset(const Table& table, const Charset& written, const Surroundings& surroundings) {
   if (written.name == "default") {
-    return resolve_charset({"", written.collation}, database_charset(surroundings), surroundings);
+    Charset inherited = database_charset(surroundings);
+    // Since 10.9, MariaDB takes only the character set from the database, with its built-in collation.
+    const Dialect& dialect = surroundings.dialect;
+    if (dialect.flavor == Flavor::kMariaDb && dialect.version >= 100900) {
+      inherited.collation = default_collation(inherited.name, dialect);
+    }
+    return resolve_charset({"", written.collation}, inherited, surroundings);
   }
   const Charset charset = resolve_charset(written, {table.charset, table.collation}, surroundings);
   return charset.name.empty() ? resolve_charset(written, database_charset(surroundings), surroundings) : charset;

@@ -65,7 +65,7 @@ std::string foreign_key_text(const ForeignKey& key) {
   return "CONSTRAINT " + (key.name.empty() ? "" : quote(key.name) + ' ') + "FOREIGN KEY " + name_list(key.columns) +
          " REFERENCES " + quote(key.parent) + ' ' + name_list(key.parent_columns) + " ON DELETE " +
          kActions.at(static_cast<std::size_t>(key.on_delete)) + " ON UPDATE " +
-         kActions.at(static_cast<std::size_t>(key.on_update));
+         kActions.at(static_cast<std::size_t>(key.on_update)) + (key.unreliable ? " UNRELIABLE" : "");
 }
 
 // The indexes that foreign keys need are all listed already.

@@ -53,6 +53,7 @@ void parse_foreign_key(Tokens& in, const TableName& table, const std::string& co
   foreign.key.name = constraint.empty() && in.mariadb() ? index_name : constraint;
   foreign.key.columns = parse_names(in);
   parse_references(in, table, foreign.key);
+  foreign.key.unreliable = in.accept("UNRELIABLE");  // only in the stored form
 
   IndexClause& index = clauses.indexes.emplace_back();
   index.index.name = constraint.empty() ? index_name : constraint;
