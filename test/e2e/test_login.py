@@ -51,6 +51,7 @@ def test_spellings_that_ask_for_tls_get_it(pg):
         "mysql://cdc:hunter2@127.0.0.1:1?sll_mode=required",
         "mysql://cdc:hunter2@127.0.0.1:1?ssl_mode=required&ssl-mode=disabled",
         "mysql://cdc:hunter2@127.0.0.1:1?useSSL=perhaps",
+        "mysql://127.0.0.1:1hunter2",
         "mysqlx://cdc:hunter2@127.0.0.1:1",
     ],
 )
@@ -107,6 +108,14 @@ def test_the_password_never_crosses_plain_tcp(pg, plugin):
 def test_the_refusal_of_a_cleartext_login_names_the_fix(pg):
     with PasswordCollector("mysql_clear_password") as server, refused("28000", "unencrypted", "Turn TLS on"):
         Cdc(None, pg).add_source(f"mysql://cdc:hunter2@127.0.0.1:{server.port}")
+
+
+@pytest.mark.servers("mysql80", "mysql84", "mysql96")
+def test_sha2_works_with_a_server_that_has_no_tls(new_mysql, pg):
+    cdc = Cdc(new_mysql("--tls-version=").create_database(), pg)
+    cdc.add_source()
+    (detail,) = (row["detail"] for row in cdc.select("diagnose", "src") if row["name"] == "tls")
+    assert detail.startswith("not encrypted")
 
 
 @pytest.mark.servers("mariadb")

@@ -129,6 +129,8 @@ OptionList parse_url(std::string_view url) {
   // A source is a whole server, so a database is accepted and not used. But an unescaped "/" or "?" in a password can
   // make the user look like the host, and the rest like a path or an option.
   const std::string path(parsed->encoded_path());
+  // Boost takes the letters after a port's digits for a path.
+  if (!path.empty() && !path.starts_with('/')) throw invalid_url("it is malformed");
   if (path.find('@') != std::string::npos || std::ranges::count(path, '/') > (path.ends_with('/') ? 2 : 1)) {
     throw invalid_url("its path is not the name of a database");
   }
