@@ -16,6 +16,7 @@
 #include "worker/setup/links.h"
 #include "worker/setup/lost_rows.h"
 #include "worker/setup/replica_identity.h"
+#include "worker/setup/route_repair.h"
 #include "worker/source/continuity.h"
 #include "worker/starting_point.h"
 #include "worker/unreadable_tables.h"
@@ -125,6 +126,7 @@ void Session::start(const source::Checkpoint& stored) {
     replay_->reread({stale->table}, applied_.position, "its definition is out of date: " + stale->reason);
   }
   replay_->check_old_definitions(applied_.position);
+  setup::repair_routes(source_.id, parsed_);
   replay_->mark_dropped(applied_.position);
   replay_->load();
   if (track_missing_parents(replay_->flows(), connection())) replay_->load();

@@ -38,18 +38,23 @@ def test_a_shard_of_another_source_converts_rows_as_the_worker_writes_them(my, p
     assert cdc.select("verify", "orders") == []
 
 
-def test_resync_mends_a_type_that_is_too_narrow_for_a_shard(my, pg, cdc):
+@pytest.mark.parametrize("resync", [True, False])
+def test_a_type_that_is_too_narrow_for_a_shard_is_mended(my, pg, cdc, resync):
     my.execute("""
         CREATE TABLE o0 (id INT PRIMARY KEY, zip INT); CREATE TABLE o1 (id INT PRIMARY KEY, zip VARCHAR(9));
         INSERT INTO o0 VALUES (1, 7); INSERT INTO o1 VALUES (1, '01234')""")
     route(cdc)
+    cdc.pause()
     pg.execute("ALTER TABLE orders ALTER zip TYPE int USING zip::int")  # as 0.1.0 made it
-    cdc.call("resync", "orders")
+    if resync:
+        cdc.call("resync", "orders")
+    cdc.resume()
     cdc.wait()
     assert_shards_equal(my, pg)
 
 
-def test_resync_mends_a_shard_that_writes_to_a_spare_column(my, pg, cdc):
+@pytest.mark.parametrize("resync", [True, False])
+def test_a_shard_that_writes_to_a_spare_column_is_mended(my, pg, cdc, resync):
     my.execute("""
         CREATE TABLE o0 (id INT PRIMARY KEY, b INT); CREATE TABLE o1 (id INT PRIMARY KEY, a INT, b INT);
         INSERT INTO o0 VALUES (1, 10); INSERT INTO o1 VALUES (1, 20, 5)""")
@@ -60,21 +65,22 @@ def test_resync_mends_a_shard_that_writes_to_a_spare_column(my, pg, cdc):
         ALTER TABLE orders RENAME a TO b_former;
         UPDATE orders SET b = b_former, b_former = b WHERE _cdc_table LIKE '%o1';
         UPDATE mysql_cdc.mapping SET target_columns = '{id,b,b_former}' WHERE table_name = 'o1'""")
-    cdc.call("resync", "orders")
+    if resync:
+        cdc.call("resync", "orders")
     cdc.resume()
     cdc.wait()
     assert_shards_equal(my, pg)
 
 
 def test_a_type_of_the_users_choice_stays(my, pg, cdc):
-    my.execute("CREATE TABLE o0 (id INT PRIMARY KEY, flag BOOL); INSERT INTO o0 VALUES (1, 1)")
+    my.execute("CREATE TABLE o0 (id INT PRIMARY KEY, flag BOOL, zip CHAR(5)); INSERT INTO o0 VALUES (1, 1, '7')")
     route(cdc)
-    pg.execute("ALTER TABLE orders ALTER flag TYPE boolean USING flag <> 0")
-    my.execute("CREATE TABLE o1 LIKE o0; INSERT INTO o1 VALUES (1, 0)")
+    pg.execute("ALTER TABLE orders ALTER flag TYPE boolean USING flag <> 0, ALTER zip TYPE int USING zip::int")
+    my.execute("CREATE TABLE o1 LIKE o0; INSERT INTO o1 VALUES (1, 0, '8')")
     cdc.wait()
     cdc.call("resync", "orders")
     cdc.wait()
-    assert pg.column("SELECT flag FROM orders ORDER BY _cdc_table") == [True, False]
+    assert pg.rows("SELECT flag, zip FROM orders ORDER BY _cdc_table") == [(True, 7), (False, 8)]
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@
 #include "worker/pg/compat.h"
 extern "C" {
 #include <access/xact.h>
+#include <catalog/pg_class_d.h>
 #include <postmaster/bgworker.h>
 #include <storage/lmgr.h>
 #include <storage/proc.h>
@@ -204,7 +205,7 @@ void lock_for_ddl(Oid table) {
 }
 
 void lock_shards(Oid target) {
-  pg::call([&] { LockRelationOid(target, ShareUpdateExclusiveLock); });
+  pg::call([&] { LockDatabaseObject(RelationRelationId, target, 0, ExclusiveLock); });
 }
 
 }  // namespace cdc::setup

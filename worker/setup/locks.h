@@ -19,8 +19,8 @@ void lock_exclusively(const std::vector<Oid>& relations);
 // other order would deadlock with every reader of a view that the DDL goes on to change.
 void lock_for_ddl(Oid table);
 
-// Keeps other sources from changing the columns of a route's target, or what their shards write to it. Rows can
-// still be read and written.
+// Keeps other sources from changing the columns of a route's target, or what their shards write to it. It is no lock
+// on the table, and conflicts only with itself.
 void lock_shards(Oid target);
 
 }  // namespace cdc::setup

@@ -1,6 +1,7 @@
 // One query for each kind of object. All names are quoted by PostgreSQL itself.
 #include "worker/setup/object_script.h"
 
+#include "worker/pg/error.h"
 #include "worker/pg/spi.h"
 
 #include "worker/pg/postgres.h"
@@ -17,8 +18,6 @@ extern "C" {
 #include <utils/lsyscache.h>
 }
 
-#include "worker/pg/error.h"
-
 namespace cdc::setup {
 namespace {
 
@@ -31,7 +30,8 @@ constexpr const char* kView = R"(
                   (SELECT ' USING ' || quote_ident(amname) FROM pg_am WHERE oid = relam),
                   (SELECT ' WITH (' || string_agg(format('%s%I = %L', prefix, option_name, option_value), ', ') || ')'
                    FROM (SELECT '', c.reloptions
-                         UNION ALL SELECT 'toast.', reloptions FROM pg_class WHERE oid = c.reltoastrelid) o (prefix, list),
+                         UNION ALL SELECT 'toast.', reloptions FROM pg_class WHERE oid = c.reltoastrelid
+                        ) o (prefix, list),
                         pg_options_to_table(list)),
                   (SELECT ' TABLESPACE ' || quote_ident(spcname) FROM pg_tablespace WHERE oid = reltablespace), ' AS '),
            ARRAY[format('ALTER TABLE %s OWNER TO %s', oid::regclass, relowner::regrole)],
@@ -60,13 +60,15 @@ constexpr const char* kGeneratedColumn = R"(
     WHERE c.oid = $1 AND attnum = $2 AND attgenerated <> '' AND relkind = 'r' AND NOT relispartition)";
 
 constexpr const char* kConstraint = R"(
-    SELECT relowner, format('ALTER TABLE %s ADD CONSTRAINT %I %s', conrelid::regclass, conname, pg_get_constraintdef($1)),
+    SELECT relowner,
+           format('ALTER TABLE %s ADD CONSTRAINT %I %s', conrelid::regclass, conname, pg_get_constraintdef($1)),
            '{}'::text[]
     FROM pg_constraint n JOIN pg_class c ON c.oid = conrelid WHERE n.oid = $1 AND conparentid = 0)";
 
 constexpr const char* kDefault = R"(
     SELECT relowner,
-           format('ALTER TABLE ONLY %s ALTER %I SET DEFAULT %s', adrelid::regclass, attname, pg_get_expr(adbin, adrelid)),
+           format('ALTER TABLE ONLY %s ALTER %I SET DEFAULT %s', adrelid::regclass, attname,
+                  pg_get_expr(adbin, adrelid)),
            '{}'::text[]
     FROM pg_attrdef d JOIN pg_class c ON c.oid = adrelid JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum
     WHERE d.oid = $1)";
@@ -74,7 +76,8 @@ constexpr const char* kDefault = R"(
 constexpr const char* kRule = R"(
     SELECT relowner, pg_get_ruledef(r.oid),
            ARRAY[format('ALTER TABLE %s ', ev_class::regclass)
-                 || CASE ev_enabled WHEN 'D' THEN 'DISABLE' WHEN 'A' THEN 'ENABLE ALWAYS' WHEN 'R' THEN 'ENABLE REPLICA' END
+                 || CASE ev_enabled WHEN 'D' THEN 'DISABLE' WHEN 'A' THEN 'ENABLE ALWAYS'
+                                    WHEN 'R' THEN 'ENABLE REPLICA' END
                  || ' RULE ' || quote_ident(rulename)]
     FROM pg_rewrite r JOIN pg_class c ON c.oid = ev_class WHERE r.oid = $1)";
 
@@ -93,8 +96,8 @@ constexpr const char* kPolicy = R"(
     SELECT relowner,
            concat(format('CREATE POLICY %I ON %s', polname, polrelid::regclass),
                   CASE WHEN NOT polpermissive THEN ' AS RESTRICTIVE' END, ' FOR ',
-                  CASE polcmd WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT' WHEN 'w' THEN 'UPDATE' WHEN 'd' THEN 'DELETE'
-                              ELSE 'ALL' END,
+                  CASE polcmd WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT' WHEN 'w' THEN 'UPDATE'
+                              WHEN 'd' THEN 'DELETE' ELSE 'ALL' END,
                   ' TO ', (SELECT string_agg(CASE r WHEN 0 THEN 'PUBLIC' ELSE r::regrole::text END, ', ')
                            FROM unnest(polroles) r),
                   ' USING (' || pg_get_expr(polqual, polrelid) || ')',
@@ -188,7 +191,8 @@ constexpr const char* kGrants = R"(
            SELECT 'TABLE ' || oid::regclass, NULL::name, relowner, coalesce(relacl, acldefault('r', relowner))
            FROM pg_class WHERE tableoid = catalog AND oid = object AND part = 0 AND relkind IN ('v', 'm')
            UNION ALL
-           SELECT 'TABLE ' || oid::regclass, attname, relowner, attacl FROM pg_class c JOIN pg_attribute ON attrelid = oid
+           SELECT 'TABLE ' || oid::regclass, attname, relowner, attacl
+           FROM pg_class c JOIN pg_attribute ON attrelid = oid
            WHERE c.tableoid = catalog AND oid = object AND part IN (0, attnum)
            UNION ALL
            SELECT 'ROUTINE ' || oid::regprocedure, NULL, proowner, coalesce(proacl, acldefault('f', proowner))

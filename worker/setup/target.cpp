@@ -14,6 +14,7 @@
 #include "worker/setup/columns.h"
 #include "worker/setup/history.h"
 #include "worker/setup/indexes.h"
+#include "worker/setup/locks.h"
 #include "worker/setup/marks.h"
 #include "worker/setup/names.h"
 #include "worker/setup/rights.h"
@@ -164,6 +165,7 @@ void require_plain_table(Oid relation) {
 std::vector<Mapping> require_usable_target(const Request& request, Oid target) {
   require_plain_table(target);
   require_may_write(request.owner, target, privileges_for(request.options.on_delete));
+  if (request.kind == MappingKind::kRoute) lock_shards(target);
   // Keeps another source from mapping it at the same time, and lets its rows be read and written.
   pg::call([&] { LockRelationOid(target, ShareUpdateExclusiveLock); });
 

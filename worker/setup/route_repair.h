@@ -1,0 +1,13 @@
+// A route's target may break the rules of shard_columns.h when the worker starts: 0.1.0 did not keep them, and a dump
+// of it can be restored at any time. It would then take wrong values that no check notices.
+#pragma once
+
+#include "worker/catalog/tracked.h"
+
+namespace cdc::setup {
+
+// For the source's created targets: widens each column that would parse a shard's text as another shard's type, resyncs
+// the shards that wrote to it, and moves values to the columns of their own names. A sound target is only looked at.
+void repair_routes(catalog::SourceId source, catalog::ParsedDefinitions& parsed);
+
+}  // namespace cdc::setup
