@@ -210,7 +210,8 @@ void Replay::apply_statement(const binlog::Query& query, const binlog::Header& h
   load();
   loaded_->indirect.after_ddl(logged.statement, end);
   if (alter != nullptr) {
-    const auto unchecked_until = query.foreign_key_checks() ? std::nullopt : std::optional(start.second);
+    const auto unchecked_until =
+        query.foreign_key_checks() ? std::nullopt : std::optional(start.second + query.seconds);
     races_.after_alter(flows(), *alter, start, unchecked_until, end);
   }
   if (read && std::ranges::count(changed, read->mapping.table) == 0) syncer().resume(std::move(*read));

@@ -69,7 +69,8 @@ def test_a_key_that_is_added_while_a_delete_is_not_yet_committed(my, cdc):
     cdc.wait()
     with my.session() as other:
         other.execute("BEGIN; DELETE FROM p WHERE id = 1")
-        my.execute(f"SET foreign_key_checks = 0; {ADD}")
+        # As if the ALTER had begun before the DELETE, and had taken that long to build an index.
+        my.execute(f"SET foreign_key_checks = 0, timestamp = UNIX_TIMESTAMP() - 5; {ADD}")
         cdc.pause()
         other.execute("COMMIT")
     cdc.resume()

@@ -227,7 +227,7 @@ Query parse_query(Cursor in, bool load_data) {
   Query query;
   query.load_data = load_data;
   query.connection_id = in.u32();
-  in.skip(4);  // how long it ran
+  query.seconds = in.u32();
   const std::size_t database_size = in.u8();
   query.error_code = in.u16();
   const std::size_t status_size = in.u16();

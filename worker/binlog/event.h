@@ -155,6 +155,7 @@ struct Query {
   std::string_view database;  // the connection's default; may be empty
   std::string_view sql;       // in the client's character set
   std::uint32_t connection_id = 0;
+  std::uint32_t seconds = 0;  // how long it ran, from the header's timestamp
   std::uint16_t error_code = 0;
   std::uint64_t sql_mode = 0;
   std::uint32_t flags2 = 0;
