@@ -104,7 +104,7 @@ def my(shared_servers, flavour):
 @pytest.fixture
 def pg_server(request, shared_servers):
     """The shared PostgreSQL. It may be crashed; databases, roles and `set` are undone after the test."""
-    with _borrow(shared_servers, "postgres", PostgresServer) as server:
+    with _borrow(shared_servers, "postgres", lambda: PostgresServer().make_template()) as server:
         server.forget_log()
         request.node.stash.setdefault(_POSTGRES_SERVERS, []).append(server)
         yield server

@@ -43,6 +43,7 @@ _SETTINGS = {
     "fsync": "off",
 }
 _DEATH = re.compile(r"\(PID (\d+)\) (?:was terminated by signal|exited with exit code (?![01]\b))|PANIC:|TRAP:")
+_TEMPLATE = "with_extension"
 _database_numbers = itertools.count(1)
 
 
@@ -158,6 +159,7 @@ class PostgresServer(Server):
         self.epoch = 0
         self.admin = PostgresSession(self, "postgres")
         self._databases = []
+        self._has_template = False
         self._log_start = 0
         self._killed = set()
         try:
@@ -186,11 +188,26 @@ class PostgresServer(Server):
 
     def create_database(self, name=None, extension=True, options=""):
         name = name or f"db{next(_database_numbers)}"
+        if extension and not options and self._has_template:
+            options, extension = f"TEMPLATE {_TEMPLATE} STRATEGY file_copy", False
         self.admin.execute(f"CREATE DATABASE {quote(name)} {options}")
         database = self.database(name)
         if extension:
             database.execute("CREATE EXTENSION mysql_cdc")
         return database
+
+    def make_template(self):
+        """Later databases get the extension by a copy, which is quicker than its script."""
+        self.create_database(_TEMPLATE).close()
+        self._databases.pop()
+        self.admin.execute(f"ALTER DATABASE {_TEMPLATE} IS_TEMPLATE true ALLOW_CONNECTIONS false")
+        self._has_template = True
+        return self
+
+    @property
+    def databases(self):
+        """Those that the test has made or opened."""
+        return list(self._databases)
 
     def database(self, name):
         """A database that exists already."""
@@ -264,7 +281,7 @@ class PostgresServer(Server):
             self.start()
         with PostgresSession(self, "postgres") as session:
             session.execute("SET statement_timeout = '30s'")
-            for name in session.column("SELECT datname FROM pg_database WHERE oid >= 16384"):
+            for name in session.column("SELECT datname FROM pg_database WHERE oid >= 16384 AND NOT datistemplate"):
                 session.execute(f"DROP DATABASE {quote(name)} WITH (FORCE)")
             for name in session.column("SELECT rolname FROM pg_roles WHERE oid >= 16384"):
                 session.execute(f"DROP OWNED BY {quote(name)}; DROP ROLE {quote(name)}")
