@@ -180,7 +180,7 @@ void Changelog::read(const Visitor& visitor) {
 Position Changelog::scan(const source::Checkpoint& from, const Position& to, const OnTransaction& visit) const {
   Position reached = from.position;
   if (reached >= to) return reached;
-  Assembler assembler(dialect_, request_.wanted);
+  Assembler assembler(dialect_, request_.wanted, [this]() -> source::Connection& { return connection_; });
   source::Stream stream(connection_.options(), from, {.follow = false}, {});
   while (const source::StreamEvent* event = stream.wait(pg::check_interrupts)) {
     pg::check_interrupts();

@@ -142,9 +142,10 @@ void Session::start(const source::Checkpoint& stored) {
   settings.overdue_events = precautions_.overdue_events;
   settings.annotate = replay_->keeps_history() ||
                       std::ranges::any_of(rules, [](const catalog::Rule& rule) { return rule.options.history; });
-  assembler_.emplace(server.dialect, [this](std::string_view database, std::string_view table) {
-    return replay_->wants(database, table);
-  });
+  assembler_.emplace(
+      server.dialect,
+      [this](std::string_view database, std::string_view table) { return replay_->wants(database, table); },
+      [this]() -> source::Connection& { return connection(); });
   measure_lag();
   stream_.emplace(options_, applied_, settings, wake);
   login_check_.emplace(options_, settings.heartbeat * kHeartbeatsPerLoginCheck);

@@ -37,7 +37,8 @@ void StatementWrites::add(const binlog::Query& query, const binlog::LoggedStatem
   for (const std::string_view database : query.changed_databases) databases.emplace(database);
 }
 
-Assembler::Assembler(schema::Dialect server, Wanted wanted) : server_(std::move(server)), wanted_(std::move(wanted)) {}
+Assembler::Assembler(schema::Dialect server, Wanted wanted, Savepoints::Connect connect)
+    : server_(std::move(server)), wanted_(std::move(wanted)), savepoints_(std::move(connect)) {}
 
 Assembler::Step Assembler::take(const source::StreamEvent& event) {
   if (is_complete_) reset();
@@ -146,11 +147,9 @@ Assembler::Step Assembler::take_query(const binlog::Query& query, const source::
     roll_back(0, *event.format);
     return complete(event);
   } else if (const auto* savepoint = std::get_if<schema::Savepoint>(&statement)) {
-    savepoints_[savepoint->name] = transaction_.events.size();
+    savepoints_.set(savepoint->name, transaction_.events.size());
   } else if (const auto* undo = std::get_if<schema::RollbackTo>(&statement)) {
-    // A savepoint from before the transaction's first change may not be logged.
-    const auto found = savepoints_.find(undo->name);
-    roll_back(found == savepoints_.end() ? 0 : std::min(found->second, transaction_.events.size()), *event.format);
+    roll_back(savepoints_.roll_back_to(undo->name), *event.format);
   } else if (std::holds_alternative<schema::Write>(statement)) {
     note_write(query, logged);
     if (keeps_all_) transaction_.events.append(event.bytes);
@@ -230,7 +229,7 @@ void Assembler::reset() {
   has_effect_ = true;
   unwanted_ids_.clear();
   end_statement();
-  if (!savepoints_.empty()) savepoints_ = {};
+  savepoints_.clear();
 }
 
 }  // namespace cdc

@@ -9,7 +9,6 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -17,6 +16,7 @@
 #include "worker/binlog/logged_statement.h"
 #include "worker/cascade/rewrites.h"
 #include "worker/pg/spool.h"
+#include "worker/savepoints.h"
 #include "worker/schema/statement.h"
 #include "worker/source/stream.h"
 
@@ -70,7 +70,7 @@ class Assembler {
   // where the answer may change before the rows take effect. A statement that opens a wanted table keeps its text and
   // all its table maps, and stubs for the rows of other tables. Any other statement leaves nothing.
   using Wanted = std::function<bool(std::string_view database, std::string_view table)>;
-  Assembler(schema::Dialect server, Wanted wanted);
+  Assembler(schema::Dialect server, Wanted wanted, Savepoints::Connect connect);
 
   enum class Step {
     kInside,    // of a transaction
@@ -111,7 +111,7 @@ class Assembler {
   std::vector<std::pair<std::uint64_t, cascade::Rewrite>> statement_tables_;  // by table id
   bool has_wanted_table_ = false;                                             // in the present statement
   pg::Spool undecided_;  // its text and its other table maps, until its first rows
-  std::unordered_map<std::string, std::uint64_t> savepoints_;
+  Savepoints savepoints_;
 };
 
 }  // namespace cdc

@@ -99,6 +99,24 @@ INSERT INTO t VALUES (1);
 INSERT INTO t VALUES (2);
 TRUNCATE t;
 
+-- case: savepoint-named-without-its-accent
+-- map: t
+-- no resync
+CREATE TABLE t (id INT PRIMARY KEY);
+CREATE TABLE m (id INT PRIMARY KEY) ENGINE=MyISAM;
+-- sync
+BEGIN;
+INSERT INTO t VALUES (1);
+SAVEPOINT e;
+INSERT INTO t VALUES (2);
+SAVEPOINT é;
+INSERT INTO t VALUES (3);
+SAVEPOINT ж;
+INSERT INTO t VALUES (4);
+INSERT INTO m VALUES (1);
+ROLLBACK TO E;
+COMMIT;
+
 -- case: stored-generated-column-in-a-minimal-image
 CREATE TABLE t (id INT PRIMARY KEY, v INT, x INT AS (v + 1) STORED);
 CREATE TABLE keyless (v INT, x INT AS (v + 1) STORED);
