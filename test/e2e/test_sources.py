@@ -28,6 +28,8 @@ def test_a_url_makes_a_server_that_goes_with_the_source(my, pg, cdc):
     assert server_options(pg) == {}
     assert pg.column(f"SELECT id FROM {target}") == [1]
     poll(lambda: workers(pg), [])
+    # What was added to a target is remembered for as long as the target is there.
+    pg.execute(f"DROP TABLE {target}")
     for table in pg.column("SELECT tablename FROM pg_tables WHERE schemaname = 'mysql_cdc'"):
         assert pg.rows(f"TABLE mysql_cdc.{table}") == [], table
 
