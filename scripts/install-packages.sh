@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian 12 packages that are missing for the named jobs, and says so first.
-# Usage: install-packages.sh [build] [demo] [test] [lint] [fuzz] [bench] [dist] [deb]
+# Usage: install-packages.sh [build] [demo] [test] [lint] [fuzz] [bench] [cassert] [dist] [deb]
 set -euo pipefail
 
 # A PostgreSQL that is not Debian's brings its own server and headers.
@@ -42,6 +42,9 @@ packages_for() {
     bench)
       echo pgloader
       ;;
+    cassert)
+      echo bison flex bzip2
+      ;;
     dist)
       echo git pgxnclient
       ;;
@@ -50,7 +53,7 @@ packages_for() {
       echo dpkg-dev
       ;;
     *)
-      echo "usage: $0 [build] [demo] [test] [lint] [fuzz] [bench] [dist] [deb]" >&2
+      echo "usage: $0 [build] [demo] [test] [lint] [fuzz] [bench] [cassert] [dist] [deb]" >&2
       exit 2
       ;;
   esac

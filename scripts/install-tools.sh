@@ -38,7 +38,7 @@ install_mariadb118() {
   local usr=$prefix/root/usr
   [[ -x $prefix/bin/mysqld ]] && return
   echo "Unpacking MariaDB 11.8 from Debian 13 into $prefix"
-  "$(dirname "$0")/unpack-debian.sh" trixie "$prefix/root" mariadb-server-core mariadb-client-core
+  "$(dirname "$0")/fetch-debian.sh" deb trixie "$prefix/root" mariadb-server-core mariadb-client-core
   loader=$(echo "$usr"/lib/*-linux-gnu/ld-linux*)
   mkdir -p "$prefix/bin"
   for program in sbin/mariadbd bin/{my_print_defaults,resolveip}; do
@@ -51,12 +51,32 @@ install_mariadb118() {
   chmod +x "$prefix"/bin/{mariadb-install-db,mysqld}
 }
 
+# No package has PostgreSQL with its assertions on, so it is built, from the source that Debian 14 has.
+install_cassert() {
+  local prefix=$tools/pg18cassert
+  local source=$prefix/source
+  [[ -x $prefix/bin/postgres && ! -d $source ]] && return
+  echo "Building PostgreSQL 18 with --enable-cassert into $prefix"
+  "$(dirname "$0")/install-packages.sh" cassert
+  "$(dirname "$0")/fetch-debian.sh" deb-src forky "$source" postgresql-18
+  (
+    cd "$source"
+    unset MAKEFLAGS MAKELEVEL
+    ./configure --quiet --prefix="$prefix" --enable-cassert --without-icu --without-readline CFLAGS=-O0
+    for folder in . contrib/{citext,postgres_fdw}; do
+      make --silent --jobs="${JOBS:-$(nproc)}" --directory="$folder" install
+    done
+  )
+  rm -r "$source"
+}
+
 for name in "$@"; do
+  [[ $name == pg18cassert ]] && { install_cassert; continue; }
   [[ $name == mariadb118 ]] && { install_mariadb118; continue; }
   [[ $name == promtool ]] && { install_promtool; continue; }
   # MariaDB and PostgreSQL 15 are Debian's.
   [[ $name == mariadb || $name == pg15 ]] && continue
-  [[ -v packages[$name] ]] || { echo "unknown tool $name; there are: mariadb118 promtool ${!packages[*]}" >&2; exit 2; }
+  [[ -v packages[$name] ]] || { echo "unknown tool $name; there are: mariadb118 pg18cassert promtool ${!packages[*]}" >&2; exit 2; }
   # micromamba writes a package's record last, so a broken-off installation is done again.
   compgen -G "$tools/$name/conda-meta/${packages[$name]%%=*}-[0-9]*.json" >/dev/null && continue
   if ! command -v micromamba >/dev/null; then
