@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <memory>
 
-#include "worker/catalog/access.h"
 #include "worker/catalog/settings.h"
 #include "worker/catalog/slots.h"
 
@@ -19,6 +18,8 @@ extern "C" {
 namespace cdc::catalog {
 namespace {
 
+constexpr const char* kSegmentName = "mysql_cdc";
+
 shmem_request_hook_type next_request_hook = nullptr;
 shmem_startup_hook_type next_startup_hook = nullptr;
 
@@ -28,17 +29,17 @@ std::size_t memory_size() { return sizeof(shared::Header) + sizeof(shared::Slot)
 void request_memory() {
   if (next_request_hook != nullptr) next_request_hook();
   RequestAddinShmemSpace(memory_size());
-  RequestNamedLWLockTranche(kExtension, 1);
+  RequestNamedLWLockTranche(kSegmentName, 1);
 }
 
 void start_memory() {
   if (next_startup_hook != nullptr) next_startup_hook();
   LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
   bool found = false;
-  shared::header = static_cast<shared::Header*>(ShmemInitStruct(kExtension, memory_size(), &found));
+  shared::header = static_cast<shared::Header*>(ShmemInitStruct(kSegmentName, memory_size(), &found));
   shared::slots = {reinterpret_cast<shared::Slot*>(shared::header + 1), static_cast<std::size_t>(settings.max_sources)};
   if (!found) {
-    std::construct_at(shared::header)->lock = &GetNamedLWLockTranche(kExtension)->lock;
+    std::construct_at(shared::header)->lock = &GetNamedLWLockTranche(kSegmentName)->lock;
     std::uninitialized_default_construct(shared::slots.begin(), shared::slots.end());
   }
   LWLockRelease(AddinShmemInitLock);

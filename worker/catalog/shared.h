@@ -1,4 +1,4 @@
-// The layout of the extension's shared memory, for status.cpp and slots.cpp alone. One lock covers it all.
+// The layout of the extension's shared memory, for worker_status.cpp and slots.cpp alone. One lock covers it all.
 #pragma once
 
 #include <array>
@@ -7,7 +7,7 @@
 #include <optional>
 #include <span>
 
-#include "worker/catalog/status.h"
+#include "worker/catalog/worker_status.h"
 
 struct Latch;
 struct LWLock;

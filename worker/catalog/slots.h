@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "worker/catalog/sources.h"
 #include "worker/pg/error.h"
+#include "worker/pg/types.h"
 
 namespace cdc::catalog {
 
