@@ -3,10 +3,10 @@
 #include <set>
 
 #include "extension/call.h"
-#include "extension/diagnose_targets.h"
 #include "worker/catalog/access.h"
 #include "worker/catalog/connection_options.h"
 #include "worker/catalog/status.h"
+#include "worker/inspect/diagnose_targets.h"
 #include "worker/pg/error.h"
 #include "worker/pg/transaction.h"
 #include "worker/source/checks.h"
@@ -89,7 +89,7 @@ void diagnose(Call& call) {
   for (const Finding& finding : check_source(source, mappings)) add(finding);
   add(check_worker(source));
   add(check_statements(source));
-  for (const Finding& finding : check_targets(source, mappings)) add(finding);
+  for (const Finding& finding : inspect::check_targets(source, mappings)) add(finding);
 }
 
 }  // namespace

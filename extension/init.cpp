@@ -1,9 +1,9 @@
 // Loading the library, and its settings.
 #include "extension/utility_hook.h"
 #include "worker/catalog/access.h"
-#include "worker/catalog/settings.h"
-#include "worker/catalog/slots.h"
-#include "worker/launcher.h"
+#include "worker/process/launcher.h"
+#include "worker/shmem/settings.h"
+#include "worker/shmem/slots.h"
 
 #include "worker/pg/postgres.h"
 
@@ -16,7 +16,7 @@ PGDLLEXPORT void _PG_init();
 
 namespace {
 
-using cdc::catalog::settings;
+using cdc::shmem::settings;
 
 // The default is the value that the variable starts with.
 void define(const char* name, const char* description, int& value, int least, int most, int unit = 0,
@@ -47,8 +47,8 @@ void _PG_init() {
   if (!process_shared_preload_libraries_in_progress) return;
   cdc::pg::entry([] {
     cdc::pg::call(define_settings);
-    cdc::catalog::request_shared_memory();
+    cdc::shmem::request_shared_memory();
     cdc::extension::install_utility_hook();
-    if (!IsBinaryUpgrade) cdc::register_launcher();
+    if (!IsBinaryUpgrade) cdc::process::register_launcher();
   });
 }

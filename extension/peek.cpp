@@ -2,8 +2,8 @@
 #include <set>
 
 #include "extension/call.h"
-#include "extension/changelog.h"
 #include "worker/catalog/connection_options.h"
+#include "worker/inspect/changelog.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/source/dump.h"
@@ -22,7 +22,7 @@ namespace {
 using Kind = binlog::Rows::Kind;
 
 // With no table named, all but the server's own, whose rows may hold accounts' secrets.
-Assembler::Wanted wanted_tables(const Call& call, source::Connection& connection) {
+decode::Assembler::Wanted wanted_tables(const Call& call, source::Connection& connection) {
   if (call.is_null("source_table")) {
     return [](std::string_view database, std::string_view /*table*/) { return database != "mysql"; };
   }
@@ -45,9 +45,9 @@ source::Checkpoint current_file(source::Connection& connection) {
   return start;
 }
 
-std::uint64_t count_rows(Changelog& changelog) {
+std::uint64_t count_rows(inspect::Changelog& changelog) {
   std::uint64_t rows = 0;
-  changelog.read({[&](const Change& change) {
+  changelog.read({[&](const inspect::Change& change) {
     rows += change.kind == Kind::kUpdate ? 2 : 1;
     return true;
   }});
@@ -65,31 +65,31 @@ void peek(Call& call) {
   source::require_usable(connection);
   const std::optional<std::string> since = call.optional_text("since");
   auto left = static_cast<std::uint64_t>(max_rows);
-  Changelog changelog(source, connection,
-                      {since ? source::resolve_start(connection, *since) : current_file(connection),
-                       wanted_tables(call, connection), left, !since});
+  inspect::Changelog changelog(source, connection,
+                               {since ? source::resolve_start(connection, *since) : current_file(connection),
+                                wanted_tables(call, connection), left, !since});
 
   std::uint64_t surplus = since ? 0 : std::max(count_rows(changelog), left) - left;
   std::set<std::string> undecoded;
-  const auto add_row = [&](const Change& change, const char* op, bool after) {
+  const auto add_row = [&](const inspect::Change& change, const char* op, bool after) {
     if (surplus > 0) {
       --surplus;
     } else if (left > 0) {
       --left;
       const std::string table = schema::display(change.name);
-      const pg::Param data = image_json(change, after);
+      const pg::Param data = inspect::image_json(change, after);
       if (data.is_null) undecoded.insert(table);
       call.add_row({op, table, data, pg::Param(TIMESTAMPTZOID, Int64GetDatum(change.stamp.committed_at)),
                     binlog::to_string(change.stamp.position), change.stamp.gtid});
     }
   };
-  Changelog::Visitor visitor;
-  visitor.change = [&](const Change& change) {
+  inspect::Changelog::Visitor visitor;
+  visitor.change = [&](const inspect::Change& change) {
     if (change.kind != Kind::kInsert) add_row(change, change.kind == Kind::kUpdate ? "-U" : "-D", false);
     if (change.kind != Kind::kDelete) add_row(change, change.kind == Kind::kUpdate ? "+U" : "+I", true);
     return left > 0;
   };
-  visitor.prepared_earlier = [](const Stamp& stamp) {
+  visitor.prepared_earlier = [](const inspect::Stamp& stamp) {
     pg::notice("the XA transaction that commits at " + binlog::to_string(stamp.position) + " is not shown",
                "Its rows were logged when it was prepared. Give an earlier \"since\".");
   };

@@ -8,12 +8,12 @@
 #include "worker/catalog/access.h"
 #include "worker/catalog/connection_options.h"
 #include "worker/catalog/foreign_server.h"
-#include "worker/catalog/slots.h"
 #include "worker/catalog/source_summary.h"
 #include "worker/catalog/sources.h"
-#include "worker/launcher.h"
 #include "worker/pg/role.h"
+#include "worker/process/launcher.h"
 #include "worker/setup/links.h"
+#include "worker/shmem/slots.h"
 #include "worker/source/server.h"
 #include "worker/source/start.h"
 
@@ -117,13 +117,13 @@ void add_source(const Call& call) {
     source.owns_server = true;
   }
   catalog::connection_options(source);  // wrong input is reported ahead of a missing preload
-  if (!catalog::is_preloaded()) throw catalog::not_preloaded();
+  if (!shmem::is_preloaded()) throw shmem::not_preloaded();
 
   source::Connection connection = connect_usable(source);
   source.id = catalog::insert_source(source, source::resolve_start(connection, start_from));
   catalog::lock_for_configuration(source.id);
   catalog::remember_tls(source.id, connection);
-  require_worker(source.id);
+  process::require_worker(source.id);
 }
 
 void alter_source(const Call& call) {
@@ -164,8 +164,7 @@ void pause(const std::string& name) {
 // connections. This sees to an original in the same cluster, and worker/source/server_id.cpp to one elsewhere.
 void leave_server_id_to_original(catalog::Source source) {
   const std::vector<catalog::SourceId> at_home = catalog::sources_at_home();
-  if (std::ranges::count(at_home, source.id) != 0 || !catalog::is_server_id_of_another_database(source.server_id))
-    return;
+  if (std::ranges::count(at_home, source.id) != 0 || !shmem::is_server_id_of_another_database(source.server_id)) return;
   source.server_id = source::random_server_id();
   catalog::update_source(source);
   pg::notice("source \"" + source.name + "\" now has server_id " + std::to_string(source.server_id) +
@@ -177,7 +176,7 @@ void resume(const std::string& name, bool new_server) {
   const catalog::Source source = catalog::configure_source(name);
   leave_server_id_to_original(source);
   catalog::resume_source(source.id, new_server);
-  require_worker(source.id);
+  process::require_worker(source.id);
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ extern "C" {
 namespace cdc::extension {
 namespace {
 
-std::optional<std::string> lag(const catalog::Status& status) {
+std::optional<std::string> lag(const shmem::Status& status) {
   if (status.caught_up) return "0";
   if (status.current_as_of == 0) return std::nullopt;
   // The source's clock may be ahead of this one.
@@ -27,8 +27,8 @@ void list_statuses(Call& call) {
   const Oid caller = pg::current_role();
   for (const catalog::SourceSummary& source : catalog::source_summaries()) {
     if (!pg::has_rights_of(caller, source.owner) && !pg::has_rights_of(caller, ROLE_PG_READ_ALL_STATS)) continue;
-    const catalog::Status status = catalog::observe(source);
-    call.add_row({source.id, catalog::to_string(status.state), lag(status), status.lag_bytes,
+    const shmem::Status status = catalog::observe(source);
+    call.add_row({source.id, shmem::to_string(status.state), lag(status), status.lag_bytes,
                   status.last_error.empty() ? std::nullopt : std::optional(status.last_error),
                   status.pid == 0 ? std::nullopt : std::optional(status.pid)});
   }

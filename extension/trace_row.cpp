@@ -5,21 +5,21 @@
 #include <algorithm>
 
 #include "extension/call.h"
-#include "extension/last_change.h"
-#include "extension/verdict.h"
-#include "worker/apply/types.h"
 #include "worker/catalog/access.h"
 #include "worker/catalog/connection_options.h"
 #include "worker/catalog/status.h"
 #include "worker/catalog/tracked.h"
+#include "worker/inspect/last_change.h"
+#include "worker/inspect/verdict.h"
+#include "worker/inspect/verify_rows.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/source/chunks.h"
 #include "worker/source/continuity.h"
 #include "worker/source/server.h"
 #include "worker/source/tables.h"
-#include "worker/sync/verify_rows.h"
 #include "worker/sync/wanted_columns.h"
+#include "worker/values/types.h"
 
 #include "worker/pg/postgres.h"
 
@@ -61,7 +61,8 @@ std::vector<std::string> key_names(const catalog::Mapping& mapping, const schema
   if (mapping.query.empty()) {
     for (const std::size_t column : schema::key_columns(table)) names.push_back(table.columns[column].name);
   } else {
-    const apply::QueryShape shape = apply::describe_query(mapping.query, table, mapping.lowercase, mapping.owner);
+    const transform::QueryShape shape =
+        transform::describe_query(mapping.query, table, mapping.lowercase, mapping.owner);
     for (const std::size_t column : shape.key) names.push_back(shape.columns[column].name);
   }
   for (std::string& name : names) {
@@ -75,12 +76,12 @@ std::vector<std::string> key_names(const catalog::Mapping& mapping, const schema
 Datum key_member(Datum key, const std::string& name, const schema::Column& column,
                  const std::vector<std::string>& all) {
   // With its modifier, a number would be rounded to the key of another row.
-  apply::PgType type = apply::natural_type(column);
+  values::PgType type = values::natural_type(column);
   if (type.oid != BITOID) type.modifier = -1;
   MemoryContext memory = CurrentMemoryContext;
   std::optional<Datum> member;
   pg::for_each("SELECT value FROM jsonb_to_record(jsonb_build_object('value', $1::jsonb -> $2::text)) AS (value " +
-                   apply::type_sql(type) + ")",
+                   values::type_sql(type) + ")",
                {jsonb(key), name}, [&](auto values, auto nulls) {
                  if (nulls[0]) return;
                  const pg::InMemory in_caller(memory);
@@ -92,7 +93,7 @@ Datum key_member(Datum key, const std::string& name, const schema::Column& colum
 
 // A source row that has only its key.
 std::vector<binlog::Value> parse_key(Datum key, const catalog::Mapping& mapping, const schema::Table& table,
-                                     const apply::Converter& converter, binlog::Arena& arena) {
+                                     const values::Converter& converter, binlog::Arena& arena) {
   const std::vector<std::size_t> columns = schema::key_columns(table);
   const std::vector<std::string> names = key_names(mapping, table);
   std::vector<binlog::Value> row(table.columns.size());
@@ -173,24 +174,24 @@ schema::Table keyed_table(const catalog::Mapping& mapping) {
 
 // A row of the binlog as the mapping's query shows it. Only the key is left of one that the query filters out or cannot
 // be run on.
-pg::Param projected_json(const Change& change, bool after, const schema::Table& table, sync::ComparedRows& rows,
-                         const std::string& identity) {
+pg::Param projected_json(const inspect::Change& change, bool after, const schema::Table& table,
+                         inspect::ComparedRows& rows, const std::string& identity) {
   const std::span<const binlog::Value> values = after ? change.after : change.before;
-  const bool can_project = change.table->columns == table.columns && sync::is_whole_image(values);
-  const std::optional<sync::ComparedRows::Image> image = can_project ? rows.from_source(values) : std::nullopt;
+  const bool can_project = change.table->columns == table.columns && inspect::is_whole_image(values);
+  const std::optional<inspect::ComparedRows::Image> image = can_project ? rows.from_source(values) : std::nullopt;
   return jsonb(image ? rows.row_json(image->row) : rows.key_json(identity));
 }
 
 void trace_row(Call& call) {
   const Datum given = call.datum("key");
-  RowFacts facts;
+  inspect::RowFacts facts;
   facts.mapping = choose_mapping(catalog::require_target(call.oid("target")), given);
   const catalog::Mapping& mapping = facts.mapping;
-  sync::require_full_view(mapping.target);
+  inspect::require_full_view(mapping.target);
   const catalog::Source source = catalog::find_source(mapping.source).value();
   const schema::Table table = keyed_table(mapping);
-  sync::ComparedRows rows(source, mapping, table);
-  apply::Converter converter(table);
+  inspect::ComparedRows rows(source, mapping, table);
+  values::Converter converter(table);
   binlog::Arena arena;
   const std::vector<binlog::Value> key = parse_key(given, mapping, table, converter, arena);
   const std::string identity(rows.identity_of(key).value());
@@ -212,18 +213,20 @@ void trace_row(Call& call) {
   // MySQL also finds a key that is equal only by its collation, which in the target is another row's.
   facts.in_source = chunk.size() > 0 && rows.identity_of(chunk.row(0)) == identity;
   if (facts.in_source && facts.compared) {
-    const std::optional<sync::ComparedRows::Image> image = rows.from_source(chunk.row(0));
+    const std::optional<inspect::ComparedRows::Image> image = rows.from_source(chunk.row(0));
     facts.filtered = !image;
     if (image && in_target) facts.differing = differing_columns(rows.row_json(image->row), in_target->text(0));
   }
-  const ShowRow show_row = [&](const Change& change, bool after) {
-    return mapping.query.empty() ? image_json(change, after) : projected_json(change, after, table, rows, identity);
+  const inspect::ShowRow show_row = [&](const inspect::Change& change, bool after) {
+    return mapping.query.empty() ? inspect::image_json(change, after)
+                                 : projected_json(change, after, table, rows, identity);
   };
-  facts.history =
-      search_binlog(source, connection, table, converter.to_jsonb(converter.convert(key)), facts.in_target, show_row);
+  facts.history = inspect::search_binlog(source, connection, table, converter.to_jsonb(converter.convert(key)),
+                                         facts.in_target, show_row);
 
   const auto& last = facts.history.last_change;
-  call.add_row({facts.in_source, facts.in_target, last ? pg::Param(last->json) : std::nullopt, verdict(facts)});
+  call.add_row(
+      {facts.in_source, facts.in_target, last ? pg::Param(last->json) : std::nullopt, inspect::verdict(facts)});
 }
 
 }  // namespace

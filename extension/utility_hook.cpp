@@ -4,11 +4,11 @@
 #include "extension/utility_hook.h"
 
 #include "worker/catalog/access.h"
-#include "worker/catalog/changes.h"
 #include "worker/catalog/version.h"
 #include "worker/pg/role.h"
 #include "worker/setup/lost_rows.h"
 #include "worker/setup/tracking.h"
+#include "worker/shmem/changes.h"
 
 #include "worker/pg/compat.h"
 
@@ -27,7 +27,7 @@ extern "C" {
 namespace cdc::extension {
 namespace {
 
-using catalog::Reach;
+using shmem::Reach;
 
 ProcessUtility_hook_type next_hook = nullptr;
 
@@ -147,8 +147,8 @@ void inspect_persistence(const AlterTableStmt& alter) {
 
 void inspect(Node* statement) {
   if (!IsTransactionState() || XactReadOnly) return;
-  if (const Oid database = pg::call([&] { return database_to_clear(statement); })) catalog::stop_workers(database);
-  if (const std::optional<Reach> reach = reach_of(statement)) catalog::note_change(*reach);
+  if (const Oid database = pg::call([&] { return database_to_clear(statement); })) shmem::stop_workers(database);
+  if (const std::optional<Reach> reach = reach_of(statement)) shmem::note_change(*reach);
   if (IsA(statement, AlterTableStmt)) inspect_persistence(*castNode(AlterTableStmt, statement));
 }
 

@@ -1,5 +1,5 @@
 // mysql_cdc.verify().
-#include "worker/sync/verify.h"
+#include "worker/inspect/verify.h"
 
 #include "extension/call.h"
 
@@ -11,7 +11,7 @@ extern "C" {
 
 CDC_FUNCTION(cdc_verify) {
   const auto jsonb = [](std::optional<Datum> value) { return cdc::pg::Param(JSONBOID, value.value_or(0), !value); };
-  cdc::sync::verify(call.oid("target"), [&](const cdc::sync::Finding& finding) {
+  cdc::inspect::verify(call.oid("target"), [&](const cdc::inspect::Finding& finding) {
     call.add_row({jsonb(finding.key), finding.problem, jsonb(finding.source_row), jsonb(finding.target_row)});
   });
 }

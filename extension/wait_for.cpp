@@ -11,13 +11,13 @@
 
 #include "extension/call.h"
 #include "worker/catalog/access.h"
-#include "worker/catalog/changes.h"
 #include "worker/catalog/connection_options.h"
 #include "worker/catalog/status.h"
 #include "worker/catalog/tracked.h"
 #include "worker/catalog/usage.h"
 #include "worker/pg/process.h"
 #include "worker/pg/transaction.h"
+#include "worker/shmem/changes.h"
 #include "worker/source/continuity.h"
 #include "worker/source/server.h"
 
@@ -32,7 +32,7 @@ extern "C" {
 namespace cdc::extension {
 namespace {
 
-using catalog::State;
+using shmem::State;
 using std::chrono::milliseconds;
 
 struct Goal {
@@ -57,7 +57,7 @@ class Waiter {
   Waiter(catalog::Source source, TimestampTz deadline) : source_(std::move(source)), deadline_(deadline) {}
 
   void wait() {
-    if (catalog::is_locked_for_configuration(source_.id) || catalog::workers_are_stopped_here()) {
+    if (catalog::is_locked_for_configuration(source_.id) || shmem::workers_are_stopped_here()) {
       give_up("is being set up by this transaction", "The worker sees a change once it is committed: COMMIT first.");
     }
     look();
@@ -68,7 +68,7 @@ class Waiter {
 
  private:
   std::string state_detail() const {
-    std::string detail = "The source is " + std::string(catalog::to_string(status_.state)) + ".";
+    std::string detail = "The source is " + std::string(shmem::to_string(status_.state)) + ".";
     if (!status_.last_error.empty()) detail += " Its last error: " + status_.last_error;
     return detail;
   }
@@ -234,7 +234,7 @@ class Waiter {
   }
 
   catalog::Source source_;
-  catalog::Status status_;
+  shmem::Status status_;
   TimestampTz deadline_;
   TimestampTz next_lock_check_ = 0;
 };

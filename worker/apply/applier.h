@@ -9,9 +9,9 @@
 #include <string>
 #include <string_view>
 
-#include "worker/apply/row.h"
 #include "worker/catalog/mappings.h"
 #include "worker/pg/error.h"
+#include "worker/values/row.h"
 
 namespace cdc::apply {
 
@@ -30,21 +30,23 @@ class Feed {
   // Changes, which are counted. Images may be partial, but `before` has the key, or with no key all columns. A full
   // `after` upserts. The caller has filled what an insert or update leaves out, where it could: from constant defaults,
   // and from `before`. A key change is a delete and an insert.
-  virtual void insert(const Row& after, const Origin& origin) = 0;
-  virtual void update(const Row& before, const Row& after, const Origin& origin) = 0;
-  virtual void remove(const Row& before, const Origin& origin) = 0;
-  virtual void remove_all(const Origin& origin) = 0;  // every live row goes to on_delete, in bounded memory
+  virtual void insert(const values::Row& after, const values::Origin& origin) = 0;
+  virtual void update(const values::Row& before, const values::Row& after, const values::Origin& origin) = 0;
+  virtual void remove(const values::Row& before, const values::Origin& origin) = 0;
+  virtual void remove_all(const values::Origin& origin) = 0;  // every live row goes to on_delete, in bounded memory
 
   // For sync, which counts only replaced values. A row's identity is bytes, the same in every process: its key in the
   // target, or with no key the whole target row.
   // Appends the identity to `out`. False if the key is partial or, with no key, the row is partial or filtered out.
-  virtual bool identify(const Row& row, std::string& out) = 0;
+  virtual bool identify(const values::Row& row, std::string& out) = 0;
   // The same for the row's key in the source, which tells apart two rows that the target would take as one.
-  virtual bool identify_in_source(const Row& row, std::string& out) = 0;
+  virtual bool identify_in_source(const values::Row& row, std::string& out) = 0;
   // With a key: upserts the full row, writing only if it differs or is marked; if it is filtered out, it is removed.
-  virtual void put(const Row& row, const Origin& origin) = 0;
-  virtual void add_identity(std::string_view identity, const Origin& origin) = 0;     // with no key: one more such row
-  virtual void remove_identity(std::string_view identity, const Origin& origin) = 0;  // one live row goes to on_delete
+  virtual void put(const values::Row& row, const values::Origin& origin) = 0;
+  virtual void add_identity(std::string_view identity,
+                            const values::Origin& origin) = 0;  // with no key: one more such row
+  virtual void remove_identity(std::string_view identity,
+                               const values::Origin& origin) = 0;  // one live row goes to on_delete
   virtual void scan(const std::function<void(std::string_view identity)>& live_row) = 0;  // flushes first
   virtual bool has_live_rows() = 0;                                                       // flushes first
   // How many rows put() and the two identity functions have really written. It is up to date after flush().
@@ -59,7 +61,7 @@ class Applier {
   // Called, perhaps only at a flush, when a change cannot be applied without reading the row from the source: a partial
   // image for a row that the target lacks, or for a query. `row` is a source row with the (new) key, if there is one.
   // It must not call the Applier.
-  using Incomplete = std::function<void(catalog::MappingId mapping, const Row& row)>;
+  using Incomplete = std::function<void(catalog::MappingId mapping, const values::Row& row)>;
 
   Applier(catalog::Source source, Incomplete incomplete);
   ~Applier();  // touches no database: call end_transaction() or roll back first

@@ -6,9 +6,9 @@
 #include <new>
 #include <utility>
 
-#include "worker/apply/identity.h"
-#include "worker/apply/size_limits.h"
 #include "worker/binlog/position.h"
+#include "worker/store/identity.h"
+#include "worker/store/size_limits.h"
 
 #include "worker/pg/postgres.h"
 
@@ -31,24 +31,24 @@ std::string_view keep_text(std::string_view text, std::string_view kept) {
   return {copy, text.size()};
 }
 
-bool same_event(const Origin& a, const Origin& b) {
+bool same_event(const values::Origin& a, const values::Origin& b) {
   return a.binlog_offset == b.binlog_offset && a.cause == b.cause && a.binlog_file == b.binlog_file;
 }
 
-bool same_author(const Origin& a, const Origin& b) {
+bool same_author(const values::Origin& a, const values::Origin& b) {
   return a.gtid == b.gtid && a.connection_id == b.connection_id && a.statement.size() == b.statement.size() &&
          a.statement.substr(0, kComparedStatementBytes) == b.statement.substr(0, kComparedStatementBytes);
 }
 
 }  // namespace
 
-const Origin* Batches::keep(const Origin& origin, bool for_history) {
+const values::Origin* Batches::keep(const values::Origin& origin, bool for_history) {
   if (last_origin != nullptr && same_event(origin, *last_origin) && origin.committed_at == last_given_time &&
       (!for_history || same_author(origin, *last_origin))) {
     return last_origin;
   }
-  const Origin previous = last_origin != nullptr ? *last_origin : Origin{};
-  last_origin = new (pg::call([] { return palloc(sizeof(Origin)); })) Origin(origin);
+  const values::Origin previous = last_origin != nullptr ? *last_origin : values::Origin{};
+  last_origin = new (pg::call([] { return palloc(sizeof(values::Origin)); })) values::Origin(origin);
   last_given_time = origin.committed_at;
   if (origin.committed_at == 0) last_origin->committed_at = GetCurrentTimestamp();
   last_origin->binlog_file = keep_text(origin.binlog_file, previous.binlog_file);
@@ -113,7 +113,7 @@ void Batch::make_way() {
   all_.last = this;
 }
 
-void Batch::add(Change change, const Origin& origin) {
+void Batch::add(store::Change change, const values::Origin& origin) {
   make_way();
   change.origin = all_.keep(origin, mapping_.history != InvalidOid);
   changes_.push_back(change);
@@ -130,15 +130,15 @@ void Batch::flush() {
       result = flush.target().key.empty() ? apply_keyless(flush, changes_) : apply_keyed(flush, changes_);
     });
   });
-  changes_ = std::vector<Change>();
+  changes_ = std::vector<store::Change>();
   repairs += result.repairs;
   const pg::InMemory in(all_.memory.get());
-  for (const Row* row : result.incomplete) report_incomplete(*row);
-  if (result.needs_resync) report_incomplete(absent_row(table_.columns.size()));
+  for (const values::Row* row : result.incomplete) report_incomplete(*row);
+  if (result.needs_resync) report_incomplete(values::absent_row(table_.columns.size()));
   for (const std::string& identity : result.stale) {
-    const Target& target = binding_->destination.target;
-    Row row = absent_row(target.columns.size());
-    read_identity(target, identity, row);
+    const store::Target& target = binding_->destination.target;
+    values::Row row = values::absent_row(target.columns.size());
+    store::read_identity(target, identity, row);
     report_incomplete(binding_->source_key_of(row));
   }
 }
@@ -150,17 +150,17 @@ void Batch::flush_target() {
   }
 }
 
-TargetError Batch::explain(pg::Error error, const Row* row, const Origin* origin) {
+TargetError Batch::explain(pg::Error error, const values::Row* row, const values::Origin* origin) {
   std::string context = "applying " + schema::display(mapping_.table);
   if (binding_ != nullptr) {
-    const Target& target = binding_->destination.target;
+    const store::Target& target = binding_->destination.target;
     context += " to " + target.name;
     if (at_work_ != nullptr) origin = at_work_->origin;
     if (!target.key.empty() && (at_work_ != nullptr || row != nullptr)) {
-      context += ", key " + (at_work_ != nullptr ? describe_key(target, at_work_->row)
-                                                 : describe_key(binding_->source_table, *row));
+      context += ", key " + (at_work_ != nullptr ? store::describe_key(target, at_work_->row)
+                                                 : store::describe_key(binding_->source_table, *row));
     }
-    explain_size_limit(error, target);
+    store::explain_size_limit(error, target);
     // The key was not there when it was looked for, so another transaction has inserted it since.
     if (error.sqlstate == ERRCODE_UNIQUE_VIOLATION && !target.has_triggers && !target.by_sql &&
         std::ranges::count(target.key_indexes, error.constraint_name) > 0) {

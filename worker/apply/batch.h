@@ -20,7 +20,7 @@ struct Batches {
   void leave();  // at the end of a transaction; stores the counts
 
   // A copy in `memory`, shared by the changes of one event. A commit time of 0 becomes the present.
-  const Origin* keep(const Origin& origin, bool for_history);
+  const values::Origin* keep(const values::Origin& origin, bool for_history);
 
   catalog::Source source;
   Applier::Incomplete incomplete;
@@ -30,7 +30,7 @@ struct Batches {
   std::vector<Batch*> waiting;                     // those that may have changes
   Batch* last = nullptr;                           // that was added to
   std::unordered_map<Oid, Batch*> last_of_target;  // where a route's order shows
-  Origin* last_origin = nullptr;
+  values::Origin* last_origin = nullptr;
   TimestampTz last_given_time = 0;
 };
 
@@ -41,7 +41,7 @@ class Batch {
   // Runs `body` with the target locked and the Applier's memory current, and turns its errors into TargetErrors.
   // `row` and `origin`, which may be null, are for their context.
   template <typename F>
-  auto guarded(const Row* row, const Origin* origin, F body) {
+  auto guarded(const values::Row* row, const values::Origin* origin, F body) {
     const pg::InMemory in(all_.memory.get());
     try {
       if (!is_entered_ || (depth_ == 0 && binding_->watch.fired())) enter();
@@ -55,7 +55,7 @@ class Batch {
   }
 
   // These need guarded().
-  void add(Change change, const Origin& origin);
+  void add(store::Change change, const values::Origin& origin);
   void make_way();  // writes the other batches that must come before a change of this one
   template <typename F>
   void with_target(F body) {
@@ -66,7 +66,7 @@ class Batch {
 
   void flush();
   void flush_target();  // also the batches of a route's other shards
-  void report_incomplete(const Row& row) const { all_.incomplete(mapping_.id, row); }
+  void report_incomplete(const values::Row& row) const { all_.incomplete(mapping_.id, row); }
 
   catalog::Counts counts;
   std::uint64_t repairs = 0;
@@ -86,14 +86,14 @@ class Batch {
   };
 
   void enter();
-  TargetError explain(pg::Error error, const Row* row, const Origin* origin);
+  TargetError explain(pg::Error error, const values::Row* row, const values::Origin* origin);
 
   Batches& all_;
   catalog::Mapping mapping_;
   const schema::Table& table_;
   std::unique_ptr<Binding> binding_;
-  std::vector<Change> changes_;
-  const Change* at_work_ = nullptr;
+  std::vector<store::Change> changes_;
+  const store::Change* at_work_ = nullptr;
   int depth_ = 0;
   bool is_entered_ = false;
   bool is_waiting_ = false;

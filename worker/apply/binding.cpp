@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "worker/apply/types.h"
 #include "worker/pg/error.h"
+#include "worker/values/types.h"
 
 #include "worker/pg/postgres.h"
 
@@ -17,13 +17,13 @@ namespace cdc::apply {
 namespace {
 
 std::vector<std::optional<std::size_t>> find_entries(const catalog::Mapping& mapping, const schema::Table& table,
-                                                     const Target& target) {
+                                                     const store::Target& target) {
   std::vector<std::optional<std::size_t>> entries(table.columns.size());
   if (!mapping.query.empty()) return entries;
   for (const catalog::ColumnPair& pair : mapping.columns) {
     const std::optional<std::size_t> column = schema::find_column(table, pair.source);
-    const auto found = std::ranges::find(target.columns, pair.target, &TargetColumn::name);
-    if (column && found != target.columns.end() && found->type == natural_type(table.columns[*column]).oid) {
+    const auto found = std::ranges::find(target.columns, pair.target, &store::TargetColumn::name);
+    if (column && found != target.columns.end() && found->type == values::natural_type(table.columns[*column]).oid) {
       entries[*column] = found - target.columns.begin();
     }
   }
@@ -47,7 +47,7 @@ std::vector<std::vector<std::size_t>> find_unique_entries(const schema::Table& t
 }
 
 // A nondeterministic collation takes different strings as equal, and so may an operator class that is not built in.
-bool may_equate_values(const KeyOrder& order) {
+bool may_equate_values(const store::KeyOrder& order) {
   return order.less_than >= FirstGenbkiObjectId ||
          (order.collation != InvalidOid && !pg::call([&] { return get_collation_isdeterministic(order.collation); }));
 }
@@ -55,13 +55,13 @@ bool may_equate_values(const KeyOrder& order) {
 }  // namespace
 
 Binding::Binding(const catalog::Source& source, const catalog::Mapping& mapping, const schema::Table& table) {
-  Relation relation = open_target(mapping.target);
+  Relation relation = store::open_target(mapping.target);
   watch.add(mapping.target);
   projection.emplace(source, mapping, table, relation);
-  Target& target = destination.target;
-  target = inspect_target(relation, {projection->attributes(), projection->key(), projection->constants(),
-                                     mapping.deleted_column, mapping.deleted_at_column});
-  close_target(relation);
+  store::Target& target = destination.target;
+  target = store::inspect_target(relation, {projection->attributes(), projection->key(), projection->constants(),
+                                            mapping.deleted_column, mapping.deleted_at_column});
+  store::close_target(relation);
   for (const Oid member : target.members) watch.add(member);
   if (target.by_sql && target.key.empty()) {
     throw pg::Error(ERRCODE_FEATURE_NOT_SUPPORTED, "target table " + target.name + " needs a source table with a key",
@@ -69,7 +69,7 @@ Binding::Binding(const catalog::Source& source, const catalog::Mapping& mapping,
                     "Give " + schema::display(table.name) + " a primary key, or map it to an ordinary table.");
   }
   if (mapping.history != InvalidOid) {
-    destination.history = inspect_history(mapping.history);
+    destination.history = history::inspect_history(mapping.history);
     for (const Oid member : destination.history->members) watch.add(member);
   }
   destination.on_delete = mapping.on_delete;
@@ -82,10 +82,10 @@ Binding::Binding(const catalog::Source& source, const catalog::Mapping& mapping,
   source_table.key = schema::key_columns(table);
   source_table.columns.resize(table.columns.size());
   for (const std::size_t column : source_table.key) {
-    TargetColumn& part = source_table.columns[column];
+    store::TargetColumn& part = source_table.columns[column];
     part.name = table.columns[column].name;
-    part.type = natural_type(table.columns[column]).oid;
-    part.plain_output = plain_output(part.type);
+    part.type = values::natural_type(table.columns[column]).oid;
+    part.plain_output = store::plain_output(part.type);
     pg::call([&] { get_typlenbyval(part.type, &part.length, &part.by_value); });
   }
   if (projection->may_merge_keys() || std::ranges::any_of(target.order, may_equate_values)) {
@@ -93,8 +93,8 @@ Binding::Binding(const catalog::Source& source, const catalog::Mapping& mapping,
   }
 }
 
-Row Binding::source_key_of(const Row& row) const {
-  const Row key = absent_row(entry_of.size());
+values::Row Binding::source_key_of(const values::Row& row) const {
+  const values::Row key = values::absent_row(entry_of.size());
   for (const std::size_t column : source_table.key) {
     if (!entry_of[column]) continue;
     key.values[column] = row.values[*entry_of[column]];

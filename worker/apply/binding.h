@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "worker/apply/flush.h"
-#include "worker/apply/projection.h"
-#include "worker/apply/watch.h"
+#include "worker/store/watch.h"
+#include "worker/transform/projection.h"
 
 namespace cdc::apply {
 
@@ -15,12 +15,12 @@ struct Binding {
   Binding(const catalog::Source& source, const catalog::Mapping& mapping, const schema::Table& table);
 
   // The key of a target's row as a source row, in the current memory context. Absent where it cannot be told.
-  Row source_key_of(const Row& row) const;
+  values::Row source_key_of(const values::Row& row) const;
 
-  Watch watch;
-  std::optional<Projection> projection;
+  store::Watch watch;
+  std::optional<transform::Projection> projection;
   Destination destination;
-  Target source_table;  // just enough of it to compare and describe the keys of source rows
+  store::Target source_table;  // just enough of it to compare and describe the keys of source rows
   // For each of the source's columns, the entry that holds its very value.
   std::vector<std::optional<std::size_t>> entry_of;
 };

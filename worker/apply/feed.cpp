@@ -4,32 +4,32 @@
 #include <algorithm>
 #include <new>
 
-#include "worker/apply/identity.h"
+#include "worker/store/identity.h"
 
 #include "worker/pg/postgres.h"
 
 namespace cdc::apply {
 namespace {
 
-using Kind = Change::Kind;
-using Told = Change::Told;
-using Result = Projection::Result;
+using Kind = store::Change::Kind;
+using Told = store::Change::Told;
+using Result = transform::Projection::Result;
 
 struct Projected {
   Result result = Result::kIncomplete;
-  Row row;
-  const Row* source = nullptr;  // where the key is lossy, for KeyClaims
+  values::Row row;
+  const values::Row* source = nullptr;  // where the key is lossy, for KeyClaims
 };
 
-const Row* keep(const Row& row) {
-  return new (pg::call([] { return palloc(sizeof(Row)); })) Row(row);
+const values::Row* keep(const values::Row& row) {
+  return new (pg::call([] { return palloc(sizeof(values::Row)); })) values::Row(row);
 }
 
-const Row* keep_for_claims(const Binding& binding, const Row& source) {
+const values::Row* keep_for_claims(const Binding& binding, const values::Row& source) {
   return binding.destination.lossy_key ? keep(source) : nullptr;
 }
 
-Projected project(Binding& binding, const Row& row) {
+Projected project(Binding& binding, const values::Row& row) {
   Projected out;
   out.result = binding.projection->project(row, out.row);
   out.row.replaced = row.replaced;
@@ -38,24 +38,27 @@ Projected project(Binding& binding, const Row& row) {
 }
 
 // With a key, only history needs more of an old row than that key.
-Projected project_old(Binding& binding, const Row& row) {
+Projected project_old(Binding& binding, const values::Row& row) {
   const Destination& destination = binding.destination;
   if (destination.history || destination.target.key.empty()) return project(binding, row);
   return {Result::kIncomplete, binding.projection->project_key(row), keep_for_claims(binding, row)};
 }
 
-bool has_patch(const Target& target, const Row& row) {
-  return std::find(row.cells, row.cells + target.columns.size(), Cell::kJsonPatch) != row.cells + target.columns.size();
+bool has_patch(const store::Target& target, const values::Row& row) {
+  return std::find(row.cells, row.cells + target.columns.size(), values::Cell::kJsonPatch) !=
+         row.cells + target.columns.size();
 }
 
-Row shard_of(Binding& binding) { return binding.projection->project_key(absent_row(binding.entry_of.size())); }
+values::Row shard_of(Binding& binding) {
+  return binding.projection->project_key(values::absent_row(binding.entry_of.size()));
+}
 
 class TargetFeed final : public Feed {
  public:
   TargetFeed(Batches& all, const catalog::Mapping& mapping, const schema::Table& table)
       : all_(all), batch_(all, mapping, table) {}
 
-  void insert(const Row& after, const Origin& origin) override {
+  void insert(const values::Row& after, const values::Origin& origin) override {
     batch_.guarded(&after, &origin, [&](Binding& binding) {
       ++batch_.counts.inserts;
       count_replaced(after);
@@ -65,18 +68,19 @@ class TargetFeed final : public Feed {
     });
   }
 
-  void update(const Row& before, const Row& after, const Origin& origin) override {
+  void update(const values::Row& before, const values::Row& after, const values::Origin& origin) override {
     batch_.guarded(&before, &origin, [&](Binding& binding) {
       ++batch_.counts.updates;
       count_replaced(after);
-      const Target& target = binding.destination.target;
+      const store::Target& target = binding.destination.target;
       const Projected old = project_old(binding, before);
       Projected now = project(binding, after);
       if (is_keyless(binding)) return replace_keyless(binding, &old, &now, origin);
-      if (!has_key(target, old.row) || !has_key(target, now.row)) return report_unknown_row(binding);
-      if (!same_key(target, old.row, now.row) ||
-          (binding.destination.lossy_key && !same_key(binding.source_table, before, after))) {
-        if (now.result == Result::kRow && !is_whole(target, now.row)) complete_from_stored(target, old.row, now.row);
+      if (!store::has_key(target, old.row) || !store::has_key(target, now.row)) return report_unknown_row(binding);
+      if (!store::same_key(target, old.row, now.row) ||
+          (binding.destination.lossy_key && !store::same_key(binding.source_table, before, after))) {
+        if (now.result == Result::kRow && !store::is_whole(target, now.row))
+          complete_from_stored(target, old.row, now.row);
         erase(binding, old, origin);
         return write(binding, after, now, Told::kInsert, nullptr, origin);
       }
@@ -88,48 +92,48 @@ class TargetFeed final : public Feed {
     });
   }
 
-  void remove(const Row& before, const Origin& origin) override {
+  void remove(const values::Row& before, const values::Origin& origin) override {
     batch_.guarded(&before, &origin, [&](Binding& binding) {
       ++batch_.counts.deletes;
       const Projected old = project_old(binding, before);
       if (is_keyless(binding)) return replace_keyless(binding, &old, nullptr, origin);
-      if (!has_key(binding.destination.target, old.row)) return report_unknown_row(binding);
+      if (!store::has_key(binding.destination.target, old.row)) return report_unknown_row(binding);
       erase(binding, old, origin);
     });
   }
 
-  void remove_all(const Origin& origin) override {
+  void remove_all(const values::Origin& origin) override {
     batch_.flush();
     batch_.guarded(nullptr, &origin, [&](Binding& binding) {
       if (!deletes_show(binding)) return;
       batch_.make_way();
-      const Row shard = shard_of(binding);
-      const Origin* kept = all_.keep(origin, true);
+      const values::Row shard = shard_of(binding);
+      const values::Origin* kept = all_.keep(origin, true);
       batch_.with_target([&](Flush& flush) { batch_.counts.deletes += flush.remove_all(shard, *kept); });
     });
   }
 
-  bool identify(const Row& row, std::string& out) override {
+  bool identify(const values::Row& row, std::string& out) override {
     return batch_.guarded(&row, nullptr, [&](Binding& binding) {
-      const Target& target = binding.destination.target;
+      const store::Target& target = binding.destination.target;
       const Projected named =
           is_keyless(binding) ? project(binding, row) : Projected{Result::kRow, binding.projection->project_key(row)};
-      const bool is_known = named.result == Result::kRow &&
-                            (is_keyless(binding) ? is_whole(target, named.row) : has_key(target, named.row));
-      if (is_known) append_identity(target, named.row, out);
+      const bool is_known = named.result == Result::kRow && (is_keyless(binding) ? store::is_whole(target, named.row)
+                                                                                 : store::has_key(target, named.row));
+      if (is_known) store::append_identity(target, named.row, out);
       return is_known;
     });
   }
 
-  bool identify_in_source(const Row& row, std::string& out) override {
+  bool identify_in_source(const values::Row& row, std::string& out) override {
     return batch_.guarded(&row, nullptr, [&](Binding& binding) {
-      const bool is_known = has_key(binding.source_table, row);
-      if (is_known) append_identity(binding.source_table, row, out);
+      const bool is_known = store::has_key(binding.source_table, row);
+      if (is_known) store::append_identity(binding.source_table, row, out);
       return is_known;
     });
   }
 
-  void put(const Row& row, const Origin& origin) override {
+  void put(const values::Row& row, const values::Origin& origin) override {
     batch_.guarded(&row, &origin, [&](Binding& binding) {
       count_replaced(row);
       const Projected now = project(binding, row);
@@ -138,12 +142,12 @@ class TargetFeed final : public Feed {
     });
   }
 
-  void add_identity(std::string_view identity, const Origin& origin) override {
+  void add_identity(std::string_view identity, const values::Origin& origin) override {
     batch_.guarded(nullptr, &origin,
                    [&](Binding& binding) { repair(Kind::kWrite, row_of(binding, identity), origin); });
   }
 
-  void remove_identity(std::string_view identity, const Origin& origin) override {
+  void remove_identity(std::string_view identity, const values::Origin& origin) override {
     batch_.guarded(nullptr, &origin,
                    [&](Binding& binding) { repair(Kind::kDelete, row_of(binding, identity), origin); });
   }
@@ -153,10 +157,10 @@ class TargetFeed final : public Feed {
     std::exception_ptr callers_error;
     MemoryContext callers_memory = CurrentMemoryContext;
     try {
-      read([&](Flush& flush, const Row& shard) {
-        flush.store().scan(shard, [&](const Stored& stored) {
+      read([&](Flush& flush, const values::Row& shard) {
+        flush.store().scan(shard, [&](const store::Stored& stored) {
           identity.clear();
-          append_identity(flush.target(), stored.row, identity);
+          store::append_identity(flush.target(), stored.row, identity);
           flush.turn_to(nullptr);
           const pg::InMemory in(callers_memory);
           try {
@@ -176,7 +180,7 @@ class TargetFeed final : public Feed {
 
   bool has_live_rows() override {
     bool any = false;
-    read([&](Flush& flush, const Row& shard) { any = flush.store().has_live_rows(shard); });
+    read([&](Flush& flush, const values::Row& shard) { any = flush.store().has_live_rows(shard); });
     return any;
   }
 
@@ -190,9 +194,9 @@ class TargetFeed final : public Feed {
     return binding.destination.on_delete != catalog::OnDelete::kIgnore || binding.destination.history;
   }
 
-  static Row row_of(Binding& binding, std::string_view identity) {
-    Row row = copy_entries(binding.destination.target, shard_of(binding));
-    read_identity(binding.destination.target, identity, row);
+  static values::Row row_of(Binding& binding, std::string_view identity) {
+    values::Row row = store::copy_entries(binding.destination.target, shard_of(binding));
+    store::read_identity(binding.destination.target, identity, row);
     return row;
   }
 
@@ -203,55 +207,57 @@ class TargetFeed final : public Feed {
       // Not in the Applier's memory, which a scan's caller may free.
       const pg::Memory memory;
       const pg::InMemory in(memory.get());
-      const Row shard = shard_of(binding);
+      const values::Row shard = shard_of(binding);
       batch_.with_target([&](Flush& flush) { body(flush, shard); });
     });
   }
 
-  void count_replaced(const Row& row) {
+  void count_replaced(const values::Row& row) {
     batch_.counts.replaced_values += row.replaced;
     batch_.counts.replaced_dates += row.replaced_dates;
   }
 
   void report_unknown_row(const Binding& binding) const {
-    batch_.report_incomplete(absent_row(binding.entry_of.size()));
+    batch_.report_incomplete(values::absent_row(binding.entry_of.size()));
   }
 
-  void repair(Kind kind, const Row& row, const Origin& origin, const Row* source = nullptr) {
+  void repair(Kind kind, const values::Row& row, const values::Origin& origin, const values::Row* source = nullptr) {
     batch_.add({.kind = kind, .is_repair = true, .row = row, .source = source}, origin);
   }
 
-  void write(const Binding& binding, const Row& source, const Projected& now, Told told, const Row* before,
-             const Origin& origin) {
-    const Target& target = binding.destination.target;
-    if (!has_key(target, now.row)) return report_unknown_row(binding);
+  void write(const Binding& binding, const values::Row& source, const Projected& now, Told told,
+             const values::Row* before, const values::Origin& origin) {
+    const store::Target& target = binding.destination.target;
+    if (!store::has_key(target, now.row)) return report_unknown_row(binding);
     if (now.result == Result::kIncomplete) return batch_.report_incomplete(source);
     if (now.result == Result::kFiltered) return erase(binding, now, origin);
-    Change change{.told = told, .row = now.row, .before = before, .source = now.source};
-    if (!is_whole(target, now.row)) {
+    store::Change change{.told = told, .row = now.row, .before = before, .source = now.source};
+    if (!store::is_whole(target, now.row)) {
       change.kind = Kind::kAmend;
       change.source = keep(source);
       // A remote server may already have the patched document, and a patch cannot be applied twice.
       if (target.by_sql && has_patch(target, now.row)) {
-        change.row = copy_entries(target, now.row);
-        std::replace(change.row.cells, change.row.cells + target.columns.size(), Cell::kJsonPatch, Cell::kAbsent);
+        change.row = store::copy_entries(target, now.row);
+        std::replace(change.row.cells, change.row.cells + target.columns.size(), values::Cell::kJsonPatch,
+                     values::Cell::kAbsent);
         batch_.report_incomplete(source);
       }
     }
     batch_.add(change, origin);
   }
 
-  void erase(const Binding& binding, const Projected& old, const Origin& origin) {
+  void erase(const Binding& binding, const Projected& old, const values::Origin& origin) {
     // A row that stays must still give up its claim.
     if (!deletes_show(binding) && !binding.destination.lossy_key) return;
     const Told told = old.result == Result::kRow ? Told::kDelete : Told::kDifference;
     batch_.add({.kind = Kind::kDelete, .told = told, .row = old.row, .source = old.source}, origin);
   }
 
-  void replace_keyless(const Binding& binding, const Projected* old, const Projected* now, const Origin& origin) {
+  void replace_keyless(const Binding& binding, const Projected* old, const Projected* now,
+                       const values::Origin& origin) {
     const auto is_partial = [&](const Projected* image) {
       return image != nullptr && image->result != Result::kFiltered &&
-             (image->result == Result::kIncomplete || !is_whole(binding.destination.target, image->row));
+             (image->result == Result::kIncomplete || !store::is_whole(binding.destination.target, image->row));
     };
     if (is_partial(old) || is_partial(now)) return report_unknown_row(binding);
     const bool had_row = old != nullptr && old->result == Result::kRow;
@@ -264,16 +270,16 @@ class TargetFeed final : public Feed {
 
   // The row under a new key takes what its image lacks from the row under the old one. Not on a remote server, where
   // the old key may already be another row's.
-  void complete_from_stored(const Target& target, const Row& old_key, Row& row) {
+  void complete_from_stored(const store::Target& target, const values::Row& old_key, values::Row& row) {
     if (target.by_sql) return;
     batch_.flush();
     batch_.with_target([&](Flush& flush) {
-      const Stored* stored = flush.store().find({.row = old_key});
+      const store::Stored* stored = flush.store().find({.row = old_key});
       if (stored == nullptr || stored->marked) return;
-      Row whole = stored->row;
+      values::Row whole = stored->row;
       if (!amend(target, whole, row)) return;
       const pg::InMemory in(all_.memory.get());
-      row = copy_values(target, whole);
+      row = store::copy_values(target, whole);
     });
   }
 

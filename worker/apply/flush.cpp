@@ -1,36 +1,37 @@
 // The delete modes, and the step from a row's new state to the store's operations.
 #include "worker/apply/flush.h"
 
-#include "worker/apply/access.h"
-#include "worker/apply/identity.h"
-#include "worker/apply/json_patch.h"
 #include "worker/pg/error.h"
+#include "worker/store/access.h"
+#include "worker/store/identity.h"
+#include "worker/values/json_patch.h"
 
 namespace cdc::apply {
 
-RowState::RowState(const Stored* stored) {
+RowState::RowState(const store::Stored* stored) {
   if (stored == nullptr) return;
   exists = true;
   marked = stored->marked;
   row = stored->row;
 }
 
-void RowState::set(const Row& values) {
+void RowState::set(const values::Row& values) {
   row = values;
   exists = changed = true;
   marked = false;
 }
 
-bool amend(const Target& target, Row& row, const Row& newer) {
-  row = copy_entries(target, row);
+bool amend(const store::Target& target, values::Row& row, const values::Row& newer) {
+  row = store::copy_entries(target, row);
   bool fits = true;
   for (std::size_t entry = 0; entry < target.columns.size(); ++entry) {
-    if (newer.cells[entry] == Cell::kJsonPatch) {
-      const std::optional<Datum> patched =
-          row.cells[entry] == Cell::kValue ? apply_json_patch(row.values[entry], newer.values[entry]) : std::nullopt;
+    if (newer.cells[entry] == values::Cell::kJsonPatch) {
+      const std::optional<Datum> patched = row.cells[entry] == values::Cell::kValue
+                                               ? values::apply_json_patch(row.values[entry], newer.values[entry])
+                                               : std::nullopt;
       fits &= patched.has_value();
       row.values[entry] = patched.value_or(row.values[entry]);
-    } else if (newer.cells[entry] != Cell::kAbsent) {
+    } else if (newer.cells[entry] != values::Cell::kAbsent) {
       row.values[entry] = newer.values[entry];
       row.cells[entry] = newer.cells[entry];
     }
@@ -38,10 +39,10 @@ bool amend(const Target& target, Row& row, const Row& newer) {
   return fits;
 }
 
-Flush::Flush(Destination& destination, const Change*& at_work)
+Flush::Flush(Destination& destination, const store::Change*& at_work)
     : destination_(destination), at_work_(at_work), in_scratch_(scratch_.get()), role_(destination.target.owner) {
-  require_read_and_write(target(), destination.writer);
-  store_ = open_store(target(), at_work);
+  store::require_read_and_write(target(), destination.writer);
+  store_ = store::open_store(target(), at_work);
   if (destination.history) {
     history_.emplace(*destination.history, target(), destination.writer, destination.last_statement);
   }
@@ -53,13 +54,13 @@ void Flush::close() {
   store_->close();
 }
 
-void Flush::turn_to(const Change* change) {
+void Flush::turn_to(const store::Change* change) {
   at_work_ = change;
   scratch_.reset();
   pg::check_interrupts();
 }
 
-void Flush::apply_delete(RowState& state, const Origin& origin) const {
+void Flush::apply_delete(RowState& state, const values::Origin& origin) const {
   if (!state.is_live()) return;
   switch (destination_.on_delete) {
     case catalog::OnDelete::kHard:
@@ -75,14 +76,14 @@ void Flush::apply_delete(RowState& state, const Origin& origin) const {
   }
 }
 
-Flush::Written Flush::write(const Stored* stored, const RowState& state, IfEqual if_equal) {
+Flush::Written Flush::write(const store::Stored* stored, const RowState& state, IfEqual if_equal) {
   if (!state.changed) return Written::kNothing;
   // Also where folding spares the delete: whether a change is refused must not depend on its neighbours.
   if (state.removed && !may_delete_) {
-    require_delete(target(), destination_.writer);
+    store::require_delete(target(), destination_.writer);
     may_delete_ = true;
   }
-  const Mark mark = state.marked ? Mark(state.deleted_at) : std::nullopt;
+  const store::Mark mark = state.marked ? store::Mark(state.deleted_at) : std::nullopt;
   if (stored != nullptr && (!state.exists || (state.removed && target().has_other_columns))) {
     if (!store_->remove()) return Written::kOvertaken;
     if (state.exists) store_->insert(state.row, mark);
@@ -94,28 +95,28 @@ Flush::Written Flush::write(const Stored* stored, const RowState& state, IfEqual
     return Written::kRow;
   }
   if (if_equal == IfEqual::kSkip && !stored->marked && !state.marked && !stored->is_doubled &&
-      same_row(target(), stored->row, state.row)) {
+      store::same_row(target(), stored->row, state.row)) {
     return Written::kNothing;
   }
   return store_->update(state.row, mark) ? Written::kRow : Written::kOvertaken;
 }
 
-void Flush::record(HistoryOp op, const Row& row, const Origin& origin) {
+void Flush::record(history::HistoryOp op, const values::Row& row, const values::Origin& origin) {
   if (history_) history_->record(op, row, origin);
 }
 
-std::int64_t Flush::remove_all(const Row& shard, const Origin& origin) {
+std::int64_t Flush::remove_all(const values::Row& shard, const values::Origin& origin) {
   std::int64_t count = 0;
   // A row that a trigger or another transaction changed under the scan is met by the next one.
   for (bool again = true; again;) {
     again = false;
-    store_->scan(shard, [&](const Stored& found) {
+    store_->scan(shard, [&](const store::Stored& found) {
       turn_to(at_work_);
-      for (const Stored* stored = &found; stored != nullptr && !stored->marked; stored = store_->current()) {
+      for (const store::Stored* stored = &found; stored != nullptr && !stored->marked; stored = store_->current()) {
         RowState state(stored);
         apply_delete(state, origin);
         if (write(stored, state, IfEqual::kWrite) == Written::kOvertaken) continue;
-        record(HistoryOp::kDelete, state.row, origin);
+        record(history::HistoryOp::kDelete, state.row, origin);
         ++count;
         return;
       }

@@ -1,9 +1,9 @@
 // A batch reads its claims with one statement, and stores those that changed with two.
 #include "worker/apply/key_claims.h"
 
-#include "worker/apply/identity.h"
 #include "worker/catalog/key_claims.h"
 #include "worker/pg/spi.h"
+#include "worker/store/identity.h"
 
 #include "worker/pg/postgres.h"
 
@@ -31,17 +31,17 @@ KeyCollision::KeyCollision(const catalog::Mapping& of, const std::string& first,
                            const std::string& cause)
     : TargetError(collision_error(of, first, second, cause), of.id) {}
 
-KeyClaims::KeyClaims(const Destination& destination, std::span<const Change* const> changes)
+KeyClaims::KeyClaims(const Destination& destination, std::span<const store::Change* const> changes)
     : destination_(destination), key_(*destination.lossy_key) {
   std::vector<std::string> names;
   names.reserve(changes.size());
-  for (const Change* change : changes) names.push_back(name_of(change->row));
+  for (const store::Change* change : changes) names.push_back(name_of(change->row));
   load(names);
 }
 
-std::string KeyClaims::name_of(const Row& row) const {
+std::string KeyClaims::name_of(const values::Row& row) const {
   std::string name(1, kPrefix);
-  append_identity(destination_.target, row, name);
+  store::append_identity(destination_.target, row, name);
   return name;
 }
 
@@ -50,7 +50,7 @@ void KeyClaims::load(const std::vector<std::string>& names) {
   for (std::size_t i = 0; i < names.size(); ++i) claims_.try_emplace(names[i], Claim{std::move(found[i])});
 }
 
-void KeyClaims::begin(const Stored* stored) {
+void KeyClaims::begin(const store::Stored* stored) {
   holder_.clear();
   stored_name_ = stored != nullptr ? name_of(stored->row) : std::string();
   if (stored == nullptr) return;
@@ -59,11 +59,11 @@ void KeyClaims::begin(const Stored* stored) {
   if (!stored->marked) holder_ = claims_.at(stored_name_).source_key;
 }
 
-KeyClaims::Verdict KeyClaims::admit(const RowState& state, const Change& change) {
+KeyClaims::Verdict KeyClaims::admit(const RowState& state, const store::Change& change) {
   std::string source_key;
-  if (change.source != nullptr) append_identity(key_.source_table, *change.source, source_key);
+  if (change.source != nullptr) store::append_identity(key_.source_table, *change.source, source_key);
   const bool is_anothers = state.is_live() && !holder_.empty() && !source_key.empty() && holder_ != source_key;
-  if (change.kind == Change::Kind::kDelete) {
+  if (change.kind == store::Change::Kind::kDelete) {
     if (is_anothers) return Verdict::kSkip;
     holder_.clear();
     return Verdict::kApply;
@@ -72,10 +72,10 @@ KeyClaims::Verdict KeyClaims::admit(const RowState& state, const Change& change)
   if (is_anothers && !catalog::is_sync_queued(key_.mapping.id)) {
     throw KeyCollision(key_.mapping, describe(holder_), describe(source_key),
                        "They would share one row of the target, where both are " +
-                           describe_key(destination_.target, change.row) + ".");
+                           store::describe_key(destination_.target, change.row) + ".");
   }
   const bool keeps_rows = destination_.on_delete == catalog::OnDelete::kIgnore;
-  if (change.told == Change::Told::kInsert && state.is_live() && holder_.empty() && !keeps_rows) {
+  if (change.told == store::Change::Told::kInsert && state.is_live() && holder_.empty() && !keeps_rows) {
     return Verdict::kUnknown;
   }
   holder_ = std::move(source_key);
@@ -107,9 +107,9 @@ void KeyClaims::save() {
 }
 
 std::string KeyClaims::describe(const std::string& source_key) const {
-  Row row = absent_row(key_.source_table.columns.size());
-  read_identity(key_.source_table, source_key, row);
-  return describe_key(key_.source_table, row);
+  values::Row row = values::absent_row(key_.source_table.columns.size());
+  store::read_identity(key_.source_table, source_key, row);
+  return store::describe_key(key_.source_table, row);
 }
 
 }  // namespace cdc::apply

@@ -27,17 +27,17 @@ struct KeyCollision : TargetError {
 // The claims that one batch reads and makes.
 class KeyClaims {
  public:
-  KeyClaims(const Destination& destination, std::span<const Change* const> changes);
+  KeyClaims(const Destination& destination, std::span<const store::Change* const> changes);
 
   // For each run of changes to one key: begin(), then admit() before each change, and end() once the row is written.
   // A run that another transaction has overtaken begins again.
-  void begin(const Stored* stored);
+  void begin(const store::Stored* stored);
   enum class Verdict {
     kApply,
     kSkip,     // it deletes a row that belongs to another key, as when a query filters this one out
     kUnknown,  // it inserts over a live row that has no claim; only a resync can tell whether that is a collision
   };
-  Verdict admit(const RowState& state, const Change& change);  // throws KeyCollision
+  Verdict admit(const RowState& state, const store::Change& change);  // throws KeyCollision
   void end(const RowState& state);
 
   void save();
@@ -47,7 +47,7 @@ class KeyClaims {
     std::string source_key;  // empty: none
     bool is_changed = false;
   };
-  std::string name_of(const Row& row) const;
+  std::string name_of(const values::Row& row) const;
   void load(const std::vector<std::string>& names);
   void set(const std::string& name, const std::string& source_key);
   std::string describe(const std::string& source_key) const;

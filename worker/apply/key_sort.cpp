@@ -19,7 +19,7 @@ namespace {
 // The first column is at hand, so that most comparisons follow no pointer.
 struct Item {
   Datum first;
-  Change* change;
+  store::Change* change;
 };
 
 template <typename Compare>
@@ -43,7 +43,7 @@ int compare_as(const Item& a, const Item& b) {
   return (x > y ? 1 : 0) - (x < y ? 1 : 0);
 }
 
-void sort_items(std::span<const KeyOrder> order, std::span<Item> items, bool has_nulls) {
+void sort_items(std::span<const store::KeyOrder> order, std::span<Item> items, bool has_nulls) {
   const Oid less = order.size() == 1 && !has_nulls ? get_opcode(order[0].less_than) : InvalidOid;
   if (less == F_INT4LT) return sort_and_group(items, [](auto& a, auto& b) { return compare_as<std::int32_t>(a, b); });
   if (less == F_INT8LT) return sort_and_group(items, [](auto& a, auto& b) { return compare_as<std::int64_t>(a, b); });
@@ -58,10 +58,10 @@ void sort_items(std::span<const KeyOrder> order, std::span<Item> items, bool has
     int result = has_nulls ? 0 : ApplySortComparator(a.first, false, b.first, false, &columns[0]);
     for (std::size_t i = has_nulls ? 0 : 1; result == 0 && i < order.size(); ++i) {
       const std::size_t entry = order[i].entry;
-      const Row& x = a.change->row;
-      const Row& y = b.change->row;
-      result = ApplySortComparator(x.values[entry], x.cells[entry] != Cell::kValue, y.values[entry],
-                                   y.cells[entry] != Cell::kValue, &columns[i]);
+      const values::Row& x = a.change->row;
+      const values::Row& y = b.change->row;
+      result = ApplySortComparator(x.values[entry], x.cells[entry] != values::Cell::kValue, y.values[entry],
+                                   y.cells[entry] != values::Cell::kValue, &columns[i]);
     }
     return result;
   });
@@ -69,17 +69,17 @@ void sort_items(std::span<const KeyOrder> order, std::span<Item> items, bool has
 
 }  // namespace
 
-std::vector<const Change*> sort_by_key(const Target& target, std::span<Change> changes) {
+std::vector<const store::Change*> sort_by_key(const store::Target& target, std::span<store::Change> changes) {
   const std::size_t first = target.order.front().entry;
   std::vector<Item> items;
   items.reserve(changes.size());
   bool has_nulls = false;
-  for (Change& change : changes) {
+  for (store::Change& change : changes) {
     items.push_back({change.row.values[first], &change});
-    has_nulls |= change.row.cells[first] != Cell::kValue;
+    has_nulls |= change.row.cells[first] != values::Cell::kValue;
   }
   if (items.size() > 1) pg::call([&] { sort_items(target.order, items, has_nulls); });
-  std::vector<const Change*> sorted(items.size());
+  std::vector<const store::Change*> sorted(items.size());
   std::ranges::transform(items, sorted.begin(), &Item::change);
   return sorted;
 }

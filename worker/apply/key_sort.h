@@ -4,12 +4,12 @@
 #include <span>
 #include <vector>
 
-#include "worker/apply/change.h"
-#include "worker/apply/target.h"
+#include "worker/store/change.h"
+#include "worker/store/target.h"
 
 namespace cdc::apply {
 
 // Changes to one key keep their order. Sets each change's group, counting from 0.
-std::vector<const Change*> sort_by_key(const Target& target, std::span<Change> changes);
+std::vector<const store::Change*> sort_by_key(const store::Target& target, std::span<store::Change> changes);
 
 }  // namespace cdc::apply

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "worker/apply/flush.h"
-#include "worker/apply/identity.h"
 #include "worker/apply/key_claims.h"
 #include "worker/apply/key_sort.h"
+#include "worker/store/identity.h"
 
 namespace cdc::apply {
 namespace {
@@ -13,9 +13,9 @@ namespace {
 // Each JSON patch makes a new document, so a long run is cut.
 constexpr std::size_t kRunBytes = std::size_t{16} << 20;
 
-using Run = std::span<const Change* const>;
-using Kind = Change::Kind;
-using Told = Change::Told;
+using Run = std::span<const store::Change* const>;
+using Kind = store::Change::Kind;
+using Told = store::Change::Told;
 
 // In key order, changes and their rows lie all over the batch's memory.
 void prefetch(Run next) {
@@ -57,14 +57,14 @@ class KeyedBatch {
 
  private:
   struct Record {
-    HistoryOp op;
-    Row row;
-    const Origin* origin;
+    history::HistoryOp op;
+    values::Row row;
+    const values::Origin* origin;
   };
 
   // Returns how many of the changes it has applied.
   std::size_t apply_run(Run run) {
-    const Change& last = *run.back();
+    const store::Change& last = *run.back();
     flush_.turn_to(&last);
     // A command cannot see its own writes. Commands are few, since each pair of them that touch one row costs memory.
     if (command_of_group_[last.group] == command_) next_command();
@@ -72,7 +72,7 @@ class KeyedBatch {
     command_of_group_[last.group] = command_;
 
     const std::size_t incomplete = result_.incomplete.size();
-    for (const Stored* stored = store_.find(last);; stored = newest_version(last)) {
+    for (const store::Stored* stored = store_.find(last);; stored = newest_version(last)) {
       RowState state(stored);
       records_.clear();
       result_.incomplete.resize(incomplete);
@@ -94,15 +94,15 @@ class KeyedBatch {
     ++command_;
   }
 
-  const Stored* newest_version(const Change& change) const {
-    const Stored* stored = store_.current();
-    return stored != nullptr && same_key(target_, stored->row, change.row) ? stored : nullptr;
+  const store::Stored* newest_version(const store::Change& change) const {
+    const store::Stored* stored = store_.current();
+    return stored != nullptr && store::same_key(target_, stored->row, change.row) ? stored : nullptr;
   }
 
   std::size_t play(RowState& state, Run run) {
     repairs_ = 0;
     std::size_t played = 0;
-    for (const Change* change : run) {
+    for (const store::Change* change : run) {
       ++played;
       if (claims_ && !is_admitted(state, *change)) continue;
       if (change->kind == Kind::kDelete) {
@@ -117,80 +117,80 @@ class KeyedBatch {
     return played;
   }
 
-  bool is_admitted(const RowState& state, const Change& change) {
+  bool is_admitted(const RowState& state, const store::Change& change) {
     const KeyClaims::Verdict verdict = claims_->admit(state, change);
     result_.needs_resync |= verdict == KeyClaims::Verdict::kUnknown;
     return verdict == KeyClaims::Verdict::kApply;
   }
 
-  void play_delete(RowState& state, const Change& change) {
+  void play_delete(RowState& state, const store::Change& change) {
     const bool is_kept = flush_.destination().on_delete == catalog::OnDelete::kIgnore;
     if (state.is_live() && !(change.is_repair && is_kept)) {
       // A kept row that a filter has let go would be told again at each of its updates.
-      if (change.told == Told::kDelete || !is_kept) note(HistoryOp::kDelete, state.row, change);
+      if (change.told == Told::kDelete || !is_kept) note(history::HistoryOp::kDelete, state.row, change);
       repairs_ += change.is_repair ? 1 : 0;
-    } else if (change.told == Told::kDelete && (change.origin->cause == Cause::kChange || target_.by_sql)) {
+    } else if (change.told == Told::kDelete && (change.origin->cause == values::Cause::kChange || target_.by_sql)) {
       // A copy has yet to bring the row, or a remote server has applied the delete before a crash.
-      note(HistoryOp::kDelete, change.row, change);
+      note(history::HistoryOp::kDelete, change.row, change);
     }
     flush_.apply_delete(state, *change.origin);
   }
 
-  void play_write(RowState& state, const Change& change, const Row& row) {
+  void play_write(RowState& state, const store::Change& change, const values::Row& row) {
     const bool only_if_differs = change.is_repair || (has_history_ && change.told == Told::kDifference);
-    if (!only_if_differs || !state.is_live() || !same_row(target_, state.row, row)) {
+    if (!only_if_differs || !state.is_live() || !store::same_row(target_, state.row, row)) {
       note_write(state, change, row);
       repairs_ += change.is_repair ? 1 : 0;
     }
     state.set(row);
   }
 
-  void play_amend(RowState& state, const Change& change) {
+  void play_amend(RowState& state, const store::Change& change) {
     // What an insert leaves out is not what a kept row holds.
     if (!state.is_live() || change.told == Told::kInsert) {
       if (change.told != Told::kDifference) note_write(state, change, change.row);
       result_.incomplete.push_back(change.source);
       return;
     }
-    Row row = state.row;
+    values::Row row = state.row;
     if (!amend(target_, row, change.row)) result_.incomplete.push_back(change.source);
     play_write(state, change, row);
   }
 
-  void note_write(const RowState& state, const Change& change, const Row& row) {
+  void note_write(const RowState& state, const store::Change& change, const values::Row& row) {
     if (!has_history_) return;
     const bool is_update = change.told == Told::kUpdate || (change.told == Told::kDifference && state.is_live());
-    if (is_update) note(HistoryOp::kBeforeUpdate, state.is_live() ? state.row : *change.before, change);
-    note(is_update ? HistoryOp::kAfterUpdate : HistoryOp::kInsert, row, change);
+    if (is_update) note(history::HistoryOp::kBeforeUpdate, state.is_live() ? state.row : *change.before, change);
+    note(is_update ? history::HistoryOp::kAfterUpdate : history::HistoryOp::kInsert, row, change);
   }
 
-  void note(HistoryOp op, const Row& row, const Change& change) {
+  void note(history::HistoryOp op, const values::Row& row, const store::Change& change) {
     if (has_history_) records_.push_back({op, row, change.origin});
   }
 
   // A row that holds a value which the source allows only once, and has just given to another row, is out of date.
   // Left there, it would make the unique index refuse the change for ever, before sync got to repair it.
-  void remove_stale_rivals(const Change& change) {
+  void remove_stale_rivals(const store::Change& change) {
     for (const std::vector<std::size_t>& entries : flush_.destination().unique_in_source) {
-      const auto has_value = [&](std::size_t entry) { return change.row.cells[entry] == Cell::kValue; };
+      const auto has_value = [&](std::size_t entry) { return change.row.cells[entry] == values::Cell::kValue; };
       if (change.row.replaced > 0 || !std::ranges::all_of(entries, has_value)) continue;
-      const Stored* rival = store_.find_unique(entries, change.row);
-      if (rival == nullptr || same_key(target_, rival->row, change.row)) continue;
-      Origin origin = *change.origin;
-      origin.cause = Cause::kResync;
+      const store::Stored* rival = store_.find_unique(entries, change.row);
+      if (rival == nullptr || store::same_key(target_, rival->row, change.row)) continue;
+      values::Origin origin = *change.origin;
+      origin.cause = values::Cause::kResync;
       RowState state(rival);
       flush_.apply_delete(state, origin);
       // This also passes over a row that an earlier change of this command has already rewritten.
       if (flush_.write(rival, state, Flush::IfEqual::kWrite) != Flush::Written::kRow) continue;
-      flush_.record(HistoryOp::kDelete, state.row, origin);
-      append_identity(target_, state.row, result_.stale.emplace_back());
+      flush_.record(history::HistoryOp::kDelete, state.row, origin);
+      store::append_identity(target_, state.row, result_.stale.emplace_back());
       next_command();
     }
   }
 
   Flush& flush_;
-  const Target& target_;
-  Store& store_;
+  const store::Target& target_;
+  store::Store& store_;
   bool has_history_;
   std::uint32_t command_ = 1;
   std::vector<std::uint32_t> command_of_group_;  // that last wrote the key
@@ -203,10 +203,10 @@ class KeyedBatch {
 
 }  // namespace
 
-BatchResult apply_keyed(Flush& flush, std::span<Change> changes) {
-  std::vector<const Change*> order = sort_by_key(flush.target(), changes);
+BatchResult apply_keyed(Flush& flush, std::span<store::Change> changes) {
+  std::vector<const store::Change*> order = sort_by_key(flush.target(), changes);
   if (flush.destination().needs_order())
-    std::ranges::transform(changes, order.begin(), [](const Change& c) { return &c; });
+    std::ranges::transform(changes, order.begin(), [](const store::Change& c) { return &c; });
   KeyedBatch batch(flush, changes.size());
   batch.apply(order);
   return batch.take_result();

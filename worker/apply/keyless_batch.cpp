@@ -4,20 +4,20 @@
 #include <unordered_map>
 
 #include "worker/apply/flush.h"
-#include "worker/apply/identity.h"
-#include "worker/apply/local_store.h"
+#include "worker/store/identity.h"
+#include "worker/store/local_store.h"
 
 namespace cdc::apply {
 namespace {
 
-using Address = LocalStore::Address;
+using Address = store::LocalStore::Address;
 
 // The changes that one row goes through, one after the other.
 struct Life {
-  const Row* stored_as = nullptr;  // null: the batch adds the row
-  std::size_t wanted = 0;          // with stored_as: the index of that value among those looked up
-  const Change* last_write = nullptr;
-  const Change* deletion = nullptr;
+  const values::Row* stored_as = nullptr;  // null: the batch adds the row
+  std::size_t wanted = 0;                  // with stored_as: the index of that value among those looked up
+  const store::Change* last_write = nullptr;
+  const store::Change* deletion = nullptr;
   Address address;  // where the row lies now, if anywhere
   bool is_own = false;
 };
@@ -27,12 +27,17 @@ struct Wanted {
   std::vector<Address> found;
 };
 
-const Row* taken_by(const Change& change) { return change.kind == Change::Kind::kDelete ? &change.row : change.before; }
+const values::Row* taken_by(const store::Change& change) {
+  return change.kind == store::Change::Kind::kDelete ? &change.row : change.before;
+}
 
 class KeylessBatch {
  public:
-  KeylessBatch(Flush& flush, std::span<const Change> changes)
-      : flush_(flush), target_(flush.target()), store_(static_cast<LocalStore&>(flush.store())), changes_(changes) {}
+  KeylessBatch(Flush& flush, std::span<const store::Change> changes)
+      : flush_(flush),
+        target_(flush.target()),
+        store_(static_cast<store::LocalStore&>(flush.store())),
+        changes_(changes) {}
 
   BatchResult apply() {
     plan();
@@ -40,11 +45,11 @@ class KeylessBatch {
     BatchResult result;
     const bool in_order = target_.has_triggers || target_.has_further_unique;
     for (std::size_t i = 0; i < changes_.size(); ++i) {
-      const Change& change = changes_[i];
+      const store::Change& change = changes_[i];
       flush_.turn_to(&change);
       if (life_of_[i] != kNoLife) {
         Life& life = lives_[life_of_[i]];
-        const bool is_delete = change.kind == Change::Kind::kDelete;
+        const bool is_delete = change.kind == store::Change::Kind::kDelete;
         if (in_order) {
           write(life, is_delete ? nullptr : &change, is_delete ? &change : nullptr);
         } else if (&change == (life.deletion != nullptr ? life.deletion : life.last_write)) {
@@ -60,26 +65,26 @@ class KeylessBatch {
  private:
   static constexpr std::size_t kNoLife = SIZE_MAX;
 
-  std::string identity(const Row& row) const {
+  std::string identity(const values::Row& row) const {
     std::string bytes;
-    append_identity(target_, row, bytes);
+    store::append_identity(target_, row, bytes);
     return bytes;
   }
 
   void plan() {
     const bool keeps_rows = flush_.destination().on_delete == catalog::OnDelete::kIgnore;
     const bool takes_any =
-        std::ranges::any_of(changes_, [](const Change& change) { return taken_by(change) != nullptr; });
+        std::ranges::any_of(changes_, [](const store::Change& change) { return taken_by(change) != nullptr; });
     std::unordered_map<std::string, std::vector<std::size_t>> written;  // the lives that now have each value
-    for (const Change& change : changes_) {
+    for (const store::Change& change : changes_) {
       flush_.turn_to(&change);
-      const bool is_delete = change.kind == Change::Kind::kDelete;
+      const bool is_delete = change.kind == store::Change::Kind::kDelete;
       if (is_delete && keeps_rows) {
         life_of_.push_back(kNoLife);
         continue;
       }
       std::size_t index = lives_.size();
-      const Row* taken = taken_by(change);
+      const values::Row* taken = taken_by(change);
       const std::string value = taken != nullptr ? identity(*taken) : std::string();
       if (const auto own = written.find(value); taken != nullptr && own != written.end() && !own->second.empty()) {
         index = own->second.back();
@@ -93,7 +98,7 @@ class KeylessBatch {
     }
   }
 
-  std::size_t want(const std::string& value, const Row& row) {
+  std::size_t want(const std::string& value, const values::Row& row) {
     const auto [entry, is_new] = wanted_by_value_.try_emplace(value, wanted_.size());
     if (is_new) {
       wanted_.emplace_back();
@@ -107,7 +112,7 @@ class KeylessBatch {
   void look_up() {
     flush_.turn_to(nullptr);
     const auto is_wanted = [&](std::size_t i) { return wanted_[i].found.size() < wanted_[i].count; };
-    store_.offer_equal(wanted_rows_, is_wanted, [&](const Stored& stored, std::optional<std::size_t> led_by) {
+    store_.offer_equal(wanted_rows_, is_wanted, [&](const store::Stored& stored, std::optional<std::size_t> led_by) {
       const auto entry = wanted_by_value_.find(identity(stored.row));
       flush_.turn_to(nullptr);
       // Two values with one hash lead to the same rows, and each row must be taken once.
@@ -126,13 +131,13 @@ class KeylessBatch {
   }
 
   // For when a trigger or another transaction has changed the row that was meant.
-  const Stored* find_another(const Row& row, std::vector<Address>& tried) {
+  const store::Stored* find_another(const values::Row& row, std::vector<Address>& tried) {
     store_.next_command();
     std::optional<Address> found;
     store_.offer_equal(
         {&row, 1}, [&](std::size_t /*row*/) { return !found; },
-        [&](const Stored& stored, std::optional<std::size_t> /*led_by*/) {
-          if (same_row(target_, stored.row, row) && std::ranges::count(tried, store_.address()) == 0) {
+        [&](const store::Stored& stored, std::optional<std::size_t> /*led_by*/) {
+          if (store::same_row(target_, stored.row, row) && std::ranges::count(tried, store_.address()) == 0) {
             found = store_.address();
           }
           return !found;
@@ -142,9 +147,9 @@ class KeylessBatch {
     return store_.fetch(*found);
   }
 
-  void write(Life& life, const Change* last_write, const Change* deletion) {
+  void write(Life& life, const store::Change* last_write, const store::Change* deletion) {
     if (life.is_own) store_.next_command();
-    const Stored* stored = nullptr;
+    const store::Stored* stored = nullptr;
     std::vector<Address> tried;
     if (life.address.place != 0) {
       stored = store_.fetch(life.address);
@@ -156,7 +161,7 @@ class KeylessBatch {
       if (deletion != nullptr) flush_.apply_delete(state, *deletion->origin);
       if (flush_.write(stored, state, Flush::IfEqual::kWrite) != Flush::Written::kOvertaken) break;
       stored = store_.current();
-      if (stored == nullptr || stored->marked || !same_row(target_, stored->row, *life.stored_as)) {
+      if (stored == nullptr || stored->marked || !store::same_row(target_, stored->row, *life.stored_as)) {
         stored = find_another(*life.stored_as, tried);
       }
     }
@@ -167,27 +172,29 @@ class KeylessBatch {
     }
   }
 
-  void record(const Change& change) {
-    if (change.kind == Change::Kind::kDelete) return flush_.record(HistoryOp::kDelete, change.row, *change.origin);
-    if (change.before != nullptr) flush_.record(HistoryOp::kBeforeUpdate, *change.before, *change.origin);
-    flush_.record(change.before != nullptr ? HistoryOp::kAfterUpdate : HistoryOp::kInsert, change.row, *change.origin);
+  void record(const store::Change& change) {
+    if (change.kind == store::Change::Kind::kDelete)
+      return flush_.record(history::HistoryOp::kDelete, change.row, *change.origin);
+    if (change.before != nullptr) flush_.record(history::HistoryOp::kBeforeUpdate, *change.before, *change.origin);
+    flush_.record(change.before != nullptr ? history::HistoryOp::kAfterUpdate : history::HistoryOp::kInsert, change.row,
+                  *change.origin);
   }
 
   Flush& flush_;
-  const Target& target_;
-  LocalStore& store_;
-  std::span<const Change> changes_;
+  const store::Target& target_;
+  store::LocalStore& store_;
+  std::span<const store::Change> changes_;
   std::vector<Life> lives_;
   std::vector<std::size_t> life_of_;  // for each change
   std::unordered_map<std::string, std::size_t> wanted_by_value_;
   std::vector<Wanted> wanted_;
-  std::vector<Row> wanted_rows_;
+  std::vector<values::Row> wanted_rows_;
   std::size_t missing_ = 0;
 };
 
 }  // namespace
 
-BatchResult apply_keyless(Flush& flush, std::span<const Change> changes) {
+BatchResult apply_keyless(Flush& flush, std::span<const store::Change> changes) {
   return KeylessBatch(flush, changes).apply();
 }
 

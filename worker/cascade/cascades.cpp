@@ -4,34 +4,34 @@
 #include <algorithm>
 #include <utility>
 
-#include "worker/apply/types.h"
 #include "worker/cascade/images.h"
 #include "worker/cascade/padding.h"
 #include "worker/cascade/plan.h"
 #include "worker/pg/transaction.h"
 #include "worker/schema/charsets.h"
 #include "worker/sync/damage.h"
+#include "worker/values/types.h"
 
 namespace cdc::cascade {
 namespace {
 
-using apply::Cell;
+using values::Cell;
 
 // InnoDB refuses more than 15 levels, so a deeper chain is made of rows that the source does not have.
 constexpr int kMostLevels = 32;
 
-Oid type_of(const sync::Table& table, std::size_t column) {
-  return apply::natural_type(table.definition().columns[column]).oid;
+Oid type_of(const dispatch::Table& table, std::size_t column) {
+  return values::natural_type(table.definition().columns[column]).oid;
 }
 
-void assign(const sync::Table& table, const apply::Row& row, std::size_t column,
+void assign(const dispatch::Table& table, const values::Row& row, std::size_t column,
             const std::optional<std::string>& image) {
   row.cells[column] = image ? Cell::kValue : Cell::kNull;
   if (image) row.values[column] = datum_of(type_of(table, column), *image);
 }
 
 // Whether the value may stand in for one that PostgreSQL cannot hold. The child's column may have another in its place.
-bool is_replaced(sync::Table& table, const apply::Row& row, std::size_t column) {
+bool is_replaced(dispatch::Table& table, const values::Row& row, std::size_t column) {
   if (row.replaced == 0 || row.cells[column] == Cell::kAbsent) return false;
   if (row.cells[column] == Cell::kNull) {
     const schema::Type type = table.definition().columns[column].type;
@@ -42,7 +42,7 @@ bool is_replaced(sync::Table& table, const apply::Row& row, std::size_t column) 
 }
 
 // Whether the change may cascade by a value that its old image lacks.
-bool lacks_old_value(const sync::Table& parent, const apply::Row& before, const apply::Row* after) {
+bool lacks_old_value(const dispatch::Table& parent, const values::Row& before, const values::Row* after) {
   const auto is_absent = [&](std::size_t column) { return before.cells[column] == Cell::kAbsent; };
   const auto may_change = [&](std::size_t column) {
     if (after == nullptr) return true;
@@ -52,31 +52,31 @@ bool lacks_old_value(const sync::Table& parent, const apply::Row& before, const 
     const Oid type = type_of(parent, column);
     return image_of(type, before.values[column]) != image_of(type, after->values[column]);
   };
-  return std::ranges::any_of(parent.children, [&](const sync::Reference& reference) {
+  return std::ranges::any_of(parent.children, [&](const dispatch::Reference& reference) {
     const schema::Action action = after == nullptr ? reference.key->on_delete : reference.key->on_update;
     return action != schema::Action::kRestrict && std::ranges::any_of(reference.parent_columns, is_absent) &&
            std::ranges::any_of(reference.parent_columns, may_change);
   });
 }
 
-bool has_virtual_column(const sync::Table& table) {
+bool has_virtual_column(const dispatch::Table& table) {
   return std::ranges::any_of(table.definition().columns,
                              [](const schema::Column& each) { return each.generated == schema::Generated::kVirtual; });
 }
 
 }  // namespace
 
-Cascades::Cascades(sync::Flows& flows, sync::Syncer& syncer, KeyRaces& races,
+Cascades::Cascades(dispatch::Flows& flows, sync::Syncer& syncer, KeyRaces& races,
                    std::function<source::Connection&()> connection)
     : flows_(flows), syncer_(syncer), races_(races), connection_(std::move(connection)) {}
 
-void Cascades::repair_children(sync::Table& parent, const binlog::Position& position, const std::string& reason) {
-  for (const sync::Reference& reference : parent.children) {
+void Cascades::repair_children(dispatch::Table& parent, const binlog::Position& position, const std::string& reason) {
+  for (const dispatch::Reference& reference : parent.children) {
     flows_.request_resync_from(*reference.child, position, reason);
   }
 }
 
-apply::Row Cascades::complete(sync::Table& parent, const apply::Row& before, const apply::Row* after) {
+values::Row Cascades::complete(dispatch::Table& parent, const values::Row& before, const values::Row* after) {
   const auto has_value = [&](std::size_t column) { return before.cells[column] == Cell::kValue; };
   if (!lacks_old_value(parent, before, after) || parent.key.empty() || !std::ranges::all_of(parent.key, has_value)) {
     return before;
@@ -93,36 +93,37 @@ apply::Row Cascades::complete(sync::Table& parent, const apply::Row& before, con
   note_use(*parent.lookup);
   ParentKey key;
   for (const std::size_t column : parent.key) key.push_back(image_of(type_of(parent, column), before.values[column]));
-  apply::Row whole = before;
-  lookup->for_each_row(key, [&](const apply::Row& row) { whole = row; });
+  values::Row whole = before;
+  lookup->for_each_row(key, [&](const values::Row& row) { whole = row; });
   // The lookup does not tell which of its values were replaced.
   whole.replaced = 1;
   return whole;
 }
 
-void Cascades::follow(sync::Table& parent, const apply::Row& before, const apply::Row* after,
-                      const apply::Origin& origin, const binlog::Position& position) {
+void Cascades::follow(dispatch::Table& parent, const values::Row& before, const values::Row* after,
+                      const values::Origin& origin, const binlog::Position& position) {
   origin_ = origin;
-  origin_.cause = apply::Cause::kCascade;
+  origin_.cause = values::Cause::kCascade;
   position_ = &position;
   follow(parent, before, after, nullptr);
 }
 
-void Cascades::follow(sync::Table& parent, const apply::Row& before, const apply::Row* after, const Effect* cause) {
+void Cascades::follow(dispatch::Table& parent, const values::Row& before, const values::Row* after,
+                      const Effect* cause) {
   // All are worked out first, while the rows are still there.
   std::vector<Effect> effects;
-  for (const sync::Reference& reference : parent.children) {
+  for (const dispatch::Reference& reference : parent.children) {
     if (auto effect = effect_of(reference, before, after, cause)) effects.push_back(std::move(*effect));
   }
   for (Effect& effect : effects) carry_out(std::move(effect));
 }
 
-std::optional<Cascades::Effect> Cascades::effect_of(const sync::Reference& reference, const apply::Row& before,
-                                                    const apply::Row* after, const Effect* cause) {
-  sync::Table& parent = *reference.parent;
+std::optional<Cascades::Effect> Cascades::effect_of(const dispatch::Reference& reference, const values::Row& before,
+                                                    const values::Row* after, const Effect* cause) {
+  dispatch::Table& parent = *reference.parent;
   const schema::Action action = after == nullptr ? reference.key->on_delete : reference.key->on_update;
   if (action == schema::Action::kRestrict) return std::nullopt;
-  const sync::Table& child = *reference.child;
+  const dispatch::Table& child = *reference.child;
 
   Effect effect{&reference, {}, after == nullptr && action == schema::Action::kCascade, {}};
   effect.depth = cause == nullptr ? 0 : cause->depth + 1;
@@ -185,7 +186,7 @@ std::optional<Cascades::Effect> Cascades::effect_of(const sync::Reference& refer
   return std::nullopt;
 }
 
-std::optional<bool> Cascades::is_redundant(const sync::Table& table) {
+std::optional<bool> Cascades::is_redundant(const dispatch::Table& table) {
   const auto known = redundant_.find(&table);
   if (known != redundant_.end()) return known->second;
   return redundant_[&table] = has_redundant_rows(connection_(), table.definition().name);
@@ -196,7 +197,7 @@ Moment Cascades::moment() const {
 }
 
 // Once a second at most. A resync that a user asks for reads this, and so does DDL on a foreign key.
-void Cascades::note_use(sync::Flow& lookup) {
+void Cascades::note_use(dispatch::Flow& lookup) {
   const std::int64_t second = std::max<std::int64_t>(1, moment().second);
   if (second <= lookup.pass.cascaded_at) return;
   lookup.pass.cascaded_at = second;
@@ -204,7 +205,7 @@ void Cascades::note_use(sync::Flow& lookup) {
 }
 
 void Cascades::carry_out(Effect effect) {
-  sync::Table& child = *effect.reference->child;
+  dispatch::Table& child = *effect.reference->child;
   if (child.lookup == nullptr || child.is_newer_than(*position_) || effect.depth > kMostLevels) {
     flows_.request_resync_from(
         child, *position_, "a cascade through " + schema::display(child.definition().name) + " could not be followed");
@@ -223,21 +224,21 @@ void Cascades::carry_out(Effect effect) {
   // Only a flush shows whether a partial image has left the lookup without a row.
   flows_.feed(*child.lookup).flush();
   if (child.lookup->unsettled()) {
-    effect.may_be_mistaken = effect.may_be_mistaken || sync::damage_of(*child.lookup) == sync::Damage::kWrongKeys;
+    effect.may_be_mistaken = effect.may_be_mistaken || sync::damage_of(*child.lookup) == dispatch::Damage::kWrongKeys;
     allow_for_unknown_rows(child);
     read_moved_rows(effect);
   }
-  lookup->for_each_row(effect.key, [&](const apply::Row& row) {
+  lookup->for_each_row(effect.key, [&](const values::Row& row) {
     change_child(effect, row);
     flows_.applier().relieve();
   });
 }
 
-void Cascades::change_child(const Effect& effect, const apply::Row& child) {
-  sync::Table& table = *effect.reference->child;
+void Cascades::change_child(const Effect& effect, const values::Row& child) {
+  dispatch::Table& table = *effect.reference->child;
   // A lookup that may have wrong keys itself has a pass ahead of it that looks for missing rows.
-  if (effect.may_be_mistaken && sync::damage_of(*table.lookup) != sync::Damage::kWrongKeys) {
-    flows_.read_again(*table.lookup, child, sync::Damage::kMissingRows);
+  if (effect.may_be_mistaken && sync::damage_of(*table.lookup) != dispatch::Damage::kWrongKeys) {
+    flows_.read_again(*table.lookup, child, dispatch::Damage::kMissingRows);
   }
   races_.note_row(table, child, moment());
   if (effect.deletes) {
@@ -247,7 +248,7 @@ void Cascades::change_child(const Effect& effect, const apply::Row& child) {
   }
   // With a key, only what changes: a sibling's cascade may have changed the rest since the row was looked up.
   const std::size_t width = table.definition().columns.size();
-  const apply::Row after = apply::absent_row(width);
+  const values::Row after = values::absent_row(width);
   for (std::size_t column = 0; column < width; ++column) {
     if (!table.key.empty() && std::ranges::find(table.key, column) == table.key.end()) continue;
     after.cells[column] = child.cells[column];
@@ -263,50 +264,51 @@ void Cascades::change_child(const Effect& effect, const apply::Row& child) {
     doubt(table, child);
     doubt(table, after);
   } else if (has_virtual_column(table)) {
-    for (sync::Flow* flow : table.flows) flows_.read_again(*flow, after);
+    for (dispatch::Flow* flow : table.flows) flows_.read_again(*flow, after);
   }
   follow(table, child, &after, &effect);
 }
 
-void Cascades::doubt(sync::Table& table, const apply::Row& row) {
-  for (sync::Flow* flow : table.flows) flows_.read_again(*flow, row, sync::Damage::kWrongKeys);
+void Cascades::doubt(dispatch::Table& table, const values::Row& row) {
+  for (dispatch::Flow* flow : table.flows) flows_.read_again(*flow, row, dispatch::Damage::kWrongKeys);
 }
 
 // The lookup's own pass will find its rows as the cascade left them. Whatever else would have been reached through the
 // rows that it lacks is repaired once it is complete.
-void Cascades::allow_for_unknown_rows(sync::Table& child) {
-  sync::Flow& lookup = *child.lookup;
+void Cascades::allow_for_unknown_rows(dispatch::Table& child) {
+  dispatch::Flow& lookup = *child.lookup;
   const bool spoils_itself = child.descends_from(child) || child.key.empty();
   if (spoils_itself && lookup.pass.under_way() && !lookup.pass.cascaded) {
     lookup.pass.cascaded = true;
     flows_.note_pass(lookup);
   }
   sync::spread_damage(flows_, child);
-  const auto repair = [&](sync::Table& table) {
+  const auto repair = [&](dispatch::Table& table) {
     // The lookups on its own cycle have just been seen to.
     const bool is_on_cycle = &table == &child || child.descends_from(table);
-    for (sync::Flow* flow : table.flows) {
+    for (dispatch::Flow* flow : table.flows) {
       if (flow->pass.queued() || (flow == table.lookup && is_on_cycle)) continue;
-      flows_.request_resync(*flow, sync::cascade_reason(child));
+      flows_.request_resync(*flow, dispatch::cascade_reason(child));
     }
   };
   repair(child);
-  for (sync::Table* descendant : child.descendants) repair(*descendant);
+  for (dispatch::Table* descendant : child.descendants) repair(*descendant);
 }
 
 // A cascade that changes keys can move rows which the pass has not read yet to where it has been already.
 void Cascades::read_moved_rows(const Effect& effect) {
-  sync::Table& child = *effect.reference->child;
+  dispatch::Table& child = *effect.reference->child;
   const auto is_in_key = [&](const Effect::Assignment& each) {
     return std::ranges::find(child.key, each.column) != child.key.end();
   };
   if (std::ranges::none_of(effect.assignments, is_in_key)) return;
   const pg::InMemory in_batch(flows_.applier().memory());
-  const apply::Row moved = apply::absent_row(child.definition().columns.size());
+  const values::Row moved = values::absent_row(child.definition().columns.size());
   const std::vector<std::size_t>& columns = effect.reference->child_columns;
   for (std::size_t i = 0; i < columns.size(); ++i) assign(child, moved, columns[i], effect.key[i]);
   for (const Effect::Assignment& each : effect.assignments) assign(child, moved, each.column, each.image);
-  flows_.read_again(*child.lookup, moved, columns, std::max(sync::damage_of(*child.lookup), sync::Damage::kLeftovers));
+  flows_.read_again(*child.lookup, moved, columns,
+                    std::max(sync::damage_of(*child.lookup), dispatch::Damage::kLeftovers));
 }
 
 }  // namespace cdc::cascade

@@ -17,26 +17,27 @@ namespace cdc::cascade {
 
 class Cascades {
  public:
-  Cascades(sync::Flows& flows, sync::Syncer& syncer, KeyRaces& races, std::function<source::Connection&()> connection);
+  Cascades(dispatch::Flows& flows, sync::Syncer& syncer, KeyRaces& races,
+           std::function<source::Connection&()> connection);
 
   // Before a parent row's own change is delivered: its old row, with the referenced columns that a partial image has
   // left out, as far as the parent's lookup can tell them.
-  apply::Row complete(sync::Table& parent, const apply::Row& before, const apply::Row* after);
+  values::Row complete(dispatch::Table& parent, const values::Row& before, const values::Row* after);
   // The parents for which it could not, since they have no lookup.
   const std::set<schema::TableName>& lacking_lookups() const { return lacking_lookups_; }
 
   // After a parent row's own change has been delivered; no `after` for a delete. It may relieve the Applier, so the
   // rows are of no use afterwards.
-  void follow(sync::Table& parent, const apply::Row& before, const apply::Row* after, const apply::Origin& origin,
-              const binlog::Position& position);
+  void follow(dispatch::Table& parent, const values::Row& before, const values::Row* after,
+              const values::Origin& origin, const binlog::Position& position);
 
   // For changes to a parent that cannot be followed.
-  void repair_children(sync::Table& parent, const binlog::Position& position, const std::string& reason);
+  void repair_children(dispatch::Table& parent, const binlog::Position& position, const std::string& reason);
 
  private:
   // What one foreign key does about one parent row.
   struct Effect {
-    const sync::Reference* reference = nullptr;
+    const dispatch::Reference* reference = nullptr;
     ParentKey key;
     bool deletes = false;
     struct Assignment {
@@ -52,29 +53,29 @@ class Cascades {
   };
 
   // `cause` is the effect that changed the parent row, or null if the binlog has the change.
-  void follow(sync::Table& parent, const apply::Row& before, const apply::Row* after, const Effect* cause);
-  std::optional<Effect> effect_of(const sync::Reference& reference, const apply::Row& before, const apply::Row* after,
-                                  const Effect* cause);
-  std::optional<bool> is_redundant(const sync::Table& table);
+  void follow(dispatch::Table& parent, const values::Row& before, const values::Row* after, const Effect* cause);
+  std::optional<Effect> effect_of(const dispatch::Reference& reference, const values::Row& before,
+                                  const values::Row* after, const Effect* cause);
+  std::optional<bool> is_redundant(const dispatch::Table& table);
   Moment moment() const;
-  void note_use(sync::Flow& lookup);
+  void note_use(dispatch::Flow& lookup);
   void carry_out(Effect effect);
-  void change_child(const Effect& effect, const apply::Row& child);
-  void doubt(sync::Table& table, const apply::Row& row);
-  void allow_for_unknown_rows(sync::Table& child);
+  void change_child(const Effect& effect, const values::Row& child);
+  void doubt(dispatch::Table& table, const values::Row& row);
+  void allow_for_unknown_rows(dispatch::Table& child);
   void read_moved_rows(const Effect& effect);
 
-  sync::Flows& flows_;
+  dispatch::Flows& flows_;
   sync::Syncer& syncer_;
   KeyRaces& races_;
   std::function<source::Connection&()> connection_;
-  std::unordered_map<const sync::Reference*, std::unique_ptr<Lookup>> lookups_;
-  std::unordered_map<const sync::Table*, std::unique_ptr<Lookup>> lookups_by_key_;
-  std::unordered_map<const sync::Table*, std::optional<bool>> redundant_;  // by has_redundant_rows
+  std::unordered_map<const dispatch::Reference*, std::unique_ptr<Lookup>> lookups_;
+  std::unordered_map<const dispatch::Table*, std::unique_ptr<Lookup>> lookups_by_key_;
+  std::unordered_map<const dispatch::Table*, std::optional<bool>> redundant_;  // by has_redundant_rows
   std::set<schema::TableName> lacking_lookups_;
   std::weak_ptr<sync::Hold> last_hold_;
   // Of the change that is being followed.
-  apply::Origin origin_;
+  values::Origin origin_;
   const binlog::Position* position_ = nullptr;
 };
 

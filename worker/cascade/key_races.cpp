@@ -13,8 +13,8 @@ constexpr std::size_t kMostChangedRows = 20000;
 constexpr std::int64_t kLongestLockWait = 60;
 
 // A packed key is of no use once the table has another.
-std::size_t hash_with_key(const sync::Table& table) {
-  std::size_t hash = hash_of_name(table.definition().name.database, table.definition().name.table);
+std::size_t hash_with_key(const dispatch::Table& table) {
+  std::size_t hash = decode::hash_of_name(table.definition().name.database, table.definition().name.table);
   for (const std::size_t column : table.key) {
     hash = hash * 31 + static_cast<std::size_t>(table.definition().columns[column].type) + 1;
   }
@@ -32,11 +32,11 @@ bool may_overlap(const Moment& change, const Moment& alter_start, std::int64_t s
 KeyRaces::KeyRaces(catalog::SourceId source, const schema::Dialect& server)
     : source_(source),
       can_race_(server.flavor == schema::Flavor::kMariaDb || server.version < 80000),
-      last_rewrites_(kRewrites) {}
+      last_rewrites_(decode::kRewrites) {}
 
-void KeyRaces::note_commit(std::span<const Rewrite> rewrites, const Moment& moment) {
+void KeyRaces::note_commit(std::span<const decode::Rewrite> rewrites, const Moment& moment) {
   if (!can_race_) return;
-  for (const Rewrite rewrite : rewrites) {
+  for (const decode::Rewrite rewrite : rewrites) {
     Moment& last = last_rewrites_[rewrite];
     if (moment.second > last.second) {
       last = moment;
@@ -58,23 +58,23 @@ void KeyRaces::save() {
   saved_changed_at_ = changed_at_;
 }
 
-bool KeyRaces::may_predate_key(const sync::Table& child) const {
-  return can_race_ && std::ranges::any_of(child.flows, [&](const sync::Flow* flow) {
+bool KeyRaces::may_predate_key(const dispatch::Table& child) const {
+  return can_race_ && std::ranges::any_of(child.flows, [&](const dispatch::Flow* flow) {
            return statement_began_ <= flow->pass.key_added_at;
          });
 }
 
-void KeyRaces::note_row(sync::Table& table, const apply::Row& row, const Moment& moment) {
+void KeyRaces::note_row(dispatch::Table& table, const values::Row& row, const Moment& moment) {
   if (!can_race_) return;
-  changed_rows_.push_back({moment, hash_with_key(table), sync::pack_values(table, row, table.key)});
+  changed_rows_.push_back({moment, hash_with_key(table), dispatch::pack_values(table, row, table.key)});
   if (changed_rows_.size() <= kMostChangedRows) return;
   rows_forgotten_until_ = std::max(rows_forgotten_until_, changed_rows_.front().moment.second);
   changed_rows_.pop_front();
 }
 
-void KeyRaces::before_alter(sync::Flows& flows, const schema::AlterTable& alter, const Moment& start,
+void KeyRaces::before_alter(dispatch::Flows& flows, const schema::AlterTable& alter, const Moment& start,
                             const binlog::Position& position) {
-  sync::Table* child = flows.find(alter.name.database, alter.name.table);
+  dispatch::Table* child = flows.find(alter.name.database, alter.name.table);
   if (!can_race_ || child == nullptr || child->lookup == nullptr || child->is_newer_than(position)) return;
   if (child->references.empty() || !may_drop_foreign_key(alter)) return;
 
@@ -84,49 +84,50 @@ void KeyRaces::before_alter(sync::Flows& flows, const schema::AlterTable& alter,
                               "a foreign key of " + schema::display(alter.name) + " was dropped while it cascaded");
     return;
   }
-  const auto read_again = [&](sync::Table& table) {
+  const auto read_again = [&](dispatch::Table& table) {
     const std::size_t hash = hash_with_key(table);
     bool has_rows = false;
     for (const ChangedRow& row : changed_rows_) {
       // A row with no key cannot be read again, and a resync is too dear for the mere chance of a lock wait.
       if (row.table != hash || !may_overlap(row.moment, start, row.key ? kLongestLockWait : 0)) continue;
       has_rows = true;
-      for (sync::Flow* flow : table.flows) flows.read_again(*flow, row.key, sync::Damage::kWrongKeys);
+      for (dispatch::Flow* flow : table.flows) flows.read_again(*flow, row.key, dispatch::Damage::kWrongKeys);
     }
     return has_rows;
   };
   if (!read_again(*child)) return;
-  for (sync::Table* descendant : child->descendants) {
+  for (dispatch::Table* descendant : child->descendants) {
     if (descendant != child) read_again(*descendant);
   }
 }
 
-void KeyRaces::after_alter(sync::Flows& flows, const schema::AlterTable& alter, const Moment& start,
+void KeyRaces::after_alter(dispatch::Flows& flows, const schema::AlterTable& alter, const Moment& start,
                            std::optional<std::int64_t> unchecked_until, const binlog::Position& position) {
   const schema::TableName& name = alter.new_name.value_or(alter.name);
-  sync::Table* child = flows.find(name.database, name.table);
+  dispatch::Table* child = flows.find(name.database, name.table);
   if (!can_race_ || child == nullptr || child->is_newer_than(position)) return;
 
-  const auto has_changed = [&](const sync::Table& table, bool by_delete, bool by_update) {
+  const auto has_changed = [&](const dispatch::Table& table, bool by_delete, bool by_update) {
     // The ALTER locks its own table.
     if (&table == child) return false;
-    const Rewrite deletes = deletes_from(table.definition().name.database, table.definition().name.table);
+    const decode::Rewrite deletes =
+        decode::deletes_from(table.definition().name.database, table.definition().name.table);
     return changed_before_session() >= start.second || (by_delete && may_overlap(last_rewrites_[deletes], start)) ||
-           (by_update && may_overlap(last_rewrites_[updates_of(deletes)], start));
+           (by_update && may_overlap(last_rewrites_[decode::updates_of(deletes)], start));
   };
   for (const schema::ForeignKeyClause& clause : alter.clauses.foreign_keys) {
     const schema::ForeignKey& key = clause.key;
-    const sync::Table* parent = flows.find(key.parent.database, key.parent.table);
+    const dispatch::Table* parent = flows.find(key.parent.database, key.parent.table);
     if (!key.cascades() || parent == nullptr) continue;
     if (unchecked_until) {
-      for (sync::Flow* flow : child->flows) {
+      for (dispatch::Flow* flow : child->flows) {
         flow->pass.key_added_at = *unchecked_until;
         flows.note_pass(*flow);
       }
     }
     if (has_changed(*parent, key.on_delete != schema::Action::kRestrict, key.on_update != schema::Action::kRestrict) ||
         std::ranges::any_of(parent->ancestors,
-                            [&](const sync::Table* each) { return has_changed(*each, true, true); })) {
+                            [&](const dispatch::Table* each) { return has_changed(*each, true, true); })) {
       flows.request_resync_from(*child, position,
                                 "a foreign key was added to " + schema::display(name) + " while its parent changed");
     }

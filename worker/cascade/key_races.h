@@ -19,9 +19,9 @@
 #include <string>
 #include <vector>
 
-#include "worker/cascade/rewrites.h"
+#include "worker/decode/rewrites.h"
+#include "worker/dispatch/flows.h"
 #include "worker/schema/statement.h"
-#include "worker/sync/flows.h"
 
 namespace cdc::cascade {
 
@@ -36,26 +36,26 @@ class KeyRaces {
   KeyRaces(catalog::SourceId source, const schema::Dialect& server);
 
   // For every transaction, also of tables that are not tracked: any may be the parent of the next foreign key.
-  void note_commit(std::span<const Rewrite> rewrites, const Moment& moment);
+  void note_commit(std::span<const decode::Rewrite> rewrites, const Moment& moment);
   void save();  // before each commit
 
   void begin_statement(std::int64_t second) { statement_began_ = second; }
   // Whether the present statement may be older than a foreign key of this table.
-  bool may_predate_key(const sync::Table& child) const;
+  bool may_predate_key(const dispatch::Table& child) const;
   // A cascade has changed the row with this key.
-  void note_row(sync::Table& table, const apply::Row& row, const Moment& moment);
+  void note_row(dispatch::Table& table, const values::Row& row, const Moment& moment);
 
-  void before_alter(sync::Flows& flows, const schema::AlterTable& alter, const Moment& start,
+  void before_alter(dispatch::Flows& flows, const schema::AlterTable& alter, const Moment& start,
                     const binlog::Position& position);
   // `unchecked_until` is the statement's end if it ran with foreign_key_checks = 0.
-  void after_alter(sync::Flows& flows, const schema::AlterTable& alter, const Moment& start,
+  void after_alter(dispatch::Flows& flows, const schema::AlterTable& alter, const Moment& start,
                    std::optional<std::int64_t> unchecked_until, const binlog::Position& position);
 
  private:
   struct ChangedRow {
     Moment moment;
     std::size_t table;               // a hash of its name and key
-    std::optional<std::string> key;  // of sync::pack_values
+    std::optional<std::string> key;  // of dispatch::pack_values
   };
 
   std::int64_t changed_before_session();

@@ -6,13 +6,13 @@
 #include <set>
 #include <utility>
 
-#include "worker/apply/types.h"
 #include "worker/cascade/collation.h"
 #include "worker/cascade/images.h"
 #include "worker/cascade/padding.h"
 #include "worker/cascade/plan.h"
 #include "worker/pg/owner.h"
 #include "worker/pg/transaction.h"
+#include "worker/values/types.h"
 
 #include "worker/pg/postgres.h"
 
@@ -25,7 +25,7 @@ namespace {
 
 constexpr std::size_t kSpellingsPerQuestion = 2000;
 
-std::string target_column(const sync::Flow& flow, const schema::Column& column) {
+std::string target_column(const dispatch::Flow& flow, const schema::Column& column) {
   return pg::quote_name(std::ranges::find(flow.mapping.columns, column.name, &catalog::ColumnPair::source)->target);
 }
 
@@ -46,7 +46,7 @@ std::string Lookup::Condition::bind(pg::Param value) {
   return "$" + std::to_string(params.size());
 }
 
-Lookup::Lookup(sync::Flows& flows, sync::Table& table, const sync::Reference* reference,
+Lookup::Lookup(dispatch::Flows& flows, dispatch::Table& table, const dispatch::Reference* reference,
                std::function<source::Connection&()> connection)
     : flows_(flows),
       table_(table),
@@ -59,14 +59,14 @@ Lookup::Lookup(sync::Flows& flows, sync::Table& table, const sync::Reference* re
     const schema::Column& column = child.columns[matched_[i]];
     const bool is_padded = reference != nullptr &&
                            keeps_padding(reference->parent->definition().columns[reference->parent_columns[i]], column);
-    parts_.push_back({&column, apply::natural_type(column).oid, target_column(flow_, column),
+    parts_.push_back({&column, values::natural_type(column).oid, target_column(flow_, column),
                       reference != nullptr && is_collated(column), is_padded});
   }
   for (const std::size_t index : columns_) {
-    const apply::PgType type = apply::natural_type(child.columns[index]);
+    const values::PgType type = values::natural_type(child.columns[index]);
     types_.push_back(type.oid);
     select_list_ +=
-        (select_list_.empty() ? "" : ", ") + target_column(flow_, child.columns[index]) + "::" + apply::type_sql(type);
+        (select_list_.empty() ? "" : ", ") + target_column(flow_, child.columns[index]) + "::" + values::type_sql(type);
   }
   const catalog::Mapping& mapping = flow_.mapping;
   live_rows_.sql =
@@ -78,7 +78,7 @@ Lookup::Lookup(sync::Flows& flows, sync::Table& table, const sync::Reference* re
   }
 }
 
-void Lookup::for_each_row(const ParentKey& key, const std::function<void(const apply::Row&)>& visit) {
+void Lookup::for_each_row(const ParentKey& key, const std::function<void(const values::Row&)>& visit) {
   const pg::Memory scratch;
   const pg::InMemory in_scratch(scratch.get());
   const pg::AsOwner owner(flow_.mapping.target);
@@ -107,9 +107,9 @@ void Lookup::for_each_row(const ParentKey& key, const std::function<void(const a
       "SELECT " + select_list_ + " FROM " + pg::relation_name(flow_.mapping.target) + " WHERE " + condition.sql,
       condition.params, [&](std::span<const Datum> values, std::span<const bool> nulls) {
         const pg::InMemory in_batch(flows_.applier().memory());
-        const apply::Row child = apply::absent_row(width);
+        const values::Row child = values::absent_row(width);
         for (std::size_t i = 0; i < columns_.size(); ++i) {
-          child.cells[columns_[i]] = nulls[i] ? apply::Cell::kNull : apply::Cell::kValue;
+          child.cells[columns_[i]] = nulls[i] ? values::Cell::kNull : values::Cell::kValue;
           if (!nulls[i]) child.values[columns_[i]] = datum_of(types_[i], image_of(types_[i], values[i]));
         }
         visit(child);
@@ -156,11 +156,11 @@ void Lookup::read_held(const sync::Hold& hold) {
   const pg::InMemory in_scratch(scratch.get());
   held_.assign(parts_.size(), {});
   for (std::size_t row = 0; row < hold.chunk().size(); ++row) {
-    const apply::Row held = table_.converter().convert(hold.chunk().row(row), matched_);
+    const values::Row held = table_.converter().convert(hold.chunk().row(row), matched_);
     for (std::size_t i = 0; i < parts_.size(); ++i) {
       const std::size_t column = matched_[i];
       std::optional<HeldValue>& value = held_[i].emplace_back();
-      if (held.cells[column] != apply::Cell::kValue) continue;
+      if (held.cells[column] != values::Cell::kValue) continue;
       value = HeldValue{image_of(parts_[i].type, held.values[column]), std::nullopt};
       if (parts_[i].keeps_padding) value->image = without_padding(std::move(value->image));
       if (parts_[i].is_collated) value->fold = fold(value->image);

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "worker/dispatch/flows.h"
 #include "worker/pg/spi.h"
-#include "worker/sync/flows.h"
 #include "worker/sync/hold.h"
 
 namespace cdc::cascade {
@@ -20,12 +20,12 @@ using ParentKey = std::vector<std::string>;
 class Lookup {
  public:
   // The table must have a lookup. With no `reference` to it, rows are found by its key, exactly as that is spelt.
-  Lookup(sync::Flows& flows, sync::Table& table, const sync::Reference* reference,
+  Lookup(dispatch::Flows& flows, dispatch::Table& table, const dispatch::Reference* reference,
          std::function<source::Connection&()> connection);
 
   // The lookup must have been flushed. Each live row that matches, with the columns of lookup_columns(), in the
   // Applier's memory. `visit` may change the target, and relieve the Applier.
-  void for_each_row(const ParentKey& key, const std::function<void(const apply::Row& row)>& visit);
+  void for_each_row(const ParentKey& key, const std::function<void(const values::Row& row)>& visit);
 
   // Has the held children read again, since nobody knows whether they were read before the cascade or after it.
   void doubt_held(const std::shared_ptr<sync::Hold>& hold, const ParentKey& key);
@@ -56,10 +56,10 @@ class Lookup {
   std::vector<std::string> equal_among(const Part& part, const std::string& value, std::vector<std::string> candidates);
   void read_held(const sync::Hold& hold);
 
-  sync::Flows& flows_;
-  sync::Table& table_;
+  dispatch::Flows& flows_;
+  dispatch::Table& table_;
   const std::vector<std::size_t>& matched_;  // the columns of parts_
-  sync::Flow& flow_;
+  dispatch::Flow& flow_;
   std::function<source::Connection&()> connection_;
   std::vector<Part> parts_;
   std::vector<std::size_t> columns_;

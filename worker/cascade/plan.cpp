@@ -7,11 +7,11 @@
 #include <numeric>
 #include <set>
 
-#include "worker/apply/types.h"
 #include "worker/cascade/collation.h"
 #include "worker/catalog/access.h"
 #include "worker/pg/postgres.h"
 #include "worker/setup/links.h"
+#include "worker/values/types.h"
 
 extern "C" {
 #include <catalog/pg_type.h>
@@ -25,7 +25,7 @@ using catalog::MappingKind;
 // Each takes locks until the commit.
 constexpr int kMostLinksAtOnce = 100;
 
-const catalog::ColumnPair* find_pair(const sync::Flow& flow, std::size_t column) {
+const catalog::ColumnPair* find_pair(const dispatch::Flow& flow, std::size_t column) {
   const auto found = std::ranges::find(flow.mapping.columns, flow.table->definition().columns[column].name,
                                        &catalog::ColumnPair::source);
   return found == flow.mapping.columns.end() ? nullptr : &*found;
@@ -44,11 +44,11 @@ struct TargetColumn {
 using TargetColumns = std::map<std::string, TargetColumn>;
 
 // In one statement, since this is done again after each schema change.
-std::map<catalog::MappingId, TargetColumns> read_targets(sync::Flows& flows) {
+std::map<catalog::MappingId, TargetColumns> read_targets(dispatch::Flows& flows) {
   std::vector<std::string> ids;
-  for (const sync::Table& table : flows.tables()) {
+  for (const dispatch::Table& table : flows.tables()) {
     if (!can_use_lookup(table)) continue;
-    for (const sync::Flow* flow : table.flows) ids.push_back(std::to_string(flow->mapping.id));
+    for (const dispatch::Flow* flow : table.flows) ids.push_back(std::to_string(flow->mapping.id));
   }
   std::map<catalog::MappingId, TargetColumns> targets;
   if (ids.empty()) return targets;
@@ -67,48 +67,48 @@ std::map<catalog::MappingId, TargetColumns> read_targets(sync::Flows& flows) {
   return targets;
 }
 
-TargetColumn target_column(const sync::Flow& flow, const TargetColumns& target, std::size_t column) {
+TargetColumn target_column(const dispatch::Flow& flow, const TargetColumns& target, std::size_t column) {
   const catalog::ColumnPair* pair = find_pair(flow, column);
   const auto found = pair == nullptr ? target.end() : target.find(pair->target);
   return found == target.end() ? TargetColumn{} : found->second;
 }
 
-bool has_columns(const sync::Flow& flow, const TargetColumns& target, const std::vector<std::size_t>& columns) {
+bool has_columns(const dispatch::Flow& flow, const TargetColumns& target, const std::vector<std::size_t>& columns) {
   return std::ranges::all_of(columns, [&](std::size_t column) {
-    return keeps_values(apply::natural_type(flow.table->definition().columns[column]).oid,
+    return keeps_values(values::natural_type(flow.table->definition().columns[column]).oid,
                         target_column(flow, target, column).type);
   });
 }
 
-bool is_indexed(const sync::Flow& flow, const TargetColumns& target, const sync::Reference& reference) {
+bool is_indexed(const dispatch::Flow& flow, const TargetColumns& target, const dispatch::Reference& reference) {
   return std::ranges::any_of(reference.child_columns,
                              [&](std::size_t column) { return target_column(flow, target, column).leads_index; });
 }
 
 // With snapshot => false, a target lacks the older rows. That harms only other targets, which a cascade would have to
 // reach through those rows.
-bool lacks_rows_for_others(const sync::Flow& flow) {
-  const auto is_other = [&](const sync::Flow* each) {
+bool lacks_rows_for_others(const dispatch::Flow& flow) {
+  const auto is_other = [&](const dispatch::Flow* each) {
     return each != &flow && each->mapping.kind != MappingKind::kLink;
   };
   const bool is_never_copied = flow.mapping.kind == MappingKind::kTable && flow.pass.asked == 0;
   return is_never_copied && (!flow.table->children.empty() || std::ranges::any_of(flow.table->flows, is_other));
 }
 
-bool target_serves(const sync::Flow& flow, const TargetColumns& target, const std::vector<std::size_t>& columns) {
+bool target_serves(const dispatch::Flow& flow, const TargetColumns& target, const std::vector<std::size_t>& columns) {
   const catalog::Mapping& mapping = flow.mapping;
   if (mapping.kind == MappingKind::kLink || mapping.on_delete == catalog::OnDelete::kIgnore) return false;
   if (!mapping.query.empty() || lacks_rows_for_others(flow) || !has_columns(flow, target, columns)) return false;
-  return std::ranges::all_of(flow.table->references, [&](const sync::Reference* reference) {
+  return std::ranges::all_of(flow.table->references, [&](const dispatch::Reference* reference) {
     const auto is_text = [&](std::size_t column) { return is_collated(flow.table->definition().columns[column]); };
     return std::ranges::none_of(reference->child_columns, is_text) && is_indexed(flow, target, *reference);
   });
 }
 
-void index_link(const sync::Flow& link, const TargetColumns& target) {
+void index_link(const dispatch::Flow& link, const TargetColumns& target) {
   const schema::Table& table = link.table->definition();
   const std::string relation = pg::relation_name(link.mapping.target);
-  for (const sync::Reference* reference : link.table->references) {
+  for (const dispatch::Reference* reference : link.table->references) {
     std::vector<std::string> lists;
     std::string plain;
     for (const std::size_t column : reference->child_columns) {
@@ -131,52 +131,52 @@ void index_link(const sync::Flow& link, const TargetColumns& target) {
   }
 }
 
-bool feeds_a_target(const sync::Table& table) {
-  const auto has_target = [](const sync::Table* each) {
+bool feeds_a_target(const dispatch::Table& table) {
+  const auto has_target = [](const dispatch::Table* each) {
     return std::ranges::any_of(each->flows,
-                               [](const sync::Flow* flow) { return flow->mapping.kind != MappingKind::kLink; });
+                               [](const dispatch::Flow* flow) { return flow->mapping.kind != MappingKind::kLink; });
   };
   return has_target(&table) || std::ranges::any_of(table.descendants, has_target);
 }
 
 }  // namespace
 
-std::vector<std::size_t> lookup_columns(const sync::Table& table) {
+std::vector<std::size_t> lookup_columns(const dispatch::Table& table) {
   if (table.key.empty()) {
     std::vector<std::size_t> all(table.definition().columns.size());
     std::iota(all.begin(), all.end(), 0);
     return all;
   }
   std::set<std::size_t> columns(table.key.begin(), table.key.end());
-  for (const sync::Reference* own : table.references)
+  for (const dispatch::Reference* own : table.references)
     columns.insert(own->child_columns.begin(), own->child_columns.end());
-  for (const sync::Reference& child : table.children) {
+  for (const dispatch::Reference& child : table.children) {
     columns.insert(child.parent_columns.begin(), child.parent_columns.end());
   }
   return {columns.begin(), columns.end()};
 }
 
-bool can_use_lookup(const sync::Table& table) {
+bool can_use_lookup(const dispatch::Table& table) {
   const auto is_in_key = [&](std::size_t column) { return std::ranges::find(table.key, column) != table.key.end(); };
-  const auto refers_to_key = [&](const sync::Reference& each) {
+  const auto refers_to_key = [&](const dispatch::Reference& each) {
     return std::ranges::all_of(each.parent_columns, is_in_key);
   };
   const bool key_suffices = table.key.empty() || std::ranges::all_of(table.children, refers_to_key);
   return (!table.references.empty() || !key_suffices) && feeds_a_target(table);
 }
 
-Plan plan_lookups(sync::Flows& flows, const std::set<schema::TableName>& asked) {
+Plan plan_lookups(dispatch::Flows& flows, const std::set<schema::TableName>& asked) {
   std::map<catalog::MappingId, TargetColumns> targets = read_targets(flows);
   int changes = 0;
-  for (sync::Table& table : flows.tables()) {
+  for (dispatch::Table& table : flows.tables()) {
     const bool uses_lookup = can_use_lookup(table);
     const bool needs_lookup = uses_lookup && (!table.references.empty() || asked.contains(table.definition().name));
     const std::vector<std::size_t> columns = uses_lookup ? lookup_columns(table) : std::vector<std::size_t>{};
-    for (sync::Flow* flow : table.flows) {
+    for (dispatch::Flow* flow : table.flows) {
       if (!uses_lookup || !target_serves(*flow, targets[flow->mapping.id], columns)) continue;
       if (table.lookup == nullptr || (table.lookup->unsettled() && !flow->unsettled())) table.lookup = flow;
     }
-    for (sync::Flow* flow : table.flows) {
+    for (dispatch::Flow* flow : table.flows) {
       if (flow->mapping.kind != MappingKind::kLink) continue;
       if (uses_lookup && table.lookup == nullptr && has_columns(*flow, targets[flow->mapping.id], columns)) {
         table.lookup = flow;

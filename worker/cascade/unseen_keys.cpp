@@ -11,11 +11,11 @@ using schema::TableName;
 
 class Repair {
  public:
-  Repair(sync::Flows& flows, const binlog::Position& position) : flows_(flows), position_(position) {}
+  Repair(dispatch::Flows& flows, const binlog::Position& position) : flows_(flows), position_(position) {}
 
   void operator()(const schema::AlterTable& alter) const {
     if (alter.new_name) table_goes(alter.name);
-    sync::Table* table = find(alter.name);
+    dispatch::Table* table = find(alter.name);
     if (table == nullptr || !may_drop_foreign_key(alter)) return;
     if (table->is_newer_than(position_) || has_unknown_parent(*table, nullptr)) resync(*table);
   }
@@ -28,33 +28,33 @@ class Repair {
   void operator()(const auto& /*other*/) const {}
 
  private:
-  sync::Table* find(const TableName& name) const { return flows_.find(name.database, name.table); }
+  dispatch::Table* find(const TableName& name) const { return flows_.find(name.database, name.table); }
 
   // Any parent, or the one of that name.
-  bool has_unknown_parent(const sync::Table& child, const TableName* name) const {
+  bool has_unknown_parent(const dispatch::Table& child, const TableName* name) const {
     return std::ranges::any_of(child.definition().foreign_keys, [&](const schema::ForeignKey& key) {
       return key.cascades() && (name == nullptr || key.parent == *name) && find(key.parent) == nullptr;
     });
   }
 
   void table_goes(const TableName& name) const {
-    if (sync::Table* table = find(name)) {
+    if (dispatch::Table* table = find(name)) {
       if (table->is_newer_than(position_)) resync(*table);
       return;
     }
-    for (sync::Table& child : flows_.tables()) {
+    for (dispatch::Table& child : flows_.tables()) {
       if (has_unknown_parent(child, &name)) resync(child);
     }
   }
 
   // It leaves out the tables that are themselves newer than the statement.
-  void resync(sync::Table& table) const {
+  void resync(dispatch::Table& table) const {
     flows_.request_resync_from(table, position_,
                                "a foreign key of " + schema::display(table.definition().name) +
                                    " was gone before it could be read, and may have cascaded");
   }
 
-  sync::Flows& flows_;
+  dispatch::Flows& flows_;
   const binlog::Position& position_;
 };
 
@@ -67,7 +67,7 @@ bool may_drop_foreign_key(const schema::AlterTable& alter) {
   });
 }
 
-void repair_after_unseen_keys(sync::Flows& flows, const schema::Statement& statement,
+void repair_after_unseen_keys(dispatch::Flows& flows, const schema::Statement& statement,
                               const binlog::Position& position) {
   std::visit(Repair(flows, position), statement);
 }

@@ -4,8 +4,8 @@
 #include <array>
 
 #include "worker/catalog/access.h"
-#include "worker/catalog/settings.h"
 #include "worker/catalog/words.h"
+#include "worker/shmem/settings.h"
 
 namespace cdc::catalog {
 
@@ -24,7 +24,7 @@ void log_event(SourceId source, Oid target, EventKind kind, const std::string& m
   execute(
       "DELETE FROM mysql_cdc.event_log WHERE source_id = $1 AND id <="
       " (SELECT id FROM mysql_cdc.event_log WHERE source_id = $1 ORDER BY id DESC OFFSET $2 LIMIT 1)",
-      {source, settings.max_events});
+      {source, shmem::settings.max_events});
 }
 
 }  // namespace cdc::catalog

@@ -1,4 +1,4 @@
-// The names that mapped tables have been renamed away from. follow/reused_name.h says what they are for.
+// The names that mapped tables have been renamed away from. ddl/reused_name.h says what they are for.
 #pragma once
 
 #include <vector>

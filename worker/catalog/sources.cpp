@@ -4,12 +4,12 @@
 #include <array>
 
 #include "worker/catalog/access.h"
-#include "worker/catalog/changes.h"
 #include "worker/catalog/mappings.h"
 #include "worker/catalog/source_summary.h"
 #include "worker/catalog/version.h"
 #include "worker/catalog/words.h"
 #include "worker/pg/error.h"
+#include "worker/shmem/changes.h"
 
 #include "worker/pg/compat.h"
 
@@ -176,7 +176,7 @@ void lock_for_worker(SourceId id) {
 void lock_for_configuration(SourceId id) {
   pg::call([] { PreventCommandIfReadOnly("a change to a mysql_cdc source"); });
   lock_source(id, ExclusiveLock);
-  note_configured(id);
+  shmem::note_configured(id);
   if (execute("UPDATE mysql_cdc.source_config SET version = version + 1 WHERE id = $1", {id}) == 0) {
     throw pg::Error(ERRCODE_UNDEFINED_OBJECT, "the source has been removed by another transaction");
   }

@@ -3,13 +3,13 @@
 
 #include "worker/catalog/source_summary.h"
 #include "worker/catalog/sources.h"
-#include "worker/catalog/worker_status.h"
+#include "worker/shmem/worker_status.h"
 
 namespace cdc::catalog {
 
 // The state as users see it: the catalog decides whether it is paused, and a source that has no slot, or waits for an
 // update of the extension, has failed.
-Status observe(const SourceSummary& source);
-Status observe(const Source& source);
+shmem::Status observe(const SourceSummary& source);
+shmem::Status observe(const Source& source);
 
 }  // namespace cdc::catalog

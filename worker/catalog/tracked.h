@@ -28,7 +28,7 @@ struct ParsedDefinition {
 using ParsedDefinitions = std::map<schema::TableName, ParsedDefinition>;
 std::vector<Tracked> all_tracked(SourceId source, ParsedDefinitions* parsed = nullptr);
 std::vector<schema::TableName> tracked_names(SourceId source);
-// The definitions that version 0.1.0 stored and the worker has not yet checked; see follow/old_definitions.h.
+// The definitions that version 0.1.0 stored and the worker has not yet checked; see ddl/old_definitions.h.
 std::vector<schema::TableName> unchecked_names(SourceId source);
 void mark_all_checked(SourceId source);
 void store_tracked(SourceId source, const Tracked& tracked);

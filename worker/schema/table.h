@@ -106,7 +106,7 @@ struct ForeignKey {
   std::vector<std::string> parent_columns;
   Action on_delete = Action::kRestrict;
   Action on_update = Action::kRestrict;
-  // MySQL 8 may not be enforcing it, though SHOW CREATE TABLE lists it; see follow/guesses.cpp. Only a resync can tell
+  // MySQL 8 may not be enforcing it, though SHOW CREATE TABLE lists it; see ddl/guesses.cpp. Only a resync can tell
   // whether it cascaded.
   bool unreliable = false;
   bool cascades() const { return on_delete != Action::kRestrict || on_update != Action::kRestrict; }

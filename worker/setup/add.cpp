@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "worker/apply/types.h"
 #include "worker/catalog/events.h"
 #include "worker/catalog/usage.h"
 #include "worker/pg/error.h"
@@ -14,6 +13,7 @@
 #include "worker/setup/tracking.h"
 #include "worker/source/server.h"
 #include "worker/source/tables.h"
+#include "worker/values/types.h"
 
 #include "worker/pg/postgres.h"
 
@@ -83,8 +83,8 @@ Oid add_table(const catalog::Source& source, source::Connection& connection, con
   track_ancestors(source, connection, table);
   if (request.target.name.empty()) {
     request.named_after_table = true;
-    request.target = {apply::natural_name(table.name.database, request.options.lowercase),
-                      apply::natural_name(table.name.table, request.options.lowercase)};
+    request.target = {values::natural_name(table.name.database, request.options.lowercase),
+                      values::natural_name(table.name.table, request.options.lowercase)};
   }
   const bool has_moved = !snapshot && catalog::has_started(source.id);
   const Mapping mapping = map_table(source, request, table);
@@ -112,7 +112,7 @@ std::size_t add_database(const catalog::Source& source, source::Connection& conn
     throw pg::Error(ERRCODE_DUPLICATE_OBJECT, "database " + schema::quote(rule.subject) + " is already mapped", "",
                     "Change it with alter_database.");
   }
-  if (rule.target_schema.empty()) rule.target_schema = apply::natural_name(rule.subject, rule.options.lowercase);
+  if (rule.target_schema.empty()) rule.target_schema = values::natural_name(rule.subject, rule.options.lowercase);
   ensure_schema(rule.target_schema, rule.owner);
   rule.id = catalog::insert_rule(rule);
 

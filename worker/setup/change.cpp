@@ -5,7 +5,6 @@
 #include <set>
 #include <utility>
 
-#include "worker/apply/projection.h"
 #include "worker/catalog/events.h"
 #include "worker/catalog/owned.h"
 #include "worker/catalog/usage.h"
@@ -23,6 +22,7 @@
 #include "worker/setup/rights.h"
 #include "worker/setup/shard_columns.h"
 #include "worker/setup/tracking.h"
+#include "worker/transform/projection.h"
 
 #include "worker/pg/postgres.h"
 
@@ -188,7 +188,7 @@ void set_query(Target& target, Oid caller, const std::string& query) {
     throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, schema::display(mapping.table) + " has been dropped", "",
                     "Change the query once the table is back.");
   }
-  if (!query.empty()) apply::require_query_table(query, mapping.table);
+  if (!query.empty()) transform::require_query_table(query, mapping.table);
 
   // The old query may be what no longer fits the table.
   Shape before;

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "worker/apply/types.h"
 #include "worker/catalog/events.h"
 #include "worker/catalog/owned.h"
 #include "worker/pg/error.h"
@@ -16,6 +15,7 @@
 #include "worker/setup/marks.h"
 #include "worker/setup/names.h"
 #include "worker/setup/rights.h"
+#include "worker/values/types.h"
 
 namespace cdc::setup {
 namespace {
@@ -26,8 +26,8 @@ using catalog::Mapping;
 // Columns are matched without regard to case, so names must differ by more than that.
 class TakenNames {
  public:
-  bool has(const std::string& name) const { return names_.contains(apply::natural_name(name, true)); }
-  bool add(const std::string& name) { return names_.insert(apply::natural_name(name, true)).second; }
+  bool has(const std::string& name) const { return names_.contains(values::natural_name(name, true)); }
+  bool add(const std::string& name) { return names_.insert(values::natural_name(name, true)).second; }
 
   std::string add_numbered(const std::string& name) {
     for (int n = 1;; ++n) {
@@ -41,7 +41,7 @@ class TakenNames {
 
 // Not too long, and not the name of a system column.
 bool fits_as_it_is(const std::string& name) {
-  return apply::natural_name(name, true).size() == name.size() && apply::natural_name(name, false) == name;
+  return values::natural_name(name, true).size() == name.size() && values::natural_name(name, false) == name;
 }
 
 std::vector<Mapping> other_shards(const Mapping& mapping) {
@@ -58,7 +58,7 @@ std::vector<ColumnPair> known_pairs(const Mapping& mapping, const schema::Table&
   for (const Mapping& shard : other_shards(mapping))
     pairs.insert(pairs.end(), shard.columns.begin(), shard.columns.end());
   // A new link lists its columns under the source's names.
-  std::erase_if(pairs, [](const ColumnPair& pair) { return apply::natural_name(pair.target, false) != pair.target; });
+  std::erase_if(pairs, [](const ColumnPair& pair) { return values::natural_name(pair.target, false) != pair.target; });
   return pairs;
 }
 
@@ -102,7 +102,7 @@ std::vector<std::string> column_names(const Mapping& mapping, const schema::Tabl
   std::vector<std::size_t> changed;
   for (const schema::Column& column : table.columns) {
     if (!fits_as_it_is(column.name)) changed.push_back(names.size());
-    names.push_back(apply::natural_name(column.name, mapping.lowercase));
+    names.push_back(values::natural_name(column.name, mapping.lowercase));
   }
   if (changed.empty()) return names;
 
@@ -139,7 +139,7 @@ void make_room_for_columns(Mapping& mapping, const schema::Table& table) {
   for (const auto& column : shape.columns) {
     if (fits_as_it_is(column.source)) continue;
     const std::string present = target_column(mapping, column.source);
-    if (own.has(present)) move_column(mapping, present, apply::natural_name(column.source, mapping.lowercase), shape);
+    if (own.has(present)) move_column(mapping, present, values::natural_name(column.source, mapping.lowercase), shape);
   }
 }
 

@@ -1,22 +1,22 @@
 #include "worker/setup/column_type.h"
 
-#include "worker/apply/expression.h"
 #include "worker/pg/spi.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/live_view.h"
 #include "worker/setup/relation.h"
 #include "worker/setup/rights.h"
 #include "worker/setup/shard_columns.h"
+#include "worker/transform/expression.h"
 
 namespace cdc::setup {
 
-void change_column_type(const catalog::Mapping& mapping, const std::string& column, apply::PgType from,
-                        apply::PgType to, const std::string& value) {
+void change_column_type(const catalog::Mapping& mapping, const std::string& column, values::PgType from,
+                        values::PgType to, const std::string& value) {
   // A user's session must convert as the worker does: in UTC, and with the default formats.
-  const apply::ExpressionScope scope(pg::current_role());
+  const transform::ExpressionScope scope(pg::current_role());
   without_live_view(mapping, {column}, [&] {
     drop_expression_indexes(mapping, column);
-    alter_target(mapping, "ALTER " + pg::quote_name(column) + " TYPE " + apply::type_sql(to) + " USING " + value);
+    alter_target(mapping, "ALTER " + pg::quote_name(column) + " TYPE " + values::type_sql(to) + " USING " + value);
   });
   if (mapping.kind == catalog::MappingKind::kRoute) resync_after_retype(mapping, column, from, to);
 }

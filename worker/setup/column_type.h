@@ -3,15 +3,15 @@
 
 #include <string>
 
-#include "worker/apply/types.h"
 #include "worker/catalog/mappings.h"
+#include "worker/values/types.h"
 
 namespace cdc::setup {
 
 // `value` is the expression for USING. Views and other dependents are rebuilt, and a route's other shards resync if
 // they must. The caller calls ensure_indexes afterwards.
-void change_column_type(const catalog::Mapping& mapping, const std::string& column, apply::PgType from,
-                        apply::PgType to, const std::string& value);
+void change_column_type(const catalog::Mapping& mapping, const std::string& column, values::PgType from,
+                        values::PgType to, const std::string& value);
 
 // A name that is free, for a column that keeps the former values of this one.
 std::string spare_column_name(Oid target, const std::string& column);

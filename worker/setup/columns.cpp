@@ -7,7 +7,6 @@
 #include <map>
 #include <string_view>
 
-#include "worker/apply/projection.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
@@ -19,6 +18,7 @@
 #include "worker/setup/rights.h"
 #include "worker/setup/shard_columns.h"
 #include "worker/setup/types.h"
+#include "worker/transform/projection.h"
 
 #include "worker/pg/postgres.h"
 extern "C" {
@@ -37,10 +37,10 @@ const TargetColumn* find_match(const std::vector<TargetColumn>& columns, const S
   if (const auto* paired = find_exact(columns, wanted.paired)) return paired;
   if (const auto* exact = find_exact(columns, wanted.source)) return exact;
   if (const auto* natural = find_exact(columns, wanted.name)) return natural;
-  const std::string folded = apply::natural_name(wanted.name, true);
+  const std::string folded = values::natural_name(wanted.name, true);
   const TargetColumn* match = nullptr;
   for (const auto& column : columns) {
-    if (apply::natural_name(column.name, true) != folded) continue;
+    if (values::natural_name(column.name, true) != folded) continue;
     if (match != nullptr) {
       throw pg::Error(ERRCODE_AMBIGUOUS_COLUMN,
                       "source column " + schema::quote(wanted.source) + " matches both " + pg::quote_name(match->name) +
@@ -96,15 +96,15 @@ void require_route_columns(const Mapping& mapping, const std::vector<TargetColum
     if (column == nullptr) {
       throw missing_column(mapping, name, "text", "A route keeps its tables' rows apart by source and table.");
     }
-    apply::require_cast({TEXTOID}, column->type, name);
+    transform::require_cast({TEXTOID}, column->type, name);
   }
 }
 
-void retype(const Mapping& mapping, const TargetColumn& column, apply::PgType type) {
+void retype(const Mapping& mapping, const TargetColumn& column, values::PgType type) {
   const std::string name = pg::quote_name(column.name);
   change_column_type(
       mapping, column.name, column.type, type,
-      same_family(column.type, type) ? conversion(name, column.type, type) : name + "::" + apply::type_sql(type));
+      same_family(column.type, type) ? conversion(name, column.type, type) : name + "::" + values::type_sql(type));
 }
 
 std::vector<catalog::ColumnPair> pair_columns(const Mapping& mapping, const Shape& shape) {
@@ -118,7 +118,7 @@ std::vector<catalog::ColumnPair> pair_columns(const Mapping& mapping, const Shap
     const auto& wanted = shape.columns[i];
     const auto* column = find_match(columns, wanted);
     if (column == nullptr) {
-      throw missing_column(mapping, wanted.name, apply::type_sql(wanted.type),
+      throw missing_column(mapping, wanted.name, values::type_sql(wanted.type),
                            "Every column of " + schema::display(mapping.table) +
                                " is written, unless the mapping has a query that leaves it out.");
     }
@@ -130,7 +130,7 @@ std::vector<catalog::ColumnPair> pair_columns(const Mapping& mapping, const Shap
                       "key column " + pg::quote_name(column->name) + " of target table " + target + " is generated", "",
                       "Run: ALTER TABLE " + target + " ALTER " + pg::quote_name(column->name) + " DROP EXPRESSION;");
     }
-    apply::require_cast(wanted.type, column->type, column->name);
+    transform::require_cast(wanted.type, column->type, column->name);
     matched.columns.push_back({wanted.source, column->name});
   }
   // A created target gets its key from ensure_indexes.
@@ -143,9 +143,9 @@ std::vector<catalog::ColumnPair> pair_columns(const Mapping& mapping, const Shap
 Shape shape_of(const Mapping& mapping, const schema::Table& table) {
   Shape shape;
   if (!mapping.query.empty()) {
-    const auto query = apply::describe_query(mapping.query, table, mapping.lowercase, mapping.owner);
+    const auto query = transform::describe_query(mapping.query, table, mapping.lowercase, mapping.owner);
     for (const auto& column : query.columns) {
-      shape.columns.push_back({column.name, apply::natural_name(column.name, false), column.type});
+      shape.columns.push_back({column.name, values::natural_name(column.name, false), column.type});
     }
     shape.key = query.key;
     return shape;
@@ -154,7 +154,7 @@ Shape shape_of(const Mapping& mapping, const schema::Table& table) {
   for (std::size_t i = 0; i < names.size(); ++i) {
     const auto& column = table.columns[i];
     if (mapping.kind == MappingKind::kLink && target_column(mapping, column.name).empty()) continue;
-    shape.columns.push_back({column.name, names[i], apply::natural_type(column)});
+    shape.columns.push_back({column.name, names[i], values::natural_type(column)});
   }
   for (const std::size_t column : schema::key_columns(table)) {
     const auto place = std::ranges::find(shape.columns, table.columns[column].name, &Shape::Column::source);
@@ -177,7 +177,7 @@ std::string column_definitions(const Mapping& mapping, const Shape& shape) {
   Claims claims(mapping);
   for (const auto& column : shape.columns) {
     claims.add(column.source, column.name);
-    sql += pg::quote_name(column.name) + " " + apply::type_sql(column.type) + ", ";
+    sql += pg::quote_name(column.name) + " " + values::type_sql(column.type) + ", ";
   }
   return sql.substr(0, sql.size() - 2);
 }
@@ -199,7 +199,8 @@ void add_missing_columns(const Mapping& mapping, const Shape& shape) {
   for (const auto& wanted : shape.columns) {
     if (find_match(columns, wanted) != nullptr) continue;
     claims.add(wanted.source, wanted.name);
-    actions += (actions.empty() ? "ADD " : ", ADD ") + pg::quote_name(wanted.name) + " " + apply::type_sql(wanted.type);
+    actions +=
+        (actions.empty() ? "ADD " : ", ADD ") + pg::quote_name(wanted.name) + " " + values::type_sql(wanted.type);
   }
   if (actions.empty()) return;
   alter_target(mapping, actions);
@@ -214,7 +215,7 @@ void widen_columns(const Mapping& mapping, const Shape& shape) {
     if (mapping.kind == MappingKind::kRoute) {
       widen_for_shard(mapping, column->name, column->type, wanted.type);
     } else if (same_family(column->type, wanted.type)) {
-      const apply::PgType common = common_type(column->type, wanted.type);
+      const values::PgType common = common_type(column->type, wanted.type);
       if (common != column->type) retype(mapping, *column, common);
     }
   }

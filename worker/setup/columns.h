@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "worker/apply/types.h"
 #include "worker/catalog/mappings.h"
+#include "worker/values/types.h"
 
 namespace cdc::setup {
 
@@ -14,7 +14,7 @@ struct Shape {
   struct Column {
     std::string source;  // as in ColumnPair
     std::string name;    // in a created target
-    apply::PgType type;
+    values::PgType type;
     std::string paired{};  // the target's column that it keeps, whatever its name
   };
   std::vector<Column> columns;

@@ -4,8 +4,6 @@
 #include <algorithm>
 #include <set>
 
-#include "worker/apply/expression.h"
-#include "worker/apply/types.h"
 #include "worker/catalog/access.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
@@ -13,6 +11,8 @@
 #include "worker/setup/locks.h"
 #include "worker/setup/object_script.h"
 #include "worker/setup/relation.h"
+#include "worker/transform/expression.h"
+#include "worker/values/types.h"
 
 #include "worker/pg/postgres.h"
 extern "C" {
@@ -225,7 +225,7 @@ void require_built_in_types(Oid table, const std::vector<TargetColumn>& before, 
     if (column.type.oid < FirstNormalObjectId || old == nullptr || old->type == column.type) continue;
     if (pg::has_rights_of(pg::relation_owner(table), script.owner)) continue;
     throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE,
-                    "it belongs to another role, and type " + apply::type_sql(column.type) + " is not built in");
+                    "it belongs to another role, and type " + values::type_sql(column.type) + " is not built in");
   }
 }
 
@@ -234,7 +234,7 @@ void require_built_in_types(Oid table, const std::vector<TargetColumn>& before, 
 void without_dependents(Oid table, const std::vector<std::string>& columns, const ReplacedView& replaced,
                         const std::function<void()>& change) {
   // Fixed formats, so that literals in the definitions are read as they were written.
-  const apply::ExpressionScope scope(catalog::extension_owner());
+  const transform::ExpressionScope scope(catalog::extension_owner());
   lock_for_ddl(table);
   std::vector<Object> objects;
   // Until a view is locked, it can be dropped or built upon.

@@ -3,10 +3,9 @@
 
 #include <algorithm>
 
-#include "worker/apply/history.h"
-#include "worker/apply/types.h"
 #include "worker/catalog/owned.h"
 #include "worker/catalog/usage.h"
+#include "worker/history/history.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
@@ -14,6 +13,7 @@
 #include "worker/setup/relation.h"
 #include "worker/setup/rights.h"
 #include "worker/setup/target.h"
+#include "worker/values/types.h"
 
 #include "worker/pg/postgres.h"
 extern "C" {
@@ -25,12 +25,12 @@ namespace {
 
 bool is_unused_history(Oid relation) {
   const auto columns = columns_of(relation);
-  const auto is_there = [&](const apply::HistoryColumn& wanted) {
+  const auto is_there = [&](const history::HistoryColumn& wanted) {
     const auto* column = find_exact(columns, wanted.name);
     return column != nullptr && column->type.oid == wanted.type;
   };
   return catalog::target_mappings(relation).empty() && !catalog::is_history(relation) && is_there({"id", INT8OID}) &&
-         std::ranges::all_of(apply::history_columns(), is_there);
+         std::ranges::all_of(history::history_columns(), is_there);
 }
 
 // The history that an earlier mapping left, or that was turned off. One with no record is known by its name.
@@ -44,8 +44,8 @@ Oid find_unused_history(Oid target) {
 Oid create_history(const std::vector<catalog::Source>& sources, const catalog::Mapping& mapping) {
   const RelationName name = free_name(name_of(mapping.target), "_history");
   std::string columns = "id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY";
-  for (const auto& column : apply::history_columns()) {
-    columns += ", " + pg::quote_name(column.name) + " " + apply::type_sql({column.type});
+  for (const auto& column : history::history_columns()) {
+    columns += ", " + pg::quote_name(column.name) + " " + values::type_sql({column.type});
   }
   const pg::AsRole role(mapping.owner);
   pg::execute("CREATE TABLE " + quoted(name) + " (" + columns + ")");

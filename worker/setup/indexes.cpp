@@ -5,8 +5,6 @@
 #include <set>
 #include <span>
 
-#include "worker/apply/keyless.h"
-#include "worker/apply/size_limits.h"
 #include "worker/catalog/tracked.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
@@ -18,6 +16,8 @@
 #include "worker/setup/relation.h"
 #include "worker/setup/replica_identity.h"
 #include "worker/setup/rights.h"
+#include "worker/store/keyless.h"
+#include "worker/store/size_limits.h"
 
 #include "worker/pg/postgres.h"
 extern "C" {
@@ -51,7 +51,7 @@ bool try_btree(const std::function<void()>& build) {
     pg::subtransaction(build);
     return true;
   } catch (const pg::Error& error) {
-    if (!apply::is_index_entry_too_big(error)) throw;
+    if (!store::is_index_entry_too_big(error)) throw;
     return false;
   }
 }
@@ -272,7 +272,7 @@ void require_key_index(Oid target, const Names& key) {
 
 void suggest_keyless_index(const Mapping& mapping) {
   std::string hint;
-  for (const auto& statement : apply::keyless_index_sql(mapping.target, written_columns(mapping))) {
+  for (const auto& statement : store::keyless_index_sql(mapping.target, written_columns(mapping))) {
     hint += " " + statement + ";";
   }
   if (hint.empty()) return;
@@ -282,13 +282,13 @@ void suggest_keyless_index(const Mapping& mapping) {
 }
 
 void drop_keyless_index(const Mapping& mapping) {
-  if (mapping.created) run_as_owner(mapping, apply::drop_keyless_index_sql(mapping.target));
+  if (mapping.created) run_as_owner(mapping, store::drop_keyless_index_sql(mapping.target));
 }
 
 void ensure_lookup_indexes(const Mapping& mapping, const schema::Table& table) {
   ensure_replica_identity(mapping);
   if (schema::key_index(table) == nullptr) {
-    run_as_owner(mapping, apply::keyless_index_sql(mapping.target, written_columns(mapping)));
+    run_as_owner(mapping, store::keyless_index_sql(mapping.target, written_columns(mapping)));
   }
   if (mapping.query.empty()) index_foreign_keys(mapping, table);
 }

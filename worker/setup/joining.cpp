@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <set>
 
-#include "worker/apply/types.h"
 #include "worker/catalog/events.h"
 #include "worker/catalog/former_names.h"
 #include "worker/catalog/usage.h"
@@ -14,6 +13,7 @@
 #include "worker/setup/tracking.h"
 #include "worker/source/server.h"
 #include "worker/source/tables.h"
+#include "worker/values/types.h"
 
 #include "worker/pg/postgres.h"
 extern "C" {
@@ -139,7 +139,7 @@ Request request_for(const Rule& rule, const TableName& table) {
                   .copy_indexes = rule.copy_indexes,
                   .options = rule.options};
   if (rule.kind == catalog::MappingKind::kDatabase) {
-    request.target.name = apply::natural_name(table.table, rule.options.lowercase);
+    request.target.name = values::natural_name(table.table, rule.options.lowercase);
   } else if (const Oid target = catalog::route_target(rule.id); target != InvalidOid) {
     request.target = name_of(target);
   }
@@ -173,7 +173,7 @@ Joined map_covered(const catalog::Source& source, source::Connection& connection
   std::erase_if(names, [&](const TableName& name) { return is_served(rule, name) || is_left_to_worker(rule, name); });
   // Tables that keep their exact names go first, so that no other takes up a target that one of them left earlier.
   std::stable_partition(names.begin(), names.end(), [&](const TableName& name) {
-    return apply::natural_name(name.table, rule.options.lowercase) == name.table;
+    return values::natural_name(name.table, rule.options.lowercase) == name.table;
   });
 
   const auto results = source::read_tables(connection, names);

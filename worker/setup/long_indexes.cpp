@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "worker/apply/digest_index.h"
 #include "worker/catalog/events.h"
 #include "worker/catalog/tracked.h"
 #include "worker/pg/spi.h"
@@ -11,6 +10,7 @@
 #include "worker/setup/indexes.h"
 #include "worker/setup/relation.h"
 #include "worker/setup/rights.h"
+#include "worker/store/digest_index.h"
 
 #include "worker/pg/postgres.h"
 
@@ -25,7 +25,7 @@ std::string digest_for(const Mapping& mapping, const std::vector<TargetColumn>& 
   const bool is_constant = mapping.kind == catalog::MappingKind::kRoute &&
                            (name == catalog::kRouteSourceColumn || name == catalog::kRouteTableColumn);
   const TargetColumn* column = find_exact(columns, name);
-  return is_constant || column == nullptr ? "" : apply::digest_sql(name, column->type.oid);
+  return is_constant || column == nullptr ? "" : store::digest_sql(name, column->type.oid);
 }
 
 // A hash index has one column, and the last of a composite index usually narrows most. Empty if none can be long.

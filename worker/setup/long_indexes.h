@@ -12,7 +12,7 @@ namespace cdc::setup {
 
 enum class Uniqueness { kUnique, kNotUnique };
 
-// The statements that index a key by its digests (apply/digest_index.h), under this quoted name. They add a hash index,
+// The statements that index a key by its digests (store/digest_index.h), under this quoted name. They add a hash index,
 // since SQL does not find a row through a digest. Empty if no column of the key can be long.
 std::vector<std::string> digest_index_sql(const catalog::Mapping& mapping, const std::string& name,
                                           const std::vector<std::string>& key, Uniqueness uniqueness);

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "worker/apply/types.h"
 #include "worker/catalog/owned.h"
 #include "worker/pg/error.h"
 #include "worker/pg/spi.h"
@@ -11,6 +10,7 @@
 #include "worker/setup/names.h"
 #include "worker/setup/relation.h"
 #include "worker/setup/rights.h"
+#include "worker/values/types.h"
 
 #include "worker/pg/postgres.h"
 extern "C" {
@@ -31,7 +31,7 @@ bool fits_time(Oid type) { return type == TIMESTAMPTZOID || type == TIMESTAMPOID
 
 bool is_written(const std::vector<std::string>& written, const std::string& name) {
   return std::ranges::any_of(written, [&](const auto& column) {
-    return apply::natural_name(column, true) == apply::natural_name(name, true);
+    return values::natural_name(column, true) == values::natural_name(name, true);
   });
 }
 
@@ -85,7 +85,7 @@ void require_fit(const Mapping& mapping, const TargetColumn& column, bool fits, 
   throw pg::Error(
       ERRCODE_DATATYPE_MISMATCH,
       "column " + pg::quote_name(column.name) + " of " + pg::relation_name(mapping.target) + " cannot be a mark",
-      "Expected " + expected + ", but it is " + (column.generated ? "generated" : apply::type_sql(column.type)) + ".",
+      "Expected " + expected + ", but it is " + (column.generated ? "generated" : values::type_sql(column.type)) + ".",
       kNameThem);
 }
 

@@ -6,7 +6,6 @@
 #include <optional>
 #include <string>
 
-#include "worker/apply/types.h"
 #include "worker/catalog/events.h"
 #include "worker/catalog/owned.h"
 #include "worker/pg/error.h"
@@ -14,6 +13,7 @@
 #include "worker/pg/spi.h"
 #include "worker/setup/live_view.h"
 #include "worker/setup/locks.h"
+#include "worker/values/types.h"
 
 #include "worker/pg/postgres.h"
 
@@ -106,7 +106,7 @@ bool move_aside(const Mapping& newcomer, Oid relation) {
 }
 
 RelationName natural_target_name(const Mapping& mapping, const std::string& schema) {
-  return {schema, apply::natural_name(mapping.table.table, mapping.lowercase)};
+  return {schema, values::natural_name(mapping.table.table, mapping.lowercase)};
 }
 
 // Whether the name is that of the mapping's table, cut and folded, with or without a number.
@@ -125,7 +125,7 @@ bool collide_by_naming(const Mapping& holder, const Mapping& newcomer, const Rel
     return false;
   }
   return holder.table.table != newcomer.table.table ||
-         apply::natural_name(holder.table.database, true) == apply::natural_name(newcomer.table.database, true);
+         values::natural_name(holder.table.database, true) == values::natural_name(newcomer.table.database, true);
 }
 
 // A target of add_table keeps its name, which the user may have chosen.

@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
-#include "worker/apply/digest_index.h"
 #include "worker/catalog/owned.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
+#include "worker/store/digest_index.h"
 
 #include "worker/pg/postgres.h"
 extern "C" {
@@ -22,7 +22,7 @@ namespace {
 // The digest of a column finds its rows as the column would, so it goes by the column's name.
 void name_digests(Oid relation, Oid index, std::vector<std::string>& names) {
   Relation open = pg::call([&] { return index_open(index, AccessShareLock); });
-  const std::vector<apply::IndexColumn> columns = apply::index_columns(open);
+  const std::vector<store::IndexColumn> columns = store::index_columns(open);
   pg::call([&] { index_close(open, AccessShareLock); });
   for (std::size_t i = 0; i < columns.size(); ++i) {
     if (columns[i].is_digest)

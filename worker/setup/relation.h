@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "worker/apply/types.h"
 #include "worker/pg/types.h"
+#include "worker/values/types.h"
 
 namespace cdc::setup {
 
@@ -26,7 +26,7 @@ bool has_foreign_rows(Oid relation);  // it is a foreign table, or has one as a 
 
 struct TargetColumn {
   std::string name;
-  apply::PgType type;
+  values::PgType type;
   bool generated = false;
   bool needs_value = false;  // NOT NULL, and nothing fills it
 };

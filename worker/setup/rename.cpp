@@ -3,12 +3,12 @@
 
 #include <string>
 
-#include "worker/apply/types.h"
 #include "worker/catalog/rules.h"
 #include "worker/pg/error.h"
 #include "worker/setup/names.h"
 #include "worker/setup/relation.h"
 #include "worker/setup/rights.h"
+#include "worker/values/types.h"
 
 #include "worker/pg/postgres.h"
 
@@ -16,7 +16,7 @@ namespace cdc::setup {
 
 void rename_target(const catalog::Mapping& mapping, const schema::TableName& new_name) {
   const RelationName from = name_of(mapping.target);
-  RelationName to{from.schema, apply::natural_name(new_name.table, mapping.lowercase)};
+  RelationName to{from.schema, values::natural_name(new_name.table, mapping.lowercase)};
   if (const auto rule = catalog::find_rule(mapping.source, catalog::MappingKind::kDatabase, new_name.database);
       rule && rule->id != mapping.rule) {
     to.schema = rule->target_schema;

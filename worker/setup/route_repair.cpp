@@ -25,7 +25,7 @@ using catalog::Mapping;
 // `unchecked` has the target's columns that are not text. One shard that writes text to a column decides for all.
 void widen_text_columns(const Mapping& shard, const schema::Table& table, std::vector<TargetColumn>& unchecked) {
   for (const schema::Column& source : table.columns) {
-    if (apply::natural_type(source).oid != TEXTOID) continue;
+    if (values::natural_type(source).oid != TEXTOID) continue;
     const auto found = std::ranges::find(unchecked, target_column(shard, source.name), &TargetColumn::name);
     if (found == unchecked.end()) continue;
     const TargetColumn column = *found;

@@ -5,7 +5,6 @@
 #include <set>
 #include <utility>
 
-#include "worker/apply/expression.h"
 #include "worker/catalog/ddl_state.h"
 #include "worker/catalog/events.h"
 #include "worker/catalog/tracked.h"
@@ -20,6 +19,7 @@
 #include "worker/setup/replica_identity.h"
 #include "worker/setup/rights.h"
 #include "worker/setup/types.h"
+#include "worker/transform/expression.h"
 
 #include "worker/pg/postgres.h"
 extern "C" {
@@ -29,12 +29,12 @@ extern "C" {
 namespace cdc::setup {
 namespace {
 
-using apply::PgType;
 using catalog::Mapping;
+using values::PgType;
 using Names = std::set<std::string>;
 
 // MySQL ignores case in column names.
-std::string folded(const std::string& name) { return apply::natural_name(name, true); }
+std::string folded(const std::string& name) { return values::natural_name(name, true); }
 
 std::optional<Shape> tracked_shape(const Mapping& shard) {
   const auto tracked = catalog::find_tracked(shard.source, shard.table);
@@ -86,7 +86,7 @@ std::vector<Placement> placements_of(const Mapping& shard) {
   std::vector<Placement> columns;
   for (const auto& pair : shard.columns) {
     // A name that PostgreSQL cannot take as it is has no column of its own to go to.
-    const std::string name = apply::natural_name(pair.source, shard.lowercase);
+    const std::string name = values::natural_name(pair.source, shard.lowercase);
     columns.push_back({pair.source, name.size() == pair.source.size() ? name : pair.target, pair.target});
   }
   return columns;
@@ -123,7 +123,7 @@ class Move {
     if (to == placement.column) return;
     const PgType type = carried_type(placement.column);
     if (const auto present = type_of(to); !present) {
-      alter_target(shard_, "ADD " + pg::quote_name(to) + " " + apply::type_sql(type));
+      alter_target(shard_, "ADD " + pg::quote_name(to) + " " + values::type_sql(type));
     } else if (const PgType wide = holding_type(*present, type); wide != *present && shard_.created) {
       change_column_type(shard_, to, *present, wide, conversion(pg::quote_name(to), *present, wide));
     } else if (wide != *present) {
@@ -153,7 +153,7 @@ class Move {
     require_may_alter(shard_);
     ensure_replica_identity(shard_);
     {
-      const apply::ExpressionScope formats(pg::current_role());
+      const transform::ExpressionScope formats(pg::current_role());
       const pg::AsOwner owner(shard_.target);
       pg::execute("UPDATE " + pg::relation_name(shard_.target) + " SET" + assignments.substr(1) + " WHERE " + rows_);
     }
@@ -192,7 +192,7 @@ class Move {
     const std::string again = conversion(conversion(name, present, own->type), own->type, present);
     bool differs = true;
     attempt([&] {
-      const apply::ExpressionScope scope(pg::current_role());
+      const transform::ExpressionScope scope(pg::current_role());
       differs = has_row(shard_.target, "CASE WHEN " + rows_ + " THEN " + again + " <> " + name + " END");
     });
     is_exact_ = is_exact_ && !differs;
@@ -209,7 +209,7 @@ class Move {
     }
     if (!has_row(shard_.target, rows)) return;
     const Step step{column, spare_column_name(shard_.target, column), type_of(column).value()};
-    alter_target(shard_, "ADD " + pg::quote_name(step.to) + " " + apply::type_sql(step.type));
+    alter_target(shard_, "ADD " + pg::quote_name(step.to) + " " + values::type_sql(step.type));
     steps_.push_back(step);
   }
 

@@ -9,24 +9,24 @@
 #include <string>
 #include <vector>
 
-#include "worker/apply/types.h"
 #include "worker/catalog/mappings.h"
 #include "worker/setup/columns.h"
+#include "worker/values/types.h"
 
 namespace cdc::setup {
 
 // The type of the values that the shard writes to the target's column. Unset if it writes none.
-std::optional<apply::PgType> written_type(const catalog::Mapping& shard, const std::string& column);
+std::optional<values::PgType> written_type(const catalog::Mapping& shard, const std::string& column);
 
 // Widens a column of type `present` to which the shard is to write values of type `written`, unless it holds them or
 // has a type of the user's own choice. True if it did.
-bool widen_for_shard(const catalog::Mapping& shard, const std::string& column, apply::PgType present,
-                     apply::PgType written);
+bool widen_for_shard(const catalog::Mapping& shard, const std::string& column, values::PgType present,
+                     values::PgType written);
 
 // After `mapping` has had a column retyped: resyncs the other shards whose converted values may differ from those that
 // they would write now.
-void resync_after_retype(const catalog::Mapping& mapping, const std::string& column, apply::PgType from,
-                         apply::PgType to);
+void resync_after_retype(const catalog::Mapping& mapping, const std::string& column, values::PgType from,
+                         values::PgType to);
 
 // One of a shard's columns, and where its values are.
 struct Placement {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "worker/apply/projection.h"
 #include "worker/catalog/owned.h"
 #include "worker/catalog/usage.h"
 #include "worker/pg/error.h"
@@ -19,6 +18,7 @@
 #include "worker/setup/names.h"
 #include "worker/setup/rights.h"
 #include "worker/setup/shard_columns.h"
+#include "worker/transform/projection.h"
 
 #include "worker/pg/postgres.h"
 extern "C" {
@@ -206,7 +206,7 @@ void create_target(Mapping& mapping, const RelationName& name, const schema::Tab
 }
 
 Mapping map_table(const catalog::Source& source, const Request& request, const schema::Table& table) {
-  if (!request.query.empty()) apply::require_query_table(request.query, table.name);
+  if (!request.query.empty()) transform::require_query_table(request.query, table.name);
   Mapping mapping;
   mapping.source = source.id;
   mapping.rule = request.rule;

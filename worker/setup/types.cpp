@@ -13,7 +13,7 @@ extern "C" {
 namespace cdc::setup {
 namespace {
 
-using apply::PgType;
+using values::PgType;
 
 struct Digits {
   int whole = 0;
@@ -79,7 +79,7 @@ bool converts_exactly(PgType written, PgType from, PgType to) {
 }
 
 std::string conversion(const std::string& value, PgType from, PgType to) {
-  const std::string type = apply::type_sql(to);
+  const std::string type = values::type_sql(to);
   // MySQL's bits are a number, and grow at the left.
   if (to.oid == BITOID) return "lpad(" + value + "::text, " + std::to_string(to.modifier) + ", '0')::" + type;
   // A cast would add a netmask.

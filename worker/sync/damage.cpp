@@ -10,17 +10,19 @@
 namespace cdc::sync {
 namespace {
 
-bool share_a_cycle(const Table& a, const Table& b) { return a.descends_from(b) && b.descends_from(a); }
+bool share_a_cycle(const dispatch::Table& a, const dispatch::Table& b) {
+  return a.descends_from(b) && b.descends_from(a);
+}
 
-bool has_read_nothing(const Flow& flow) {
+bool has_read_nothing(const dispatch::Flow& flow) {
   return flow.pass.under_way() && !flow.table->key.empty() && !flow.pass.cursor && !flow.pass.read_all;
 }
 
-Damage damage_of_pass(const Flow& flow) {
-  return flow.pass.under_way() ? std::max(flow.pass.damage, flow.pass.damage_after) : Damage::kNone;
+dispatch::Damage damage_of_pass(const dispatch::Flow& flow) {
+  return flow.pass.under_way() ? std::max(flow.pass.damage, flow.pass.damage_after) : dispatch::Damage::kNone;
 }
 
-void add_damage(Flows& flows, Flow& flow, Damage damage, const Table& cause) {
+void add_damage(dispatch::Flows& flows, dispatch::Flow& flow, dispatch::Damage damage, const dispatch::Table& cause) {
   catalog::Pass& pass = flow.pass;
   // A pass that has yet to begin assumes the worst.
   if (pass.queued()) return;
@@ -32,62 +34,63 @@ void add_damage(Flows& flows, Flow& flow, Damage damage, const Table& cause) {
   // It begins at once, since a queued pass could not be told from one that a user has asked for meanwhile.
   pass.started = ++pass.asked;
   repeat_pass(flows, flow, damage);
-  catalog::log_event(flow.mapping.source, flow.mapping.target, catalog::EventKind::kResync, cascade_reason(cause));
+  catalog::log_event(flow.mapping.source, flow.mapping.target, catalog::EventKind::kResync,
+                     dispatch::cascade_reason(cause));
 }
 
 }  // namespace
 
-Damage damage_of(const Flow& flow) {
-  if (flow.pass.queued()) return Damage::kWrongKeys;
-  const Damage of_pass = damage_of_pass(flow);
+dispatch::Damage damage_of(const dispatch::Flow& flow) {
+  if (flow.pass.queued()) return dispatch::Damage::kWrongKeys;
+  const dispatch::Damage of_pass = damage_of_pass(flow);
   if (!flow.has_pending() || flow.pending_damage.empty()) return of_pass;
   return std::max(of_pass, flow.pending_damage.rbegin()->first);
 }
 
-void settle_damage(Flow& flow, std::int64_t oldest_pending) {
+void settle_damage(dispatch::Flow& flow, std::int64_t oldest_pending) {
   std::erase_if(flow.pending_damage, [&](const auto& each) {
-    return each.second != Flow::kUnsaved && (oldest_pending == 0 || each.second < oldest_pending);
+    return each.second != dispatch::Flow::kUnsaved && (oldest_pending == 0 || each.second < oldest_pending);
   });
 }
 
-bool cycle_changes_keys(const Table& table) {
-  const auto changes_referenced_column = [&](const Reference& reference) {
+bool cycle_changes_keys(const dispatch::Table& table) {
+  const auto changes_referenced_column = [&](const dispatch::Reference& reference) {
     if (!share_a_cycle(*reference.child, table)) return false;
-    return std::ranges::any_of(reference.child->children, [&](const Reference& next) {
+    return std::ranges::any_of(reference.child->children, [&](const dispatch::Reference& next) {
       return share_a_cycle(*next.child, table) &&
              std::ranges::find_first_of(next.parent_columns, reference.child_columns) != next.parent_columns.end();
     });
   };
-  return std::ranges::any_of(table.ancestors, [&](const Table* parent) {
+  return std::ranges::any_of(table.ancestors, [&](const dispatch::Table* parent) {
     return std::ranges::any_of(parent->children, changes_referenced_column);
   });
 }
 
-bool waits_for_cycle(const Flow& flow) {
+bool waits_for_cycle(const dispatch::Flow& flow) {
   if (flow.table->lookup != &flow || !has_read_nothing(flow)) return false;
-  const Damage own = damage_of(flow);
-  return std::ranges::any_of(flow.table->ancestors, [&](const Table* other) {
+  const dispatch::Damage own = damage_of(flow);
+  return std::ranges::any_of(flow.table->ancestors, [&](const dispatch::Table* other) {
     // Only for a pass that is under way: one that is queued may in turn be waiting for a table above the cycle.
     return other->lookup != nullptr && damage_of_pass(*other->lookup) > own && other->descends_from(*flow.table);
   });
 }
 
-void absorb_damage(Flows& flows, Flow& flow) {
-  if (flow.pass.damage_after == Damage::kNone || !has_read_nothing(flow)) return;
+void absorb_damage(dispatch::Flows& flows, dispatch::Flow& flow) {
+  if (flow.pass.damage_after == dispatch::Damage::kNone || !has_read_nothing(flow)) return;
   repeat_pass(flows, flow, damage_of_pass(flow));
 }
 
-void spread_damage(Flows& flows, const Table& table) {
-  const Damage damage = damage_of(*table.lookup);
-  if (damage <= Damage::kLeftovers) return;
+void spread_damage(dispatch::Flows& flows, const dispatch::Table& table) {
+  const dispatch::Damage damage = damage_of(*table.lookup);
+  if (damage <= dispatch::Damage::kLeftovers) return;
   if (!table.descends_from(table)) return;
-  if (damage == Damage::kWrongKeys) add_damage(flows, *table.lookup, Damage::kMissingRows, table);
-  damage_cycle(flows, table, Damage::kLeftovers);
+  if (damage == dispatch::Damage::kWrongKeys) add_damage(flows, *table.lookup, dispatch::Damage::kMissingRows, table);
+  damage_cycle(flows, table, dispatch::Damage::kLeftovers);
 }
 
-void damage_cycle(Flows& flows, const Table& table, Damage damage) {
+void damage_cycle(dispatch::Flows& flows, const dispatch::Table& table, dispatch::Damage damage) {
   if (!table.descends_from(table)) return;
-  for (Table* member : table.descendants) {
+  for (dispatch::Table* member : table.descendants) {
     if (member->lookup != nullptr && table.descends_from(*member)) add_damage(flows, *member->lookup, damage, table);
   }
 }

@@ -18,28 +18,28 @@
 // a column that is referred to in turn. For the rest there is a safety net, which sync/pass.cpp applies.
 #pragma once
 
-#include "worker/sync/flows.h"
+#include "worker/dispatch/flows.h"
 
 namespace cdc::sync {
 
-Damage damage_of(const Flow& flow);
+dispatch::Damage damage_of(const dispatch::Flow& flow);
 // The pending rows with lower ids have been read; 0 means all.
-void settle_damage(Flow& flow, std::int64_t oldest_pending);
+void settle_damage(dispatch::Flow& flow, std::int64_t oldest_pending);
 
 // Whether a cascade on the table's cycle can change a column that is referred to. Overlooking such a change leaves a
 // wrong foreign key, so there a mild error can cause a worse one.
-bool cycle_changes_keys(const Table& table);
+bool cycle_changes_keys(const dispatch::Table& table);
 
 // Whether a pass that has read nothing yet should wait, since cascades through a lookup on its cycle that has worse
 // errors would spoil it again. The lookups with the worst errors never wait.
-bool waits_for_cycle(const Flow& flow);
+bool waits_for_cycle(const dispatch::Flow& flow);
 // Before a chunk of a pass is read. One that has waited can still mend in this round what it has suffered meanwhile.
-void absorb_damage(Flows& flows, Flow& flow);
+void absorb_damage(dispatch::Flows& flows, dispatch::Flow& flow);
 
 // For a cascade that looks for rows in the table's lookup. Has the lookups on its cycle passed over as often as needed.
 // If it has wrong keys, the caller must have the rows that the cascade then changes in other lookups read again.
-void spread_damage(Flows& flows, const Table& table);
+void spread_damage(dispatch::Flows& flows, const dispatch::Table& table);
 // Gives that kind of error to each lookup on the table's cycle, if it is on one.
-void damage_cycle(Flows& flows, const Table& table, Damage damage);
+void damage_cycle(dispatch::Flows& flows, const dispatch::Table& table, dispatch::Damage damage);
 
 }  // namespace cdc::sync

@@ -2,30 +2,30 @@
 #include <algorithm>
 #include <span>
 
+#include "worker/dispatch/replaced_keys.h"
 #include "worker/sync/damage.h"
-#include "worker/sync/replaced_keys.h"
 #include "worker/sync/syncer.h"
 
 namespace cdc::sync {
 namespace {
 
-bool has_cell(const Table& table, const apply::Row& row, apply::Cell kind) {
+bool has_cell(const dispatch::Table& table, const values::Row& row, values::Cell kind) {
   const std::span cells(row.cells, table.definition().columns.size());
   return std::ranges::find(cells, kind) != cells.end();
 }
 
 }  // namespace
 
-void Syncer::deliver(Table& table, const apply::Row* before, const apply::Row* after, const apply::Origin& origin,
-                     const binlog::Position& position) {
-  for (Flow* flow : table.flows) {
+void Syncer::deliver(dispatch::Table& table, const values::Row* before, const values::Row* after,
+                     const values::Origin& origin, const binlog::Position& position) {
+  for (dispatch::Flow* flow : table.flows) {
     if (flow->unsettled()) watch(*flow, before, after, origin, position);
     apply::Feed& feed = flows_.feed(*flow);
     if (before == nullptr) {
       feed.insert(*after, origin);
       continue;
     }
-    release_key(flows_, *flow, *before);
+    dispatch::release_key(flows_, *flow, *before);
     if (after == nullptr) {
       feed.remove(*before, origin);
     } else {
@@ -34,8 +34,8 @@ void Syncer::deliver(Table& table, const apply::Row* before, const apply::Row* a
   }
 }
 
-void Syncer::watch(Flow& flow, const apply::Row* before, const apply::Row* after, const apply::Origin& origin,
-                   const binlog::Position& position) {
+void Syncer::watch(dispatch::Flow& flow, const values::Row* before, const values::Row* after,
+                   const values::Origin& origin, const binlog::Position& position) {
   if (flow.table->key.empty()) {
     if (!snapshot_ || &snapshot_->flow() != &flow) return;
     if (before != nullptr) snapshot_->note_change(*before, false, position);
@@ -46,7 +46,7 @@ void Syncer::watch(Flow& flow, const apply::Row* before, const apply::Row* after
   apply::Feed& feed = flows_.feed(flow);
   // A cascade that found its row in a target that may be wrong says nothing of the source's row. The held rows that it
   // may really have reached have been doubted by their own values; the others stand.
-  const bool is_guess = origin.cause == apply::Cause::kCascade && flow.table->lookup->unsettled();
+  const bool is_guess = origin.cause == values::Cause::kCascade && flow.table->lookup->unsettled();
   Hold* hold = hold_ && &hold_->flow() == &flow ? hold_.get() : nullptr;
   old_identity_.clear();
   new_identity_.clear();
@@ -63,13 +63,13 @@ void Syncer::watch(Flow& flow, const apply::Row* before, const apply::Row* after
     // The pass may not come by the row's new key. Reading it again decides whether it stays, so the sweep must not.
     if (flow.pass.sweeps) see();
     if (hold != nullptr) hold->spare(new_identity_);
-    return flows_.read_again(flow, *after, std::max(damage_of(flow), Damage::kLeftovers));
+    return flows_.read_again(flow, *after, std::max(damage_of(flow), dispatch::Damage::kLeftovers));
   }
   if (hold != nullptr && has_old && !key_stays) hold->drop(old_identity_);
   if (!has_new) return;
 
-  const bool is_patch = has_cell(*flow.table, *after, apply::Cell::kJsonPatch);
-  const bool is_partial = is_patch || has_cell(*flow.table, *after, apply::Cell::kAbsent);
+  const bool is_patch = has_cell(*flow.table, *after, values::Cell::kJsonPatch);
+  const bool is_partial = is_patch || has_cell(*flow.table, *after, values::Cell::kAbsent);
   // Until a row has been read, a partial change may leave it with a wrong foreign key, so that the cascade which
   // deletes it in the source misses it here. Then only the sweep removes it.
   if (flow.pass.sweeps && (!is_partial || flow.pass.read_all)) see();
@@ -79,7 +79,7 @@ void Syncer::watch(Flow& flow, const apply::Row* before, const apply::Row* after
   if (hold != nullptr) hold->drop(new_identity_);
   // The rest of the row comes from the target, where it may be wrong, and the pass may not come by again.
   if (is_partial && (!key_stays || hold != nullptr)) {
-    flows_.read_again(flow, *after, std::max(damage_of(flow), Damage::kLeftovers));
+    flows_.read_again(flow, *after, std::max(damage_of(flow), dispatch::Damage::kLeftovers));
   }
 }
 

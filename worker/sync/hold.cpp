@@ -4,14 +4,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "worker/dispatch/replaced_keys.h"
 #include "worker/pg/transaction.h"
 #include "worker/sync/damage.h"
 #include "worker/sync/pass.h"
-#include "worker/sync/replaced_keys.h"
 
 namespace cdc::sync {
 
-Hold::Hold(Flows& flows, Flow& flow, source::Chunk chunk, std::vector<std::string> asked)
+Hold::Hold(dispatch::Flows& flows, dispatch::Flow& flow, source::Chunk chunk, std::vector<std::string> asked)
     : flows_(flows),
       flow_(flow),
       chunk_(std::move(chunk)),
@@ -24,7 +24,7 @@ void Hold::index() {
   if ((!places_.empty() || chunk_.size() == 0) && asked_.empty()) return;
   const pg::Memory scratch;
   const pg::InMemory in_scratch(scratch.get());
-  Table& table = *flow_.table;
+  dispatch::Table& table = *flow_.table;
   const auto identity_of = [&](std::span<const binlog::Value> values) {
     std::string identity;
     flows_.feed(flow_).identify_in_source(table.converter().convert(values, table.key), identity);
@@ -69,13 +69,13 @@ void Hold::doubt(std::size_t row) {
   // A row that was written early may hold a foreign key that it got only after the cascade, which now takes it wrongly.
   if (std::exchange(fates_[row], Fate::kGivenUp) == Fate::kGivenUp) return;
   const pg::InMemory in_batch(flows_.applier().memory());
-  const apply::Row key = flow_.table->converter().convert(chunk_.row(row), flow_.table->key);
-  flows_.read_again(flow_, key, std::max(damage_of(flow_), Damage::kLeftovers));
+  const values::Row key = flow_.table->converter().convert(chunk_.row(row), flow_.table->key);
+  flows_.read_again(flow_, key, std::max(damage_of(flow_), dispatch::Damage::kLeftovers));
   // That read decides whether the row stays, and may come after the sweep.
   see(key);
 }
 
-void Hold::see(const apply::Row& row) {
+void Hold::see(const values::Row& row) {
   // A round that began after the read must see the row for itself: a cascade may have removed it from the source since.
   if (!flow_.pass.sweeps || flow_.round != round_) return;
   identity_.clear();
@@ -83,7 +83,7 @@ void Hold::see(const apply::Row& row) {
   flows_.see(flow_, identity_);
 }
 
-void Hold::remove_gone(const apply::Origin& origin) {
+void Hold::remove_gone(const values::Origin& origin) {
   if (flow_.mapping.on_delete == catalog::OnDelete::kIgnore) return;
   if (!asked_.empty()) index();
   if (gone_.empty()) return;
@@ -101,17 +101,17 @@ void Hold::remove_gone(const apply::Origin& origin) {
   }
 }
 
-void Hold::write(std::size_t row, const apply::Origin& origin) {
+void Hold::write(std::size_t row, const values::Origin& origin) {
   const pg::InMemory in_batch(flows_.applier().memory());
-  const apply::Row converted = flow_.table->converter().convert(chunk_.row(row));
+  const values::Row converted = flow_.table->converter().convert(chunk_.row(row));
   apply::Feed& feed = flows_.feed(flow_);
-  claim_key(flows_, flow_, chunk_.row(row), converted);
+  dispatch::claim_key(flows_, flow_, chunk_.row(row), converted);
   see(converted);
   feed.put(converted, origin);
 }
 
 void Hold::write_rest(const binlog::Position& applied) {
-  const apply::Origin origin = origin_of_pass(flow_, applied);
+  const values::Origin origin = origin_of_pass(flow_, applied);
   // First, since a row may have come back under another spelling of its key, which the target takes as the same.
   remove_gone(origin);
   for (std::size_t row = 0; row < chunk_.size(); ++row) {

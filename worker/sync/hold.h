@@ -8,17 +8,17 @@
 #include <unordered_map>
 #include <vector>
 
+#include "worker/dispatch/flows.h"
 #include "worker/source/chunks.h"
-#include "worker/sync/flows.h"
 
 namespace cdc::sync {
 
 class Hold {
  public:
   // `asked` are the packed keys that the chunk answers, if it was read by key. Those that it lacks are removed.
-  Hold(Flows& flows, Flow& flow, source::Chunk chunk, std::vector<std::string> asked = {});
+  Hold(dispatch::Flows& flows, dispatch::Flow& flow, source::Chunk chunk, std::vector<std::string> asked = {});
 
-  Flow& flow() const { return flow_; }
+  dispatch::Flow& flow() const { return flow_; }
   const source::Chunk& chunk() const { return chunk_; }
 
   // Identities here are those of Feed::identify_in_source, since a target may take two keys as one.
@@ -38,12 +38,12 @@ class Hold {
 
   void index();
   std::optional<std::size_t> find(const std::string& identity);
-  void write(std::size_t row, const apply::Origin& origin);
-  void see(const apply::Row& row);
-  void remove_gone(const apply::Origin& origin);
+  void write(std::size_t row, const values::Origin& origin);
+  void see(const values::Row& row);
+  void remove_gone(const values::Origin& origin);
 
-  Flows& flows_;
-  Flow& flow_;
+  dispatch::Flows& flows_;
+  dispatch::Flow& flow_;
   source::Chunk chunk_;
   std::vector<Fate> fates_;
   std::unordered_map<std::string, std::size_t> places_;  // filled when the stream first touches the table

@@ -10,8 +10,8 @@
 
 namespace cdc::sync {
 
-apply::Origin repair_origin(apply::Cause cause, const binlog::Position& applied) {
-  apply::Origin origin;
+values::Origin repair_origin(values::Cause cause, const binlog::Position& applied) {
+  values::Origin origin;
   origin.cause = cause;
   origin.committed_at = pg::now();
   origin.binlog_file = applied.file;
@@ -19,11 +19,11 @@ apply::Origin repair_origin(apply::Cause cause, const binlog::Position& applied)
   return origin;
 }
 
-apply::Origin origin_of_pass(const Flow& flow, const binlog::Position& applied) {
-  return repair_origin(flow.pass.copied ? apply::Cause::kResync : apply::Cause::kCopy, applied);
+values::Origin origin_of_pass(const dispatch::Flow& flow, const binlog::Position& applied) {
+  return repair_origin(flow.pass.copied ? values::Cause::kResync : values::Cause::kCopy, applied);
 }
 
-void begin_pass(Flows& flows, Flow& flow) {
+void begin_pass(dispatch::Flows& flows, dispatch::Flow& flow) {
   flows.save();
   // They may be of a key that the table no longer has.
   if (flow.pass.restart) {
@@ -35,10 +35,10 @@ void begin_pass(Flows& flows, Flow& flow) {
   flow.pass.restart = false;
   // A cascade through a target that waits for its first copy has resynced the tables below already.
   if (!flow.pass.copied) flow.pass.cascaded_at = 0;
-  repeat_pass(flows, flow, Damage::kWrongKeys);
+  repeat_pass(flows, flow, dispatch::Damage::kWrongKeys);
 }
 
-void repeat_pass(Flows& flows, Flow& flow, Damage damage) {
+void repeat_pass(dispatch::Flows& flows, dispatch::Flow& flow, dispatch::Damage damage) {
   catalog::Pass& pass = flow.pass;
   ++flow.round;
   flow.seen.clear();
@@ -51,19 +51,19 @@ void repeat_pass(Flows& flows, Flow& flow, Damage damage) {
   const bool can_sweep = !flow.table->key.empty() && flow.mapping.on_delete != catalog::OnDelete::kIgnore;
   pass.sweeps = can_sweep && flows.feed(flow).has_live_rows();
   // An empty target can only lack rows.
-  pass.damage = can_sweep && !pass.sweeps ? std::min(damage, Damage::kMissingRows) : damage;
-  pass.damage_after = Damage::kNone;
+  pass.damage = can_sweep && !pass.sweeps ? std::min(damage, dispatch::Damage::kMissingRows) : damage;
+  pass.damage_after = dispatch::Damage::kNone;
   flows.note_pass(flow);
 }
 
-void sweep(Flows& flows, Flow& flow, const binlog::Position& applied) {
+void sweep(dispatch::Flows& flows, dispatch::Flow& flow, const binlog::Position& applied) {
   if (!flow.pass.sweeps) return;
   flows.save();
   apply::Feed& feed = flows.feed(flow);
   Tally tally;
   catalog::for_each_seen(flow.mapping.id, [&](std::string_view identity) { tally.add(identity, Tally::kInSource); });
   feed.scan([&](std::string_view identity) { tally.add(identity, Tally::kInTarget); });
-  const apply::Origin origin = origin_of_pass(flow, applied);
+  const values::Origin origin = origin_of_pass(flow, applied);
   tally.finish([&](std::string_view identity, const Tally::Counts& counts) {
     if (counts[Tally::kInSource] != 0) return;
     feed.remove_identity(identity, origin);
@@ -73,16 +73,18 @@ void sweep(Flows& flows, Flow& flow, const binlog::Position& applied) {
   catalog::clear_seen(flow.mapping.id);
 }
 
-void end_pass(Flows& flows, Flow& flow) {
+void end_pass(dispatch::Flows& flows, dispatch::Flow& flow) {
   catalog::Pass& pass = flow.pass;
   // A round that has both met a cascade and mended rows is never the last. That is the whole rule for a table with no
   // key, whose counts are corrected by what cascades did to its target, and the safety net for a cycle. A target that
   // is right stays right, so a busy source does not keep this going.
   if (pass.cascaded && pass.differed) {
-    pass.damage_after = std::max(pass.damage_after, Damage::kLeftovers);
-    damage_cycle(flows, *flow.table, cycle_changes_keys(*flow.table) ? Damage::kWrongKeys : Damage::kLeftovers);
+    pass.damage_after = std::max(pass.damage_after, dispatch::Damage::kLeftovers);
+    damage_cycle(flows, *flow.table,
+                 cycle_changes_keys(*flow.table) ? dispatch::Damage::kWrongKeys : dispatch::Damage::kLeftovers);
   }
-  if (pass.damage_after != Damage::kNone && !pass.queued()) return repeat_pass(flows, flow, pass.damage_after);
+  if (pass.damage_after != dispatch::Damage::kNone && !pass.queued())
+    return repeat_pass(flows, flow, pass.damage_after);
   pass.cascaded = false;
   pass.done = pass.started;
   pass.copied = true;

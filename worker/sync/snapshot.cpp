@@ -11,16 +11,16 @@
 
 namespace cdc::sync {
 
-Snapshot::Snapshot(Flows& flows, Flow& flow, const source::Options& options, source::ChunkRequest request,
-                   source::Wake wake)
+Snapshot::Snapshot(dispatch::Flows& flows, dispatch::Flow& flow, const source::Options& options,
+                   source::ChunkRequest request, source::Wake wake)
     : flows_(&flows), flow_(&flow), reader_(options, std::move(request), std::move(wake)) {}
 
-void Snapshot::move_to(Flows& flows, Flow& flow) {
+void Snapshot::move_to(dispatch::Flows& flows, dispatch::Flow& flow) {
   flows_ = &flows;
   flow_ = &flow;
 }
 
-void Snapshot::note_change(const apply::Row& row, bool is_added, const binlog::Position& position) {
+void Snapshot::note_change(const values::Row& row, bool is_added, const binlog::Position& position) {
   if (files_.empty() || files_.back() != position.file) files_.push_back(position.file);
   const Stamp stamp{position.offset, static_cast<std::uint32_t>(files_.size() - 1), is_added};
   std::string record(reinterpret_cast<const char*>(&stamp), sizeof stamp);
@@ -40,7 +40,7 @@ std::size_t Snapshot::take_piece() {
   for (std::size_t row = 0; row < piece.size(); ++row) {
     {
       const pg::InMemory in_batch(flows_->applier().memory());
-      const apply::Row converted = flow_->table->converter().convert(piece.row(row));
+      const values::Row converted = flow_->table->converter().convert(piece.row(row));
       counts.replaced_values += converted.replaced;
       counts.replaced_dates += converted.replaced_dates;
       identity.clear();
@@ -75,7 +75,7 @@ Unsure Snapshot::compare(const Unsure& before, const binlog::Position& applied) 
   });
   feed.scan([&](std::string_view identity) { tally.add(identity, Tally::kInTarget); });
 
-  const apply::Origin origin = origin_of_pass(*flow_, applied);
+  const values::Origin origin = origin_of_pass(*flow_, applied);
   const bool removes = flow_->mapping.on_delete != catalog::OnDelete::kIgnore;
   std::unordered_set<std::size_t> unsure;
   tally.finish([&](std::string_view identity, const Tally::Counts& counts) {

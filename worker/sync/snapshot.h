@@ -9,10 +9,10 @@
 #include <unordered_set>
 #include <vector>
 
+#include "worker/dispatch/flows.h"
 #include "worker/pg/spool.h"
 #include "worker/source/chunks.h"
 #include "worker/source/snapshot_reader.h"
-#include "worker/sync/flows.h"
 
 namespace cdc::sync {
 
@@ -21,11 +21,12 @@ using Unsure = std::optional<std::unordered_set<std::size_t>>;
 
 class Snapshot {
  public:
-  Snapshot(Flows& flows, Flow& flow, const source::Options& options, source::ChunkRequest request, source::Wake wake);
+  Snapshot(dispatch::Flows& flows, dispatch::Flow& flow, const source::Options& options, source::ChunkRequest request,
+           source::Wake wake);
 
-  Flow& flow() const { return *flow_; }
-  void move_to(Flows& flows, Flow& flow);  // the same flow, loaded anew
-  void note_change(const apply::Row& row, bool is_added, const binlog::Position& position);
+  dispatch::Flow& flow() const { return *flow_; }
+  void move_to(dispatch::Flows& flows, dispatch::Flow& flow);  // the same flow, loaded anew
+  void note_change(const values::Row& row, bool is_added, const binlog::Position& position);
 
   // Needs no transaction, and throws what the read threw.
   bool has_piece();
@@ -42,8 +43,8 @@ class Snapshot {
     std::uint32_t is_added;
   };
 
-  Flows* flows_;
-  Flow* flow_;
+  dispatch::Flows* flows_;
+  dispatch::Flow* flow_;
   source::SnapshotReader reader_;
   std::optional<source::Chunk> piece_;
   bool has_read_all_ = false;

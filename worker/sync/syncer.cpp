@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "worker/catalog/settings.h"
+#include "worker/shmem/settings.h"
 #include "worker/source/server.h"
 #include "worker/sync/damage.h"
 #include "worker/sync/definition_check.h"
@@ -22,14 +22,16 @@ constexpr int kThrottledChunksPerSecond = 5;
 
 bool has_rows_to_read(const catalog::Pass& pass) { return pass.wanted() && !(pass.under_way() && pass.read_all); }
 
-bool is_done(const Flow& flow) { return flow.pass.under_way() && flow.pass.read_all && flow.pending_before_sweep == 0; }
+bool is_done(const dispatch::Flow& flow) {
+  return flow.pass.under_way() && flow.pass.read_all && flow.pending_before_sweep == 0;
+}
 
-source::ChunkRequest make_request(const Flow& flow, const source::Checkpoint& applied) {
+source::ChunkRequest make_request(const dispatch::Flow& flow, const source::Checkpoint& applied) {
   source::ChunkRequest request;
   request.table = flow.table->definition();
   request.visible = applied;
-  const int rate = catalog::settings.copy_rows_per_second;
-  const int rows = catalog::settings.chunk_rows;
+  const int rate = shmem::settings.copy_rows_per_second;
+  const int rows = shmem::settings.chunk_rows;
   request.max_rows = static_cast<std::size_t>(rate == 0 ? rows : std::clamp(rate / kThrottledChunksPerSecond, 1, rows));
   try {
     request.wanted = wanted_columns(flow.mapping, request.table);
@@ -41,7 +43,7 @@ source::ChunkRequest make_request(const Flow& flow, const source::Checkpoint& ap
 
 }  // namespace
 
-Syncer::Syncer(Flows& flows, Link link) : flows_(flows), link_(std::move(link)) {}
+Syncer::Syncer(dispatch::Flows& flows, Link link) : flows_(flows), link_(std::move(link)) {}
 
 bool Syncer::has_work(const binlog::Position& applied) {
   try {
@@ -57,7 +59,8 @@ bool Syncer::has_work(const binlog::Position& applied) {
       hold_ = std::make_shared<Hold>(flows_, *read_->flow, std::move(*chunk), std::move(asked));
     }
     if (hold_) return is_due(applied);
-    if (snapshot_) return snapshot_->can_compare(applied) || (Clock::now() >= not_before_ && snapshot_->has_piece());
+    if (snapshot_)
+      return snapshot_->can_compare(applied) || (dispatch::Clock::now() >= not_before_ && snapshot_->has_piece());
   } catch (const source::Error&) {
     handle_read_error(snapshot_ ? snapshot_->flow() : *read_->flow);
   } catch (const binlog::Error&) {
@@ -69,13 +72,13 @@ bool Syncer::has_work(const binlog::Position& applied) {
   return false;
 }
 
-void Syncer::note_good_read(Flow& flow) {
+void Syncer::note_good_read(dispatch::Flow& flow) {
   flow.overtaken_until.reset();
   waits_.erase(&flow);
 }
 
 // Call it in a catch block.
-void Syncer::handle_read_error(Flow& flow) {
+void Syncer::handle_read_error(dispatch::Flow& flow) {
   read_.reset();
   snapshot_.reset();
   try {
@@ -84,7 +87,7 @@ void Syncer::handle_read_error(Flow& flow) {
     const ReadFault fault = classify(error);
     if (fault == ReadFault::kSource) throw;
     if (fault == ReadFault::kTransient) {
-      flow.not_before = Clock::now() + kBusyDelay;
+      flow.not_before = dispatch::Clock::now() + kBusyDelay;
       waits_[&flow] =
           "the copy of " + schema::display(flow.mapping.table) + " waits: " + pg::describe(pg::current_error());
     } else if (!flow.overtaken_until) {
@@ -92,7 +95,7 @@ void Syncer::handle_read_error(Flow& flow) {
       flow.overtaken_until = source::binlog_end(link_.connection());
     } else if (may_be_stale(link_.connection(), flow.table->definition(), error)) {
       // The stream has been through all that was logged, and met no DDL.
-      throw apply::StaleDefinition(flow.mapping.table, error.what());
+      throw values::StaleDefinition(flow.mapping.table, error.what());
     } else {
       throw_unreadable(flow.mapping);
     }
@@ -106,9 +109,9 @@ std::string Syncer::waiting_reason() const {
 
 // Cascades reach a flow through the lookups of its own table and of its ancestors, so those are made right first.
 // One that was asked for later does not count, or it could hold up the flow for ever.
-bool Syncer::may_run_pass(const Flow& flow) const {
-  const auto goes_first = [&](const Table* table) {
-    const Flow* other = table->lookup;
+bool Syncer::may_run_pass(const dispatch::Flow& flow) const {
+  const auto goes_first = [&](const dispatch::Table* table) {
+    const dispatch::Flow* other = table->lookup;
     if (other == nullptr || other == &flow || !other->pass.wanted()) return false;
     const bool is_mutual = flow.table->lookup == &flow && table->descends_from(*flow.table);
     return !is_mutual && other->wanted_since <= flow.wanted_since;
@@ -117,8 +120,8 @@ bool Syncer::may_run_pass(const Flow& flow) const {
   return !goes_first(flow.table) && std::ranges::none_of(flow.table->ancestors, goes_first);
 }
 
-bool Syncer::can_read(const Flow& flow, const binlog::Position& applied) const {
-  const Clock::time_point now = Clock::now();
+bool Syncer::can_read(const dispatch::Flow& flow, const binlog::Position& applied) const {
+  const dispatch::Clock::time_point now = dispatch::Clock::now();
   if (now < flow.not_before || applied < flow.table->tracked.read_at) return false;
   if (flow.overtaken_until && applied < *flow.overtaken_until) return false;
   if (flow.has_pending() && !flow.pass.restart) return true;
@@ -126,10 +129,10 @@ bool Syncer::can_read(const Flow& flow, const binlog::Position& applied) const {
 }
 
 // Leaves the flow that it returns at the front of the agenda.
-Flow* Syncer::next_flow(const binlog::Position& applied) {
-  std::deque<Flow*>& agenda = flows_.agenda();
+dispatch::Flow* Syncer::next_flow(const binlog::Position& applied) {
+  std::deque<dispatch::Flow*>& agenda = flows_.agenda();
   for (std::size_t left = agenda.size(); left > 0; --left) {
-    Flow* flow = agenda.front();
+    dispatch::Flow* flow = agenda.front();
     if (is_done(*flow) || can_read(*flow, applied)) return flow;
     agenda.pop_front();
     flow->is_listed = flow->unsettled();
@@ -138,14 +141,14 @@ Flow* Syncer::next_flow(const binlog::Position& applied) {
   return nullptr;
 }
 
-std::optional<Clock::time_point> Syncer::next_chance() const {
-  const Clock::time_point now = Clock::now();
-  std::optional<Clock::time_point> next;
-  const auto consider = [&](Clock::time_point time) {
+std::optional<dispatch::Clock::time_point> Syncer::next_chance() const {
+  const dispatch::Clock::time_point now = dispatch::Clock::now();
+  std::optional<dispatch::Clock::time_point> next;
+  const auto consider = [&](dispatch::Clock::time_point time) {
     if (time > now && (!next || time < *next)) next = time;
   };
   consider(not_before_);
-  for (const Flow* flow : flows_.agenda()) consider(flow->not_before);
+  for (const dispatch::Flow* flow : flows_.agenda()) consider(flow->not_before);
   return next;
 }
 
@@ -156,7 +159,7 @@ catalog::MappingId Syncer::work(const source::Checkpoint& applied) {
   const std::shared_ptr<Hold> held = std::move(hold_);
   if (held) advance(*std::exchange(read_, {}), held->chunk());
   // The next chunk is read while this one is written.
-  Flow* next = next_flow(applied.position);
+  dispatch::Flow* next = next_flow(applied.position);
   if (next != nullptr) {
     flows_.agenda().pop_front();
     flows_.agenda().push_back(next);
@@ -165,15 +168,16 @@ catalog::MappingId Syncer::work(const source::Checkpoint& applied) {
   }
   if (held) held->write_rest(applied.position);
 
-  Flow* written = held ? &held->flow() : next;
+  dispatch::Flow* written = held ? &held->flow() : next;
   if (written == nullptr || (!held && !is_done(*written))) return 0;
   finish_if_done(*written, applied.position);
   return written->mapping.id;
 }
 
-void Syncer::start(Flow& flow, const source::Checkpoint& applied) {
+void Syncer::start(dispatch::Flow& flow, const source::Checkpoint& applied) {
   source::ChunkRequest request = make_request(flow, applied);
-  const bool pass_can_go_on = Clock::now() >= not_before_ && has_rows_to_read(flow.pass) && may_run_pass(flow);
+  const bool pass_can_go_on =
+      dispatch::Clock::now() >= not_before_ && has_rows_to_read(flow.pass) && may_run_pass(flow);
   flow.pending_has_turn = !flow.pending_has_turn;
   if (flow.has_pending() && !flow.pass.restart && (flow.pending_has_turn || !pass_can_go_on)) {
     if (!fill_in_pending(flow, request)) return;
@@ -201,7 +205,7 @@ void Syncer::start(Flow& flow, const source::Checkpoint& applied) {
   reader_->start(std::move(request));
 }
 
-bool Syncer::fill_in_pending(Flow& flow, source::ChunkRequest& request) {
+bool Syncer::fill_in_pending(dispatch::Flow& flow, source::ChunkRequest& request) {
   const auto paged = paged_.find(&flow);
   catalog::Pending pending =
       paged == paged_.end() ? catalog::oldest_pending(flow.mapping.id, kPendingKeysPerRead) : paged->second.pending;
@@ -222,7 +226,7 @@ bool Syncer::fill_in_pending(Flow& flow, source::ChunkRequest& request) {
 }
 
 void Syncer::advance(const Read& read, const source::Chunk& chunk) {
-  Flow& flow = *read.flow;
+  dispatch::Flow& flow = *read.flow;
   if (!read.pending) {
     flow.pass.cursor = chunk.cursor;
     flow.pass.read_all = chunk.exhausted;
@@ -244,7 +248,7 @@ void Syncer::advance(const Read& read, const source::Chunk& chunk) {
   if (oldest == 0 || oldest > flow.pending_before_sweep) flow.pending_before_sweep = 0;
 }
 
-void Syncer::finish_if_done(Flow& flow, const binlog::Position& applied) {
+void Syncer::finish_if_done(dispatch::Flow& flow, const binlog::Position& applied) {
   if (!is_done(flow)) return;
   sweep(flows_, flow, applied);
   end_pass(flows_, flow);
@@ -256,7 +260,7 @@ catalog::MappingId Syncer::work_on_snapshot(const binlog::Position& applied) {
     throttle(snapshot_->take_piece());
     return 0;
   }
-  Flow& flow = snapshot_->flow();
+  dispatch::Flow& flow = snapshot_->flow();
   Unsure& unsure = unsure_[&flow];
   unsure = std::exchange(snapshot_, nullptr)->compare(unsure, applied);
   flows_.note_pass(flow);
@@ -269,12 +273,12 @@ catalog::MappingId Syncer::work_on_snapshot(const binlog::Position& applied) {
 
 std::optional<Syncer::Suspended> Syncer::suspend() {
   if (!snapshot_) return std::nullopt;
-  const Flow& flow = snapshot_->flow();
+  const dispatch::Flow& flow = snapshot_->flow();
   return Suspended{flow.mapping, flow.table->definition(), std::move(unsure_[&flow]), std::move(snapshot_)};
 }
 
 void Syncer::resume(Suspended read) {
-  const auto is_same = [&](const Flow& flow) { return flow.mapping.id == read.mapping.id; };
+  const auto is_same = [&](const dispatch::Flow& flow) { return flow.mapping.id == read.mapping.id; };
   const auto flow = std::ranges::find_if(flows_.all(), is_same);
   // DDL on another shard may have changed a route's target.
   if (flow == flows_.all().end() || flow->mapping.kind == catalog::MappingKind::kRoute) return;
@@ -285,9 +289,9 @@ void Syncer::resume(Suspended read) {
 }
 
 void Syncer::throttle(std::size_t rows) {
-  const int rate = catalog::settings.copy_rows_per_second;
+  const int rate = shmem::settings.copy_rows_per_second;
   if (rate != 0)
-    not_before_ = Clock::now() + std::chrono::microseconds(rows * 1000000 / static_cast<std::size_t>(rate));
+    not_before_ = dispatch::Clock::now() + std::chrono::microseconds(rows * 1000000 / static_cast<std::size_t>(rate));
 }
 
 }  // namespace cdc::sync

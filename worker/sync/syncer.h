@@ -9,9 +9,9 @@
 #include <string>
 #include <unordered_map>
 
+#include "worker/dispatch/flows.h"
 #include "worker/source/chunk_reader.h"
 #include "worker/source/chunks.h"
-#include "worker/sync/flows.h"
 #include "worker/sync/hold.h"
 #include "worker/sync/snapshot.h"
 
@@ -26,12 +26,12 @@ struct Link {
 
 class Syncer {
  public:
-  Syncer(Flows& flows, Link link);
+  Syncer(dispatch::Flows& flows, Link link);
 
   // A change to each of the table's flows: no `before` for an insert, no `after` for a delete. `position` is the end of
   // its transaction.
-  void deliver(Table& table, const apply::Row* before, const apply::Row* after, const apply::Origin& origin,
-               const binlog::Position& position);
+  void deliver(dispatch::Table& table, const values::Row* before, const values::Row* after,
+               const values::Origin& origin, const binlog::Position& position);
   // Shared, so that a caller can tell a later hold from this one.
   std::shared_ptr<Hold> hold() const { return hold_; }
 
@@ -45,7 +45,7 @@ class Syncer {
   // One step, in a transaction. Returns the mapping whose rows it wrote, or 0.
   catalog::MappingId work(const source::Checkpoint& applied);
   // When work may turn up though neither the stream nor a read has news.
-  std::optional<Clock::time_point> next_chance() const;
+  std::optional<dispatch::Clock::time_point> next_chance() const;
 
   // Why a table's last read had to be put off, such as a lock in MySQL. Empty if none had to.
   std::string waiting_reason() const;
@@ -63,7 +63,7 @@ class Syncer {
  private:
   // What is being read, or held.
   struct Read {
-    Flow* flow = nullptr;
+    dispatch::Flow* flow = nullptr;
     std::optional<catalog::Pending> pending;  // nothing: the next chunk of its pass
   };
   // Pending rows that match a foreign key, which may take many chunks.
@@ -72,30 +72,30 @@ class Syncer {
     std::optional<std::string> cursor;
   };
 
-  void watch(Flow& flow, const apply::Row* before, const apply::Row* after, const apply::Origin& origin,
+  void watch(dispatch::Flow& flow, const values::Row* before, const values::Row* after, const values::Origin& origin,
              const binlog::Position& position);
-  void note_good_read(Flow& flow);
-  void handle_read_error(Flow& flow);
-  bool may_run_pass(const Flow& flow) const;
-  bool can_read(const Flow& flow, const binlog::Position& applied) const;
-  Flow* next_flow(const binlog::Position& applied);
-  void start(Flow& flow, const source::Checkpoint& applied);
-  bool fill_in_pending(Flow& flow, source::ChunkRequest& request);
+  void note_good_read(dispatch::Flow& flow);
+  void handle_read_error(dispatch::Flow& flow);
+  bool may_run_pass(const dispatch::Flow& flow) const;
+  bool can_read(const dispatch::Flow& flow, const binlog::Position& applied) const;
+  dispatch::Flow* next_flow(const binlog::Position& applied);
+  void start(dispatch::Flow& flow, const source::Checkpoint& applied);
+  bool fill_in_pending(dispatch::Flow& flow, source::ChunkRequest& request);
   void advance(const Read& read, const source::Chunk& chunk);
-  void finish_if_done(Flow& flow, const binlog::Position& applied);
+  void finish_if_done(dispatch::Flow& flow, const binlog::Position& applied);
   catalog::MappingId work_on_snapshot(const binlog::Position& applied);
   void throttle(std::size_t rows);
 
-  Flows& flows_;
+  dispatch::Flows& flows_;
   Link link_;
   std::optional<source::ChunkReader> reader_;
   std::optional<Read> read_;
   std::shared_ptr<Hold> hold_;
   std::unique_ptr<Snapshot> snapshot_;
-  std::unordered_map<const Flow*, Paged> paged_;
-  std::unordered_map<const Flow*, Unsure> unsure_;
-  std::unordered_map<const Flow*, std::string> waits_;
-  Clock::time_point not_before_{};
+  std::unordered_map<const dispatch::Flow*, Paged> paged_;
+  std::unordered_map<const dispatch::Flow*, Unsure> unsure_;
+  std::unordered_map<const dispatch::Flow*, std::string> waits_;
+  dispatch::Clock::time_point not_before_{};
   std::string old_identity_, new_identity_;
 };
 

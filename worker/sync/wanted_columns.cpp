@@ -1,9 +1,9 @@
 // A query is parsed again for each call, which costs little beside the read that follows.
 #include "worker/sync/wanted_columns.h"
 
-#include "worker/apply/expression.h"
-#include "worker/apply/query_parser.h"
 #include "worker/pg/transaction.h"
+#include "worker/transform/expression.h"
+#include "worker/transform/query_parser.h"
 
 namespace cdc::sync {
 
@@ -24,10 +24,10 @@ std::vector<bool> wanted_columns(const catalog::Mapping& mapping, const schema::
 
   const pg::Memory memory;
   const pg::InMemory in_memory(memory.get());
-  const apply::ExpressionScope scope(mapping.owner);
-  apply::ParsedQuery query = apply::parse_query(mapping.query, table, mapping.lowercase);
+  const transform::ExpressionScope scope(mapping.owner);
+  transform::ParsedQuery query = transform::parse_query(mapping.query, table, mapping.lowercase);
   query.outputs.push_back(query.filter);
-  for (const apply::QueryExpression& expression : query.outputs) {
+  for (const transform::QueryExpression& expression : query.outputs) {
     for (const std::size_t column : expression.reads) wanted[column] = true;
   }
   return wanted;

@@ -1,0 +1,43 @@
+#include "worker/ddl/key.h"
+
+#include "worker/values/types.h"
+
+namespace cdc::ddl {
+void require_live_rows_fit(const Target& target, const std::vector<std::string>& key) {
+  if (key.empty() || target.emptied || target.mapping.on_delete == catalog::OnDelete::kIgnore) return;
+  const std::string columns = setup::column_list(key);
+  if (target.any_row("EXISTS (SELECT FROM " + target.name() + " WHERE " + target.live_rows() + " GROUP BY " + columns +
+                     " HAVING count(*) > 1 OR num_nulls(" + columns + ") > 0)")) {
+    throw NeedsEmptying{};
+  }
+}
+
+void make_room_for_key(Target& target, const std::vector<std::string>& key) {
+  if (key.empty()) return;
+  const std::string columns = setup::column_list(key);
+  // Under `ignore` nothing tells the live row from the kept ones, so all give way and a resync writes it anew.
+  const bool ignores = target.mapping.on_delete == catalog::OnDelete::kIgnore;
+  const std::string marked = target.mapping.deleted_column.empty()
+                                 ? ""
+                                 : " ORDER BY " + pg::quote_name(target.mapping.deleted_column) + " NULLS FIRST";
+  const std::string rank = ignores ? "count(*) OVER (PARTITION BY " + columns + ')'
+                                   : "row_number() OVER (PARTITION BY " + columns + marked + ')';
+  const std::string repeated = "(tableoid, ctid) IN (SELECT t, c FROM (SELECT tableoid, ctid, " + rank + " FROM " +
+                               target.name() + " WHERE " + target.own_rows() + " AND num_nulls(" + columns +
+                               ") = 0) ranked (t, c, rank) WHERE rank > 1)";
+  if (!target.any_row(repeated)) return;
+
+  for (const setup::TargetIndex& index : setup::indexes_of(target.mapping.target)) {
+    if (index.primary) target.alter("DROP CONSTRAINT " + pg::quote_name(index.constraint));
+  }
+  const std::string last = pg::quote_name(key.back());
+  const std::string spare = pg::quote_name(target.spare_name(key.back()));
+  target.alter("ALTER " + last + " DROP NOT NULL, ADD " + spare + ' ' +
+               values::type_sql(target.column(key.back()).value().type));
+  target.execute("UPDATE " + target.name() + " SET " + spare + " = " + last + ", " + last + " = NULL WHERE " +
+                 repeated);
+  target.log("rows that the source no longer has would repeat the new key, so their " + last + " is now in " + spare);
+  if (ignores) target.resync = "the key changed";
+}
+
+}  // namespace cdc::ddl

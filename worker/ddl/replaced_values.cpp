@@ -1,0 +1,60 @@
+#include "worker/ddl/replaced_values.h"
+
+#include <algorithm>
+
+#include "worker/catalog/ddl_state.h"
+#include "worker/schema/alter.h"
+#include "worker/schema/text.h"
+#include "worker/setup/columns.h"
+#include "worker/setup/joining.h"
+#include "worker/values/types.h"
+
+namespace cdc::ddl {
+namespace {
+
+bool may_read(const std::string& query, const schema::Column& column) {
+  const std::string text = schema::fold_case(query);
+  const std::string name = schema::fold_case(values::natural_name(column.name, false));
+  return text.find(name) != std::string::npos || text.find('*') != std::string::npos ||
+         name.find('"') != std::string::npos;
+}
+
+// Whether a source row may have had a value for which `test`, the end of a condition, holds.
+bool may_have(const Target& target, const schema::Column& column, const std::string& test) {
+  if (!target.mapping.query.empty()) return may_read(target.mapping.query, column);
+  const std::string name = setup::target_column(target.mapping, column.name);
+  if (name.empty()) return false;
+  // A user's own target or type may have changed the value, and a row that is still to be read may get another key.
+  const bool is_faithful =
+      target.mapping.created && target.column(name).value().type.oid == values::natural_type(column).oid;
+  if (!is_faithful || catalog::holds_keys(target.mapping.id)) return true;
+  // It stays true if the rows cannot be read, as under FORCE ROW LEVEL SECURITY.
+  bool found = true;
+  setup::attempt([&] { found = target.any_row(target.live_rows() + " AND " + pg::quote_name(name) + test); });
+  return found;
+}
+
+}  // namespace
+
+std::string replaced_values(const Context& context, const Target& target, const Change& change) {
+  for (std::size_t i = 0; i < change.origins.size(); ++i) {
+    if (!change.origins[i]) continue;
+    const schema::Column& before = change.before.columns[*change.origins[i]];
+    const schema::Column& after = change.after.columns[i];
+    const std::string column = "column " + schema::quote(after.name);
+    if (schema::replaces_nulls(before, after, context.dialect) && may_have(target, after, " IS NULL")) {
+      return "the source replaced the NULLs in " + column;
+    }
+    if (schema::replaces_zeros(before, after) && may_have(target, after, " = '0'")) {
+      return "the source numbered the zeros in " + column;
+    }
+    const bool is_date = after.type >= schema::Type::kDate && after.type <= schema::Type::kTimestamp;
+    if (is_date && before.nullable != after.nullable &&
+        may_have(target, after, before.nullable ? " IS NULL" : " = '-infinity'")) {
+      return "zero dates in " + column + " now have another replacement";
+    }
+  }
+  return "";
+}
+
+}  // namespace cdc::ddl

@@ -1,0 +1,17 @@
+// Some changes of a column alter only the rows with one particular value: NOT NULL replaces NULLs, AUTO_INCREMENT
+// replaces zeros, and a zero date is NULL in a nullable column but -infinity in any other. Mostly there is no such row.
+// The target is at the statement's position, so it can tell, and spare the table a resync.
+#pragma once
+
+#include <string>
+
+#include "worker/ddl/change.h"
+#include "worker/ddl/follow.h"
+#include "worker/ddl/target.h"
+
+namespace cdc::ddl {
+
+// Why the mapping must resync; empty if it need not. The target has its new columns already.
+std::string replaced_values(const Context& context, const Target& target, const Change& change);
+
+}  // namespace cdc::ddl

@@ -1,0 +1,25 @@
+// A small number that stands for the deletes from one table, or for its updates. It lets key_races.h remember when any
+// of the source's tables last had such a change, in bounded memory. Tables may share a number, which is safe.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string_view>
+
+namespace cdc::decode {
+
+using Rewrite = std::uint16_t;
+inline constexpr std::size_t kRewrites = 8192;
+
+inline std::size_t hash_of_name(std::string_view database, std::string_view table) {
+  return std::hash<std::string_view>()(database) * 31 + std::hash<std::string_view>()(table);
+}
+
+inline Rewrite deletes_from(std::string_view database, std::string_view table) {
+  return static_cast<Rewrite>(hash_of_name(database, table) % (kRewrites / 2) * 2);
+}
+
+inline Rewrite updates_of(Rewrite deletes) { return static_cast<Rewrite>(deletes + 1); }
+
+}  // namespace cdc::decode

@@ -1,0 +1,30 @@
+// One statement that was logged as rows. The binlog has its text if that is asked for, a table map for each table that
+// it may write (also through a trigger or a MERGE table), and then the row events.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "worker/binlog/event.h"
+#include "worker/schema/table.h"
+
+namespace cdc::decode {
+
+struct RowStatement {
+  struct OpenedTable {
+    std::uint64_t table_id;
+    schema::TableName name;
+    bool has_rows = false;
+  };
+
+  std::string sql;  // valid UTF-8; empty if it was not logged
+  std::vector<OpenedTable> tables;
+  bool has_rows = false;
+
+  // Takes note of an event, if it is one of those three kinds.
+  void take(const binlog::Event& event);
+  void clear();
+};
+
+}  // namespace cdc::decode

@@ -1,0 +1,49 @@
+// Appends to `<target>_history`. A change is told as in peek(): +I, -U followed by +U, or -D. Keys and data are the
+// target's, so what a query masks stays masked.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "worker/pg/transaction.h"
+#include "worker/store/store.h"
+
+namespace cdc::history {
+
+enum class HistoryOp { kInsert, kBeforeUpdate, kAfterUpdate, kDelete };
+
+struct HistoryColumn {
+  const char* name;
+  Oid type;
+};
+std::span<const HistoryColumn> history_columns();  // those that are written, which `id` is not
+
+// Raises unless the table has history's columns.
+store::Target inspect_history(Oid relation);
+
+class History {
+ public:
+  // `last_statement` lasts from flush to flush: only the first record of a long statement holds all of its text.
+  History(const store::Target& table, const store::Target& of, Oid writer, std::string& last_statement);
+  void record(HistoryOp op, const values::Row& row, const values::Origin& origin);
+  void close();
+
+ private:
+  std::string_view statement_text(const values::Origin& origin);
+  template <typename F>
+  void as_owner(F body);
+
+  const store::Target& table_;
+  const store::Target& of_;
+  std::string& last_statement_;
+  const char* last_text_ = nullptr;
+  std::vector<std::string> names_;
+  std::vector<Oid> types_;
+  pg::Memory memory_;
+  const store::Change* at_work_ = nullptr;
+  std::unique_ptr<store::Store> store_;
+};
+
+}  // namespace cdc::history

@@ -1,0 +1,287 @@
+#include "worker/inspect/changelog.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <utility>
+
+#include "worker/binlog/rows.h"
+#include "worker/catalog/tracked.h"
+#include "worker/pg/error.h"
+#include "worker/pg/transaction.h"
+#include "worker/source/continuity.h"
+#include "worker/source/tables.h"
+#include "worker/values/json_patch.h"
+
+#include "worker/pg/postgres.h"
+
+extern "C" {
+#include <catalog/pg_type.h>
+}
+
+namespace cdc::inspect {
+namespace {
+
+using binlog::Position;
+using Outcome = decode::Transaction::Outcome;
+
+Stamp stamp_of(const decode::Transaction& transaction, const Position& end) {
+  const std::string gtid = binlog::to_string(transaction.gtid);
+  return {pg::from_unix(transaction.committed_at), end, gtid.empty() ? std::nullopt : std::optional(gtid)};
+}
+
+// What it takes to decode the rows under one table map.
+struct Decoder {
+  std::string columns;  // of the map
+  const schema::Table* definition = nullptr;
+  schema::TableName name;
+  schema::Table table;  // the definition with the map's labels
+  binlog::TableLayout layout;
+  std::optional<values::Converter> converter;  // none if the rows cannot be decoded
+};
+
+// Gives the events of committed transactions to a visitor.
+class Player {
+ public:
+  Player(const Timeline& timeline, const decode::Assembler::Wanted& wanted, const schema::Dialect& dialect,
+         const Changelog::Visitor& visitor)
+      : timeline_(timeline), wanted_(wanted), dialect_(dialect), visitor_(visitor) {}
+
+  // Returns whether to go on.
+  bool take(const decode::Transaction& transaction, const source::StreamEvent& last) {
+    if (transaction.outcome == Outcome::kXaPrepare) {
+      prepared_.erase(transaction.xid);
+      Prepared& held = prepared_[transaction.xid];
+      held.end = last.end;
+      transaction.events.for_each([&](std::string_view bytes) { held.events.append(bytes); });
+      return true;
+    }
+    if (transaction.outcome == Outcome::kCommit && transaction.events.empty() && !transaction.writes) return true;
+    const Stamp stamp = stamp_of(transaction, last.end);
+    if (transaction.outcome == Outcome::kCommit) {
+      if (transaction.writes && visitor_.statement) visitor_.statement(stamp, schema::Write{});
+      return play(transaction.events, *last.format, last.end, stamp);
+    }
+    const auto held = prepared_.extract(transaction.xid);
+    if (transaction.outcome == Outcome::kXaRollback) return true;
+    if (!held.empty()) return play(held.mapped().events, *last.format, held.mapped().end, stamp);
+    if (visitor_.prepared_earlier) visitor_.prepared_earlier(stamp);
+    return true;
+  }
+
+ private:
+  struct Prepared {
+    pg::Spool events;
+    Position end;
+  };
+
+  bool play(const pg::Spool& events, const binlog::Format& format, const Position& logged, const Stamp& stamp) {
+    bool going = true;
+    by_id_.clear();
+    events.for_each([&](std::string_view bytes) {
+      if (!going) return;
+      pg::check_interrupts();
+      const binlog::Event event = binlog::parse_event(bytes, format);
+      if (const auto* map = std::get_if<binlog::TableMap>(&event)) {
+        by_id_[map->table_id] = wanted_(map->database, map->table) ? &decoder_for(*map, format, logged) : nullptr;
+      } else if (const auto* rows = std::get_if<binlog::Rows>(&event)) {
+        if (Decoder* decoder = by_id_[rows->table_id]) going = decode(*decoder, *rows, stamp);
+      } else if (const auto* query = std::get_if<binlog::Query>(&event); query != nullptr && visitor_.statement) {
+        visitor_.statement(stamp, read_statement(*query, format, dialect_).statement);
+      }
+    });
+    return going;
+  }
+
+  Decoder& decoder_for(const binlog::TableMap& map, const binlog::Format& format, const Position& logged) {
+    const schema::TableName name{std::string(map.database), std::string(map.table)};
+    const schema::Table* definition = timeline_.find(name, logged);
+    Decoder& decoder = decoders_[name];
+    if (decoder.columns == map.columns && decoder.definition == definition) return decoder;
+    decoder.converter.reset();
+    decoder.columns = map.columns;
+    decoder.definition = definition;
+    decoder.name = name;
+    if (definition == nullptr) return decoder;
+    auto layout = binlog::make_layout(map, *definition, format);
+    if (std::holds_alternative<binlog::Mismatch>(layout)) return decoder;
+    decoder.layout = std::get<binlog::TableLayout>(std::move(layout));
+    decoder.table = *definition;
+    binlog::adopt_labels(map, decoder.table, format);
+    decoder.converter.emplace(decoder.table);
+    return decoder;
+  }
+
+  bool decode(Decoder& decoder, const binlog::Rows& rows, const Stamp& stamp) {
+    using Kind = binlog::Rows::Kind;
+    if (!decoder.converter) return visit({stamp, decoder.name, rows.kind});
+    std::vector<binlog::Value> before(rows.kind == Kind::kInsert ? 0 : decoder.layout.column_count);
+    std::vector<binlog::Value> after(rows.kind == Kind::kDelete ? 0 : decoder.layout.column_count);
+    binlog::Arena arena;
+    for (binlog::RowReader reader(decoder.layout, rows); reader.next(before, after, arena); arena.release()) {
+      if (!visit({stamp, decoder.name, rows.kind, &decoder.table, &*decoder.converter, before, after})) return false;
+    }
+    return true;
+  }
+
+  bool visit(const Change& change) {
+    memory_.reset();
+    const pg::InMemory in_change(memory_.get());
+    return visitor_.change(change);
+  }
+
+  const Timeline& timeline_;
+  const decode::Assembler::Wanted& wanted_;
+  const schema::Dialect& dialect_;
+  const Changelog::Visitor& visitor_;
+  std::map<std::string, Prepared> prepared_;
+  std::map<schema::TableName, Decoder> decoders_;
+  std::map<std::uint64_t, Decoder*> by_id_;
+  pg::Memory memory_;
+};
+
+}  // namespace
+
+pg::Param image_json(const Change& change, bool after) {
+  if (change.table == nullptr) return std::nullopt;
+  try {
+    values::Row row = change.converter->convert(after ? change.after : change.before);
+    const std::size_t columns = change.table->columns.size();
+    if (std::count(row.cells, row.cells + columns, values::Cell::kJsonPatch) > 0) {
+      values::resolve_patches(change.converter->convert(change.before), row, columns);
+    }
+    return {JSONBOID, change.converter->to_jsonb(row)};
+  } catch (const values::StaleDefinition&) {
+    return std::nullopt;
+  }
+}
+
+Changelog::Changelog(const catalog::Source& source, source::Connection& connection, Request request)
+    : connection_(connection),
+      request_(std::move(request)),
+      dialect_(source::describe(connection).dialect),
+      timeline_(request_.from.position,
+                [&connection](const std::string& database) { return source::database_charset(connection, database); }) {
+  anchor_tracked(source);
+  survey();
+}
+
+void Changelog::read(const Visitor& visitor) {
+  source::Checkpoint from = request_.from;
+  if (from.position.file != begin_.file) from.file_created = from.file_server_id = 0;
+  from.position = begin_;
+  Player player(timeline_, request_.wanted, dialect_, visitor);
+  scan(from, end_, [&](decode::Transaction& transaction, const source::StreamEvent& last, const Position& /*begin*/) {
+    return player.take(transaction, last);
+  });
+}
+
+// Returns the place between two transactions at which it has stopped.
+Position Changelog::scan(const source::Checkpoint& from, const Position& to, const OnTransaction& visit) const {
+  Position reached = from.position;
+  if (reached >= to) return reached;
+  decode::Assembler assembler(dialect_, request_.wanted, [this]() -> source::Connection& { return connection_; });
+  source::Stream stream(connection_.options(), from, {.follow = false}, {});
+  while (const source::StreamEvent* event = stream.wait(pg::check_interrupts)) {
+    pg::check_interrupts();
+    const decode::Assembler::Step step = assembler.take(*event);
+    if (step == decode::Assembler::Step::kInside) continue;
+    if (step == decode::Assembler::Step::kComplete && !visit(assembler.transaction(), *event, reached)) break;
+    reached = event->end;
+    if (reached >= to) break;
+  }
+  return reached;
+}
+
+// The worker's definitions reach back before DDL that it has not met yet. It may move while they are read.
+void Changelog::anchor_tracked(const catalog::Source& source) {
+  const source::Checkpoint earliest = catalog::load_checkpoint(source.id);
+  std::vector<catalog::Tracked> tables = catalog::all_tracked(source.id);
+  const source::Checkpoint latest = catalog::load_checkpoint(source.id);
+  if (earliest.server != latest.server ||
+      source::continuity(connection_, latest).kind != source::Continuity::Kind::kContinues) {
+    return;
+  }
+  for (catalog::Tracked& tracked : tables) {
+    const Position read_at = tracked.read_server == latest.server ? tracked.read_at : Position{};
+    timeline_.anchor(std::move(tracked.table), std::max(earliest.position, read_at),
+                     std::max(latest.position, read_at));
+  }
+}
+
+void Changelog::survey() {
+  // A row event has at least one change.
+  struct Chosen {
+    Position begin;
+    std::uint64_t row_events = 0;
+  };
+  std::map<std::string, Chosen> prepared;
+  std::deque<Chosen> last;
+  std::uint64_t row_events = 0;
+  bool choosing = true;
+  begin_ = request_.from.position;
+  end_ = source::binlog_end(connection_);
+
+  const auto choose = [&](decode::Transaction& transaction, const source::StreamEvent& event, const Position& begin) {
+    Chosen chosen{begin, note(transaction, event, choosing)};
+    if (transaction.outcome == Outcome::kXaPrepare) prepared[transaction.xid] = chosen;
+    if (transaction.outcome == Outcome::kXaPrepare || !choosing) return true;
+    if (const auto held = prepared.extract(transaction.xid)) chosen = held.mapped();
+    if (chosen.row_events == 0 || transaction.outcome == Outcome::kXaRollback) return true;
+    row_events += chosen.row_events;
+    if (request_.from_end) {
+      last.push_back(std::move(chosen));
+      while (last.size() > 1 && row_events - last.front().row_events >= request_.changes) {
+        row_events -= last.front().row_events;
+        last.pop_front();
+      }
+    } else if (row_events >= request_.changes) {
+      choosing = false;
+      end_ = event.end;
+    }
+    return true;
+  };
+  const Position surveyed = scan(request_.from, Position(end_), choose);
+  if (request_.from_end) begin_ = last.empty() ? end_ : std::ranges::min(last, {}, &Chosen::begin).begin;
+  anchor_present(surveyed);
+}
+
+// Tells the timeline of a transaction, and returns how many row events of wanted tables it has.
+std::uint64_t Changelog::note(const decode::Transaction& transaction, const source::StreamEvent& last, bool with_rows) {
+  std::uint64_t row_events = 0;
+  std::map<std::uint64_t, bool> wanted;
+  transaction.events.for_each([&](std::string_view bytes) {
+    pg::check_interrupts();
+    const binlog::Event event = binlog::parse_event(bytes, *last.format);
+    if (const auto* query = std::get_if<binlog::Query>(&event)) {
+      const bool doubtful = query->error_code != 0 || binlog::parse_header(bytes).thread_specific();
+      timeline_.take_statement(read_statement(*query, *last.format, dialect_), doubtful, last.end);
+    } else if (const auto* map = std::get_if<binlog::TableMap>(&event); map != nullptr && with_rows) {
+      wanted[map->table_id] = request_.wanted(map->database, map->table);
+      if (wanted[map->table_id]) timeline_.take_rows({std::string(map->database), std::string(map->table)}, last.end);
+    } else if (const auto* rows = std::get_if<binlog::Rows>(&event); rows != nullptr && with_rows) {
+      row_events += wanted[rows->table_id] ? 1 : 0;
+    }
+  });
+  return row_events;
+}
+
+// The binlog has grown by the time that the present definitions are read, so that part is searched for DDL too.
+void Changelog::anchor_present(const Position& surveyed) {
+  Position latest = surveyed;
+  for (source::TableResult& result : source::read_tables(connection_, timeline_.written_since(begin_))) {
+    if (!result.found) continue;
+    latest = std::max(latest, result.found->position);
+    timeline_.anchor(std::move(result.found->table), result.found->position, result.found->position);
+  }
+  source::Checkpoint from;
+  from.position = surveyed;
+  from.server = connection_.identity();
+  timeline_.pass(
+      scan(from, latest, [&](decode::Transaction& transaction, const source::StreamEvent& last, const Position&) {
+        note(transaction, last, false);
+        return true;
+      }));
+}
+
+}  // namespace cdc::inspect

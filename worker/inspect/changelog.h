@@ -1,0 +1,81 @@
+// The committed changes in a stretch of a source's binlog, read on connections of its own, for peek and trace_row.
+//
+// The binlog is read twice. The first time goes on to its end, to find the DDL that stands between each row and the
+// definitions that can be had; the second decodes only the transactions that are asked for.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "worker/catalog/sources.h"
+#include "worker/decode/transactions.h"
+#include "worker/inspect/timeline.h"
+#include "worker/pg/spi.h"
+#include "worker/source/server.h"
+#include "worker/values/converter.h"
+
+namespace cdc::inspect {
+
+// The commit of a transaction.
+struct Stamp {
+  TimestampTz committed_at = 0;
+  binlog::Position position;  // its end
+  std::optional<std::string> gtid;
+};
+
+struct Change {
+  const Stamp& stamp;
+  const schema::TableName& name;
+  binlog::Rows::Kind kind;
+  // Null if the definition of that moment is not known. The change then stands for all rows of one event.
+  const schema::Table* table = nullptr;
+  values::Converter* converter = nullptr;
+  std::span<const binlog::Value> before = {};  // empty for an insert
+  std::span<const binlog::Value> after = {};   // empty for a delete
+};
+
+// An image as a jsonb object by column name, without the columns whose values the binlog does not tell. NULL if the
+// definition is not known.
+pg::Param image_json(const Change& change, bool after);
+
+class Changelog {
+ public:
+  struct Request {
+    source::Checkpoint from;
+    decode::Assembler::Wanted wanted;
+    // Enough transactions are chosen to hold that many changes, from the start or else from the end.
+    std::uint64_t changes = UINT64_MAX;
+    bool from_end = false;
+  };
+  Changelog(const catalog::Source& source, source::Connection& connection, Request request);
+
+  // The last two may be empty. `change` runs in a memory context that is reset after it.
+  struct Visitor {
+    std::function<bool(const Change&)> change;                                   // returns whether to go on
+    std::function<void(const Stamp&, const schema::Statement&)> statement = {};  // DDL, or a Write
+    std::function<void(const Stamp&)> prepared_earlier = {};  // an XA COMMIT whose rows are before the stretch
+  };
+  void read(const Visitor& visitor);  // may be called again
+
+ private:
+  using OnTransaction =
+      std::function<bool(decode::Transaction&, const source::StreamEvent&, const binlog::Position& begin)>;
+
+  binlog::Position scan(const source::Checkpoint& from, const binlog::Position& to, const OnTransaction& visit) const;
+  void anchor_tracked(const catalog::Source& source);
+  void survey();
+  std::uint64_t note(const decode::Transaction& transaction, const source::StreamEvent& last, bool with_rows);
+  void anchor_present(const binlog::Position& surveyed);
+
+  source::Connection& connection_;
+  Request request_;
+  schema::Dialect dialect_;
+  Timeline timeline_;
+  binlog::Position begin_;  // of what read() reads
+  binlog::Position end_;
+};
+
+}  // namespace cdc::inspect

@@ -1,0 +1,39 @@
+// What the binlog that is left says about one row.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "worker/binlog/position.h"
+#include "worker/catalog/sources.h"
+#include "worker/inspect/changelog.h"
+#include "worker/pg/types.h"
+#include "worker/schema/table.h"
+#include "worker/source/connection.h"
+
+namespace cdc::inspect {
+
+struct RowHistory {
+  struct Event {
+    binlog::Position position;
+    std::string what;  // a noun phrase, such as "a TRUNCATE"
+  };
+  struct LastChange : Event {
+    bool removes = false;
+    std::string json;
+  };
+  std::optional<LastChange> last_change;
+  // The last thing after it that may have changed the row without naming it, such as a cascade.
+  std::optional<Event> last_unseen;
+};
+
+// What `last_change` shows of a change's old or new row, as jsonb.
+using ShowRow = std::function<pg::Param(const Change& change, bool after)>;
+
+// `key` is a jsonb object of the table's key columns, as Converter::to_jsonb writes them. A TRUNCATE or DROP is the
+// last change of a row that the binlog shows to have been there, or of which `existed` says so.
+RowHistory search_binlog(const catalog::Source& source, source::Connection& connection, const schema::Table& table,
+                         Datum key, bool existed, const ShowRow& show_row);
+
+}  // namespace cdc::inspect

@@ -1,0 +1,310 @@
+// A round reads the target at the worker's position P, then the source up to its position H, and takes the rows that
+// differ as suspects. One is reported only if nothing changed it in (P, H]: the binlog has no event for it, and the
+// worker, having passed H, has not written it. The latter covers what has no row event, such as a cascade; where the
+// worker does not get on, there must be no such thing in the range.
+//
+// A whole image in the binlog mends whatever was wrong with its row. A suspect that changed in any other way may still
+// be wrong, so the next round reads it again by its key.
+#include "worker/inspect/verify.h"
+
+#include <chrono>
+#include <memory>
+
+#include "worker/catalog/connection_options.h"
+#include "worker/catalog/tracked.h"
+#include "worker/inspect/verify_changes.h"
+#include "worker/inspect/verify_ledger.h"
+#include "worker/inspect/verify_rows.h"
+#include "worker/inspect/verify_worker.h"
+#include "worker/pg/error.h"
+#include "worker/pg/spi.h"
+#include "worker/pg/spool.h"
+#include "worker/shmem/settings.h"
+#include "worker/source/chunks.h"
+#include "worker/source/continuity.h"
+#include "worker/source/server.h"
+#include "worker/source/snapshot_reader.h"
+#include "worker/sync/wanted_columns.h"
+
+#include "worker/pg/postgres.h"
+
+namespace cdc::inspect {
+namespace {
+
+using namespace std::chrono_literals;
+using Report = std::function<void(const Finding&)>;
+
+constexpr int kRounds = 3;
+constexpr std::size_t kKeysAtOnce = 500;
+constexpr auto kBusyPatience = 30s;
+
+[[noreturn]] void cannot_tell(const catalog::Mapping& mapping, const std::string& why, const std::string& obstacle) {
+  throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                  "cannot tell which rows of " + pg::relation_name(mapping.target) + " are in flight",
+                  "The worker has yet to apply " + why + ", and " + obstacle + ".",
+                  "Verify again once mysql_cdc.wait_for returns.");
+}
+
+[[noreturn]] void overtaken(const catalog::Mapping& mapping) {
+  throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                  "the definition or the mapping of " + schema::display(mapping.table) + " has changed",
+                  "The worker had not applied the change when the comparison began.",
+                  "Verify again once mysql_cdc.wait_for returns.");
+}
+
+source::Chunk read_when_free(source::Connection& connection, const source::ChunkRequest& request) {
+  const auto deadline = std::chrono::steady_clock::now() + kBusyPatience;
+  for (;; connection.pause(100ms)) {
+    try {
+      return source::read_chunk(connection, request);
+    } catch (const source::Error& error) {
+      if (error.kind() != source::Error::Kind::kBusy || std::chrono::steady_clock::now() > deadline) throw;
+    }
+  }
+}
+
+// The rows that a round leaves to the next.
+struct Remainder {
+  Ledger ledger;
+  pg::Spool keys;
+};
+
+class Comparison {
+ public:
+  Comparison(const catalog::Source& source, const catalog::Mapping& mapping, const schema::Table& table,
+             source::Connection& connection, const Report& report)
+      : mapping_(mapping), table_(table), connection_(connection), report_(report), rows_(source, mapping, table) {}
+
+  void run() {
+    auto remainder = std::make_unique<Remainder>();
+    for (round_ = 1; round_ <= kRounds; ++round_) {
+      remainder = run_round(*remainder);
+      if (remainder->keys.empty()) break;
+    }
+  }
+
+ private:
+  std::unique_ptr<Remainder> run_round(Remainder& earlier) {
+    const Standing start = read_standing(mapping_);
+    Ledger& both = earlier.ledger;
+    rows_.scan_target([&](const ComparedRows::Image& image, std::uint64_t version) {
+      if (round_ > 1 && !both.may_have(image.identity)) return;
+      both.add({.identity = image.identity,
+                .numbers = {.in_target = 1, .versions_before = version},
+                .target_row = image.row});
+    });
+    const binlog::Position high = read_source(earlier.keys, both);
+
+    Ledger suspects;
+    both.drain([&](const Account& row) {
+      if ((round_ == 1 || row.numbers.asked_again > 0) && is_problem(row)) suspects.add(row);
+    });
+    auto next = std::make_unique<Remainder>();
+    if (suspects.empty()) return next;
+
+    std::optional<std::string> unseen =
+        add_changes(connection_, mapping_, table_, start.checkpoint, high, rows_, suspects);
+    if (start.owed.pass != 0 || start.owed.pending != 0) unseen = "rows that it must read from the source";
+    const std::optional<std::string> obstacle =
+        await_worker(mapping_, high, unseen ? Patience::kWhileItMoves : Patience::kBrief);
+    require_same_definition(start.checkpoint);
+    rows_.scan_target([&](const ComparedRows::Image& image, std::uint64_t version) {
+      if (!suspects.may_have(image.identity)) return;
+      suspects.add({.identity = image.identity, .numbers = {.versions_after = version}});
+    });
+
+    suspects.drain([&](const Account& row) {
+      const Account::Numbers& numbers = row.numbers;
+      if (numbers.in_source + numbers.in_target == 0 || numbers.whole_changes > 0) return;
+      const bool changed = numbers.partial_changes > 0 || numbers.versions_after != numbers.versions_before;
+      if (!changed && unseen && obstacle) cannot_tell(mapping_, *unseen, *obstacle);
+      // A row that came and went without a row event has left no trace.
+      const bool may_have_gone = unseen && numbers.in_target == 0 && rows_.has_key() && round_ < kRounds;
+      if (!changed && !may_have_gone) return report(row);
+      if (obstacle || row.source_key.empty()) return;
+      next->ledger.add({.identity = row.identity, .numbers = {.asked_again = 1}});
+      next->keys.append(row.source_key);
+    });
+    return next;
+  }
+
+  // Returns H. All that the target was seen to hold is visible to the read.
+  binlog::Position read_source(const pg::Spool& keys, Ledger& ledger) {
+    source::ChunkRequest request;
+    request.table = table_;
+    request.wanted = sync::wanted_columns(mapping_, table_);
+    request.visible = catalog::load_checkpoint(mapping_.source);
+    request.max_rows = shmem::settings.chunk_rows;
+    if (!rows_.has_key()) return read_snapshot(request, ledger);
+
+    binlog::Position high;
+    const auto read_chunk = [&] {
+      source::Chunk chunk = read_when_free(connection_, request);
+      add_rows(chunk, ledger);
+      high = chunk.high;
+      return chunk;
+    };
+    if (round_ == 1) {
+      for (bool exhausted = false; !exhausted;) {
+        const source::Chunk chunk = read_chunk();
+        request.after = chunk.cursor;
+        exhausted = chunk.exhausted;
+      }
+    }
+    const auto read_keys = [&] {
+      const auto done = static_cast<std::ptrdiff_t>(read_chunk().keys_done);
+      request.keys.erase(request.keys.begin(), request.keys.begin() + done);
+    };
+    keys.for_each([&](std::string_view key) {
+      request.keys.emplace_back(key);
+      if (request.keys.size() == kKeysAtOnce) read_keys();
+    });
+    while (!request.keys.empty()) read_keys();
+    return high;
+  }
+
+  binlog::Position read_snapshot(const source::ChunkRequest& request, Ledger& ledger) {
+    source::SnapshotReader reader(connection_.options(), request, {});
+    for (bool exhausted = false; !exhausted;) {
+      const source::Chunk chunk = reader.wait(pg::check_interrupts);
+      add_rows(chunk, ledger);
+      exhausted = chunk.exhausted;
+    }
+    return reader.bounds().high;
+  }
+
+  void add_rows(const source::Chunk& chunk, Ledger& ledger) {
+    for (std::size_t i = 0; i < chunk.size(); ++i) {
+      pg::check_interrupts();
+      const std::optional<ComparedRows::Image> image = rows_.from_source(chunk.row(i));
+      if (!image) continue;
+      const std::string key = rows_.source_key(chunk.row(i));
+      ledger.add(
+          {.identity = image->identity, .numbers = {.in_source = 1}, .source_key = key, .source_row = image->row});
+    }
+  }
+
+  // A scan meets each row once, so two with one identity have keys that the target takes as one, and it lacks one of
+  // them. Later rounds read by key, and two keys that are equal by collation can fetch the same row twice.
+  std::uint64_t wanted(const Account& row) const {
+    return rows_.has_key() && round_ > 1 ? std::min<std::uint64_t>(row.numbers.in_source, 1) : row.numbers.in_source;
+  }
+
+  std::uint64_t extra(const Account& row) const {
+    if (mapping_.on_delete == catalog::OnDelete::kIgnore || row.numbers.in_target < wanted(row)) return 0;
+    return row.numbers.in_target - wanted(row);
+  }
+
+  static bool differs(const Account& row) {
+    return row.numbers.in_source > 0 && row.numbers.in_target > 0 && row.source_row != row.target_row;
+  }
+
+  bool is_problem(const Account& row) const {
+    return row.numbers.in_target < wanted(row) || extra(row) > 0 || differs(row);
+  }
+
+  void report(const Account& row) {
+    finding_memory_.reset();
+    const pg::InMemory in_finding(finding_memory_.get());
+    const bool keyed = rows_.has_key();
+    const auto json = [&](std::uint64_t count, std::string_view bytes) {
+      return count == 0 ? std::nullopt : std::optional(rows_.row_json(keyed ? bytes : row.identity));
+    };
+    const std::optional<Datum> key = keyed ? std::optional(rows_.key_json(row.identity)) : std::nullopt;
+    const std::optional<Datum> in_source = json(row.numbers.in_source, row.source_row);
+    const std::optional<Datum> in_target = json(row.numbers.in_target, row.target_row);
+    if (differs(row)) report_({"different", key, in_source, in_target});
+    for (std::uint64_t i = row.numbers.in_target; i < wanted(row); ++i) report_({"missing", key, in_source, {}});
+    for (std::uint64_t i = 0; i < extra(row); ++i) report_({"extra", key, {}, in_target});
+  }
+
+  void require_same_definition(const source::Checkpoint& start) const {
+    const std::optional<catalog::Tracked> tracked = catalog::find_tracked(mapping_.source, mapping_.table);
+    const std::vector<catalog::Mapping> mappings = catalog::table_mappings(mapping_.source, mapping_.table);
+    const auto is_same = [&](const catalog::Mapping& now) {
+      return now.id == mapping_.id && now.columns == mapping_.columns && now.query == mapping_.query &&
+             now.on_delete == mapping_.on_delete;
+    };
+    if (!tracked || tracked->table.columns != table_.columns ||
+        schema::key_columns(tracked->table) != schema::key_columns(table_) ||
+        std::none_of(mappings.begin(), mappings.end(), is_same) ||
+        catalog::load_checkpoint(mapping_.source).server != start.server) {
+      overtaken(mapping_);
+    }
+  }
+
+  const catalog::Mapping& mapping_;
+  const schema::Table& table_;
+  source::Connection& connection_;
+  const Report& report_;
+  ComparedRows rows_;
+  pg::Memory finding_memory_;
+  int round_ = 0;
+};
+
+// Lets the worker come near the present, before the target is locked against the schema changes on its way.
+void catch_up(const catalog::Mapping& mapping, source::Connection& connection) {
+  await_worker(mapping, source::binlog_end(connection), Patience::kBrief);
+  if (read_standing(mapping).owed.pass != 0) {
+    const std::optional<std::string> obstacle = await_worker(mapping, {}, Patience::kWhileItMoves);
+    if (obstacle) cannot_tell(mapping, "a copy or resync", *obstacle);
+  }
+  const source::Continuity continuity = source::continuity(connection, catalog::load_checkpoint(mapping.source));
+  if (continuity.kind != source::Continuity::Kind::kContinues) {
+    throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                    "the source's server does not continue the worker's position: " + continuity.reason, {},
+                    "See mysql_cdc.sources, and verify again once mysql_cdc.wait_for returns.");
+  }
+}
+
+// One connection at a time serves all the shards that a source has in a route.
+class Connections {
+ public:
+  source::Connection& to(const catalog::Source& source) {
+    if (!open_ || source.id != id_) open_.emplace(catalog::connection_options(source), pg::check_interrupts);
+    id_ = source.id;
+    return *open_;
+  }
+
+ private:
+  catalog::SourceId id_ = 0;
+  std::optional<source::Connection> open_;
+};
+
+catalog::Source source_of(const catalog::Mapping& mapping) {
+  std::optional<catalog::Source> source = catalog::find_source(mapping.source);
+  if (!source) overtaken(mapping);
+  return std::move(*source);
+}
+
+void verify_mapping(const catalog::Mapping& mapping, Connections& connections, const Report& report) {
+  if (mapping.dropped) {
+    if (mapping.kind == catalog::MappingKind::kRoute) return;
+    throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                    "source table " + schema::display(mapping.table) + " has been dropped",
+                    "Its target keeps the rows, and there is nothing to compare them with.");
+  }
+  const catalog::Source source = source_of(mapping);
+  const std::optional<catalog::Tracked> tracked = catalog::find_tracked(mapping.source, mapping.table);
+  if (!tracked) overtaken(mapping);
+  try {
+    Comparison(source, mapping, tracked->table, connections.to(source), report).run();
+  } catch (const values::StaleDefinition&) {
+    overtaken(mapping);
+  } catch (const source::Error& error) {
+    if (error.kind() == source::Error::Kind::kChanged) overtaken(mapping);
+    throw;
+  }
+}
+
+}  // namespace
+
+void verify(Oid target, const Report& report) {
+  Connections connections;
+  const std::vector<catalog::Mapping> mappings = catalog::require_target(target);
+  require_full_view(target);
+  for (const catalog::Mapping& mapping : mappings) catch_up(mapping, connections.to(source_of(mapping)));
+  for (const catalog::Mapping& mapping : catalog::require_target(target)) verify_mapping(mapping, connections, report);
+}
+
+}  // namespace cdc::inspect

@@ -1,0 +1,143 @@
+// A change that was rolled back, or is only prepared, counts too: that can hide a wrong row for
+// once, but cannot make a right one look wrong.
+#include "worker/inspect/verify_changes.h"
+
+#include <map>
+#include <set>
+
+#include "worker/binlog/logged_statement.h"
+#include "worker/binlog/rows.h"
+#include "worker/catalog/ancestors.h"
+#include "worker/pg/error.h"
+#include "worker/schema/redefinition.h"
+#include "worker/source/server.h"
+#include "worker/source/stream.h"
+
+namespace cdc::inspect {
+namespace {
+
+using schema::TableName;
+
+// Whether a statement may change the rows or the definition of a table.
+bool touches(const schema::Statement& statement, const TableName& name) {
+  const auto* truncate = std::get_if<schema::TruncateTable>(&statement);
+  const auto* alter = std::get_if<schema::AlterTable>(&statement);
+  return schema::may_redefine(statement, name) || (truncate != nullptr && truncate->name == name) ||
+         (alter != nullptr && alter->other == name);
+}
+
+class ChangeReader {
+ public:
+  ChangeReader(schema::Dialect dialect, catalog::SourceId source, const schema::Table& table, ComparedRows& rows,
+               Ledger& suspects)
+      : dialect_(std::move(dialect)), table_(table), rows_(rows), suspects_(suspects) {
+    ancestors_ = catalog::cascading_ancestors(source, table);
+  }
+
+  const std::optional<std::string>& unseen() const { return unseen_; }
+
+  void take(const source::StreamEvent& next) {
+    const binlog::Event event = binlog::parse_event(next.bytes, *next.format);
+    if (const auto* map = std::get_if<binlog::TableMap>(&event)) {
+      take_map(*map, *next.format);
+    } else if (const auto* rows = std::get_if<binlog::Rows>(&event)) {
+      take_rows(*rows);
+    } else if (const auto* query = std::get_if<binlog::Query>(&event)) {
+      take_statement(binlog::read_statement(*query, *next.format, dialect_).statement);
+    } else if (std::holds_alternative<binlog::Incident>(event) || std::holds_alternative<binlog::Unknown>(event)) {
+      unseen_ = "an event that it cannot replay";
+    }
+  }
+
+ private:
+  struct Opened {
+    bool is_ancestor = false;
+    std::optional<binlog::TableLayout> layout;  // if it is the table itself
+  };
+
+  void take_map(const binlog::TableMap& map, const binlog::Format& format) {
+    const TableName name{std::string(map.database), std::string(map.table)};
+    Opened& opened = opened_[map.table_id] = {ancestors_.contains(name), std::nullopt};
+    if (name != table_.name) return;
+    auto layout = binlog::make_layout(map, table_, format);
+    if (auto* fitting = std::get_if<binlog::TableLayout>(&layout)) {
+      opened.layout = std::move(*fitting);
+    } else {
+      unseen_ = "rows of another definition";
+    }
+  }
+
+  void take_rows(const binlog::Rows& event) {
+    const Opened& opened = opened_[event.table_id];
+    if (opened.is_ancestor && event.kind != binlog::Rows::Kind::kInsert && !event.cascades_logged) {
+      unseen_ = "a change that may cascade into the table";
+    }
+    if (opened.layout) {
+      binlog::RowReader reader(*opened.layout, event);
+      std::vector<binlog::Value> before(table_.columns.size());
+      std::vector<binlog::Value> after(table_.columns.size());
+      for (binlog::Arena arena; reader.next(before, after, arena); arena.release()) take_row(event.kind, before, after);
+    }
+    if (event.statement_end) opened_.clear();
+  }
+
+  void take_row(binlog::Rows::Kind kind, std::span<const binlog::Value> before, std::span<binlog::Value> after) {
+    if (kind == binlog::Rows::Kind::kDelete) return note(before, true);
+    if (kind == binlog::Rows::Kind::kUpdate) {
+      for (std::size_t i = 0; i < after.size(); ++i) {
+        if (std::holds_alternative<binlog::Absent>(after[i])) after[i] = before[i];
+      }
+      note(before, is_whole_image(after));
+    }
+    note(after, is_whole_image(after));
+  }
+
+  void note(std::span<const binlog::Value> image, bool whole) {
+    if (!rows_.can_identify(image)) {
+      unseen_ = "a change whose image does not tell its row";
+      return;
+    }
+    const std::optional<std::string_view> identity = rows_.identity_of(image);
+    if (!identity || !suspects_.may_have(*identity)) return;
+    suspects_.add(
+        {.identity = *identity, .numbers = {.whole_changes = whole ? 1U : 0U, .partial_changes = whole ? 0U : 1U}});
+  }
+
+  void take_statement(const schema::Statement& statement) {
+    const auto* xa = std::get_if<schema::Xa>(&statement);
+    const auto* create = std::get_if<schema::CreateTable>(&statement);
+    if (xa != nullptr && xa->verb == schema::Xa::Verb::kCommit && !xa->one_phase) {
+      unseen_ = "the commit of an XA transaction";
+    } else if (std::holds_alternative<schema::Write>(statement) || (create != nullptr && create->as_select)) {
+      unseen_ = "a write that was logged as a statement";
+    } else if (touches(statement, table_.name)) {
+      unseen_ = "a schema change or TRUNCATE";
+    }
+  }
+
+  schema::Dialect dialect_;
+  const schema::Table& table_;
+  ComparedRows& rows_;
+  Ledger& suspects_;
+  std::set<TableName> ancestors_;
+  std::map<std::uint64_t, Opened> opened_;
+  std::optional<std::string> unseen_;
+};
+
+}  // namespace
+
+std::optional<std::string> add_changes(source::Connection& connection, const catalog::Mapping& mapping,
+                                       const schema::Table& table, const source::Checkpoint& from,
+                                       const binlog::Position& to, ComparedRows& rows, Ledger& suspects) {
+  if (from.position >= to) return std::nullopt;
+  ChangeReader reader(source::describe(connection).dialect, mapping.source, table, rows, suspects);
+  source::Stream stream(connection.options(), from, {.follow = false}, {});
+  while (const source::StreamEvent* next = stream.wait(pg::check_interrupts)) {
+    pg::check_interrupts();
+    reader.take(*next);
+    if (next->end >= to) break;
+  }
+  return reader.unseen();
+}
+
+}  // namespace cdc::inspect

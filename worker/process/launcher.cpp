@@ -1,0 +1,214 @@
+// The launcher starts a worker for every status slot that lacks one. It is connected to no database, so it is in the
+// way of none. When it starts, a short-lived scout visits each database once and takes slots for the sources there;
+// from then on the transactions that add sources take them, and the launcher sleeps until something happens.
+#include "worker/process/launcher.h"
+
+#include <algorithm>
+#include <chrono>
+#include <map>
+#include <string>
+
+#include "worker/catalog/access.h"
+#include "worker/pg/process.h"
+#include "worker/pg/transaction.h"
+#include "worker/process/startup.h"
+#include "worker/shmem/changes.h"
+#include "worker/shmem/slots.h"
+
+#include "worker/pg/postgres.h"
+
+extern "C" {
+#include <access/heapam.h>
+#include <access/tableam.h>
+#include <catalog/pg_database.h>
+#include <datatype/timestamp.h>
+#include <postmaster/bgworker.h>
+#include <utils/memutils.h>
+}
+
+namespace cdc::process {
+namespace {
+
+using std::chrono::milliseconds;
+
+BackgroundWorker describe_process(const char* type, const char* function) {
+  BackgroundWorker process{};
+  strlcpy(process.bgw_name, type, sizeof process.bgw_name);
+  strlcpy(process.bgw_type, type, sizeof process.bgw_type);
+  strlcpy(process.bgw_library_name, catalog::kExtension, sizeof process.bgw_library_name);
+  strlcpy(process.bgw_function_name, function, sizeof process.bgw_function_name);
+  process.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
+  process.bgw_start_time = BgWorkerStart_RecoveryFinished;
+  process.bgw_restart_time = BGW_NEVER_RESTART;
+  return process;
+}
+
+bool start_worker(shmem::WorkerId id) {
+  BackgroundWorker process = describe_process("mysql_cdc worker", "cdc_worker_main");
+  memcpy(process.bgw_extra, &id, sizeof id);
+  return pg::call([&] { return RegisterDynamicBackgroundWorker(&process, nullptr); });
+}
+
+// All but template0 and its like, and those that a failed DROP DATABASE has left behind.
+std::vector<Oid> list_databases() {
+  constexpr int kHalfDropped = -2;
+  std::vector<Oid> databases;
+  pg::call([&] {
+    Relation table = table_open(DatabaseRelationId, AccessShareLock);
+    TableScanDesc scan = table_beginscan_catalog(table, 0, nullptr);
+    while (HeapTuple tuple = heap_getnext(scan, ForwardScanDirection)) {
+      const auto* row = reinterpret_cast<Form_pg_database>(GETSTRUCT(tuple));
+      if ((row->datallowconn || !row->datistemplate) && row->datconnlimit != kHalfDropped)
+        databases.push_back(row->oid);
+    }
+    table_endscan(scan);
+    table_close(table, AccessShareLock);
+  });
+  return databases;
+}
+
+bool database_exists(Oid database) {
+  const std::vector<Oid> databases = list_databases();
+  return std::find(databases.begin(), databases.end(), database) != databases.end();
+}
+
+// Returns when there is more to do.
+std::optional<TimestampTz> start_due_workers() {
+  const shmem::Due due = shmem::take_due_workers();
+  for (const shmem::WorkerId id : due.workers) {
+    pg::begin();
+    if (shmem::workers_are_stopped(id.database)) {
+      shmem::postpone_worker(id, nullptr);
+    } else if (!database_exists(id.database)) {
+      shmem::free_slot(id);
+    } else if (!start_worker(id)) {
+      const pg::Error cause = shmem::no_worker_slot();
+      shmem::postpone_worker(id, &cause);
+    }
+    pg::commit();
+  }
+  return due.next;
+}
+
+// Sends one scout at a time, so that they take one worker slot between them.
+class Scouts {
+ public:
+  Scouts() {
+    pg::begin();
+    for (const Oid database : list_databases()) waiting_[database] = {};
+    pg::commit();
+  }
+
+  // Returns when there is more to do; a scout's end sets the latch.
+  std::optional<TimestampTz> advance() {
+    if (scout_ != nullptr) {
+      pid_t pid = 0;
+      if (GetBackgroundWorkerPid(scout_, &pid) != BGWH_STOPPED) return std::nullopt;
+      pfree(std::exchange(scout_, nullptr));
+      conclude(shmem::take_scouted(database_));
+    }
+    while (!waiting_.empty()) {
+      const auto next = std::min_element(waiting_.begin(), waiting_.end(),
+                                         [](const auto& a, const auto& b) { return a.second.at < b.second.at; });
+      if (next->second.at > pg::now()) return next->second.at;
+      database_ = next->first;
+      if (send()) return std::nullopt;
+      pg::log("mysql_cdc cannot look for sources: no background worker slot is free; raise max_worker_processes");
+      conclude(false);
+    }
+    shmem::note_all_scouted();
+    return std::nullopt;
+  }
+
+ private:
+  struct Attempt {
+    TimestampTz at = 0;
+    TimestampTz delay = USECS_PER_SEC / 4;
+  };
+
+  bool send() {
+    BackgroundWorker process = describe_process("mysql_cdc scout", "cdc_scout_main");
+    process.bgw_main_arg = ObjectIdGetDatum(database_);
+    process.bgw_notify_pid = MyProcPid;
+    const pg::InMemory lasting(TopMemoryContext);
+    return pg::call([&] { return RegisterDynamicBackgroundWorker(&process, &scout_); });
+  }
+
+  void conclude(bool succeeded) {
+    pg::begin();
+    if (succeeded || !database_exists(database_)) {
+      waiting_.erase(database_);
+    } else {
+      Attempt& attempt = waiting_.at(database_);
+      attempt.at = pg::now() + attempt.delay;
+      attempt.delay = std::min(attempt.delay * 2, USECS_PER_MINUTE);
+    }
+    pg::commit();
+  }
+
+  std::map<Oid, Attempt> waiting_;
+  BackgroundWorkerHandle* scout_ = nullptr;
+  Oid database_ = 0;
+};
+
+[[noreturn]] void launch() {
+  handle_signals();
+  connect_session(InvalidOid);
+  shmem::become_launcher();
+  Scouts scouts;
+  while (true) {
+    // Scouts first, or workers could take the slot that the scout of another database needs.
+    const TimestampTz scout_at = scouts.advance().value_or(DT_NOEND);
+    const TimestampTz next = std::min(scout_at, start_due_workers().value_or(DT_NOEND));
+    pg::wait_for_latch(milliseconds(next == DT_NOEND ? -1 : std::max<TimestampTz>(next - pg::now(), 0) / 1000 + 1));
+  }
+}
+
+void scout(Oid database) {
+  handle_signals();
+  connect_session(database);
+  pg::begin();
+  for (const catalog::SourceId id : catalog::sources_at_home()) {
+    if (shmem::take_slot({database, id}, false) == shmem::Taken::kNoneFree) {
+      pg::log("mysql_cdc cannot start a source: " + pg::describe(shmem::no_status_slot()));
+    }
+  }
+  pg::commit();
+  shmem::note_scouted(database);
+}
+
+}  // namespace
+
+void register_launcher() {
+  BackgroundWorker process = describe_process("mysql_cdc launcher", "cdc_launcher_main");
+  process.bgw_restart_time = 1;
+  pg::call([&] { RegisterBackgroundWorker(&process); });
+}
+
+void require_worker(catalog::SourceId id) {
+  if (!shmem::is_preloaded()) throw shmem::not_preloaded();
+  // Starting the worker now is the only way to learn that there is room for it. The worker of a source that was just
+  // removed, or a scout, may be about to make some.
+  const TimestampTz deadline = pg::now() + 2 * USECS_PER_SEC;
+  const shmem::WorkerId worker{MyDatabaseId, id};
+  while (true) {
+    const shmem::Taken taken = shmem::reserve_slot(id);
+    if (taken == shmem::Taken::kExisting || (taken == shmem::Taken::kNew && start_worker(worker))) return;
+    shmem::free_slot(worker);
+    if (pg::now() > deadline) throw taken == shmem::Taken::kNew ? shmem::no_worker_slot() : shmem::no_status_slot();
+    pg::wait_for_latch(milliseconds(20));
+  }
+}
+
+}  // namespace cdc::process
+
+extern "C" {
+
+PGDLLEXPORT void cdc_launcher_main(Datum /*argument*/) {
+  cdc::pg::entry([] { cdc::process::launch(); });
+}
+
+PGDLLEXPORT void cdc_scout_main(Datum database) {
+  cdc::pg::entry([&] { cdc::process::scout(DatumGetObjectId(database)); });
+}
+}

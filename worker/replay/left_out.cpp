@@ -1,0 +1,68 @@
+// The text of a row statement is logged with neither the session's default database nor its sql_mode. Both are worked
+// out here, and any doubt counts against storing the text.
+#include "worker/replay/left_out.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "worker/schema/dml.h"
+
+namespace cdc::replay {
+namespace {
+
+using schema::TableName;
+
+// An unqualified name that only one database's table maps can explain gives the session's database away.
+std::optional<std::string> default_database(const schema::DmlNames& names, const decode::RowStatement& statement) {
+  std::optional<std::string> database;
+  for (const decode::RowStatement::OpenedTable& opened : statement.tables) {
+    const bool is_unqualified = std::ranges::count(names.tables, TableName{"", opened.name.table}) != 0;
+    if (!is_unqualified || std::ranges::count(names.tables, opened.name) != 0) continue;
+    if (database && *database != opened.name.database) return std::nullopt;
+    database = opened.name.database;
+  }
+  return database;
+}
+
+bool names_only_mapped(const schema::DmlNames& names, const decode::RowStatement& statement, dispatch::Flows& flows) {
+  const auto is_in_full = [&](const TableName& name) { return is_mapped_in_full(flows, name); };
+  // A function's arguments may be bound for any table that it writes.
+  if (names.may_call_stored_function &&
+      !std::ranges::all_of(statement.tables, is_in_full, &decode::RowStatement::OpenedTable::name)) {
+    return false;
+  }
+  const std::string database = default_database(names, statement).value_or("");
+  return !names.tables.empty() && std::ranges::all_of(names.tables, [&](const TableName& name) {
+    return is_in_full({name.database.empty() ? database : name.database, name.table});
+  });
+}
+
+}  // namespace
+
+bool is_mapped_in_full(dispatch::Flows& flows, const TableName& name) {
+  const dispatch::Table* table = flows.find(name.database, name.table);
+  const auto is_target = [](const dispatch::Flow* flow) { return flow->mapping.kind != catalog::MappingKind::kLink; };
+  const auto has_query = [](const dispatch::Flow* flow) { return !flow->mapping.query.empty(); };
+  return table != nullptr && std::ranges::any_of(table->flows, is_target) &&
+         std::ranges::none_of(table->flows, has_query);
+}
+
+bool may_store_text(const decode::RowStatement& statement, dispatch::Flows& flows, const schema::Dialect& server) {
+  schema::Dialect dialect = server;
+  dialect.database.clear();
+  // Two modes decide where a quotation ends and whether it is a name. Every reading that makes sense must pass.
+  std::uint64_t modes = 0;
+  if (statement.sql.find('\\') != std::string::npos) modes |= schema::kNoBackslashEscapes;
+  if (statement.sql.find('"') != std::string::npos) modes |= schema::kAnsiQuotes;
+  bool is_readable = false;
+  for (const std::uint64_t mode : {std::uint64_t{0}, schema::kAnsiQuotes, schema::kNoBackslashEscapes}) {
+    if ((mode & ~modes) != 0) continue;
+    dialect.sql_mode = mode == schema::kNoBackslashEscapes ? mode | schema::kAnsiQuotes : mode;
+    const std::optional<schema::DmlNames> names = schema::names_in_dml(statement.sql, dialect);
+    if (names && !names_only_mapped(*names, statement, flows)) return false;
+    is_readable = is_readable || names.has_value();
+  }
+  return is_readable;
+}
+
+}  // namespace cdc::replay

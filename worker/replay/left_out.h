@@ -1,0 +1,17 @@
+// What the mappings leave out must be stored nowhere in PostgreSQL: tables that are not mapped, and the columns and
+// rows that a `query` drops or masks. A statement's text can hold such values as literals.
+#pragma once
+
+#include "worker/decode/row_statement.h"
+#include "worker/dispatch/flows.h"
+#include "worker/schema/dialect.h"
+
+namespace cdc::replay {
+
+// Whether the table has a target, and no mapping of it has a query.
+bool is_mapped_in_full(dispatch::Flows& flows, const schema::TableName& name);
+
+// Whether every table that the text can name is mapped in full. Call it once the statement's table maps are known.
+bool may_store_text(const decode::RowStatement& statement, dispatch::Flows& flows, const schema::Dialect& server);
+
+}  // namespace cdc::replay

@@ -1,0 +1,33 @@
+// Holds XA transactions from their PREPARE to their COMMIT or ROLLBACK.
+//
+// They are stored in the catalog, so that they outlast a restart and the purge of their binlog file. But the catalog
+// must not get what the mappings leave out (left_out.h), so there the row events of other tables than those mapped in
+// full are cut down to stubs. If a tracked table's rows were cut, the whole transaction stays with the worker too. A
+// worker that has lost that copy finds the stubs at the commit, and resyncs those tables.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "worker/decode/transactions.h"
+#include "worker/dispatch/flows.h"
+
+namespace cdc::replay {
+
+class PreparedTransactions {
+ public:
+  PreparedTransactions(catalog::SourceId source, schema::Dialect server)
+      : source_(source), server_(std::move(server)) {}
+
+  void keep(const decode::Transaction& prepared, const binlog::Format& format, dispatch::Flows& flows);
+  // Appends its events. False if it was prepared before the source's stream began.
+  bool load(const std::string& xid, pg::Spool& events) const;
+  void forget(const std::string& xid);
+
+ private:
+  catalog::SourceId source_;
+  schema::Dialect server_;
+  std::map<std::string, pg::Spool> whole_;  // by xid
+};
+
+}  // namespace cdc::replay

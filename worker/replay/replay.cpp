@@ -1,0 +1,251 @@
+// DDL works on the catalog and the targets alone, so all that is loaded is put away before it, and loaded again after.
+#include "worker/replay/replay.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "worker/cascade/plan.h"
+#include "worker/cascade/unseen_keys.h"
+#include "worker/catalog/events.h"
+#include "worker/catalog/usage.h"
+#include "worker/ddl/old_definitions.h"
+#include "worker/pg/process.h"
+#include "worker/replay/indirect_writes.h"
+#include "worker/replay/left_out.h"
+#include "worker/sync/pass.h"
+
+namespace cdc::replay {
+namespace {
+
+// A default with bytes that are not text cannot be taken from the statement.
+std::optional<schema::TableName> table_with_defaults(const schema::Statement& statement) {
+  if (const auto* create = std::get_if<schema::CreateTable>(&statement)) return create->name;
+  if (const auto* alter = std::get_if<schema::AlterTable>(&statement)) return alter->new_name.value_or(alter->name);
+  return std::nullopt;
+}
+
+}  // namespace
+
+struct Replay::Loaded {
+  Loaded(const catalog::Source& source, const sync::Link& link, catalog::ParsedDefinitions& parsed,
+         const schema::Dialect& server, cascade::KeyRaces& races)
+      : flows(source, parsed),
+        syncer(flows, link),
+        cascades(flows, syncer, races, link.connection),
+        rows(flows, syncer, cascades),
+        indirect(flows, link.connection, server) {}
+
+  dispatch::Flows flows;
+  sync::Syncer syncer;
+  cascade::Cascades cascades;
+  RowEvents rows;
+  IndirectWrites indirect;
+};
+
+Replay::Replay(const catalog::Source& source, std::string server, schema::Dialect dialect, sync::Link link,
+               catalog::ParsedDefinitions& parsed)
+    : source_(source),
+      server_(std::move(server)),
+      dialect_(std::move(dialect)),
+      link_(std::move(link)),
+      parsed_(parsed),
+      prepared_(source.id, dialect_),
+      races_(source.id, dialect_) {}
+
+Replay::~Replay() = default;
+
+dispatch::Flows& Replay::flows() { return loaded_->flows; }
+sync::Syncer& Replay::syncer() { return loaded_->syncer; }
+
+bool Replay::load() {
+  const auto asked = loaded_ ? loaded_->cascades.lacking_lookups() : std::set<schema::TableName>();
+  unload();
+  loaded_ = std::make_unique<Loaded>(source_, link_, parsed_, dialect_, races_);
+  is_complete_ = cascade::plan_lookups(flows(), asked) == cascade::Plan::kReady;
+  if (!is_complete_) {
+    loaded_ = std::make_unique<Loaded>(source_, link_, parsed_, dialect_, races_);
+    is_complete_ = cascade::plan_lookups(flows(), asked) == cascade::Plan::kReady;
+    // The links that were just dropped must take no changes.
+    if (!is_complete_) loaded_ = std::make_unique<Loaded>(source_, link_, parsed_, dialect_, races_);
+  }
+  is_complete_ = is_complete_ && !flows().has_waiting_targets();
+  keeps_history_ =
+      std::ranges::any_of(flows().all(), [](const dispatch::Flow& flow) { return flow.mapping.history != 0; });
+  return is_complete_;
+}
+
+void Replay::unload() {
+  if (loaded_) flows().end_transaction();
+  loaded_.reset();
+}
+
+bool Replay::wants(std::string_view database, std::string_view table) {
+  return flows().find(database, table) != nullptr || loaded_->indirect.is_part_of_tracked_merge(database, table);
+}
+
+bool Replay::concerns(const decode::Transaction& transaction) const {
+  return transaction.has_changes || transaction.outcome != decode::Transaction::Outcome::kCommit ||
+         transaction.writes || transaction.incident || !transaction.rolled_back.empty();
+}
+
+void Replay::apply(decode::Transaction& transaction, const binlog::Format& format, const binlog::Position& end) {
+  has_followed_ddl_ = false;
+  switch (transaction.outcome) {
+    case decode::Transaction::Outcome::kCommit:
+      apply_events(transaction, format, end);
+      break;
+    case decode::Transaction::Outcome::kXaPrepare:
+      prepared_.keep(transaction, format, flows());
+      break;
+    case decode::Transaction::Outcome::kXaCommit:
+      if (prepared_.load(transaction.xid, transaction.events)) {
+        apply_events(transaction, format, end);
+      } else {
+        for (dispatch::Table& table : flows().tables()) {
+          flows().request_resync_from(table, end,
+                                      "an XA transaction that was prepared before the stream began has committed");
+        }
+      }
+      [[fallthrough]];
+    case decode::Transaction::Outcome::kXaRollback:
+      prepared_.forget(transaction.xid);
+      break;
+  }
+
+  if (transaction.writes) loaded_->indirect.after_statements(*transaction.writes, end);
+  for (const schema::TableName& name : transaction.rolled_back) {
+    dispatch::Table* table = flows().find(name.database, name.table);
+    if (table == nullptr || table->definition().engine == "innodb") continue;
+    flows().request_resync_from(*table, end, "a change was rolled back, which this table's engine may not have undone");
+  }
+  if (transaction.incident) {
+    const std::string reason = "the source says that changes are missing from its binlog: " + *transaction.incident;
+    catalog::log_event(source_.id, 0, catalog::EventKind::kBinlog, reason);
+    reread({}, end, reason);
+    load();
+  }
+  if (!loaded_->cascades.lacking_lookups().empty()) load();
+}
+
+void Replay::note_commit(const decode::Transaction& transaction) {
+  races_.note_commit(transaction.rewrites, {transaction.committed_at / 1000000, transaction.connection_id});
+}
+
+void Replay::end_transaction() {
+  flows().end_transaction();
+  races_.save();
+}
+
+void Replay::apply_events(const decode::Transaction& transaction, const binlog::Format& format,
+                          const binlog::Position& end) {
+  const std::string gtid = keeps_history_ ? binlog::to_string(transaction.gtid) : std::string();
+  decode::RowStatement statement;
+  values::Origin origin;
+  origin.committed_at = pg::from_unix(transaction.committed_at);
+  origin.binlog_file = end.file;
+  origin.binlog_offset = end.offset;
+  origin.gtid = gtid;
+  origin.connection_id = transaction.connection_id;
+
+  transaction.events.for_each([&](std::string_view bytes) {
+    pg::check_interrupts();
+    const binlog::Event event = binlog::parse_event(bytes, format);
+    const auto* rows = std::get_if<binlog::Rows>(&event);
+    if (keeps_history_ || loaded_->indirect.watches_rows()) {
+      const bool is_first = rows != nullptr && !statement.has_rows;
+      if (is_first && keeps_history_ && may_store_text(statement, flows(), dialect_)) origin.statement = statement.sql;
+      statement.take(event);
+    }
+    if (rows != nullptr) {
+      if (rows->kind != binlog::Rows::Kind::kInsert) races_.begin_statement(binlog::parse_header(bytes).timestamp);
+      loaded_->rows.take(*rows, origin, end);
+      if (!rows->statement_end) return;
+      if (loaded_->indirect.watches_rows()) loaded_->indirect.after_rows(statement, end);
+      origin.statement = {};
+      statement.clear();
+    } else if (const auto* map = std::get_if<binlog::TableMap>(&event)) {
+      loaded_->rows.take(*map, format, end);
+    } else if (const auto* query = std::get_if<binlog::Query>(&event)) {
+      apply_statement(*query, binlog::parse_header(bytes), format, origin, end);
+    }
+  });
+}
+
+void Replay::apply_statement(const binlog::Query& query, const binlog::Header& header, const binlog::Format& format,
+                             const values::Origin& origin, const binlog::Position& end) {
+  const binlog::LoggedStatement logged = read_statement(query, format, dialect_);
+  if (std::holds_alternative<schema::Write>(logged.statement)) {
+    decode::StatementWrites writes;
+    writes.add(query, logged);
+    return loaded_->indirect.after_statements(writes, end);
+  }
+  loaded_->indirect.before_ddl(logged.statement, end);
+  cascade::repair_after_unseen_keys(flows(), logged.statement, end);
+  const auto* alter = std::get_if<schema::AlterTable>(&logged.statement);
+  const cascade::Moment start{header.timestamp, query.connection_id};
+  if (alter != nullptr) races_.before_alter(flows(), *alter, start, end);
+
+  values::Origin of_statement = origin;
+  of_statement.cause = values::Cause::kTruncate;
+  of_statement.connection_id = query.connection_id;
+  of_statement.statement = logged.sql;
+  ddl::Context context = context_at(end, of_statement);
+  context.dialect = logged.dialect;
+  context.time_zone = query.time_zone;
+  context.doubtful = query.error_code != 0 || header.thread_specific();
+  context.committed_at = origin.committed_at;
+  if (!ddl::concerns(context, logged.statement)) return;
+  if (source_.on_ddl == catalog::OnDdl::kStop && source_.halted_at != binlog::to_string(end) &&
+      ddl::needs_consent(context, logged.statement)) {
+    throw Halt{logged.sql};
+  }
+
+  std::optional<sync::Syncer::Suspended> read = syncer().suspend();
+  unload();
+  const std::vector<schema::TableName> changed = ddl::follow(context, logged.statement, logged.sql);
+  has_followed_ddl_ = true;
+  const std::optional<schema::TableName> garbled =
+      logged.garbled ? table_with_defaults(logged.statement) : std::nullopt;
+  if (garbled && catalog::find_tracked(source_.id, *garbled)) {
+    ddl::reread(context, {*garbled}, "its DDL holds bytes that are not text, or has lost characters");
+  }
+  load();
+  loaded_->indirect.after_ddl(logged.statement, end);
+  if (alter != nullptr) {
+    const auto unchecked_until =
+        query.foreign_key_checks() ? std::nullopt : std::optional(start.second + query.seconds);
+    races_.after_alter(flows(), *alter, start, unchecked_until, end);
+  }
+  if (read && std::ranges::count(changed, read->mapping.table) == 0) syncer().resume(std::move(*read));
+}
+
+void Replay::reread(const std::vector<schema::TableName>& names, const binlog::Position& position,
+                    const std::string& reason) {
+  unload();
+  ddl::reread(context_at(position, sync::repair_origin(values::Cause::kResync, position)), names, reason);
+}
+
+void Replay::check_old_definitions(const binlog::Position& position) {
+  ddl::check_old_definitions(context_at(position, sync::repair_origin(values::Cause::kResync, position)));
+}
+
+void Replay::mark_dropped(const binlog::Position& position) {
+  for (const catalog::Mapping& mapping : catalog::dropped_with_marks_due(source_.id)) {
+    if (const auto tracked = catalog::find_tracked(source_.id, mapping.table)) {
+      context_at(position, sync::repair_origin(values::Cause::kResync, position)).empty_target(mapping, tracked->table);
+    }
+  }
+}
+
+ddl::Context Replay::context_at(const binlog::Position& position, const values::Origin& origin) {
+  const auto empty_target = [this, origin](const catalog::Mapping& mapping, const schema::Table& table) {
+    apply::Applier applier(source_, [](catalog::MappingId, const values::Row&) {});
+    applier.add_feed(mapping, table).remove_all(origin);
+    applier.end_transaction();
+    catalog::clear_replaced_keys(mapping.id);
+    if (mapping.on_delete == catalog::OnDelete::kSoft) catalog::settle_marks(mapping.id);
+  };
+  return {source_, link_.connection, server_, position, empty_target, lookahead_, dialect_};
+}
+
+}  // namespace cdc::replay

@@ -1,0 +1,76 @@
+// Applies whole source transactions within the worker's own transaction: their rows, their DDL, and the resyncs that
+// stand in for whatever cannot be replayed.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "worker/ddl/follow.h"
+#include "worker/ddl/lookahead.h"
+#include "worker/decode/transactions.h"
+#include "worker/replay/prepared_transactions.h"
+#include "worker/replay/row_events.h"
+
+namespace cdc::replay {
+
+// on_ddl = 'stop' has met a schema change. Nothing of its transaction has been applied.
+struct Halt {
+  std::string statement;
+};
+
+class Replay {
+ public:
+  // `server` is the source's identity. Call load() before anything else but reread().
+  Replay(const catalog::Source& source, std::string server, schema::Dialect dialect, sync::Link link,
+         catalog::ParsedDefinitions& parsed);
+  ~Replay();
+
+  // In a transaction. False if targets or links are still missing: commit, and call it again.
+  bool load();
+  bool is_complete() const { return is_complete_; }
+  bool has_followed_ddl() const { return has_followed_ddl_; }  // in the last transaction
+  bool keeps_history() const { return keeps_history_; }
+  dispatch::Flows& flows();
+  sync::Syncer& syncer();
+
+  bool wants(std::string_view database, std::string_view table);
+  // False for the many transactions that concern no target, which need no transaction here.
+  bool concerns(const decode::Transaction& transaction) const;
+  void apply(decode::Transaction& transaction, const binlog::Format& format, const binlog::Position& end);
+
+  // For every transaction, also one that concerns no target.
+  void note_commit(const decode::Transaction& transaction);
+  void end_transaction();  // before the worker's commit
+
+  // Takes the tables' present definitions, and resyncs them. With no name, all.
+  void reread(const std::vector<schema::TableName>& names, const binlog::Position& position, const std::string& reason);
+  // Completes the definitions that version 0.1.0 stored. Before load().
+  void check_old_definitions(const binlog::Position& position);
+  // Marks the rows that `ignore` kept of tables that have been dropped, where the mode has become `soft` since.
+  void mark_dropped(const binlog::Position& position);
+
+ private:
+  struct Loaded;
+
+  void apply_events(const decode::Transaction& transaction, const binlog::Format& format, const binlog::Position& end);
+  void apply_statement(const binlog::Query& query, const binlog::Header& header, const binlog::Format& format,
+                       const values::Origin& origin, const binlog::Position& end);
+  ddl::Context context_at(const binlog::Position& position, const values::Origin& origin);
+  void unload();
+
+  const catalog::Source& source_;
+  std::string server_;
+  schema::Dialect dialect_;
+  sync::Link link_;
+  catalog::ParsedDefinitions& parsed_;
+  PreparedTransactions prepared_;
+  ddl::Lookahead lookahead_;
+  cascade::KeyRaces races_;
+  std::unique_ptr<Loaded> loaded_;
+  bool is_complete_ = false;
+  bool has_followed_ddl_ = false;
+  bool keeps_history_ = false;
+};
+
+}  // namespace cdc::replay

@@ -1,0 +1,330 @@
+// A transaction here holds any number of whole source transactions. It commits as soon as the stream runs dry, or after
+// a time under a backlog, and is never open while the worker waits for the stream.
+#include "worker/replay/session.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "worker/catalog/connection_options.h"
+#include "worker/catalog/events.h"
+#include "worker/catalog/rules.h"
+#include "worker/pg/postgres.h"
+#include "worker/pg/process.h"
+#include "worker/pg/transaction.h"
+#include "worker/replay/starting_point.h"
+#include "worker/replay/unreadable_tables.h"
+#include "worker/setup/joining.h"
+#include "worker/setup/links.h"
+#include "worker/setup/lost_rows.h"
+#include "worker/setup/replica_identity.h"
+#include "worker/setup/route_repair.h"
+#include "worker/shmem/settings.h"
+#include "worker/source/continuity.h"
+
+extern "C" {
+#include <storage/lock.h>
+}
+
+namespace cdc::replay {
+namespace {
+
+using dispatch::Clock;
+using std::chrono::milliseconds;
+
+constexpr milliseconds kLongestBatch{500};
+// While only unmapped tables change, the position is stored no more often than this.
+constexpr milliseconds kPositionInterval{50};
+constexpr milliseconds kLongestRest{1000};
+constexpr milliseconds kLagBytesInterval{1000};
+// A drained queue means that the worker has caught up only if its last transaction is this recent.
+constexpr TimestampTz kRecent = 2000000;
+constexpr int kEventsPerClockReading = 256;
+constexpr int kHeartbeatsPerLoginCheck = 10;
+
+// Each target keeps a few locks until the commit, and the cluster's lock table is for everyone.
+std::size_t most_targets_per_commit() { return static_cast<std::size_t>(max_locks_per_xact) * MaxBackends / 6; }
+
+void check_configuration() {
+  if (shmem::take_configuration_change()) throw Reconfigured{};
+}
+
+}  // namespace
+
+void begin_with_lock(catalog::SourceId id) {
+  for (;;) {
+    pg::begin();
+    try {
+      return catalog::lock_for_worker(id);
+    } catch (const pg::Error& error) {
+      if (error.sqlstate != ERRCODE_LOCK_NOT_AVAILABLE) throw;
+    }
+    pg::rollback();
+  }
+}
+
+Session::Session(catalog::Source source, source::Options options, Health& health, Attempt& attempt,
+                 Precautions& precautions, catalog::ParsedDefinitions& parsed)
+    : source_(std::move(source)),
+      options_(std::move(options)),
+      health_(health),
+      attempt_(attempt),
+      precautions_(precautions),
+      parsed_(parsed) {}
+
+void Session::run(const source::Checkpoint& stored) {
+  start(stored);
+  try {
+    for (;;) {
+      pg::check_interrupts();
+      check_configuration();
+      const bool may_consume = !replay_->syncer().is_reading();
+      const bool is_drained = may_consume && consume();
+      const bool has_moved = moves_ && applied_.position != committed_;
+      if (has_moved && Clock::now() >= committed_when_ + kPositionInterval) begin();
+      if (pg::in_transaction()) commit();
+      make_missing_targets();
+      if (may_consume) report_progress(is_drained);
+
+      attempt_.is_syncing = true;
+      const bool has_sync_work = replay_->syncer().has_work(applied_.position);
+      // The stream has a turn after each read, also when its chunk is due at once: it may have news, or have failed.
+      if (has_sync_work && may_consume) sync();
+      attempt_.is_syncing = false;
+      if (!has_sync_work && (is_drained || replay_->syncer().is_reading())) rest();
+    }
+  } catch (const Halt& before) {
+    halt(before);
+  } catch (const sync::UnreadableTable& error) {
+    pg::rollback();
+    begin();
+    fail_unreadable(error);
+    pg::commit();
+    throw Reconfigured{};
+  }
+}
+
+void Session::start(const source::Checkpoint& stored) {
+  pg::report_activity("connecting");
+  const source::Server server = source::require_usable(connection());
+  options_ = connection().options();  // all further connections insist on TLS if this one has it
+  const source::Continuity start = find_starting_point(source_, connection(), stored);
+  if (start.kind != source::Continuity::Kind::kContinues) precautions_.careful_until = {};
+  applied_ = start.checkpoint;
+  committed_ = applied_.position;
+  gtids_ = binlog::GtidSet::parse(applied_.gtid_set);
+  const source::Wake wake = [this] { doorbell_.ring(); };
+  replay_.emplace(source_, applied_.server, server.dialect,
+                  sync::Link{options_, wake, [this]() -> source::Connection& { return connection(); }}, parsed_);
+
+  begin();
+  catalog::remember_tls(source_.id, connection());
+  setup::tie_links_to_extension(source_.id);
+  setup::ensure_replica_identities(source_.id);
+  setup::resync_unlogged(source_.id);
+  adopt_starting_point(source_, stored, start, *replay_);
+  if (const auto& stale = precautions_.stale) {
+    replay_->reread({stale->table}, applied_.position, "its definition is out of date: " + stale->reason);
+  }
+  replay_->check_old_definitions(applied_.position);
+  setup::repair_routes(source_.id, parsed_);
+  replay_->mark_dropped(applied_.position);
+  replay_->load();
+  if (track_missing_parents(replay_->flows(), connection())) replay_->load();
+  const std::vector<catalog::Rule> rules = catalog::source_rules(source_.id);
+  moves_ = replay_->flows().has_mappings() || !rules.empty();
+  commit();
+  precautions_.stale.reset();
+  make_missing_targets();
+
+  source::StreamSettings settings;
+  settings.server_id = source_.server_id;
+  settings.heartbeat = milliseconds(shmem::settings.heartbeat_interval);
+  settings.overdue_events = precautions_.overdue_events;
+  settings.annotate = replay_->keeps_history() ||
+                      std::ranges::any_of(rules, [](const catalog::Rule& rule) { return rule.options.history; });
+  assembler_.emplace(
+      server.dialect,
+      [this](std::string_view database, std::string_view table) { return replay_->wants(database, table); },
+      [this]() -> source::Connection& { return connection(); });
+  measure_lag();
+  stream_.emplace(options_, applied_, settings, wake);
+  login_check_.emplace(options_, settings.heartbeat * kHeartbeatsPerLoginCheck);
+}
+
+void Session::make_missing_targets() {
+  while (!replay_->is_complete()) {
+    pg::report_activity("creating targets");
+    begin();
+    if (!setup::make_waiting_targets(source_)) replay_->load();
+    commit();
+  }
+}
+
+// Returns whether the queue ran dry.
+bool Session::consume() {
+  const Clock::time_point deadline = Clock::now() + kLongestBatch;
+  for (int events = 1;; ++events) {
+    const auto [event, step] = take_event();
+    if (event == nullptr) return true;
+    has_heard_ = has_news_ = true;
+    heard_heartbeat_ = false;
+    switch (step) {
+      case decode::Assembler::Step::kInside:
+        break;
+      case decode::Assembler::Step::kBetween:
+        heard_heartbeat_ = std::holds_alternative<binlog::Heartbeat>(binlog::parse_event(event->bytes, *event->format));
+        reach(*event);
+        break;
+      case decode::Assembler::Step::kComplete:
+        if (finish(assembler_->transaction(), *event) || Clock::now() >= deadline) return false;
+        break;
+    }
+    if (events % kEventsPerClockReading == 0) {
+      pg::check_interrupts();
+      if (Clock::now() >= deadline) return false;
+    }
+  }
+}
+
+std::pair<const source::StreamEvent*, decode::Assembler::Step> Session::take_event() {
+  try {
+    const source::StreamEvent* event = stream_->next();
+    return {event, event == nullptr ? decode::Assembler::Step::kBetween : assembler_->take(*event)};
+  } catch (const pg::Error&) {
+    throw;
+  } catch (...) {
+    // What came before a bad event or a lost link is sound, and a link that always fails soon must still get on.
+    if (pg::in_transaction()) commit();
+    throw;
+  }
+}
+
+// Returns whether it is time to commit.
+bool Session::finish(decode::Transaction& transaction, const source::StreamEvent& last) {
+  const TimestampTz commit_time = pg::from_unix(transaction.committed_at);
+  const bool is_applied = moves_ && replay_->concerns(transaction);
+  if (is_applied) {
+    if (!pg::in_transaction()) {
+      health_.set_behind(commit_time);
+      pg::report_activity("applying changes");
+      begin();
+    }
+    attempt_.position = last.end;
+    replay_->apply(transaction, *last.format, last.end);
+  }
+  replay_->note_commit(transaction);
+  gtids_.add(transaction.gtid);
+  gtids_changed_ = true;
+  last_commit_time_ = commit_time;
+  reach(last);
+  applied_.last_commit = last.landmark;
+  // DDL keeps its target's readers out until the commit.
+  return replay_->syncer().is_due(applied_.position) ||
+         (is_applied && (applied_.position <= precautions_.careful_until || !replay_->is_complete() ||
+                         replay_->has_followed_ddl() || replay_->flows().feeds_in_use() > most_targets_per_commit()));
+}
+
+void Session::reach(const source::StreamEvent& event) {
+  if (event.file_created == 0) return;
+  if (event.end.file != applied_.position.file) applied_.last_commit = {};
+  applied_.position = event.end;
+  applied_.file_created = event.file_created;
+  applied_.file_server_id = event.file_server_id;
+}
+
+void Session::sync() {
+  pg::report_activity("copying or resyncing");
+  begin();
+  const catalog::MappingId written = replay_->syncer().work(checkpoint());
+  commit();
+  if (written != 0) health_.sync_advances();
+}
+
+void Session::rest() {
+  if (replay_->syncer().is_reading()) stream_->require_link();
+  const Clock::time_point now = Clock::now();
+  Clock::time_point until =
+      std::min(now + kLongestRest, replay_->syncer().next_chance().value_or(Clock::time_point::max()));
+  if (moves_ && applied_.position != committed_) until = std::min(until, committed_when_ + kPositionInterval);
+  pg::report_activity(replay_->syncer().is_idle() ? "waiting for changes" : "waiting for rows to copy", true);
+  doorbell_.wait(std::chrono::ceil<milliseconds>(std::max(until, now) - now));
+}
+
+void Session::halt(const Halt& halt) {
+  catalog::halt_before(source_.id, binlog::to_string(attempt_.position));
+  catalog::log_event(source_.id, 0, catalog::EventKind::kSchema,
+                     "paused until resume, since on_ddl is 'stop', before: " + halt.statement);
+  commit();
+}
+
+void Session::begin() {
+  if (pg::in_transaction()) return;
+  begin_with_lock(source_.id);
+  check_configuration();
+}
+
+void Session::commit() {
+  replay_->end_transaction();
+  if (moves_ && applied_.position != committed_) catalog::store_checkpoint(source_.id, checkpoint(), last_commit_time_);
+  pg::commit();
+  committed_ = applied_.position;
+  committed_when_ = Clock::now();
+}
+
+const source::Checkpoint& Session::checkpoint() {
+  if (std::exchange(gtids_changed_, false)) applied_.gtid_set = gtids_.to_string();
+  return applied_;
+}
+
+source::Connection& Session::connection() {
+  if (!connection_ || !connection_->is_open()) {
+    connection_.emplace(options_, [this] {
+      pg::check_interrupts();
+      if (pg::in_transaction()) return;
+      check_configuration();
+      if (stream_) stream_->require_link();
+    });
+  }
+  return *connection_;
+}
+
+void Session::report_progress(bool is_drained) {
+  if (std::exchange(has_news_, false)) {
+    const bool is_current = last_commit_time_ == 0 ? health_.is_caught_up() : pg::now() - last_commit_time_ < kRecent;
+    if (is_drained && (heard_heartbeat_ || is_current)) {
+      health_.set_caught_up();
+    } else if (last_commit_time_ != 0) {
+      health_.set_behind(last_commit_time_);
+    }
+  }
+  if (has_heard_) health_.advance(committed_);
+  if (replay_->syncer().is_idle()) health_.sync_advances();
+  report_warning();
+
+  // An idle connection would be found dead only when it is needed.
+  if (heard_heartbeat_) connection_.reset();
+  if (!health_.is_caught_up() && Clock::now() >= measured_when_ + kLagBytesInterval) measure_lag();
+}
+
+void Session::report_warning() {
+  std::string warning = replay_->syncer().waiting_reason();
+  if (const std::optional<source::Error> refusal = login_check_->refusal()) {
+    warning = pg::describe({ERRCODE_WARNING,
+                            std::string("the source will stop at its next reconnect: ") + refusal->what(),
+                            {},
+                            refusal->hint()});
+  }
+  health_.set_warning(warning);
+}
+
+void Session::measure_lag() {
+  measured_when_ = Clock::now();
+  const std::vector<source::BinlogFile> files = source::binlog_files(connection());
+  if (files.empty()) return;
+  const std::uint64_t behind = source::bytes_between(files, applied_.position, {files.back().name, files.back().size});
+  if (behind == 0) return health_.set_caught_up();
+  if (health_.is_caught_up()) health_.set_behind(pg::now());
+  health_.set_lag_bytes(static_cast<std::int64_t>(behind));
+}
+
+}  // namespace cdc::replay

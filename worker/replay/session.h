@@ -1,0 +1,90 @@
+// One connection's worth of work for a source, under one configuration: it applies the stream and takes turns with
+// sync. Any error, and any change of the configuration, ends it. All that matters is in the catalog, so the next
+// session simply begins at the last commit.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "worker/binlog/gtid.h"
+#include "worker/pg/doorbell.h"
+#include "worker/replay/health.h"
+#include "worker/replay/replay.h"
+#include "worker/source/login_check.h"
+
+namespace cdc::replay {
+
+// Ends a session whose configuration is out of date.
+struct Reconfigured {};
+
+// Begins a transaction with the source's lock, however long a user's transaction holds that.
+void begin_with_lock(catalog::SourceId id);
+
+// What an earlier session's failure asks of the next.
+struct Precautions {
+  struct Stale {
+    schema::TableName table;
+    std::string reason;
+  };
+  std::optional<Stale> stale;  // a definition to read again
+  // Up to here, one commit for each source transaction, so that the position comes to rest right before a bad one.
+  binlog::Position careful_until;
+  int overdue_events = 0;  // see source::OverdueEvent
+};
+
+class Session {
+ public:
+  Session(catalog::Source source, source::Options options, Health& health, Attempt& attempt, Precautions& precautions,
+          catalog::ParsedDefinitions& parsed);
+
+  // Returns when it has paused the source.
+  void run(const source::Checkpoint& stored);
+
+ private:
+  void start(const source::Checkpoint& stored);
+  void make_missing_targets();
+  bool consume();
+  std::pair<const source::StreamEvent*, decode::Assembler::Step> take_event();  // null if none has arrived
+  bool finish(decode::Transaction& transaction, const source::StreamEvent& last);
+  void reach(const source::StreamEvent& event);
+  void sync();
+  void rest();
+  void halt(const Halt& halt);
+
+  void begin();
+  void commit();
+  const source::Checkpoint& checkpoint();
+  source::Connection& connection();
+  void report_progress(bool is_drained);
+  void report_warning();
+  void measure_lag();
+
+  catalog::Source source_;
+  source::Options options_;
+  Health& health_;
+  Attempt& attempt_;
+  Precautions& precautions_;
+  catalog::ParsedDefinitions& parsed_;
+
+  pg::Doorbell doorbell_;  // before all that rings it
+  std::optional<source::Connection> connection_;
+  std::optional<Replay> replay_;
+  std::optional<decode::Assembler> assembler_;
+  std::optional<source::Stream> stream_;
+  std::optional<source::LoginCheck> login_check_;
+
+  source::Checkpoint applied_;  // its gtid_set may lag behind gtids_
+  binlog::GtidSet gtids_;
+  bool gtids_changed_ = false;
+  binlog::Position committed_;
+  TimestampTz last_commit_time_ = 0;  // on the source
+  bool moves_ = false;                // false with no mapping or rule: the stored position stays at start_from
+  bool has_heard_ = false;
+  bool heard_heartbeat_ = false;  // and nothing since
+  bool has_news_ = false;         // since the last report
+  dispatch::Clock::time_point committed_when_{}, measured_when_{};
+};
+
+}  // namespace cdc::replay

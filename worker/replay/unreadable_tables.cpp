@@ -1,0 +1,39 @@
+// A link is no table of the user's, so its failure is shown on the targets whose cascades pass through it. The link is
+// then dropped as unused, and made anew when one of them is resynced.
+#include "worker/replay/unreadable_tables.h"
+
+#include <algorithm>
+#include <set>
+
+#include "worker/setup/tracking.h"
+
+namespace cdc::replay {
+
+void fail_unreadable(const sync::UnreadableTable& error) {
+  const catalog::Mapping& mapping = error.mapping;
+  const std::string text = pg::describe(error);
+  if (mapping.kind != catalog::MappingKind::kLink) {
+    catalog::fail_mapping(mapping, text);
+  } else if (setup::fail_dependents(mapping.source, mapping.table, "its cascades cannot be followed: " + text) == 0) {
+    throw pg::Error(error);
+  }
+}
+
+bool track_missing_parents(dispatch::Flows& flows, source::Connection& connection) {
+  std::set<const dispatch::Table*> needed;
+  for (const dispatch::Flow& flow : flows.all()) {
+    if (!flow.pass.wanted()) continue;
+    needed.insert(flow.table);
+    needed.insert(flow.table->ancestors.begin(), flow.table->ancestors.end());
+  }
+  const auto lacks_parent = [&](const schema::ForeignKey& key) {
+    return key.cascades() && flows.find(key.parent.database, key.parent.table) == nullptr;
+  };
+  std::erase_if(
+      needed, [&](const auto* table) { return std::ranges::none_of(table->definition().foreign_keys, lacks_parent); });
+  for (const dispatch::Table* table : needed)
+    setup::track_ancestors_or_fail(flows.source(), connection, table->definition());
+  return !needed.empty();
+}
+
+}  // namespace cdc::replay

@@ -1,0 +1,18 @@
+// A table that cannot be read from the source fails the mappings that need it, and the source goes on without them.
+#pragma once
+
+#include "worker/dispatch/flows.h"
+#include "worker/source/connection.h"
+#include "worker/sync/read_errors.h"
+
+namespace cdc::replay {
+
+// In a transaction. Raises the error instead if no target depends on the table, since it would then come again at once.
+void fail_unreadable(const sync::UnreadableTable& error);
+
+// A table that failed because its parent could not be read has no definition of that parent, and would miss its
+// cascades. This reads such parents for each table that is about to be copied or resynced, or fails it again. Returns
+// whether it tried any, in which case the flows must be loaded anew.
+bool track_missing_parents(dispatch::Flows& flows, source::Connection& connection);
+
+}  // namespace cdc::replay

@@ -1,0 +1,31 @@
+// Comparing, copying and naming a target's rows by the bytes of their values. Bytes tell apart what a type's own
+// equality would not (1.0 and 1.00), and exist for types that have no equality at all.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "worker/store/target.h"
+
+namespace cdc::store {
+
+bool is_whole(const Target& target, const values::Row& row);  // every entry is a value or NULL
+bool has_key(const Target& target, const values::Row& row);
+bool same_value(const TargetColumn& column, Datum a, Datum b);
+bool same_entry(const Target& target, const values::Row& a, const values::Row& b, std::size_t entry);
+bool same_key(const Target& target, const values::Row& a, const values::Row& b);
+bool same_row(const Target& target, const values::Row& a, const values::Row& b);
+
+// Both allocate in the current memory context. The first shares the values; the second needs nothing of `row` later.
+values::Row copy_entries(const Target& target, const values::Row& row);
+values::Row copy_values(const Target& target, const values::Row& row);
+
+// The key, or with no key the whole row, without a route's constants.
+void append_identity(const Target& target, const values::Row& row, std::string& out);
+void read_identity(const Target& target, std::string_view identity, values::Row& row);
+
+// Such as "(id)=(7)". It is safe after an error.
+std::string describe_key(const Target& target, const values::Row& row);
+
+}  // namespace cdc::store

@@ -1,0 +1,262 @@
+// Between a mapping's Rows and the table's whole tuples: marks, defaults, and which partition a row lies in.
+#include "worker/store/local_store.h"
+
+#include <algorithm>
+#include <map>
+
+#include "worker/pg/transaction.h"
+#include "worker/store/identity.h"
+
+#include "worker/pg/postgres.h"
+
+extern "C" {
+#include <access/xact.h>
+#include <executor/executor.h>
+#include <optimizer/optimizer.h>
+#include <rewrite/rewriteHandler.h>
+#include <utils/rel.h>
+#include <utils/snapmgr.h>
+}
+
+#include "worker/pg/compat.h"
+
+namespace cdc::store {
+namespace {
+
+template <typename T>
+T* allocate(MemoryContext memory, std::size_t count) {
+  return static_cast<T*>(MemoryContextAllocZero(memory, count * sizeof(T)));
+}
+
+bool is_routed_by_key(const Target& target) {
+  return std::ranges::all_of(target.partition_columns, [&](std::int16_t number) {
+    const auto column = std::ranges::find(target.columns, number, &TargetColumn::number);
+    const std::size_t entry = column - target.columns.begin();
+    return column != target.columns.end() && (target.key.empty() || std::ranges::count(target.key, entry) > 0);
+  });
+}
+
+}  // namespace
+
+LocalStore::LocalStore(const Target& target, const Change*& at_work)
+    : target_(target), opened_{target, at_work, GetUserId()}, key_routes_(is_routed_by_key(target)) {
+  opened_.root = open_target(target);
+  width_ = RelationGetDescr(opened_.root)->natts;
+  pg::call([&] {
+    MemoryContext memory = AllocSetContextCreate(CurTransactionContext, "mysql_cdc store", ALLOCSET_DEFAULT_SIZES);
+    opened_.memory = memory;
+    held_ = {allocate<Datum>(memory, width_), allocate<bool>(memory, width_)};
+    next_ = {allocate<Datum>(memory, width_), allocate<bool>(memory, width_)};
+    stored_.row = {allocate<Datum>(memory, target.columns.size()),
+                   allocate<values::Cell>(memory, target.columns.size())};
+    CommandCounterIncrement();
+    // A copy of our own, since its command id moves.
+    PushCopiedSnapshot(GetTransactionSnapshot());
+    opened_.snapshot = GetActiveSnapshot();
+  });
+  partitions_.emplace(opened_);
+}
+
+const Stored* LocalStore::hold(Leaf* leaf) {
+  holder_ = leaf;
+  if (leaf == nullptr) return nullptr;
+  leaf->read(held_);
+  for (std::size_t entry = 0; entry < target_.columns.size(); ++entry) {
+    const int index = target_.columns[entry].number - 1;
+    stored_.row.values[entry] = held_.values[index];
+    stored_.row.cells[entry] = held_.nulls[index] ? values::Cell::kNull : values::Cell::kValue;
+  }
+  const int mark = target_.deleted.number - 1;
+  stored_.marked = target_.has_marks() && !held_.nulls[mark] && held_.values[mark] != 0;
+  return &stored_;
+}
+
+const Stored* LocalStore::find(const Change& change) {
+  if (key_routes_) {
+    if (!target_.partition_columns.empty()) {
+      clear_next();
+      set_next(change.row, std::nullopt);
+    }
+    Leaf* leaf = partitions_->route(next_);
+    return hold(leaf != nullptr && leaf->find(change.row) ? leaf : nullptr);
+  }
+  for (Leaf* leaf : partitions_->all()) {
+    if (leaf->find(change.row)) return hold(leaf);
+  }
+  return hold(nullptr);
+}
+
+const Stored* LocalStore::find_unique(std::span<const std::size_t> entries, const values::Row& row) {
+  clear_next();
+  set_next(row, std::nullopt);
+  Leaf* leaf = partitions_->route(next_);
+  return hold(leaf != nullptr && leaf->find_unique(entries, row) ? leaf : nullptr);
+}
+
+const Stored* LocalStore::fetch(Address address) {
+  return hold(address.leaf->fetch(address.place) ? address.leaf : nullptr);
+}
+
+bool LocalStore::is_live_in(const values::Row& shard) const {
+  for (std::size_t entry = 0; entry < target_.constants; ++entry) {
+    if (!same_entry(target_, stored_.row, shard, entry)) return false;
+  }
+  return !stored_.marked;
+}
+
+bool LocalStore::scan_while(const values::Row& shard, const std::function<bool()>& live_row) {
+  // The scan must not meet the rows that are written meanwhile, so its command id stays.
+  Snapshot fixed = pg::call([&] { return RegisterSnapshot(GetTransactionSnapshot()); });
+  bool more = true;
+  for (Leaf* leaf : partitions_->all()) {
+    more = more && leaf->scan(shard, fixed, [&] {
+      pg::check_interrupts();
+      hold(leaf);
+      return !is_live_in(shard) || live_row();
+    });
+  }
+  pg::call([&] { UnregisterSnapshot(fixed); });
+  return more;
+}
+
+void LocalStore::scan(const values::Row& shard, const std::function<void(const Stored&)>& live_row) {
+  scan_while(shard, [&] {
+    live_row(stored_);
+    return true;
+  });
+}
+
+bool LocalStore::has_live_rows(const values::Row& shard) {
+  return !scan_while(shard, [] { return false; });
+}
+
+void LocalStore::offer_equal(std::span<const values::Row> rows, const std::function<bool(std::size_t)>& wanted,
+                             const std::function<bool(const Stored&, std::optional<std::size_t>)>& take) {
+  std::vector<Leaf*> unindexed;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    clear_next();
+    set_next(rows[i], std::nullopt);
+    Leaf* routed = key_routes_ ? partitions_->route(next_) : nullptr;
+    for (Leaf* leaf : key_routes_ ? std::span<Leaf* const>(&routed, routed == nullptr ? 0 : 1) : partitions_->all()) {
+      if (!leaf->can_scan_equal()) {
+        if (std::ranges::count(unindexed, leaf) == 0) unindexed.push_back(leaf);
+      } else if (wanted(i)) {
+        leaf->scan_equal(next_, [&] {
+          pg::check_interrupts();
+          hold(leaf);
+          if (is_live_in(rows[i])) take(stored_, i);
+          return wanted(i);
+        });
+      }
+    }
+  }
+  for (Leaf* leaf : unindexed) {
+    const bool more = leaf->scan(rows[0], opened_.snapshot, [&] {
+      pg::check_interrupts();
+      hold(leaf);
+      return !is_live_in(rows[0]) || take(stored_, std::nullopt);
+    });
+    if (!more) return;
+  }
+}
+
+void LocalStore::clear_next() { std::fill_n(next_.nulls, width_, true); }
+
+void LocalStore::set_next(const values::Row& row, Mark mark) {
+  for (std::size_t entry = 0; entry < target_.columns.size(); ++entry) {
+    const int index = target_.columns[entry].number - 1;
+    next_.values[index] = row.values[entry];
+    next_.nulls[index] = row.cells[entry] != values::Cell::kValue;
+  }
+  if (!target_.has_marks()) return;
+  // 0 and 1 are the same Datums as booleans and as integers of any width.
+  next_.values[target_.deleted.number - 1] = mark ? 1 : 0;
+  next_.nulls[target_.deleted.number - 1] = false;
+  next_.values[target_.deleted_at.number - 1] = Int64GetDatum(mark.value_or(0));
+  next_.nulls[target_.deleted_at.number - 1] = !mark;
+}
+
+void LocalStore::fill_defaults() {
+  if (!defaults_) {
+    const pg::InMemory in(opened_.memory);
+    defaults_.emplace();
+    default_context_ = pg::call([] { return CreateStandaloneExprContext(); });
+    for (int number = 1; number <= static_cast<int>(width_); ++number) {
+      const Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(opened_.root), number - 1);
+      if (attribute->attisdropped || attribute->attgenerated != '\0' || number == target_.deleted.number ||
+          number == target_.deleted_at.number ||
+          std::ranges::count(target_.columns, number, &TargetColumn::number) > 0) {
+        continue;
+      }
+      ExprState* expression = with_role(opened_, target_.owner, [&] {
+        auto* given = reinterpret_cast<Expr*>(build_column_default(opened_.root, number));
+        return given == nullptr ? nullptr : ExecInitExpr(expression_planner(given), nullptr);
+      });
+      if (expression != nullptr) defaults_->push_back({number - 1, expression});
+    }
+  }
+  if (defaults_->empty()) return;
+  with_role(opened_, target_.owner, [&] {
+    ResetExprContext(default_context_);
+    for (const auto& [index, expression] : *defaults_) {
+      next_.values[index] = ExecEvalExprSwitchContext(expression, default_context_, &next_.nulls[index]);
+    }
+  });
+}
+
+Leaf& LocalStore::route_next() {
+  written_ = partitions_->route(next_);
+  if (written_ == nullptr) {
+    throw pg::Error(ERRCODE_CHECK_VIOLATION, "no partition of target table " + target_.name + " takes the row", {},
+                    "Create a partition for it, or a default partition.");
+  }
+  return *written_;
+}
+
+void LocalStore::insert(const values::Row& row, Mark mark) {
+  clear_next();
+  set_next(row, mark);
+  if (target_.has_other_columns) fill_defaults();
+  route_next().insert(next_);
+}
+
+bool LocalStore::settle(Leaf::Outcome outcome) {
+  if (outcome == Leaf::Outcome::kDone) return true;
+  hold(outcome == Leaf::Outcome::kChanged ? holder_ : nullptr);
+  return false;
+}
+
+bool LocalStore::update(const values::Row& row, Mark mark) {
+  std::copy_n(held_.values, width_, next_.values);
+  std::copy_n(held_.nulls, width_, next_.nulls);
+  set_next(row, mark);
+  Leaf& destination = route_next();
+  if (&destination == holder_) return settle(holder_->update(next_));
+  if (!remove()) return false;
+  destination.insert(next_);
+  return true;
+}
+
+bool LocalStore::remove() { return settle(holder_->remove()); }
+
+LocalStore::Address LocalStore::last_written() { return {written_, written_->last_written()}; }
+
+void LocalStore::next_command() {
+  for (Leaf* leaf : partitions_->open()) leaf->next_command();
+  pg::call([&] {
+    CommandCounterIncrement();
+    opened_.snapshot->curcid = GetCurrentCommandId(false);
+  });
+}
+
+void LocalStore::close() {
+  partitions_->close();
+  pg::call([&] {
+    if (default_context_ != nullptr) FreeExprContext(default_context_, true);
+    PopActiveSnapshot();
+    CommandCounterIncrement();
+    MemoryContextDelete(opened_.memory);
+  });
+}
+
+}  // namespace cdc::store

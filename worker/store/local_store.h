@@ -1,0 +1,78 @@
+// Direct writes into an ordinary table, or a partitioned one whose partitions are all ordinary. The role that is
+// current when it is opened must be restricted, and current at every call.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "worker/store/leaf.h"
+#include "worker/store/partitions.h"
+#include "worker/store/store.h"
+
+struct ExprContext;
+struct ExprState;
+
+namespace cdc::store {
+
+class LocalStore final : public Store {
+ public:
+  LocalStore(const Target& target, const Change*& at_work);
+
+  std::size_t expect(std::span<const Change* const> changes) override { return changes.size(); }
+  const Stored* find(const Change& change) override;
+  const Stored* find_unique(std::span<const std::size_t> entries, const values::Row& row) override;
+  void scan(const values::Row& shard, const std::function<void(const Stored&)>& live_row) override;
+  bool has_live_rows(const values::Row& shard) override;
+  void insert(const values::Row& row, Mark mark) override;
+  bool update(const values::Row& row, Mark mark) override;
+  bool remove() override;
+  const Stored* current() const override { return holder_ == nullptr ? nullptr : &stored_; }
+  void next_command() override;
+  void close() override;
+
+  // The rest is for a table with no key, whose rows can be told apart only by where they lie.
+  struct Address {
+    Leaf* leaf = nullptr;
+    Leaf::Place place = 0;  // 0: nowhere, as when a trigger dropped the row
+    bool operator==(const Address&) const = default;
+  };
+  Address address() const { return {holder_, holder_->place()}; }
+  Address last_written();
+  const Stored* fetch(Address address);
+
+  // Offers the live rows that may equal one of `rows`, with the index of that one where an index led there. Without an
+  // index it takes one scan for all. It stops for a row once `wanted` is false, and for all once `take` is.
+  void offer_equal(std::span<const values::Row> rows, const std::function<bool(std::size_t)>& wanted,
+                   const std::function<bool(const Stored&, std::optional<std::size_t>)>& take);
+
+ private:
+  struct Default {
+    int index;
+    ExprState* expression;
+  };
+  const Stored* hold(Leaf* leaf);
+  bool is_live_in(const values::Row& shard) const;
+  bool scan_while(const values::Row& shard, const std::function<bool()>& live_row);
+  bool settle(Leaf::Outcome outcome);
+  void clear_next();
+  void set_next(const values::Row& row, Mark mark);
+  void fill_defaults();
+  Leaf& route_next();
+
+  const Target& target_;
+  Opened opened_;
+  std::size_t width_ = 0;
+  std::optional<Partitions> partitions_;
+  bool key_routes_ = false;  // the partition follows from the key, or with no key from the mapped columns
+
+  Leaf* holder_ = nullptr;  // of the current row
+  Tuple held_;
+  Stored stored_;
+  Tuple next_;
+  Leaf* written_ = nullptr;
+
+  std::optional<std::vector<Default>> defaults_;
+  ExprContext* default_context_ = nullptr;
+};
+
+}  // namespace cdc::store

@@ -1,0 +1,17 @@
+// PostgreSQL's errors for a row that does not fit a page, and for values that do not fit an index. Both have one
+// SQLSTATE, and their remedies differ.
+#pragma once
+
+#include "worker/pg/error.h"
+#include "worker/store/target.h"
+
+namespace cdc::store {
+
+bool is_row_too_big(const pg::Error& error);
+// Such an error names the index in constraint_name, unless the entry is larger than a page.
+bool is_index_entry_too_big(const pg::Error& error);
+
+// Gives either error a hint that says what to do. It is safe after an error.
+void explain_size_limit(pg::Error& error, const Target& target);
+
+}  // namespace cdc::store

@@ -1,0 +1,14 @@
+// Chooses between direct writes and SQL.
+#include "worker/store/store.h"
+
+#include "worker/store/local_store.h"
+#include "worker/store/sql_store.h"
+
+namespace cdc::store {
+
+std::unique_ptr<Store> open_store(const Target& target, const Change*& at_work) {
+  if (target.by_sql) return open_sql_store(target, at_work);
+  return std::make_unique<LocalStore>(target, at_work);
+}
+
+}  // namespace cdc::store

@@ -1,0 +1,65 @@
+// A value's way into a target's column of another type. PostgreSQL's casts round and cut in silence, so each step that
+// could is taken back again, and the value must come out equal.
+//
+// A Cast is built and applied in an ExpressionScope, and lives in the memory context in which it was built.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "worker/values/types.h"
+
+struct ExprContext;
+struct ExprState;
+struct FmgrInfo;
+struct Node;
+
+namespace cdc::transform {
+
+class Cast {
+ public:
+  // `origin` is the type in MySQL, if the value is a source column's own. Raises if there is no way.
+  Cast(values::PgType from, values::PgType to, std::string column, std::optional<schema::Type> origin);
+
+  bool changes_nothing() const { return steps_.empty() && domain_ == 0; }
+  bool is_built_in() const { return built_in_; }
+  // Whether two values can come out equal, as '1' and '01' do as integers. Neither is cut, so neither is refused.
+  bool may_merge_values() const { return may_merge_; }
+
+  // Errors name the column. The result is in the current memory context, or is the value itself.
+  Datum apply(Datum value, bool is_null);
+
+ private:
+  struct Step {
+    Datum (*rewrite)(Datum) = nullptr;  // in place of the rest
+    Oid from = 0;
+    ExprState* forward = nullptr;
+    ExprState* back = nullptr;  // null: the result compares with the value as it is
+    FmgrInfo* equal = nullptr;  // null: nothing can be lost
+  };
+  enum class Loss { kNone, kPossible };
+
+  void plan(values::PgType from, Oid to);
+  void plan_from_text(Oid to);
+  void convert(Oid from, Oid to, Loss loss);
+  void add(Oid from, Node* forward, Node* back, Loss loss);
+  ExprState* compile(Node* expression);
+  Datum evaluate(ExprState* expression, Datum value) const;
+  Datum take(const Step& step, Datum value) const;
+  [[noreturn]] void refuse() const;
+
+  values::PgType from_;
+  values::PgType to_;
+  std::string column_;
+  std::optional<schema::Type> origin_;
+  std::vector<Step> steps_;
+  Oid domain_ = 0;
+  void* domain_cache_ = nullptr;
+  bool built_in_ = true;
+  bool may_merge_ = false;
+  MemoryContext memory_;
+  ExprContext* context_ = nullptr;
+};
+
+}  // namespace cdc::transform

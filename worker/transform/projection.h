@@ -1,0 +1,63 @@
+// From a source row to the columns of one target: the mapping's column pairs or its query, a route's two constants,
+// and the casts into a target's own types. The marks of soft delete are not its business.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "worker/catalog/mappings.h"
+#include "worker/values/row.h"
+#include "worker/values/types.h"
+
+namespace cdc::transform {
+
+struct QueryColumn {
+  std::string name;
+  values::PgType type;
+};
+struct QueryShape {
+  std::vector<QueryColumn> columns;
+  std::vector<std::size_t> key;  // for each column of the source's key, the output column that is it
+};
+// Has PostgreSQL parse a mapping's query as `owner`, and refuses by name what a continuous query cannot be.
+QueryShape describe_query(const std::string& query, const schema::Table& table, bool lowercase, Oid owner);
+// Raises unless the query's FROM names the table. Only a new query is held to that, since a table may be renamed.
+void require_query_table(const std::string& query, const schema::TableName& name);
+
+// Raises unless values of the first type can go into a column of the second.
+void require_cast(values::PgType from, values::PgType to, const std::string& column);
+
+// Lives across transactions, until the target's definition changes; holds no relation open.
+class Projection {
+ public:
+  Projection(const catalog::Source& source, const catalog::Mapping& mapping, const schema::Table& table,
+             Relation target);
+  ~Projection();
+
+  // The target's attribute numbers that the mapping writes. Projected Rows have one entry for each.
+  std::span<const std::int16_t> attributes() const;
+  // Which of those entries are the key, a route's constants first. Empty for a table with no key.
+  std::span<const std::size_t> key() const;
+  // How many of the first entries are a route's constants: 2 or 0.
+  std::size_t constants() const;
+  // Whether the casts can make two keys of the source equal.
+  bool may_merge_keys() const;
+
+  enum class Result {
+    kRow,         // without a query, absent cells and patches for a jsonb column stay as they are
+    kFiltered,    // by the query's WHERE; the key is filled in
+    kIncomplete,  // it takes a value that the row lacks; the key is filled in
+  };
+  // `out` is allocated in the current memory context, or shares the memory of `in`.
+  Result project(const values::Row& in, values::Row& out);
+  values::Row project_key(
+      const values::Row& in);  // only the key and the constants; absent cells of the key stay absent
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace cdc::transform

@@ -1,0 +1,99 @@
+#include "worker/transform/query.h"
+
+#include <algorithm>
+
+#include "worker/pg/error.h"
+#include "worker/transform/expression.h"
+#include "worker/values/types.h"
+
+#include "worker/pg/compat.h"
+
+extern "C" {
+#include <executor/executor.h>
+#include <utils/datum.h>
+#include <utils/lsyscache.h>
+}
+
+namespace cdc::transform {
+namespace {
+
+ExprContext* make_context(const schema::Table& table) {
+  TupleDesc columns = pg::call([&] { return CreateTemplateTupleDesc(static_cast<int>(table.columns.size())); });
+  AttrNumber number = 0;
+  for (const schema::Column& column : table.columns) {
+    const values::PgType type = values::natural_type(column);
+    pg::call([&] { TupleDescInitEntry(columns, ++number, nullptr, type.oid, type.modifier, 0); });
+  }
+  return pg::call([&] {
+    ExprContext* context = CreateStandaloneExprContext();
+    context->ecxt_scantuple = ExecStoreAllNullTuple(MakeSingleTupleTableSlot(columns, &TTSOpsVirtual));
+    return context;
+  });
+}
+
+[[noreturn]] void throw_from(pg::Error& error, const std::string& part) {
+  error.context += (error.context.empty() ? "" : "\n") + part + " of the mapping's query";
+  throw error;
+}
+
+}  // namespace
+
+RowQuery::RowQuery(const std::string& query, const schema::Table& table, bool lowercase)
+    : parsed_(parse_query(query, table, lowercase)), context_(make_context(table)) {
+  for (std::size_t i = 0; i < parsed_.outputs.size(); ++i) {
+    Output& output = outputs_.emplace_back();
+    output.state = compile(parsed_.outputs[i]);
+    pg::call([&] { get_typlenbyval(parsed_.shape.columns[i].type.oid, &output.length, &output.by_value); });
+  }
+  filter_ = compile(parsed_.filter);
+}
+
+ExprState* RowQuery::compile(const QueryExpression& expression) {
+  built_in_ = built_in_ && transform::is_built_in(expression.node);
+  return pg::call([&] { return ExecInitExpr(reinterpret_cast<Expr*>(expression.node), nullptr); });
+}
+
+void RowQuery::load(const QueryExpression& expression, const values::Row& row) {
+  TupleTableSlot* slot = context_->ecxt_scantuple;
+  for (const std::size_t column : expression.reads) {
+    slot->tts_values[column] = row.values[column];
+    slot->tts_isnull[column] = row.cells[column] != values::Cell::kValue;
+  }
+}
+
+bool RowQuery::passes(const values::Row& row) {
+  if (filter_ == nullptr) return true;
+  load(parsed_.filter, row);
+  try {
+    return pg::call([&] {
+      bool is_null = false;
+      return DatumGetBool(ExecEvalExpr(filter_, context_, &is_null)) && !is_null;
+    });
+  } catch (pg::Error& error) {
+    throw_from(error, "WHERE");
+  }
+}
+
+values::Cell RowQuery::compute(std::size_t output, const values::Row& row, Datum& value) {
+  load(parsed_.outputs[output], row);
+  const Output& plan = outputs_[output];
+  try {
+    return pg::call([&] {
+      bool is_null = false;
+      const Datum result = ExecEvalExpr(plan.state, context_, &is_null);
+      // The result may be one of the query's constants, or lie in a buffer that the next row uses again.
+      value = is_null ? 0 : datumCopy(result, plan.by_value, plan.length);
+      return is_null ? values::Cell::kNull : values::Cell::kValue;
+    });
+  } catch (pg::Error& error) {
+    throw_from(error, "column \"" + parsed_.shape.columns[output].name + "\"");
+  }
+}
+
+bool can_evaluate(const QueryExpression& expression, const values::Row& row) {
+  return std::all_of(expression.reads.begin(), expression.reads.end(), [&](std::size_t column) {
+    return row.cells[column] == values::Cell::kValue || row.cells[column] == values::Cell::kNull;
+  });
+}
+
+}  // namespace cdc::transform
