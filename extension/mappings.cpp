@@ -34,11 +34,11 @@ setup::Connect on_demand(std::map<catalog::SourceId, source::Connection>& open) 
 
 catalog::Source lock_source(const Call& call) { return catalog::configure_source(call.text("source")); }
 
-setup::Target lock_target(const Call& call) {
+setup::TargetMappings lock_target(const Call& call) {
   // In the order of their ids, and until no further source has come meanwhile.
   std::set<catalog::SourceId> locked;
   for (;;) {
-    setup::Target target = catalog::require_target(call.oid("target"));
+    setup::TargetMappings target = catalog::require_target(call.oid("target"));
     std::set<catalog::SourceId> missing;
     for (const auto& mapping : target) {
       if (!locked.contains(mapping.source)) missing.insert(mapping.source);
@@ -164,7 +164,7 @@ void add_route(Call& call) {
 void set_delete_mode(const Call& call) {
   const pg::AsRole caller(pg::current_role());
   const auto mode = catalog::parse_on_delete(call.text("on_delete"));
-  setup::Target target = lock_target(call);
+  setup::TargetMappings target = lock_target(call);
   setup::set_delete_mode(target, pg::current_role(), mode,
                          {optional_name(call, "deleted_column"), optional_name(call, "deleted_at_column")});
   setup::warn_about_writers(target);
@@ -172,7 +172,7 @@ void set_delete_mode(const Call& call) {
 
 void alter_table(const Call& call) {
   const pg::AsRole caller(pg::current_role());
-  setup::Target target = lock_target(call);
+  setup::TargetMappings target = lock_target(call);
   if (const auto query = call.optional_text("query")) setup::set_query(target, pg::current_role(), *query);
   if (const auto history = call.optional_boolean("history")) setup::set_history(target, pg::current_role(), *history);
   setup::warn_about_writers(target);
@@ -194,7 +194,7 @@ void alter_database(const Call& call) {
 
 void resync(const Call& call) {
   const pg::AsRole caller(pg::current_role());
-  setup::Target target = lock_target(call);
+  setup::TargetMappings target = lock_target(call);
   std::map<catalog::SourceId, source::Connection> connections;
   setup::resync(target, on_demand(connections));
 }

@@ -47,7 +47,7 @@ source::Checkpoint current_file(source::Connection& connection) {
 
 std::uint64_t count_rows(inspect::Changelog& changelog) {
   std::uint64_t rows = 0;
-  changelog.read({[&](const inspect::Change& change) {
+  changelog.read({[&](const inspect::LoggedChange& change) {
     rows += change.kind == Kind::kUpdate ? 2 : 1;
     return true;
   }});
@@ -71,7 +71,7 @@ void peek(Call& call) {
 
   std::uint64_t surplus = since ? 0 : std::max(count_rows(changelog), left) - left;
   std::set<std::string> undecoded;
-  const auto add_row = [&](const inspect::Change& change, const char* op, bool after) {
+  const auto add_row = [&](const inspect::LoggedChange& change, const char* op, bool after) {
     if (surplus > 0) {
       --surplus;
     } else if (left > 0) {
@@ -84,7 +84,7 @@ void peek(Call& call) {
     }
   };
   inspect::Changelog::Visitor visitor;
-  visitor.change = [&](const inspect::Change& change) {
+  visitor.change = [&](const inspect::LoggedChange& change) {
     if (change.kind != Kind::kInsert) add_row(change, change.kind == Kind::kUpdate ? "-U" : "-D", false);
     if (change.kind != Kind::kDelete) add_row(change, change.kind == Kind::kUpdate ? "+U" : "+I", true);
     return left > 0;

@@ -12,7 +12,7 @@
 #include "worker/catalog/sources.h"
 #include "worker/pg/role.h"
 #include "worker/process/launcher.h"
-#include "worker/setup/links.h"
+#include "worker/setup/shadow_tables.h"
 #include "worker/shmem/slots.h"
 #include "worker/source/server.h"
 #include "worker/source/start.h"
@@ -145,7 +145,7 @@ void alter_source(const Call& call) {
 
 void remove_source(const std::string& name) {
   const catalog::Source source = catalog::configure_source(name);
-  setup::drop_links(source.id);
+  setup::drop_shadow_tables(source.id);
   catalog::delete_source(source.id);
   const auto server = catalog::find_server(source.server);
   if (source.owns_server && server && server->is_ours) {

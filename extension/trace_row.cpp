@@ -61,7 +61,7 @@ std::vector<std::string> key_names(const catalog::Mapping& mapping, const schema
   if (mapping.query.empty()) {
     for (const std::size_t column : schema::key_columns(table)) names.push_back(table.columns[column].name);
   } else {
-    const transform::QueryShape shape =
+    const transform::QueryOutput shape =
         transform::describe_query(mapping.query, table, mapping.lowercase, mapping.owner);
     for (const std::size_t column : shape.key) names.push_back(shape.columns[column].name);
   }
@@ -174,7 +174,7 @@ schema::Table keyed_table(const catalog::Mapping& mapping) {
 
 // A row of the binlog as the mapping's query shows it. Only the key is left of one that the query filters out or cannot
 // be run on.
-pg::Param projected_json(const inspect::Change& change, bool after, const schema::Table& table,
+pg::Param projected_json(const inspect::LoggedChange& change, bool after, const schema::Table& table,
                          inspect::ComparedRows& rows, const std::string& identity) {
   const std::span<const binlog::Value> values = after ? change.after : change.before;
   const bool can_project = change.table->columns == table.columns && inspect::is_whole_image(values);
@@ -217,7 +217,7 @@ void trace_row(Call& call) {
     facts.filtered = !image;
     if (image && in_target) facts.differing = differing_columns(rows.row_json(image->row), in_target->text(0));
   }
-  const inspect::ShowRow show_row = [&](const inspect::Change& change, bool after) {
+  const inspect::ShowRow show_row = [&](const inspect::LoggedChange& change, bool after) {
     return mapping.query.empty() ? inspect::image_json(change, after)
                                  : projected_json(change, after, table, rows, identity);
   };

@@ -32,21 +32,19 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       "KEY b (b(3)), CONSTRAINT t_ibfk_1 FOREIGN KEY (a) REFERENCES t (a)) CHARSET latin1",
       {});
   const auto flag = [&](unsigned bit) { return (data[0] >> bit & 1U) != 0; };
-  Surroundings surroundings;
-  surroundings.database_charset = [] { return Charset{"utf8mb4", ""}; };
-  surroundings.dialect = {
-      flag(0) ? Flavor::kMariaDb : Flavor::kMySql,
-      flag(0) ? 101106U : 90600U,
-      (flag(1) ? kAnsiQuotes : 0) | (flag(2) ? kNoBackslashEscapes : 0) | (flag(3) ? kStrictModes : 0),
-      "db",
-      flag(4),
-      flag(5)};
+  SessionSettings session;
+  session.database_charset = [] { return Charset{"utf8mb4", ""}; };
+  session.dialect = {flag(0) ? Flavor::kMariaDb : Flavor::kMySql,
+                     flag(0) ? 101106U : 90600U,
+                     (flag(1) ? kAnsiQuotes : 0) | (flag(2) ? kNoBackslashEscapes : 0) | (flag(3) ? kStrictModes : 0),
+                     "db",
+                     flag(4),
+                     flag(5)};
   const std::string_view sql(reinterpret_cast<const char*>(data) + 1, size - 1);
-  const Statement statement = parse_statement(sql, surroundings.dialect);
+  const Statement statement = parse_statement(sql, session.dialect);
   try {
-    if (const auto* create = std::get_if<CreateTable>(&statement)) check(create_table(*create, surroundings), sql);
-    if (const auto* alter = std::get_if<AlterTable>(&statement))
-      check(alter_table(base, *alter, surroundings).table, sql);
+    if (const auto* create = std::get_if<CreateTable>(&statement)) check(create_table(*create, session), sql);
+    if (const auto* alter = std::get_if<AlterTable>(&statement)) check(alter_table(base, *alter, session).table, sql);
   } catch (const Error&) {
     return 0;
   }

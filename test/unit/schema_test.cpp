@@ -20,7 +20,7 @@ T parse(std::string_view sql, const Dialect& dialect = mysql()) {
   return std::get<T>(std::move(statement));
 }
 
-Surroundings around(const Dialect& dialect) {
+SessionSettings around(const Dialect& dialect) {
   return {dialect, [] { return Charset{"utf8mb4", ""}; }, {}};
 }
 

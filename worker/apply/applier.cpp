@@ -36,7 +36,7 @@ Feed& Applier::add_feed(const catalog::Mapping& mapping, const schema::Table& ta
 
 MemoryContext Applier::memory() const { return state_->batches.memory.get(); }
 
-void Applier::relieve() {
+void Applier::flush_if_full() {
   Batches& batches = state_->batches;
   const std::size_t shares = std::min(1 + batches.waiting.size() / kTargetsPerShare, kMostShares);
   if (batches.changes < shares * kBatchChanges && batches.memory.size() < shares * kBatchBytes) return;

@@ -30,10 +30,11 @@ class Feed {
   // Changes, which are counted. Images may be partial, but `before` has the key, or with no key all columns. A full
   // `after` upserts. The caller has filled what an insert or update leaves out, where it could: from constant defaults,
   // and from `before`. A key change is a delete and an insert.
-  virtual void insert(const values::Row& after, const values::Origin& origin) = 0;
-  virtual void update(const values::Row& before, const values::Row& after, const values::Origin& origin) = 0;
-  virtual void remove(const values::Row& before, const values::Origin& origin) = 0;
-  virtual void remove_all(const values::Origin& origin) = 0;  // every live row goes to on_delete, in bounded memory
+  virtual void insert(const values::Row& after, const values::ChangeSource& origin) = 0;
+  virtual void update(const values::Row& before, const values::Row& after, const values::ChangeSource& origin) = 0;
+  virtual void remove(const values::Row& before, const values::ChangeSource& origin) = 0;
+  virtual void remove_all(
+      const values::ChangeSource& origin) = 0;  // every live row goes to on_delete, in bounded memory
 
   // For sync, which counts only replaced values. A row's identity is bytes, the same in every process: its key in the
   // target, or with no key the whole target row.
@@ -42,11 +43,11 @@ class Feed {
   // The same for the row's key in the source, which tells apart two rows that the target would take as one.
   virtual bool identify_in_source(const values::Row& row, std::string& out) = 0;
   // With a key: upserts the full row, writing only if it differs or is marked; if it is filtered out, it is removed.
-  virtual void put(const values::Row& row, const values::Origin& origin) = 0;
+  virtual void put(const values::Row& row, const values::ChangeSource& origin) = 0;
   virtual void add_identity(std::string_view identity,
-                            const values::Origin& origin) = 0;  // with no key: one more such row
+                            const values::ChangeSource& origin) = 0;  // with no key: one more such row
   virtual void remove_identity(std::string_view identity,
-                               const values::Origin& origin) = 0;  // one live row goes to on_delete
+                               const values::ChangeSource& origin) = 0;  // one live row goes to on_delete
   virtual void scan(const std::function<void(std::string_view identity)>& live_row) = 0;  // flushes first
   virtual bool has_live_rows() = 0;                                                       // flushes first
   // How many rows put() and the two identity functions have really written. It is up to date after flush().
@@ -72,7 +73,7 @@ class Applier {
 
   MemoryContext memory() const;
   // Between rows, when no Row in memory() is in use: if the batches have grown large, flushes and frees them.
-  void relieve();
+  void flush_if_full();
   void flush();
   // Flushes, fires deferred work, stores the counts, closes all targets and frees memory(). Call it before the commit,
   // and before any DDL on a target; more changes may follow in the same transaction.

@@ -31,24 +31,24 @@ std::string_view keep_text(std::string_view text, std::string_view kept) {
   return {copy, text.size()};
 }
 
-bool same_event(const values::Origin& a, const values::Origin& b) {
+bool same_event(const values::ChangeSource& a, const values::ChangeSource& b) {
   return a.binlog_offset == b.binlog_offset && a.cause == b.cause && a.binlog_file == b.binlog_file;
 }
 
-bool same_author(const values::Origin& a, const values::Origin& b) {
+bool same_author(const values::ChangeSource& a, const values::ChangeSource& b) {
   return a.gtid == b.gtid && a.connection_id == b.connection_id && a.statement.size() == b.statement.size() &&
          a.statement.substr(0, kComparedStatementBytes) == b.statement.substr(0, kComparedStatementBytes);
 }
 
 }  // namespace
 
-const values::Origin* Batches::keep(const values::Origin& origin, bool for_history) {
+const values::ChangeSource* Batches::keep(const values::ChangeSource& origin, bool for_history) {
   if (last_origin != nullptr && same_event(origin, *last_origin) && origin.committed_at == last_given_time &&
       (!for_history || same_author(origin, *last_origin))) {
     return last_origin;
   }
-  const values::Origin previous = last_origin != nullptr ? *last_origin : values::Origin{};
-  last_origin = new (pg::call([] { return palloc(sizeof(values::Origin)); })) values::Origin(origin);
+  const values::ChangeSource previous = last_origin != nullptr ? *last_origin : values::ChangeSource{};
+  last_origin = new (pg::call([] { return palloc(sizeof(values::ChangeSource)); })) values::ChangeSource(origin);
   last_given_time = origin.committed_at;
   if (origin.committed_at == 0) last_origin->committed_at = GetCurrentTimestamp();
   last_origin->binlog_file = keep_text(origin.binlog_file, previous.binlog_file);
@@ -99,7 +99,7 @@ void Batch::enter() {
   is_entered_ = true;
 }
 
-void Batch::make_way() {
+void Batch::flush_conflicting_batches() {
   if (all_.last == this) return;
   // A trigger may read any target, and must find each as it was at that point of the stream.
   const Destination& destination = binding_->destination;
@@ -113,8 +113,8 @@ void Batch::make_way() {
   all_.last = this;
 }
 
-void Batch::add(store::Change change, const values::Origin& origin) {
-  make_way();
+void Batch::add(store::Change change, const values::ChangeSource& origin) {
+  flush_conflicting_batches();
   change.origin = all_.keep(origin, mapping_.history != InvalidOid);
   changes_.push_back(change);
   ++all_.changes;
@@ -126,7 +126,7 @@ void Batch::flush() {
   if (changes_.empty()) return;
   BatchResult result;
   guarded(nullptr, nullptr, [&](Binding& /*binding*/) {
-    with_target([&](Flush& flush) {
+    with_target([&](OpenTarget& flush) {
       result = flush.target().key.empty() ? apply_keyless(flush, changes_) : apply_keyed(flush, changes_);
     });
   });
@@ -136,7 +136,7 @@ void Batch::flush() {
   for (const values::Row* row : result.incomplete) report_incomplete(*row);
   if (result.needs_resync) report_incomplete(values::absent_row(table_.columns.size()));
   for (const std::string& identity : result.stale) {
-    const store::Target& target = binding_->destination.target;
+    const store::TargetInfo& target = binding_->destination.target;
     values::Row row = values::absent_row(target.columns.size());
     store::read_identity(target, identity, row);
     report_incomplete(binding_->source_key_of(row));
@@ -150,10 +150,10 @@ void Batch::flush_target() {
   }
 }
 
-TargetError Batch::explain(pg::Error error, const values::Row* row, const values::Origin* origin) {
+TargetError Batch::explain(pg::Error error, const values::Row* row, const values::ChangeSource* origin) {
   std::string context = "applying " + schema::display(mapping_.table);
   if (binding_ != nullptr) {
-    const store::Target& target = binding_->destination.target;
+    const store::TargetInfo& target = binding_->destination.target;
     context += " to " + target.name;
     if (at_work_ != nullptr) origin = at_work_->origin;
     if (!target.key.empty() && (at_work_ != nullptr || row != nullptr)) {

@@ -20,7 +20,7 @@ struct Batches {
   void leave();  // at the end of a transaction; stores the counts
 
   // A copy in `memory`, shared by the changes of one event. A commit time of 0 becomes the present.
-  const values::Origin* keep(const values::Origin& origin, bool for_history);
+  const values::ChangeSource* keep(const values::ChangeSource& origin, bool for_history);
 
   catalog::Source source;
   Applier::Incomplete incomplete;
@@ -30,7 +30,7 @@ struct Batches {
   std::vector<Batch*> waiting;                     // those that may have changes
   Batch* last = nullptr;                           // that was added to
   std::unordered_map<Oid, Batch*> last_of_target;  // where a route's order shows
-  values::Origin* last_origin = nullptr;
+  values::ChangeSource* last_origin = nullptr;
   TimestampTz last_given_time = 0;
 };
 
@@ -41,7 +41,7 @@ class Batch {
   // Runs `body` with the target locked and the Applier's memory current, and turns its errors into TargetErrors.
   // `row` and `origin`, which may be null, are for their context.
   template <typename F>
-  auto guarded(const values::Row* row, const values::Origin* origin, F body) {
+  auto guarded(const values::Row* row, const values::ChangeSource* origin, F body) {
     const pg::InMemory in(all_.memory.get());
     try {
       if (!is_entered_ || (depth_ == 0 && binding_->watch.fired())) enter();
@@ -55,11 +55,11 @@ class Batch {
   }
 
   // These need guarded().
-  void add(store::Change change, const values::Origin& origin);
-  void make_way();  // writes the other batches that must come before a change of this one
+  void add(store::Change change, const values::ChangeSource& origin);
+  void flush_conflicting_batches();  // writes the other batches that must come before a change of this one
   template <typename F>
   void with_target(F body) {
-    Flush flush(binding_->destination, at_work_);
+    OpenTarget flush(binding_->destination, at_work_);
     body(flush);
     flush.close();
   }
@@ -86,7 +86,7 @@ class Batch {
   };
 
   void enter();
-  TargetError explain(pg::Error error, const values::Row* row, const values::Origin* origin);
+  TargetError explain(pg::Error error, const values::Row* row, const values::ChangeSource* origin);
 
   Batches& all_;
   catalog::Mapping mapping_;

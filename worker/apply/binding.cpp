@@ -17,7 +17,7 @@ namespace cdc::apply {
 namespace {
 
 std::vector<std::optional<std::size_t>> find_entries(const catalog::Mapping& mapping, const schema::Table& table,
-                                                     const store::Target& target) {
+                                                     const store::TargetInfo& target) {
   std::vector<std::optional<std::size_t>> entries(table.columns.size());
   if (!mapping.query.empty()) return entries;
   for (const catalog::ColumnPair& pair : mapping.columns) {
@@ -58,7 +58,7 @@ Binding::Binding(const catalog::Source& source, const catalog::Mapping& mapping,
   Relation relation = store::open_target(mapping.target);
   watch.add(mapping.target);
   projection.emplace(source, mapping, table, relation);
-  store::Target& target = destination.target;
+  store::TargetInfo& target = destination.target;
   target = store::inspect_target(relation, {projection->attributes(), projection->key(), projection->constants(),
                                             mapping.deleted_column, mapping.deleted_at_column});
   store::close_target(relation);
@@ -73,7 +73,7 @@ Binding::Binding(const catalog::Source& source, const catalog::Mapping& mapping,
     for (const Oid member : destination.history->members) watch.add(member);
   }
   destination.on_delete = mapping.on_delete;
-  destination.writer = mapping.kind == catalog::MappingKind::kLink ? InvalidOid : source.writer;
+  destination.writer = mapping.kind == catalog::MappingKind::kShadowKeys ? InvalidOid : source.writer;
 
   entry_of = find_entries(mapping, table, target);
   if (mapping.on_delete != catalog::OnDelete::kIgnore) {

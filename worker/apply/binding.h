@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "worker/apply/flush.h"
-#include "worker/store/watch.h"
+#include "worker/apply/open_target.h"
+#include "worker/store/relcache_watch.h"
 #include "worker/transform/projection.h"
 
 namespace cdc::apply {
@@ -17,10 +17,10 @@ struct Binding {
   // The key of a target's row as a source row, in the current memory context. Absent where it cannot be told.
   values::Row source_key_of(const values::Row& row) const;
 
-  store::Watch watch;
+  store::RelcacheWatch watch;
   std::optional<transform::Projection> projection;
   Destination destination;
-  store::Target source_table;  // just enough of it to compare and describe the keys of source rows
+  store::TargetInfo source_table;  // just enough of it to compare and describe the keys of source rows
   // For each of the source's columns, the entry that holds its very value.
   std::vector<std::optional<std::size_t>> entry_of;
 };

@@ -12,7 +12,7 @@ namespace cdc::apply {
 namespace {
 
 using Kind = store::Change::Kind;
-using Told = store::Change::Told;
+using RecordedAs = store::Change::RecordedAs;
 using Result = transform::Projection::Result;
 
 struct Projected {
@@ -44,7 +44,7 @@ Projected project_old(Binding& binding, const values::Row& row) {
   return {Result::kIncomplete, binding.projection->project_key(row), keep_for_claims(binding, row)};
 }
 
-bool has_patch(const store::Target& target, const values::Row& row) {
+bool has_patch(const store::TargetInfo& target, const values::Row& row) {
   return std::find(row.cells, row.cells + target.columns.size(), values::Cell::kJsonPatch) !=
          row.cells + target.columns.size();
 }
@@ -58,21 +58,21 @@ class TargetFeed final : public Feed {
   TargetFeed(Batches& all, const catalog::Mapping& mapping, const schema::Table& table)
       : all_(all), batch_(all, mapping, table) {}
 
-  void insert(const values::Row& after, const values::Origin& origin) override {
+  void insert(const values::Row& after, const values::ChangeSource& origin) override {
     batch_.guarded(&after, &origin, [&](Binding& binding) {
       ++batch_.counts.inserts;
       count_replaced(after);
       const Projected now = project(binding, after);
       if (is_keyless(binding)) return replace_keyless(binding, nullptr, &now, origin);
-      write(binding, after, now, Told::kInsert, nullptr, origin);
+      write(binding, after, now, RecordedAs::kInsert, nullptr, origin);
     });
   }
 
-  void update(const values::Row& before, const values::Row& after, const values::Origin& origin) override {
+  void update(const values::Row& before, const values::Row& after, const values::ChangeSource& origin) override {
     batch_.guarded(&before, &origin, [&](Binding& binding) {
       ++batch_.counts.updates;
       count_replaced(after);
-      const store::Target& target = binding.destination.target;
+      const store::TargetInfo& target = binding.destination.target;
       const Projected old = project_old(binding, before);
       Projected now = project(binding, after);
       if (is_keyless(binding)) return replace_keyless(binding, &old, &now, origin);
@@ -82,17 +82,18 @@ class TargetFeed final : public Feed {
         if (now.result == Result::kRow && !store::is_whole(target, now.row))
           complete_from_stored(target, old.row, now.row);
         erase(binding, old, origin);
-        return write(binding, after, now, Told::kInsert, nullptr, origin);
+        return write(binding, after, now, RecordedAs::kInsert, nullptr, origin);
       }
       if (now.result == Result::kFiltered) return erase(binding, old, origin);
       if (!binding.destination.history || old.result == Result::kIncomplete) {
-        return write(binding, after, now, Told::kDifference, nullptr, origin);
+        return write(binding, after, now, RecordedAs::kDifference, nullptr, origin);
       }
-      write(binding, after, now, old.result == Result::kRow ? Told::kUpdate : Told::kInsert, keep(old.row), origin);
+      write(binding, after, now, old.result == Result::kRow ? RecordedAs::kUpdate : RecordedAs::kInsert, keep(old.row),
+            origin);
     });
   }
 
-  void remove(const values::Row& before, const values::Origin& origin) override {
+  void remove(const values::Row& before, const values::ChangeSource& origin) override {
     batch_.guarded(&before, &origin, [&](Binding& binding) {
       ++batch_.counts.deletes;
       const Projected old = project_old(binding, before);
@@ -102,20 +103,20 @@ class TargetFeed final : public Feed {
     });
   }
 
-  void remove_all(const values::Origin& origin) override {
+  void remove_all(const values::ChangeSource& origin) override {
     batch_.flush();
     batch_.guarded(nullptr, &origin, [&](Binding& binding) {
       if (!deletes_show(binding)) return;
-      batch_.make_way();
+      batch_.flush_conflicting_batches();
       const values::Row shard = shard_of(binding);
-      const values::Origin* kept = all_.keep(origin, true);
-      batch_.with_target([&](Flush& flush) { batch_.counts.deletes += flush.remove_all(shard, *kept); });
+      const values::ChangeSource* kept = all_.keep(origin, true);
+      batch_.with_target([&](OpenTarget& flush) { batch_.counts.deletes += flush.remove_all(shard, *kept); });
     });
   }
 
   bool identify(const values::Row& row, std::string& out) override {
     return batch_.guarded(&row, nullptr, [&](Binding& binding) {
-      const store::Target& target = binding.destination.target;
+      const store::TargetInfo& target = binding.destination.target;
       const Projected named =
           is_keyless(binding) ? project(binding, row) : Projected{Result::kRow, binding.projection->project_key(row)};
       const bool is_known = named.result == Result::kRow && (is_keyless(binding) ? store::is_whole(target, named.row)
@@ -133,7 +134,7 @@ class TargetFeed final : public Feed {
     });
   }
 
-  void put(const values::Row& row, const values::Origin& origin) override {
+  void put(const values::Row& row, const values::ChangeSource& origin) override {
     batch_.guarded(&row, &origin, [&](Binding& binding) {
       count_replaced(row);
       const Projected now = project(binding, row);
@@ -142,12 +143,12 @@ class TargetFeed final : public Feed {
     });
   }
 
-  void add_identity(std::string_view identity, const values::Origin& origin) override {
+  void add_identity(std::string_view identity, const values::ChangeSource& origin) override {
     batch_.guarded(nullptr, &origin,
                    [&](Binding& binding) { repair(Kind::kWrite, row_of(binding, identity), origin); });
   }
 
-  void remove_identity(std::string_view identity, const values::Origin& origin) override {
+  void remove_identity(std::string_view identity, const values::ChangeSource& origin) override {
     batch_.guarded(nullptr, &origin,
                    [&](Binding& binding) { repair(Kind::kDelete, row_of(binding, identity), origin); });
   }
@@ -157,7 +158,7 @@ class TargetFeed final : public Feed {
     std::exception_ptr callers_error;
     MemoryContext callers_memory = CurrentMemoryContext;
     try {
-      read([&](Flush& flush, const values::Row& shard) {
+      read([&](OpenTarget& flush, const values::Row& shard) {
         flush.store().scan(shard, [&](const store::Stored& stored) {
           identity.clear();
           store::append_identity(flush.target(), stored.row, identity);
@@ -180,7 +181,7 @@ class TargetFeed final : public Feed {
 
   bool has_live_rows() override {
     bool any = false;
-    read([&](Flush& flush, const values::Row& shard) { any = flush.store().has_live_rows(shard); });
+    read([&](OpenTarget& flush, const values::Row& shard) { any = flush.store().has_live_rows(shard); });
     return any;
   }
 
@@ -208,7 +209,7 @@ class TargetFeed final : public Feed {
       const pg::Memory memory;
       const pg::InMemory in(memory.get());
       const values::Row shard = shard_of(binding);
-      batch_.with_target([&](Flush& flush) { body(flush, shard); });
+      batch_.with_target([&](OpenTarget& flush) { body(flush, shard); });
     });
   }
 
@@ -221,19 +222,20 @@ class TargetFeed final : public Feed {
     batch_.report_incomplete(values::absent_row(binding.entry_of.size()));
   }
 
-  void repair(Kind kind, const values::Row& row, const values::Origin& origin, const values::Row* source = nullptr) {
+  void repair(Kind kind, const values::Row& row, const values::ChangeSource& origin,
+              const values::Row* source = nullptr) {
     batch_.add({.kind = kind, .is_repair = true, .row = row, .source = source}, origin);
   }
 
-  void write(const Binding& binding, const values::Row& source, const Projected& now, Told told,
-             const values::Row* before, const values::Origin& origin) {
-    const store::Target& target = binding.destination.target;
+  void write(const Binding& binding, const values::Row& source, const Projected& now, RecordedAs recorded_as,
+             const values::Row* before, const values::ChangeSource& origin) {
+    const store::TargetInfo& target = binding.destination.target;
     if (!store::has_key(target, now.row)) return report_unknown_row(binding);
     if (now.result == Result::kIncomplete) return batch_.report_incomplete(source);
     if (now.result == Result::kFiltered) return erase(binding, now, origin);
-    store::Change change{.told = told, .row = now.row, .before = before, .source = now.source};
+    store::Change change{.recorded_as = recorded_as, .row = now.row, .before = before, .source = now.source};
     if (!store::is_whole(target, now.row)) {
-      change.kind = Kind::kAmend;
+      change.kind = Kind::kPartialUpdate;
       change.source = keep(source);
       // A remote server may already have the patched document, and a patch cannot be applied twice.
       if (target.by_sql && has_patch(target, now.row)) {
@@ -246,15 +248,15 @@ class TargetFeed final : public Feed {
     batch_.add(change, origin);
   }
 
-  void erase(const Binding& binding, const Projected& old, const values::Origin& origin) {
+  void erase(const Binding& binding, const Projected& old, const values::ChangeSource& origin) {
     // A row that stays must still give up its claim.
     if (!deletes_show(binding) && !binding.destination.lossy_key) return;
-    const Told told = old.result == Result::kRow ? Told::kDelete : Told::kDifference;
-    batch_.add({.kind = Kind::kDelete, .told = told, .row = old.row, .source = old.source}, origin);
+    const RecordedAs recorded_as = old.result == Result::kRow ? RecordedAs::kDelete : RecordedAs::kDifference;
+    batch_.add({.kind = Kind::kDelete, .recorded_as = recorded_as, .row = old.row, .source = old.source}, origin);
   }
 
   void replace_keyless(const Binding& binding, const Projected* old, const Projected* now,
-                       const values::Origin& origin) {
+                       const values::ChangeSource& origin) {
     const auto is_partial = [&](const Projected* image) {
       return image != nullptr && image->result != Result::kFiltered &&
              (image->result == Result::kIncomplete || !store::is_whole(binding.destination.target, image->row));
@@ -270,10 +272,10 @@ class TargetFeed final : public Feed {
 
   // The row under a new key takes what its image lacks from the row under the old one. Not on a remote server, where
   // the old key may already be another row's.
-  void complete_from_stored(const store::Target& target, const values::Row& old_key, values::Row& row) {
+  void complete_from_stored(const store::TargetInfo& target, const values::Row& old_key, values::Row& row) {
     if (target.by_sql) return;
     batch_.flush();
-    batch_.with_target([&](Flush& flush) {
+    batch_.with_target([&](OpenTarget& flush) {
       const store::Stored* stored = flush.store().find({.row = old_key});
       if (stored == nullptr || stored->marked) return;
       values::Row whole = stored->row;

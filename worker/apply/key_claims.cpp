@@ -75,7 +75,7 @@ KeyClaims::Verdict KeyClaims::admit(const RowState& state, const store::Change& 
                            store::describe_key(destination_.target, change.row) + ".");
   }
   const bool keeps_rows = destination_.on_delete == catalog::OnDelete::kIgnore;
-  if (change.told == store::Change::Told::kInsert && state.is_live() && holder_.empty() && !keeps_rows) {
+  if (change.recorded_as == store::Change::RecordedAs::kInsert && state.is_live() && holder_.empty() && !keeps_rows) {
     return Verdict::kUnknown;
   }
   holder_ = std::move(source_key);

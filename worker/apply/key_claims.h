@@ -13,7 +13,7 @@
 #include <unordered_map>
 
 #include "worker/apply/applier.h"
-#include "worker/apply/flush.h"
+#include "worker/apply/open_target.h"
 
 namespace cdc::apply {
 

@@ -69,7 +69,7 @@ void sort_items(std::span<const store::KeyOrder> order, std::span<Item> items, b
 
 }  // namespace
 
-std::vector<const store::Change*> sort_by_key(const store::Target& target, std::span<store::Change> changes) {
+std::vector<const store::Change*> sort_by_key(const store::TargetInfo& target, std::span<store::Change> changes) {
   const std::size_t first = target.order.front().entry;
   std::vector<Item> items;
   items.reserve(changes.size());

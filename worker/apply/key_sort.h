@@ -5,11 +5,11 @@
 #include <vector>
 
 #include "worker/store/change.h"
-#include "worker/store/target.h"
+#include "worker/store/target_info.h"
 
 namespace cdc::apply {
 
 // Changes to one key keep their order. Sets each change's group, counting from 0.
-std::vector<const store::Change*> sort_by_key(const store::Target& target, std::span<store::Change> changes);
+std::vector<const store::Change*> sort_by_key(const store::TargetInfo& target, std::span<store::Change> changes);
 
 }  // namespace cdc::apply

@@ -2,9 +2,9 @@
 // its outcome is written. In key order a run is all the changes to that key; where order shows, just adjacent ones.
 #include <algorithm>
 
-#include "worker/apply/flush.h"
 #include "worker/apply/key_claims.h"
 #include "worker/apply/key_sort.h"
+#include "worker/apply/open_target.h"
 #include "worker/store/identity.h"
 
 namespace cdc::apply {
@@ -15,7 +15,7 @@ constexpr std::size_t kRunBytes = std::size_t{16} << 20;
 
 using Run = std::span<const store::Change* const>;
 using Kind = store::Change::Kind;
-using Told = store::Change::Told;
+using RecordedAs = store::Change::RecordedAs;
 
 // In key order, changes and their rows lie all over the batch's memory.
 void prefetch(Run next) {
@@ -29,7 +29,7 @@ void prefetch(Run next) {
 
 class KeyedBatch {
  public:
-  KeyedBatch(Flush& flush, std::size_t size)
+  KeyedBatch(OpenTarget& flush, std::size_t size)
       : flush_(flush),
         target_(flush.target()),
         store_(flush.store()),
@@ -59,7 +59,7 @@ class KeyedBatch {
   struct Record {
     history::HistoryOp op;
     values::Row row;
-    const values::Origin* origin;
+    const values::ChangeSource* origin;
   };
 
   // Returns how many of the changes it has applied.
@@ -68,7 +68,7 @@ class KeyedBatch {
     flush_.turn_to(&last);
     // A command cannot see its own writes. Commands are few, since each pair of them that touch one row costs memory.
     if (command_of_group_[last.group] == command_) next_command();
-    if (target_.has_further_unique && last.kind == Kind::kWrite) remove_stale_rivals(last);
+    if (target_.has_further_unique && last.kind == Kind::kWrite) remove_stale_unique_conflicts(last);
     command_of_group_[last.group] = command_;
 
     const std::size_t incomplete = result_.incomplete.size();
@@ -80,8 +80,8 @@ class KeyedBatch {
       const std::size_t played = play(state, run);
       const bool triggers_expect_it = target_.has_triggers && !last.is_repair;
       const auto written =
-          flush_.write(stored, state, triggers_expect_it ? Flush::IfEqual::kWrite : Flush::IfEqual::kSkip);
-      if (written == Flush::Written::kOvertaken) continue;
+          flush_.write(stored, state, triggers_expect_it ? OpenTarget::IfEqual::kWrite : OpenTarget::IfEqual::kSkip);
+      if (written == OpenTarget::Written::kConcurrentUpdate) continue;
       if (claims_) claims_->end(state);
       for (const Record& record : records_) flush_.record(record.op, record.row, *record.origin);
       result_.repairs += repairs_;
@@ -127,9 +127,10 @@ class KeyedBatch {
     const bool is_kept = flush_.destination().on_delete == catalog::OnDelete::kIgnore;
     if (state.is_live() && !(change.is_repair && is_kept)) {
       // A kept row that a filter has let go would be told again at each of its updates.
-      if (change.told == Told::kDelete || !is_kept) note(history::HistoryOp::kDelete, state.row, change);
+      if (change.recorded_as == RecordedAs::kDelete || !is_kept) note(history::HistoryOp::kDelete, state.row, change);
       repairs_ += change.is_repair ? 1 : 0;
-    } else if (change.told == Told::kDelete && (change.origin->cause == values::Cause::kChange || target_.by_sql)) {
+    } else if (change.recorded_as == RecordedAs::kDelete &&
+               (change.origin->cause == values::Cause::kChange || target_.by_sql)) {
       // A copy has yet to bring the row, or a remote server has applied the delete before a crash.
       note(history::HistoryOp::kDelete, change.row, change);
     }
@@ -137,7 +138,7 @@ class KeyedBatch {
   }
 
   void play_write(RowState& state, const store::Change& change, const values::Row& row) {
-    const bool only_if_differs = change.is_repair || (has_history_ && change.told == Told::kDifference);
+    const bool only_if_differs = change.is_repair || (has_history_ && change.recorded_as == RecordedAs::kDifference);
     if (!only_if_differs || !state.is_live() || !store::same_row(target_, state.row, row)) {
       note_write(state, change, row);
       repairs_ += change.is_repair ? 1 : 0;
@@ -147,8 +148,8 @@ class KeyedBatch {
 
   void play_amend(RowState& state, const store::Change& change) {
     // What an insert leaves out is not what a kept row holds.
-    if (!state.is_live() || change.told == Told::kInsert) {
-      if (change.told != Told::kDifference) note_write(state, change, change.row);
+    if (!state.is_live() || change.recorded_as == RecordedAs::kInsert) {
+      if (change.recorded_as != RecordedAs::kDifference) note_write(state, change, change.row);
       result_.incomplete.push_back(change.source);
       return;
     }
@@ -159,7 +160,8 @@ class KeyedBatch {
 
   void note_write(const RowState& state, const store::Change& change, const values::Row& row) {
     if (!has_history_) return;
-    const bool is_update = change.told == Told::kUpdate || (change.told == Told::kDifference && state.is_live());
+    const bool is_update =
+        change.recorded_as == RecordedAs::kUpdate || (change.recorded_as == RecordedAs::kDifference && state.is_live());
     if (is_update) note(history::HistoryOp::kBeforeUpdate, state.is_live() ? state.row : *change.before, change);
     note(is_update ? history::HistoryOp::kAfterUpdate : history::HistoryOp::kInsert, row, change);
   }
@@ -170,26 +172,26 @@ class KeyedBatch {
 
   // A row that holds a value which the source allows only once, and has just given to another row, is out of date.
   // Left there, it would make the unique index refuse the change for ever, before sync got to repair it.
-  void remove_stale_rivals(const store::Change& change) {
+  void remove_stale_unique_conflicts(const store::Change& change) {
     for (const std::vector<std::size_t>& entries : flush_.destination().unique_in_source) {
       const auto has_value = [&](std::size_t entry) { return change.row.cells[entry] == values::Cell::kValue; };
       if (change.row.replaced > 0 || !std::ranges::all_of(entries, has_value)) continue;
-      const store::Stored* rival = store_.find_unique(entries, change.row);
-      if (rival == nullptr || store::same_key(target_, rival->row, change.row)) continue;
-      values::Origin origin = *change.origin;
+      const store::Stored* conflicting = store_.find_unique(entries, change.row);
+      if (conflicting == nullptr || store::same_key(target_, conflicting->row, change.row)) continue;
+      values::ChangeSource origin = *change.origin;
       origin.cause = values::Cause::kResync;
-      RowState state(rival);
+      RowState state(conflicting);
       flush_.apply_delete(state, origin);
       // This also passes over a row that an earlier change of this command has already rewritten.
-      if (flush_.write(rival, state, Flush::IfEqual::kWrite) != Flush::Written::kRow) continue;
+      if (flush_.write(conflicting, state, OpenTarget::IfEqual::kWrite) != OpenTarget::Written::kRow) continue;
       flush_.record(history::HistoryOp::kDelete, state.row, origin);
       store::append_identity(target_, state.row, result_.stale.emplace_back());
       next_command();
     }
   }
 
-  Flush& flush_;
-  const store::Target& target_;
+  OpenTarget& flush_;
+  const store::TargetInfo& target_;
   store::Store& store_;
   bool has_history_;
   std::uint32_t command_ = 1;
@@ -203,7 +205,7 @@ class KeyedBatch {
 
 }  // namespace
 
-BatchResult apply_keyed(Flush& flush, std::span<store::Change> changes) {
+BatchResult apply_keyed(OpenTarget& flush, std::span<store::Change> changes) {
   std::vector<const store::Change*> order = sort_by_key(flush.target(), changes);
   if (flush.destination().needs_order())
     std::ranges::transform(changes, order.begin(), [](const store::Change& c) { return &c; });

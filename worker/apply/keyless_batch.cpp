@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "worker/apply/flush.h"
+#include "worker/apply/open_target.h"
 #include "worker/store/identity.h"
 #include "worker/store/local_store.h"
 
@@ -33,7 +33,7 @@ const values::Row* taken_by(const store::Change& change) {
 
 class KeylessBatch {
  public:
-  KeylessBatch(Flush& flush, std::span<const store::Change> changes)
+  KeylessBatch(OpenTarget& flush, std::span<const store::Change> changes)
       : flush_(flush),
         target_(flush.target()),
         store_(static_cast<store::LocalStore&>(flush.store())),
@@ -151,7 +151,7 @@ class KeylessBatch {
     if (life.is_own) store_.next_command();
     const store::Stored* stored = nullptr;
     std::vector<Address> tried;
-    if (life.address.place != 0) {
+    if (life.address.tid != 0) {
       stored = store_.fetch(life.address);
       if (stored == nullptr) stored = find_another(*life.stored_as, tried);
     }
@@ -159,7 +159,7 @@ class KeylessBatch {
       RowState state(stored);
       if (last_write != nullptr) state.set(last_write->row);
       if (deletion != nullptr) flush_.apply_delete(state, *deletion->origin);
-      if (flush_.write(stored, state, Flush::IfEqual::kWrite) != Flush::Written::kOvertaken) break;
+      if (flush_.write(stored, state, OpenTarget::IfEqual::kWrite) != OpenTarget::Written::kConcurrentUpdate) break;
       stored = store_.current();
       if (stored == nullptr || stored->marked || !store::same_row(target_, stored->row, *life.stored_as)) {
         stored = find_another(*life.stored_as, tried);
@@ -180,8 +180,8 @@ class KeylessBatch {
                   *change.origin);
   }
 
-  Flush& flush_;
-  const store::Target& target_;
+  OpenTarget& flush_;
+  const store::TargetInfo& target_;
   store::LocalStore& store_;
   std::span<const store::Change> changes_;
   std::vector<Life> lives_;
@@ -194,7 +194,7 @@ class KeylessBatch {
 
 }  // namespace
 
-BatchResult apply_keyless(Flush& flush, std::span<const store::Change> changes) {
+BatchResult apply_keyless(OpenTarget& flush, std::span<const store::Change> changes) {
   return KeylessBatch(flush, changes).apply();
 }
 

@@ -86,7 +86,7 @@ values::Row Cascades::complete(dispatch::Table& parent, const values::Row& befor
     return before;
   }
   flows_.feed(*parent.lookup).flush();
-  if (parent.lookup->unsettled()) return before;
+  if (parent.lookup->needs_sync()) return before;
 
   std::unique_ptr<Lookup>& lookup = lookups_by_key_[&parent];
   if (!lookup) lookup = std::make_unique<Lookup>(flows_, parent, nullptr, connection_);
@@ -101,7 +101,7 @@ values::Row Cascades::complete(dispatch::Table& parent, const values::Row& befor
 }
 
 void Cascades::follow(dispatch::Table& parent, const values::Row& before, const values::Row* after,
-                      const values::Origin& origin, const binlog::Position& position) {
+                      const values::ChangeSource& origin, const binlog::Position& position) {
   origin_ = origin;
   origin_.cause = values::Cause::kCascade;
   position_ = &position;
@@ -199,9 +199,9 @@ Moment Cascades::moment() const {
 // Once a second at most. A resync that a user asks for reads this, and so does DDL on a foreign key.
 void Cascades::note_use(dispatch::Flow& lookup) {
   const std::int64_t second = std::max<std::int64_t>(1, moment().second);
-  if (second <= lookup.pass.cascaded_at) return;
-  lookup.pass.cascaded_at = second;
-  flows_.note_pass(lookup);
+  if (second <= lookup.scan.cascaded_at) return;
+  lookup.scan.cascaded_at = second;
+  flows_.note_scan(lookup);
 }
 
 void Cascades::carry_out(Effect effect) {
@@ -219,18 +219,18 @@ void Cascades::carry_out(Effect effect) {
     if (std::exchange(last_hold_, hold).expired()) {
       for (const auto& [reference, each] : lookups_) each->forget_held();
     }
-    lookup->doubt_held(hold, effect.key);
+    lookup->refetch_buffered(hold, effect.key);
   }
   // Only a flush shows whether a partial image has left the lookup without a row.
   flows_.feed(*child.lookup).flush();
-  if (child.lookup->unsettled()) {
+  if (child.lookup->needs_sync()) {
     effect.may_be_mistaken = effect.may_be_mistaken || sync::damage_of(*child.lookup) == dispatch::Damage::kWrongKeys;
     allow_for_unknown_rows(child);
     read_moved_rows(effect);
   }
   lookup->for_each_row(effect.key, [&](const values::Row& row) {
     change_child(effect, row);
-    flows_.applier().relieve();
+    flows_.applier().flush_if_full();
   });
 }
 
@@ -238,12 +238,12 @@ void Cascades::change_child(const Effect& effect, const values::Row& child) {
   dispatch::Table& table = *effect.reference->child;
   // A lookup that may have wrong keys itself has a pass ahead of it that looks for missing rows.
   if (effect.may_be_mistaken && sync::damage_of(*table.lookup) != dispatch::Damage::kWrongKeys) {
-    flows_.read_again(*table.lookup, child, dispatch::Damage::kMissingRows);
+    flows_.refetch(*table.lookup, child, dispatch::Damage::kMissingRows);
   }
   races_.note_row(table, child, moment());
   if (effect.deletes) {
     syncer_.deliver(table, &child, nullptr, origin_, *position_);
-    if (effect.is_doubtful) doubt(table, child);
+    if (effect.is_doubtful) mark_for_refetch(table, child);
     return follow(table, child, nullptr, &effect);
   }
   // With a key, only what changes: a sibling's cascade may have changed the rest since the row was looked up.
@@ -261,16 +261,16 @@ void Cascades::change_child(const Effect& effect, const values::Row& child) {
   };
   if (std::ranges::any_of(effect.assignments, is_in_key)) races_.note_row(table, after, moment());
   if (effect.is_doubtful) {
-    doubt(table, child);
-    doubt(table, after);
+    mark_for_refetch(table, child);
+    mark_for_refetch(table, after);
   } else if (has_virtual_column(table)) {
-    for (dispatch::Flow* flow : table.flows) flows_.read_again(*flow, after);
+    for (dispatch::Flow* flow : table.flows) flows_.refetch(*flow, after);
   }
   follow(table, child, &after, &effect);
 }
 
-void Cascades::doubt(dispatch::Table& table, const values::Row& row) {
-  for (dispatch::Flow* flow : table.flows) flows_.read_again(*flow, row, dispatch::Damage::kWrongKeys);
+void Cascades::mark_for_refetch(dispatch::Table& table, const values::Row& row) {
+  for (dispatch::Flow* flow : table.flows) flows_.refetch(*flow, row, dispatch::Damage::kWrongKeys);
 }
 
 // The lookup's own pass will find its rows as the cascade left them. Whatever else would have been reached through the
@@ -278,16 +278,16 @@ void Cascades::doubt(dispatch::Table& table, const values::Row& row) {
 void Cascades::allow_for_unknown_rows(dispatch::Table& child) {
   dispatch::Flow& lookup = *child.lookup;
   const bool spoils_itself = child.descends_from(child) || child.key.empty();
-  if (spoils_itself && lookup.pass.under_way() && !lookup.pass.cascaded) {
-    lookup.pass.cascaded = true;
-    flows_.note_pass(lookup);
+  if (spoils_itself && lookup.scan.under_way() && !lookup.scan.cascaded) {
+    lookup.scan.cascaded = true;
+    flows_.note_scan(lookup);
   }
   sync::spread_damage(flows_, child);
   const auto repair = [&](dispatch::Table& table) {
     // The lookups on its own cycle have just been seen to.
     const bool is_on_cycle = &table == &child || child.descends_from(table);
     for (dispatch::Flow* flow : table.flows) {
-      if (flow->pass.queued() || (flow == table.lookup && is_on_cycle)) continue;
+      if (flow->scan.queued() || (flow == table.lookup && is_on_cycle)) continue;
       flows_.request_resync(*flow, dispatch::cascade_reason(child));
     }
   };
@@ -307,8 +307,7 @@ void Cascades::read_moved_rows(const Effect& effect) {
   const std::vector<std::size_t>& columns = effect.reference->child_columns;
   for (std::size_t i = 0; i < columns.size(); ++i) assign(child, moved, columns[i], effect.key[i]);
   for (const Effect::Assignment& each : effect.assignments) assign(child, moved, each.column, each.image);
-  flows_.read_again(*child.lookup, moved, columns,
-                    std::max(sync::damage_of(*child.lookup), dispatch::Damage::kLeftovers));
+  flows_.refetch(*child.lookup, moved, columns, std::max(sync::damage_of(*child.lookup), dispatch::Damage::kLeftovers));
 }
 
 }  // namespace cdc::cascade

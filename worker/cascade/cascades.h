@@ -29,7 +29,7 @@ class Cascades {
   // After a parent row's own change has been delivered; no `after` for a delete. It may relieve the Applier, so the
   // rows are of no use afterwards.
   void follow(dispatch::Table& parent, const values::Row& before, const values::Row* after,
-              const values::Origin& origin, const binlog::Position& position);
+              const values::ChangeSource& origin, const binlog::Position& position);
 
   // For changes to a parent that cannot be followed.
   void repair_children(dispatch::Table& parent, const binlog::Position& position, const std::string& reason);
@@ -61,7 +61,7 @@ class Cascades {
   void note_use(dispatch::Flow& lookup);
   void carry_out(Effect effect);
   void change_child(const Effect& effect, const values::Row& child);
-  void doubt(dispatch::Table& table, const values::Row& row);
+  void mark_for_refetch(dispatch::Table& table, const values::Row& row);
   void allow_for_unknown_rows(dispatch::Table& child);
   void read_moved_rows(const Effect& effect);
 
@@ -73,9 +73,9 @@ class Cascades {
   std::unordered_map<const dispatch::Table*, std::unique_ptr<Lookup>> lookups_by_key_;
   std::unordered_map<const dispatch::Table*, std::optional<bool>> redundant_;  // by has_redundant_rows
   std::set<schema::TableName> lacking_lookups_;
-  std::weak_ptr<sync::Hold> last_hold_;
+  std::weak_ptr<sync::BufferedChunk> last_hold_;
   // Of the change that is being followed.
-  values::Origin origin_;
+  values::ChangeSource origin_;
   const binlog::Position* position_ = nullptr;
 };
 

@@ -60,7 +60,7 @@ void KeyRaces::save() {
 
 bool KeyRaces::may_predate_key(const dispatch::Table& child) const {
   return can_race_ && std::ranges::any_of(child.flows, [&](const dispatch::Flow* flow) {
-           return statement_began_ <= flow->pass.key_added_at;
+           return statement_began_ <= flow->scan.key_added_at;
          });
 }
 
@@ -78,26 +78,26 @@ void KeyRaces::before_alter(dispatch::Flows& flows, const schema::AlterTable& al
   if (!can_race_ || child == nullptr || child->lookup == nullptr || child->is_newer_than(position)) return;
   if (child->references.empty() || !may_drop_foreign_key(alter)) return;
 
-  if (std::min(child->lookup->pass.cascaded_at, std::max(rows_forgotten_until_, changed_before_session())) >=
+  if (std::min(child->lookup->scan.cascaded_at, std::max(rows_forgotten_until_, changed_before_session())) >=
       start.second) {
     flows.request_resync_from(*child, position,
                               "a foreign key of " + schema::display(alter.name) + " was dropped while it cascaded");
     return;
   }
-  const auto read_again = [&](dispatch::Table& table) {
+  const auto refetch = [&](dispatch::Table& table) {
     const std::size_t hash = hash_with_key(table);
     bool has_rows = false;
     for (const ChangedRow& row : changed_rows_) {
       // A row with no key cannot be read again, and a resync is too dear for the mere chance of a lock wait.
       if (row.table != hash || !may_overlap(row.moment, start, row.key ? kLongestLockWait : 0)) continue;
       has_rows = true;
-      for (dispatch::Flow* flow : table.flows) flows.read_again(*flow, row.key, dispatch::Damage::kWrongKeys);
+      for (dispatch::Flow* flow : table.flows) flows.refetch(*flow, row.key, dispatch::Damage::kWrongKeys);
     }
     return has_rows;
   };
-  if (!read_again(*child)) return;
+  if (!refetch(*child)) return;
   for (dispatch::Table* descendant : child->descendants) {
-    if (descendant != child) read_again(*descendant);
+    if (descendant != child) refetch(*descendant);
   }
 }
 
@@ -121,8 +121,8 @@ void KeyRaces::after_alter(dispatch::Flows& flows, const schema::AlterTable& alt
     if (!key.cascades() || parent == nullptr) continue;
     if (unchecked_until) {
       for (dispatch::Flow* flow : child->flows) {
-        flow->pass.key_added_at = *unchecked_until;
-        flows.note_pass(*flow);
+        flow->scan.key_added_at = *unchecked_until;
+        flows.note_scan(*flow);
       }
     }
     if (has_changed(*parent, key.on_delete != schema::Action::kRestrict, key.on_update != schema::Action::kRestrict) ||

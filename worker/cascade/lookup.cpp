@@ -151,7 +151,7 @@ std::vector<std::string> Lookup::equal_among(const Part& part, const std::string
   return candidates;
 }
 
-void Lookup::read_held(const sync::Hold& hold) {
+void Lookup::read_held(const sync::BufferedChunk& hold) {
   const pg::Memory scratch;
   const pg::InMemory in_scratch(scratch.get());
   held_.assign(parts_.size(), {});
@@ -172,7 +172,7 @@ void Lookup::forget_held() {
   if (held_in_.expired()) held_.clear();
 }
 
-void Lookup::doubt_held(const std::shared_ptr<sync::Hold>& hold, const ParentKey& key) {
+void Lookup::refetch_buffered(const std::shared_ptr<sync::BufferedChunk>& hold, const ParentKey& key) {
   if (held_in_.lock() != hold) read_held(*hold);
   held_in_ = hold;
 
@@ -194,7 +194,7 @@ void Lookup::doubt_held(const std::shared_ptr<sync::Hold>& hold, const ParentKey
       return !values[row] || std::ranges::find(equal, values[row]->image) == equal.end();
     });
   }
-  for (const std::size_t row : rows) hold->doubt(row);
+  for (const std::size_t row : rows) hold->mark_for_refetch(row);
 }
 
 }  // namespace cdc::cascade

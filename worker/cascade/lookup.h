@@ -10,7 +10,7 @@
 
 #include "worker/dispatch/flows.h"
 #include "worker/pg/spi.h"
-#include "worker/sync/hold.h"
+#include "worker/sync/buffered_chunk.h"
 
 namespace cdc::cascade {
 
@@ -28,7 +28,7 @@ class Lookup {
   void for_each_row(const ParentKey& key, const std::function<void(const values::Row& row)>& visit);
 
   // Has the held children read again, since nobody knows whether they were read before the cascade or after it.
-  void doubt_held(const std::shared_ptr<sync::Hold>& hold, const ParentKey& key);
+  void refetch_buffered(const std::shared_ptr<sync::BufferedChunk>& hold, const ParentKey& key);
   // Frees what it knows of a chunk that is no longer held.
   void forget_held();
 
@@ -54,7 +54,7 @@ class Lookup {
 
   std::vector<std::string> spellings(const Part& part, const std::string& value, Condition condition);
   std::vector<std::string> equal_among(const Part& part, const std::string& value, std::vector<std::string> candidates);
-  void read_held(const sync::Hold& hold);
+  void read_held(const sync::BufferedChunk& hold);
 
   dispatch::Flows& flows_;
   dispatch::Table& table_;
@@ -67,7 +67,7 @@ class Lookup {
   std::string select_list_;
   Condition live_rows_;
 
-  std::weak_ptr<sync::Hold> held_in_;
+  std::weak_ptr<sync::BufferedChunk> held_in_;
   std::vector<std::vector<std::optional<HeldValue>>> held_;  // by part, then by row
 };
 

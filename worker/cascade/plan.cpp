@@ -10,7 +10,7 @@
 #include "worker/cascade/collation.h"
 #include "worker/catalog/access.h"
 #include "worker/pg/postgres.h"
-#include "worker/setup/links.h"
+#include "worker/setup/shadow_tables.h"
 #include "worker/values/types.h"
 
 extern "C" {
@@ -23,7 +23,7 @@ namespace {
 using catalog::MappingKind;
 
 // Each takes locks until the commit.
-constexpr int kMostLinksAtOnce = 100;
+constexpr int kMostShadowTablesAtOnce = 100;
 
 const catalog::ColumnPair* find_pair(const dispatch::Flow& flow, std::size_t column) {
   const auto found = std::ranges::find(flow.mapping.columns, flow.table->definition().columns[column].name,
@@ -89,15 +89,15 @@ bool is_indexed(const dispatch::Flow& flow, const TargetColumns& target, const d
 // reach through those rows.
 bool lacks_rows_for_others(const dispatch::Flow& flow) {
   const auto is_other = [&](const dispatch::Flow* each) {
-    return each != &flow && each->mapping.kind != MappingKind::kLink;
+    return each != &flow && each->mapping.kind != MappingKind::kShadowKeys;
   };
-  const bool is_never_copied = flow.mapping.kind == MappingKind::kTable && flow.pass.asked == 0;
+  const bool is_never_copied = flow.mapping.kind == MappingKind::kTable && flow.scan.asked == 0;
   return is_never_copied && (!flow.table->children.empty() || std::ranges::any_of(flow.table->flows, is_other));
 }
 
 bool target_serves(const dispatch::Flow& flow, const TargetColumns& target, const std::vector<std::size_t>& columns) {
   const catalog::Mapping& mapping = flow.mapping;
-  if (mapping.kind == MappingKind::kLink || mapping.on_delete == catalog::OnDelete::kIgnore) return false;
+  if (mapping.kind == MappingKind::kShadowKeys || mapping.on_delete == catalog::OnDelete::kIgnore) return false;
   if (!mapping.query.empty() || lacks_rows_for_others(flow) || !has_columns(flow, target, columns)) return false;
   return std::ranges::all_of(flow.table->references, [&](const dispatch::Reference* reference) {
     const auto is_text = [&](std::size_t column) { return is_collated(flow.table->definition().columns[column]); };
@@ -105,7 +105,7 @@ bool target_serves(const dispatch::Flow& flow, const TargetColumns& target, cons
   });
 }
 
-void index_link(const dispatch::Flow& link, const TargetColumns& target) {
+void index_shadow_table(const dispatch::Flow& link, const TargetColumns& target) {
   const schema::Table& table = link.table->definition();
   const std::string relation = pg::relation_name(link.mapping.target);
   for (const dispatch::Reference* reference : link.table->references) {
@@ -133,8 +133,8 @@ void index_link(const dispatch::Flow& link, const TargetColumns& target) {
 
 bool feeds_a_target(const dispatch::Table& table) {
   const auto has_target = [](const dispatch::Table* each) {
-    return std::ranges::any_of(each->flows,
-                               [](const dispatch::Flow* flow) { return flow->mapping.kind != MappingKind::kLink; });
+    return std::ranges::any_of(
+        each->flows, [](const dispatch::Flow* flow) { return flow->mapping.kind != MappingKind::kShadowKeys; });
   };
   return has_target(&table) || std::ranges::any_of(table.descendants, has_target);
 }
@@ -174,15 +174,15 @@ Plan plan_lookups(dispatch::Flows& flows, const std::set<schema::TableName>& ask
     const std::vector<std::size_t> columns = uses_lookup ? lookup_columns(table) : std::vector<std::size_t>{};
     for (dispatch::Flow* flow : table.flows) {
       if (!uses_lookup || !target_serves(*flow, targets[flow->mapping.id], columns)) continue;
-      if (table.lookup == nullptr || (table.lookup->unsettled() && !flow->unsettled())) table.lookup = flow;
+      if (table.lookup == nullptr || (table.lookup->needs_sync() && !flow->needs_sync())) table.lookup = flow;
     }
     for (dispatch::Flow* flow : table.flows) {
-      if (flow->mapping.kind != MappingKind::kLink) continue;
+      if (flow->mapping.kind != MappingKind::kShadowKeys) continue;
       if (uses_lookup && table.lookup == nullptr && has_columns(*flow, targets[flow->mapping.id], columns)) {
         table.lookup = flow;
-        index_link(*flow, targets[flow->mapping.id]);
+        index_shadow_table(*flow, targets[flow->mapping.id]);
       } else {
-        setup::drop_link(flow->mapping);
+        setup::drop_shadow_table(flow->mapping);
         ++changes;
       }
     }
@@ -190,10 +190,10 @@ Plan plan_lookups(dispatch::Flows& flows, const std::set<schema::TableName>& ask
       std::vector<std::string> names;
       names.reserve(columns.size());
       for (const std::size_t column : columns) names.push_back(table.definition().columns[column].name);
-      setup::create_link(flows.source(), table.definition(), names);
+      setup::create_shadow_table(flows.source(), table.definition(), names);
       ++changes;
     }
-    if (changes >= kMostLinksAtOnce) break;
+    if (changes >= kMostShadowTablesAtOnce) break;
   }
   return changes == 0 ? Plan::kReady : Plan::kChanged;
 }

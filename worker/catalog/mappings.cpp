@@ -131,7 +131,7 @@ void delete_mapping(MappingId id) {
 
 std::vector<Mapping> require_target(Oid target) {
   std::vector<Mapping> mappings = target_mappings(target);
-  if (mappings.empty() || mappings.front().kind == MappingKind::kLink) {
+  if (mappings.empty() || mappings.front().kind == MappingKind::kShadowKeys) {
     throw pg::Error(ERRCODE_UNDEFINED_OBJECT, "table " + pg::relation_name(target) + " is not the target of a mapping",
                     {}, "The view mysql_cdc.tables lists the targets, and mysql_cdc.add_table() adds one.");
   }

@@ -18,7 +18,7 @@ using MappingId = int;
 using RuleId = int;
 
 enum class OnDelete { kHard, kSoft, kIgnore };
-enum class MappingKind { kTable, kDatabase, kRoute, kLink };
+enum class MappingKind { kTable, kDatabase, kRoute, kShadowKeys };
 
 std::string_view to_string(OnDelete mode);
 OnDelete parse_on_delete(std::string_view text);  // raises unless it names a mode
@@ -71,7 +71,7 @@ void fail_mapping(const Mapping& mapping, const std::string& failure);  // and l
 void set_dropped(MappingId id, bool dropped);
 
 enum class Urgency {
-  kAfterPass,  // a pass under way may end first, so that a stream of requests cannot starve it
+  kAfterScan,  // a pass under way may end first, so that a stream of requests cannot starve it
   kRestart,    // what a pass under way has done is void
 };
 // Asks for a pass of sync, and clears a failure. Requests that no pass has begun to serve are merged, and only the

@@ -8,7 +8,7 @@ namespace cdc::catalog {
 
 shmem::Status observe(const SourceSummary& source) {
   // Asked first: a slot that is still missing afterwards will not come.
-  const bool settled = !shmem::is_preloaded() || shmem::all_scouted();
+  const bool settled = !shmem::is_preloaded() || shmem::all_scanned();
   const std::optional<shmem::Status> published = shmem::slot_status(source.id);
   shmem::Status status = published.value_or(shmem::Status());
   status.last_error = storable(status.last_error);

@@ -16,8 +16,8 @@ std::vector<std::string> as_texts(const std::vector<std::int64_t>& ids) {
 
 }  // namespace
 
-std::map<MappingId, Pass> source_passes(SourceId source) {
-  std::map<MappingId, Pass> passes;
+std::map<MappingId, Scan> source_scans(SourceId source) {
+  std::map<MappingId, Scan> passes;
   for (const pg::Record& row :
        query("SELECT p.mapping_id, syncs_asked, syncs_started, syncs_done, sync_restart, sync_cursor, sync_read_all,"
              " sync_sweeps, sync_cascaded, sync_differed, rows_copied, rows_estimated, copied,"
@@ -31,7 +31,7 @@ std::map<MappingId, Pass> source_passes(SourceId source) {
                                                       .restart = row.boolean(4),
                                                       .cursor = row.optional(5),
                                                       .read_all = row.boolean(6),
-                                                      .sweeps = row.boolean(7),
+                                                      .deletes_missing = row.boolean(7),
                                                       .cascaded = row.boolean(8),
                                                       .differed = row.boolean(9),
                                                       .rows_copied = row.integer(10),
@@ -45,16 +45,16 @@ std::map<MappingId, Pass> source_passes(SourceId source) {
   return passes;
 }
 
-void store_pass(MappingId id, const Pass& pass) {
+void store_scan(MappingId id, const Scan& scan) {
   execute(
       "UPDATE mysql_cdc.mapping_progress SET syncs_started = $2, syncs_done = $3, sync_restart = $4, sync_cursor = $5,"
       " sync_read_all = $6, sync_sweeps = $7, sync_cascaded = $8, sync_differed = $9, rows_copied = $10,"
       " rows_estimated = $11, copied = $12, sync_damage = $13, sync_damage_after = $14, cascaded_at = $15,"
       " key_added_at = $16, syncs_asked = greatest(syncs_asked, $2) WHERE mapping_id = $1",
-      {id, pass.started, pass.done, pass.restart,
-       pass.cursor ? pg::Param(pg::Bytea{*pass.cursor}) : pg::Param(std::nullopt), pass.read_all, pass.sweeps,
-       pass.cascaded, pass.differed, pass.rows_copied, pass.rows_estimated, pass.copied, static_cast<int>(pass.damage),
-       static_cast<int>(pass.damage_after), pass.cascaded_at, pass.key_added_at});
+      {id, scan.started, scan.done, scan.restart,
+       scan.cursor ? pg::Param(pg::Bytea{*scan.cursor}) : pg::Param(std::nullopt), scan.read_all, scan.deletes_missing,
+       scan.cascaded, scan.differed, scan.rows_copied, scan.rows_estimated, scan.copied, static_cast<int>(scan.damage),
+       static_cast<int>(scan.damage_after), scan.cascaded_at, scan.key_added_at});
 }
 
 std::int64_t rows_changed_at(SourceId source) {

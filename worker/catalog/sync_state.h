@@ -22,12 +22,12 @@ enum class Damage : std::uint8_t {
 };
 
 // The sync_ columns of mapping_progress.
-struct Pass {
+struct Scan {
   std::int64_t asked = 0, started = 0, done = 0;
   bool restart = false;
   std::optional<std::string> cursor;
   bool read_all = false;
-  bool sweeps = false;
+  bool deletes_missing = false;
   bool cascaded = false;
   bool differed = false;
   std::int64_t rows_copied = 0, rows_estimated = 0;
@@ -42,11 +42,11 @@ struct Pass {
   bool under_way() const { return started > done && !restart; }
   bool queued() const { return asked > started; }
 };
-std::map<MappingId, Pass> source_passes(SourceId source);
-void store_pass(MappingId id,
-                const Pass& pass);  // `asked` is request_sync's, and only kept from falling below `started`
+std::map<MappingId, Scan> source_scans(SourceId source);
+void store_scan(MappingId id,
+                const Scan& scan);  // `asked` is request_sync's, and only kept from falling below `started`
 
-// When the source last updated or deleted a row of any table, on the same clock as Pass::cascaded_at.
+// When the source last updated or deleted a row of any table, on the same clock as Scan::cascaded_at.
 std::int64_t rows_changed_at(SourceId source);
 void store_rows_changed_at(SourceId source, std::int64_t second);
 

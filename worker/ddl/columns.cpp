@@ -44,7 +44,7 @@ std::optional<std::string> initial_sql(schema::Column column) {
 }
 
 // Whether an unwritten column holds what a dropped source column left. Those have no default and no NOT NULL.
-bool holds_former_values(const Target& target, const std::string& column) {
+bool holds_former_values(const AlteredTarget& target, const std::string& column) {
   const bool users_own =
       !pg::query("SELECT FROM pg_attribute WHERE attrelid = $1 AND attname = $2 AND (atthasdef OR attnotnull)",
                  {target.mapping.target, column})
@@ -52,7 +52,7 @@ bool holds_former_values(const Target& target, const std::string& column) {
   return !users_own && target.any_row(pg::quote_name(column) + " IS NOT NULL");
 }
 
-void drop_columns(Target& target, const Names& dropped) {
+void drop_columns(AlteredTarget& target, const Names& dropped) {
   for (const std::string& column : dropped) {
     if (target.written_by_shards(column)) continue;
     setup::without_live_view(target.mapping, {}, [&] { target.alter("DROP " + pg::quote_name(column)); });
@@ -76,7 +76,8 @@ std::vector<std::size_t> renamed_columns(const Shapes& shapes, const Names& name
 }
 
 // By way of other names, since two columns may have swapped theirs.
-void rename_columns(Target& target, const Shapes& shapes, const std::vector<std::size_t>& renamed, Names& names) {
+void rename_columns(AlteredTarget& target, const Shapes& shapes, const std::vector<std::size_t>& renamed,
+                    Names& names) {
   const auto interim = [](std::size_t i) { return "_cdc_renamed_" + std::to_string(i); };
   for (const std::size_t i : renamed) {
     target.rename(names[i], interim(i));
@@ -97,7 +98,7 @@ void rename_columns(Target& target, const Shapes& shapes, const std::vector<std:
 // A shard's rename is carried out on the target, for the shards that have yet to get it, unless the new name is in use
 // or the column has its present name from other shards. Otherwise only this shard's values move. Gives the places of
 // the columns whose values have moved, and appends the columns that they left to `left`.
-std::vector<std::size_t> rename_shard_columns(Target& target, const Shapes& shapes, Names& names, Names& left) {
+std::vector<std::size_t> rename_shard_columns(AlteredTarget& target, const Shapes& shapes, Names& names, Names& left) {
   std::vector<setup::Placement> placements;
   for (const auto& column : shapes.after.columns) placements.push_back({column.source, column.name, ""});
   std::vector<std::size_t> renamed = renamed_columns(shapes, names);
@@ -125,8 +126,8 @@ std::vector<std::size_t> rename_shard_columns(Target& target, const Shapes& shap
 }
 
 // Gives the target's name for the column, or none if the target computes it.
-std::string add_column(Target& target, const setup::Shape::Column& wanted, const std::optional<std::string>& initial,
-                       const Names& taken) {
+std::string add_column(AlteredTarget& target, const setup::TargetColumns::Column& wanted,
+                       const std::optional<std::string>& initial, const Names& taken) {
   std::string name = target.column(wanted.source) && !contains(taken, wanted.source) ? wanted.source : wanted.name;
   while (contains(taken, name)) name = target.spare_name(name);
   const std::string quoted = pg::quote_name(name);
@@ -165,7 +166,7 @@ std::string add_column(Target& target, const setup::Shape::Column& wanted, const
 }
 
 // Those whose type is certain to follow the source's.
-Names retyped_columns(const Target& target, const Shapes& shapes, const Names& names) {
+Names retyped_columns(const AlteredTarget& target, const Shapes& shapes, const Names& names) {
   Names retyped;
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (names[i].empty()) continue;
@@ -178,13 +179,13 @@ Names retyped_columns(const Target& target, const Shapes& shapes, const Names& n
 }
 
 // Renews the mapping's pairs. True if a column of the key was replaced by an empty one.
-bool add_and_retype(Target& target, const Change& change, const Shapes& shapes, Names names,
+bool add_and_retype(AlteredTarget& target, const DefinitionChange& change, const Shapes& shapes, Names names,
                     const std::vector<std::size_t>& moved) {
   catalog::Mapping& mapping = target.mapping;
   bool key_replaced = false;
   mapping.columns.clear();
   for (std::size_t i = 0; i < names.size(); ++i) {
-    const setup::Shape::Column& column = shapes.after.columns[i];
+    const setup::TargetColumns::Column& column = shapes.after.columns[i];
     if (names[i].empty()) {
       const bool added = !shapes.origins[i] && mapping.query.empty();
       names[i] = add_column(target, column, added ? initial_sql(change.after.columns[i]) : std::nullopt, names);
@@ -206,7 +207,8 @@ bool add_and_retype(Target& target, const Change& change, const Shapes& shapes, 
 
 }  // namespace
 
-bool change_columns(Target& target, const Change& change, const Shapes& shapes, catalog::OnDdl policy) {
+bool change_columns(AlteredTarget& target, const DefinitionChange& change, const Shapes& shapes,
+                    catalog::OnDdl policy) {
   catalog::Mapping& mapping = target.mapping;
   const auto& columns = shapes.after.columns;
   Names names;
@@ -225,8 +227,8 @@ bool change_columns(Target& target, const Change& change, const Shapes& shapes, 
     Names left;
     moved = rename_shard_columns(target, shapes, names, left);
     // A new column may take over one of them.
-    std::erase_if(left,
-                  [&](const auto& name) { return std::ranges::count(columns, name, &setup::Shape::Column::name); });
+    std::erase_if(
+        left, [&](const auto& name) { return std::ranges::count(columns, name, &setup::TargetColumns::Column::name); });
     if (policy == catalog::OnDdl::kEvolve) drop_columns(target, left);
   }
 
@@ -248,7 +250,7 @@ bool change_columns(Target& target, const Change& change, const Shapes& shapes, 
   return key_replaced;
 }
 
-ColumnsInUse columns_in_use(const Target& target) {
+ColumnsInUse columns_in_use(const AlteredTarget& target) {
   ColumnsInUse use;
   for (const auto& row : pg::query(R"(
       SELECT attnum, attname, attnum = ANY (indkey)
@@ -263,7 +265,7 @@ ColumnsInUse columns_in_use(const Target& target) {
   return use;
 }
 
-void release_columns(const Target& target, const ColumnsInUse& before) {
+void release_columns(const AlteredTarget& target, const ColumnsInUse& before) {
   const ColumnsInUse now = columns_in_use(target);
   for (const auto& row : pg::query("SELECT attnum, attname, attnotnull, atthasdef FROM pg_attribute "
                                    "WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped AND attidentity = ''",

@@ -9,15 +9,15 @@
 #include "worker/catalog/ddl_state.h"
 #include "worker/catalog/former_names.h"
 #include "worker/catalog/rules.h"
+#include "worker/ddl/alter_target.h"
 #include "worker/ddl/guesses.h"
-#include "worker/ddl/refit.h"
 #include "worker/ddl/rename.h"
 #include "worker/ddl/reused_name.h"
-#include "worker/ddl/surroundings.h"
+#include "worker/ddl/session_settings.h"
 #include "worker/ddl/tables.h"
 #include "worker/pg/role.h"
 #include "worker/schema/text.h"
-#include "worker/setup/joining.h"
+#include "worker/setup/auto_mapping.h"
 #include "worker/setup/tracking.h"
 
 namespace cdc::ddl {
@@ -96,7 +96,7 @@ bool is_idle_create(const schema::Statement& statement, const Known& known) {
   return create != nullptr && create->if_not_exists && !known.dropped && (known.tracked || !known.mappings.empty());
 }
 
-void rename_parent_columns(const Context& context, const Change& change) {
+void rename_parent_columns(const Context& context, const DefinitionChange& change) {
   for (catalog::Tracked& child : catalog::tracked_children(context.source.id, change.after.name)) {
     if (child.table.name == change.after.name || look_up(context, child.table.name).ahead) continue;
     for (schema::ForeignKey& key : child.table.foreign_keys) {
@@ -129,7 +129,7 @@ struct Handlers {
       if (model.is_current()) table = schema::create_like(create.name, model.tracked->table);
     } else {
       try {
-        table = checked_create(context, create, surroundings_of(context, create.name.database, from));
+        table = checked_create(context, create, session_settings_of(context, create.name.database, from));
       } catch (const schema::Error& error) {
         doubt = error.what();
       }
@@ -145,7 +145,7 @@ struct Handlers {
     if (known.is_current()) {
       try {
         change_table(known, checked_alter(context, known.tracked->table, alter,
-                                          surroundings_of(context, alter.name.database, known.tracked->read_at)));
+                                          session_settings_of(context, alter.name.database, known.tracked->read_at)));
       } catch (const schema::Error& error) {
         doubt = std::string("the outcome of an ALTER TABLE is not certain: ") + error.what();
       }
@@ -161,11 +161,11 @@ struct Handlers {
   }
 
   void change_table(const Known& known, const schema::Altered& altered) const {
-    const Change change{known.tracked->table, altered.table, altered.origins, altered.rewrite};
+    const DefinitionChange change{known.tracked->table, altered.table, altered.origins, altered.rewrite};
     catalog::store_tracked(context.source.id, {altered.table, known.tracked->read_at, known.tracked->read_server});
     rename_parent_columns(context, change);
     for (const Mapping& mapping : known.mappings) {
-      if (!mapping.dropped) refit(context, mapping, change);
+      if (!mapping.dropped) alter_target(context, mapping, change);
     }
     if (change.before.foreign_keys != change.after.foreign_keys) {
       setup::track_ancestors_or_fail(context.source, context.connection(), change.after);
@@ -235,7 +235,7 @@ bool needs_consent(const Context& context, const schema::Statement& statement) {
   return std::ranges::any_of(affected(context, statement), [&](const Known& known) {
     if (is_former_name(context, known.name)) return !std::holds_alternative<schema::DropTables>(statement);
     return !is_idle_create(statement, known) && std::ranges::any_of(known.mappings, [](const Mapping& mapping) {
-      return mapping.kind != catalog::MappingKind::kLink && mapping.target != 0;
+      return mapping.kind != catalog::MappingKind::kShadowKeys && mapping.target != 0;
     });
   });
 }

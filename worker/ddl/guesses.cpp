@@ -191,11 +191,11 @@ bool confirm_timestamps(const Table& table, Future future, bool explicit_default
          });
 }
 
-Table checked_create(const Context& context, const schema::CreateTable& create, schema::Surroundings surroundings) {
+Table checked_create(const Context& context, const schema::CreateTable& create, schema::SessionSettings session) {
   schema::CreateTable actual = create;
   const auto outcome = [&](bool explicit_defaults) {
-    surroundings.dialect.explicit_defaults_for_timestamp = explicit_defaults;
-    return schema::create_table(actual, surroundings);
+    session.dialect.explicit_defaults_for_timestamp = explicit_defaults;
+    return schema::create_table(actual, session);
   };
   const std::string& stated = create.clauses.engine;
   actual.clauses.engine = find_engine(context, create.name, create.clauses, stated.empty() ? "innodb" : stated);
@@ -203,7 +203,7 @@ Table checked_create(const Context& context, const schema::CreateTable& create, 
 }
 
 schema::Altered checked_alter(const Context& context, const Table& table, const schema::AlterTable& alter,
-                              schema::Surroundings surroundings) {
+                              schema::SessionSettings session) {
   const TableName& name = alter.new_name ? *alter.new_name : alter.name;
   const std::string& stated = alter.clauses.engine;
   schema::AlterTable actual = alter;
@@ -212,8 +212,8 @@ schema::Altered checked_alter(const Context& context, const Table& table, const 
     if (!stated.empty() || engine != table.engine) actual.clauses.engine = engine;
   }
   const auto outcome = [&](bool explicit_defaults) {
-    surroundings.dialect.explicit_defaults_for_timestamp = explicit_defaults;
-    return schema::alter_table(table, actual, surroundings);
+    session.dialect.explicit_defaults_for_timestamp = explicit_defaults;
+    return schema::alter_table(table, actual, session);
   };
   schema::Altered altered =
       outcome(find_explicit_defaults(context, name, alter.clauses, [&](bool on) { return outcome(on).table; }));

@@ -18,9 +18,9 @@ namespace cdc::ddl {
 
 // As schema::create_table and schema::alter_table, with the engine and TIMESTAMP rules that the server used.
 schema::Table checked_create(const Context& context, const schema::CreateTable& create,
-                             schema::Surroundings surroundings);
+                             schema::SessionSettings session);
 schema::Altered checked_alter(const Context& context, const schema::Table& table, const schema::AlterTable& alter,
-                              schema::Surroundings surroundings);
+                              schema::SessionSettings session);
 
 // These two come after the statement's outcome is stored, and correct it.
 void check_foreign_keys(const Context& context, const schema::TableName& name);

@@ -3,7 +3,7 @@
 #include "worker/values/types.h"
 
 namespace cdc::ddl {
-void require_live_rows_fit(const Target& target, const std::vector<std::string>& key) {
+void require_live_rows_fit(const AlteredTarget& target, const std::vector<std::string>& key) {
   if (key.empty() || target.emptied || target.mapping.on_delete == catalog::OnDelete::kIgnore) return;
   const std::string columns = setup::column_list(key);
   if (target.any_row("EXISTS (SELECT FROM " + target.name() + " WHERE " + target.live_rows() + " GROUP BY " + columns +
@@ -12,7 +12,7 @@ void require_live_rows_fit(const Target& target, const std::vector<std::string>&
   }
 }
 
-void make_room_for_key(Target& target, const std::vector<std::string>& key) {
+void make_room_for_key(AlteredTarget& target, const std::vector<std::string>& key) {
   if (key.empty()) return;
   const std::string columns = setup::column_list(key);
   // Under `ignore` nothing tells the live row from the kept ones, so all give way and a resync writes it anew.

@@ -5,14 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "worker/ddl/target.h"
+#include "worker/ddl/altered_target.h"
 
 namespace cdc::ddl {
 
 // `key` is the target's columns. Throws NeedsEmptying if live rows do not fit it.
-void require_live_rows_fit(const Target& target, const std::vector<std::string>& key);
+void require_live_rows_fit(const AlteredTarget& target, const std::vector<std::string>& key);
 
 // Where rows share a key, all but a live one get NULL in its last column, whose value moves to a spare column.
-void make_room_for_key(Target& target, const std::vector<std::string>& key);
+void make_room_for_key(AlteredTarget& target, const std::vector<std::string>& key);
 
 }  // namespace cdc::ddl

@@ -5,8 +5,8 @@
 
 #include "worker/catalog/access.h"
 #include "worker/catalog/ddl_state.h"
+#include "worker/ddl/alter_target.h"
 #include "worker/ddl/guesses.h"
-#include "worker/ddl/refit.h"
 #include "worker/ddl/tables.h"
 #include "worker/pg/role.h"
 #include "worker/schema/charsets.h"

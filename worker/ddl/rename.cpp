@@ -6,10 +6,10 @@
 #include "worker/catalog/ddl_state.h"
 #include "worker/catalog/former_names.h"
 #include "worker/catalog/rules.h"
-#include "worker/ddl/refit.h"
+#include "worker/ddl/alter_target.h"
+#include "worker/ddl/altered_target.h"
 #include "worker/ddl/reused_name.h"
 #include "worker/ddl/tables.h"
-#include "worker/ddl/target.h"
 #include "worker/schema/alter.h"
 #include "worker/setup/patterns.h"
 #include "worker/setup/rename.h"
@@ -132,7 +132,7 @@ class Rename {
   // its own, or else the one by which the same owner has mapped the database that the table moved to.
   std::optional<catalog::RuleId> next_rule(const Mapping& mapping, const TableName& to) const {
     if (mapping.kind == MappingKind::kTable) return mapping.rule;
-    if (mapping.kind == MappingKind::kLink || mapping.target == 0) return std::nullopt;
+    if (mapping.kind == MappingKind::kShadowKeys || mapping.target == 0) return std::nullopt;
     const auto rule = mapping.kind == MappingKind::kRoute
                           ? catalog::find_rule(mapping.rule)
                           : catalog::find_rule(mapping.source, mapping.kind, to.database);
@@ -147,7 +147,7 @@ class Rename {
     or_fail(mapping, [&] {
       if (mapping.kind == MappingKind::kDatabase) setup::rename_target(mapping, to);
       if (mapping.kind != MappingKind::kRoute) return;
-      const Target target(mapping, false);
+      const AlteredTarget target(mapping, false);
       target.execute("UPDATE " + target.name() + " SET " + catalog::kRouteTableColumn + " = " +
                      pg::quote_text(schema::display(to)) + " WHERE " + target.own_rows());
     });
@@ -165,7 +165,7 @@ class Rename {
     if (from.ahead) return;
     for (const Mapping& mapping : from.mappings) {
       if (stays_with_name(mapping)) continue;
-      if (mapping.kind != MappingKind::kLink && put_aside_from(to) == from.name) {
+      if (mapping.kind != MappingKind::kShadowKeys && put_aside_from(to) == from.name) {
         catalog::set_dropped(mapping.id, true);  // until the second step of the swap
       } else if (const auto rule = next_rule(mapping, to)) {
         move(mapping, to, *rule);
@@ -200,7 +200,7 @@ class Rename {
     if (from.tracked && !arrivals.empty()) {
       if (here.tracked) {
         for (const Mapping& mapping : arrivals)
-          refit_by_name(context_, mapping, from.tracked->table, here.tracked->table, reason);
+          alter_target_by_name(context_, mapping, from.tracked->table, here.tracked->table, reason);
       } else {
         catalog::store_tracked(context_.source.id,
                                {schema::rename_table(from.tracked->table, to), context_.position, context_.server});

@@ -5,8 +5,8 @@
 #include "worker/catalog/ddl_state.h"
 #include "worker/schema/alter.h"
 #include "worker/schema/text.h"
+#include "worker/setup/auto_mapping.h"
 #include "worker/setup/columns.h"
-#include "worker/setup/joining.h"
 #include "worker/values/types.h"
 
 namespace cdc::ddl {
@@ -20,7 +20,7 @@ bool may_read(const std::string& query, const schema::Column& column) {
 }
 
 // Whether a source row may have had a value for which `test`, the end of a condition, holds.
-bool may_have(const Target& target, const schema::Column& column, const std::string& test) {
+bool may_have(const AlteredTarget& target, const schema::Column& column, const std::string& test) {
   if (!target.mapping.query.empty()) return may_read(target.mapping.query, column);
   const std::string name = setup::target_column(target.mapping, column.name);
   if (name.empty()) return false;
@@ -36,7 +36,7 @@ bool may_have(const Target& target, const schema::Column& column, const std::str
 
 }  // namespace
 
-std::string replaced_values(const Context& context, const Target& target, const Change& change) {
+std::string replaced_values(const Context& context, const AlteredTarget& target, const DefinitionChange& change) {
   for (std::size_t i = 0; i < change.origins.size(); ++i) {
     if (!change.origins[i]) continue;
     const schema::Column& before = change.before.columns[*change.origins[i]];

@@ -5,13 +5,13 @@
 
 #include <string>
 
-#include "worker/ddl/change.h"
+#include "worker/ddl/altered_target.h"
+#include "worker/ddl/definition_change.h"
 #include "worker/ddl/follow.h"
-#include "worker/ddl/target.h"
 
 namespace cdc::ddl {
 
 // Why the mapping must resync; empty if it need not. The target has its new columns already.
-std::string replaced_values(const Context& context, const Target& target, const Change& change);
+std::string replaced_values(const Context& context, const AlteredTarget& target, const DefinitionChange& change);
 
 }  // namespace cdc::ddl

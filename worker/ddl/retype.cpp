@@ -28,7 +28,7 @@ std::string type_changed(const Retype& change) {
 }
 
 // Shards may get one ALTER at different times, and the column must hold the values of all.
-PgType type_for_all_shards(const Target& target, const Retype& change) {
+PgType type_for_all_shards(const AlteredTarget& target, const Retype& change) {
   PgType type = change.after;
   for (const catalog::Mapping& shard : target.shards) {
     if (shard.dropped) continue;
@@ -51,7 +51,7 @@ bool attempt(const std::function<bool()>& change) {
 }
 
 // For a type that does not hold every value of the old one.
-bool convert(Target& target, const Retype& change, PgType from, PgType to) {
+bool convert(AlteredTarget& target, const Retype& change, PgType from, PgType to) {
   const std::string name = pg::quote_name(change.column);
   const std::string converted = conversion(name, from, to);
   const std::string kept = target.kept_rows();
@@ -75,7 +75,7 @@ bool convert(Target& target, const Retype& change, PgType from, PgType to) {
 
 }  // namespace
 
-bool retype(Target& target, const Retype& change) {
+bool retype(AlteredTarget& target, const Retype& change) {
   const PgType present = target.column(change.column).value().type;
   const bool created = target.mapping.created;
   const bool follows =
@@ -111,7 +111,7 @@ bool retype(Target& target, const Retype& change) {
   return false;
 }
 
-void narrow(Target& target, const std::string& column, PgType written) {
+void narrow(AlteredTarget& target, const std::string& column, PgType written) {
   const Retype change{column, target.column(column).value().type, written};
   const PgType wanted = type_for_all_shards(target, change);
   if (wanted == change.before || !convert(target, change, change.before, wanted)) return;

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "worker/ddl/target.h"
+#include "worker/ddl/altered_target.h"
 #include "worker/values/types.h"
 
 namespace cdc::ddl {
@@ -17,10 +17,10 @@ struct Retype {
 };
 
 // True if the column was set aside, and an empty one has taken its name.
-bool retype(Target& target, const Retype& change);
+bool retype(AlteredTarget& target, const Retype& change);
 
 // For a created target's column to which a shard has just moved its values, of this type. The column may be wider than
 // the shards that now write it need.
-void narrow(Target& target, const std::string& column, values::PgType written);
+void narrow(AlteredTarget& target, const std::string& column, values::PgType written);
 
 }  // namespace cdc::ddl

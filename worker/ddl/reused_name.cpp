@@ -7,7 +7,7 @@
 #include "worker/catalog/events.h"
 #include "worker/catalog/former_names.h"
 #include "worker/catalog/rules.h"
-#include "worker/ddl/refit.h"
+#include "worker/ddl/alter_target.h"
 #include "worker/ddl/tables.h"
 #include "worker/schema/alter.h"
 #include "worker/setup/patterns.h"

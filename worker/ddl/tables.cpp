@@ -4,11 +4,11 @@
 
 #include "worker/catalog/ddl_state.h"
 #include "worker/catalog/events.h"
-#include "worker/ddl/refit.h"
+#include "worker/ddl/alter_target.h"
 #include "worker/ddl/reused_name.h"
-#include "worker/setup/joining.h"
-#include "worker/setup/links.h"
+#include "worker/setup/auto_mapping.h"
 #include "worker/setup/patterns.h"
+#include "worker/setup/shadow_tables.h"
 #include "worker/setup/tracking.h"
 #include "worker/source/server.h"
 #include "worker/source/tables.h"
@@ -49,8 +49,8 @@ schema::Table with_known_doubts(schema::Table table, const Known& known) {
 
 void await(const Known& known) {
   for (const Mapping& mapping : known.mappings) {
-    if (mapping.kind == MappingKind::kLink) {
-      setup::drop_link(mapping);
+    if (mapping.kind == MappingKind::kShadowKeys) {
+      setup::drop_shadow_table(mapping);
     } else {
       catalog::set_dropped(mapping.id, true);
     }
@@ -93,7 +93,7 @@ bool predates_rules(const Context& context, const Known& known) {
 
 void log_change(const Known& known, const std::string& message) {
   for (const Mapping& mapping : known.mappings) {
-    if (mapping.kind == MappingKind::kLink) continue;
+    if (mapping.kind == MappingKind::kShadowKeys) continue;
     catalog::log_event(mapping.source, mapping.target, catalog::EventKind::kSchema, message);
   }
 }
@@ -107,7 +107,7 @@ void define(const Context& context, const Known& found, const catalog::Tracked& 
     if (mapping.target == 0 && (mapping.dropped || !mapping.failure.empty())) {
       catalog::delete_mapping(mapping.id);  // its rule tries again
     } else {
-      refit_by_name(context, mapping, before, tracked.table, reason);
+      alter_target_by_name(context, mapping, before, tracked.table, reason);
     }
   }
   setup::map_by_rules(context.source, tracked, rows);
@@ -116,7 +116,7 @@ void define(const Context& context, const Known& found, const catalog::Tracked& 
 }
 
 void leave(const Context& context, const Mapping& mapping, const Known& known) {
-  if (mapping.kind == MappingKind::kLink) return setup::drop_link(mapping);
+  if (mapping.kind == MappingKind::kShadowKeys) return setup::drop_shadow_table(mapping);
   if (mapping.target == 0) return catalog::delete_mapping(mapping.id);
   if (mapping.on_delete == catalog::OnDelete::kSoft && mapping.failure.empty() && known.tracked) {
     context.empty_target(mapping, known.tracked->table);

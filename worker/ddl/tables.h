@@ -7,7 +7,7 @@
 
 #include "worker/catalog/tracked.h"
 #include "worker/ddl/follow.h"
-#include "worker/setup/joining.h"
+#include "worker/setup/auto_mapping.h"
 
 namespace cdc::ddl {
 

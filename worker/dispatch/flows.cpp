@@ -71,7 +71,7 @@ std::string cascade_reason(const Table& syncing) {
 
 Flows::Flows(const catalog::Source& source, catalog::ParsedDefinitions& parsed)
     : source_(source), applier_(source, [this](catalog::MappingId id, const values::Row& row) {
-        read_again(*by_id_.at(id), row, Damage::kMissingRows);
+        refetch(*by_id_.at(id), row, Damage::kMissingRows);
       }) {
   for (catalog::Tracked& tracked : catalog::all_tracked(source.id, &parsed)) {
     Table& table = tables_.emplace_back();
@@ -80,7 +80,7 @@ Flows::Flows(const catalog::Source& source, catalog::ParsedDefinitions& parsed)
     by_name_[table.definition().name.database + '\0' + table.definition().name.table] = &table;
   }
 
-  std::map<catalog::MappingId, catalog::Pass> passes = catalog::source_passes(source.id);
+  std::map<catalog::MappingId, catalog::Scan> passes = catalog::source_scans(source.id);
   std::map<catalog::MappingId, std::int64_t> pending = catalog::source_pending(source.id);
   for (catalog::Mapping& mapping : catalog::source_mappings(source.id)) {
     has_mappings_ = true;
@@ -92,12 +92,12 @@ Flows::Flows(const catalog::Source& source, catalog::ParsedDefinitions& parsed)
     }
     Flow& flow = flows_.emplace_back();
     flow.table = table;
-    flow.pass = std::move(passes[mapping.id]);
-    flow.newest_pending = flow.pending_before_sweep = pending[mapping.id];
+    flow.scan = std::move(passes[mapping.id]);
+    flow.newest_pending = flow.pending_before_delete_missing = pending[mapping.id];
     if (flow.has_pending()) flow.pending_damage[Damage::kWrongKeys] = flow.newest_pending;
     flow.mapping = std::move(mapping);
-    flow.is_listed = flow.unsettled();
-    if (flow.is_listed) agenda_.push_back(&flow);
+    flow.is_listed = flow.needs_sync();
+    if (flow.is_listed) sync_queue_.push_back(&flow);
     table->flows.push_back(&flow);
     by_id_[flow.mapping.id] = &flow;
   }
@@ -148,18 +148,18 @@ apply::Feed& Flows::feed(Flow& flow) {
 
 void Flows::note(Flow& flow) {
   if (!std::exchange(flow.is_unsaved, true)) unsaved_.push_back(&flow);
-  if (flow.unsettled() && !std::exchange(flow.is_listed, true)) agenda_.push_back(&flow);
+  if (flow.needs_sync() && !std::exchange(flow.is_listed, true)) sync_queue_.push_back(&flow);
 }
 
-void Flows::note_pass(Flow& flow) {
-  flow.pass_changed = true;
+void Flows::note_scan(Flow& flow) {
+  flow.scan_changed = true;
   note(flow);
 }
 
 bool Flows::request_resync(Flow& flow, const std::string& reason) {
-  if (flow.pass.queued()) return false;
-  if (!flow.pass.wanted()) flow.wanted_since = ++requests_;
-  flow.pass.asked = flow.pass.started + 1;
+  if (flow.scan.queued()) return false;
+  if (!flow.scan.wanted()) flow.wanted_since = ++requests_;
+  flow.scan.asked = flow.scan.started + 1;
   flow.request = reason;
   note(flow);
   return true;
@@ -176,15 +176,15 @@ bool Flows::request_resync_from(Table& table, const binlog::Position& position, 
   return is_new;
 }
 
-void Flows::read_again(Flow& flow, const values::Row& row, Damage damage) {
+void Flows::refetch(Flow& flow, const values::Row& row, Damage damage) {
   note_pending(flow, pack_values(*flow.table, row, flow.table->key), {}, damage);
 }
 
-void Flows::read_again(Flow& flow, const std::optional<std::string>& packed_key, Damage damage) {
+void Flows::refetch(Flow& flow, const std::optional<std::string>& packed_key, Damage damage) {
   note_pending(flow, packed_key, {}, damage);
 }
 
-void Flows::read_again(Flow& flow, const values::Row& row, std::span<const std::size_t> columns, Damage damage) {
+void Flows::refetch(Flow& flow, const values::Row& row, std::span<const std::size_t> columns, Damage damage) {
   std::vector<std::string> names;
   for (const std::size_t column : columns) names.push_back(flow.table->definition().columns[column].name);
   note_pending(flow, pack_values(*flow.table, row, columns), names, damage);
@@ -193,7 +193,7 @@ void Flows::read_again(Flow& flow, const values::Row& row, std::span<const std::
 void Flows::note_pending(Flow& flow, std::optional<std::string> packed, const std::vector<std::string>& names,
                          Damage damage) {
   // A pass that has not begun will read every row.
-  if (flow.pass.wanted() && !flow.pass.under_way()) return;
+  if (flow.scan.wanted() && !flow.scan.under_way()) return;
   if (!packed) {
     request_resync(flow,
                    "a change did not tell all values of a row that has no key by which to read it, or met a row "
@@ -221,9 +221,9 @@ void Flows::save() {
     const catalog::MappingId id = flow->mapping.id;
     flow->is_unsaved = false;
     // The request counts from the stored pass, so that goes first.
-    if (std::exchange(flow->pass_changed, false)) catalog::store_pass(id, flow->pass);
+    if (std::exchange(flow->scan_changed, false)) catalog::store_scan(id, flow->scan);
     if (const auto reason = std::exchange(flow->request, {})) {
-      catalog::request_sync(flow->mapping, *reason, catalog::Urgency::kAfterPass);
+      catalog::request_sync(flow->mapping, *reason, catalog::Urgency::kAfterScan);
     }
     if (!flow->seen.empty()) catalog::add_seen(id, std::exchange(flow->seen, {}));
     for (const auto& [columns, keys] : std::exchange(flow->pending, {})) {

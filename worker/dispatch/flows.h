@@ -29,7 +29,7 @@ struct Table;
 struct Flow {
   catalog::Mapping mapping;
   Table* table = nullptr;
-  catalog::Pass pass;
+  catalog::Scan scan;
   std::int64_t newest_pending = 0;  // the id of its newest stored pending row; 0 if it has none
 
   std::uint64_t round = 0;  // grows whenever a pass begins or repeats
@@ -38,7 +38,7 @@ struct Flow {
   static constexpr std::int64_t kUnsaved = std::numeric_limits<std::int64_t>::max();
 
   // What Flows::save has yet to store.
-  bool pass_changed = false;
+  bool scan_changed = false;
   std::optional<std::string> request;
   std::string seen;
   std::map<std::vector<std::string>, std::vector<std::string>> pending;  // packed keys, by Pending::columns
@@ -47,7 +47,7 @@ struct Flow {
   std::uint64_t wanted_since = 0;
   Clock::time_point not_before{};
   std::optional<binlog::Position> overtaken_until;  // DDL is on its way, and the stream must first get this far
-  std::int64_t pending_before_sweep = 0;            // the pending rows up to this id must be read before the sweep
+  std::int64_t pending_before_delete_missing = 0;   // the pending rows up to this id must be read before the sweep
   bool pending_has_turn = true;
 
   // Flows' own.
@@ -58,7 +58,7 @@ struct Flow {
 
   bool has_pending() const { return newest_pending != 0 || !pending.empty(); }
   // Whether the target may lack rows, or hold wrong ones.
-  bool unsettled() const { return pass.wanted() || has_pending(); }
+  bool needs_sync() const { return scan.wanted() || has_pending(); }
 };
 
 // A foreign key with CASCADE or SET NULL, seen from its parent.
@@ -117,11 +117,11 @@ class Flows {
   bool request_resync_from(Table& table, const binlog::Position& position, const std::string& reason);
   // Has the row with that key read from the source, and removed if it is not there. `damage` is what may be wrong with
   // it until then.
-  void read_again(Flow& flow, const values::Row& row, Damage damage = Damage::kLeftovers);
-  void read_again(Flow& flow, const std::optional<std::string>& packed_key, Damage damage);  // of pack_values
+  void refetch(Flow& flow, const values::Row& row, Damage damage = Damage::kLeftovers);
+  void refetch(Flow& flow, const std::optional<std::string>& packed_key, Damage damage);  // of pack_values
   // The rows that have these values, those of `row`, in the columns of a foreign key.
-  void read_again(Flow& flow, const values::Row& row, std::span<const std::size_t> columns, Damage damage);
-  void note_pass(Flow& flow);  // after a change to flow.pass
+  void refetch(Flow& flow, const values::Row& row, std::span<const std::size_t> columns, Damage damage);
+  void note_scan(Flow& flow);  // after a change to flow.pass
 
   void see(Flow& flow, std::string_view identity);
   // Stores the notes.
@@ -130,7 +130,7 @@ class Flows {
   void end_transaction();
 
   // Every unsettled flow, and perhaps some that no longer are. The Syncer reorders it.
-  std::deque<Flow*>& agenda() { return agenda_; }
+  std::deque<Flow*>& sync_queue() { return sync_queue_; }
 
  private:
   void connect_tables();
@@ -148,7 +148,7 @@ class Flows {
   bool has_waiting_targets_ = false;
   apply::Applier applier_;  // after the tables, to which it refers
   std::vector<Flow*> unsaved_;
-  std::deque<Flow*> agenda_;
+  std::deque<Flow*> sync_queue_;
   std::uint64_t requests_ = 0;
   std::uint64_t transaction_ = 1;
   std::size_t feeds_in_use_ = 0;

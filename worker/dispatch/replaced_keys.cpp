@@ -22,7 +22,7 @@ bool may_collide(const Flow& flow, const values::Row& row) {
            std::string_view::npos;
   };
   return (row.key_replaced || std::ranges::any_of(flow.table->key, has_replacement)) &&
-         flow.mapping.kind != catalog::MappingKind::kLink;
+         flow.mapping.kind != catalog::MappingKind::kShadowKeys;
 }
 
 // In MySQL's literals, since PostgreSQL's text of the two keys is the same.

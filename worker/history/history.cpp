@@ -46,7 +46,7 @@ constexpr std::array<std::string_view, 5> kCauseNames{"change", "copy", "cascade
 
 std::span<const HistoryColumn> history_columns() { return kFields; }
 
-store::Target inspect_history(Oid relation) {
+store::TargetInfo inspect_history(Oid relation) {
   Relation open = store::open_target(relation);
   std::vector<std::int16_t> attributes;
   for (const HistoryColumn& field : kFields) {
@@ -58,7 +58,7 @@ store::Target inspect_history(Oid relation) {
                       {}, "Put the column back, or run: SELECT mysql_cdc.alter_table(target, history => false);");
     }
   }
-  store::Target table = store::inspect_target(open, {attributes, {}, 0, {}, {}});
+  store::TargetInfo table = store::inspect_target(open, {attributes, {}, 0, {}, {}});
   store::close_target(open);
   return table;
 }
@@ -71,7 +71,7 @@ void History::as_owner(F body) {
   body();
 }
 
-History::History(const store::Target& table, const store::Target& of, Oid writer, std::string& last_statement)
+History::History(const store::TargetInfo& table, const store::TargetInfo& of, Oid writer, std::string& last_statement)
     : table_(table), of_(of), last_statement_(last_statement) {
   for (const store::TargetColumn& column : of.columns) {
     names_.push_back(column.name);
@@ -81,7 +81,7 @@ History::History(const store::Target& table, const store::Target& of, Oid writer
   as_owner([&] { store_ = store::open_store(table_, at_work_); });
 }
 
-std::string_view History::statement_text(const values::Origin& origin) {
+std::string_view History::statement_text(const values::ChangeSource& origin) {
   const std::string_view text = origin.statement;
   if (text.size() <= kRepeatedStatementBytes) return text;
   const bool is_repeated = text.data() == last_text_ || text == last_statement_;
@@ -94,7 +94,7 @@ std::string_view History::statement_text(const values::Origin& origin) {
   return text;
 }
 
-void History::record(HistoryOp op, const values::Row& row, const values::Origin& origin) {
+void History::record(HistoryOp op, const values::Row& row, const values::ChangeSource& origin) {
   memory_.reset();
   const pg::InMemory in(memory_.get());
   std::array<Datum, kFieldCount> values{};

@@ -21,22 +21,22 @@ struct HistoryColumn {
 std::span<const HistoryColumn> history_columns();  // those that are written, which `id` is not
 
 // Raises unless the table has history's columns.
-store::Target inspect_history(Oid relation);
+store::TargetInfo inspect_history(Oid relation);
 
 class History {
  public:
   // `last_statement` lasts from flush to flush: only the first record of a long statement holds all of its text.
-  History(const store::Target& table, const store::Target& of, Oid writer, std::string& last_statement);
-  void record(HistoryOp op, const values::Row& row, const values::Origin& origin);
+  History(const store::TargetInfo& table, const store::TargetInfo& of, Oid writer, std::string& last_statement);
+  void record(HistoryOp op, const values::Row& row, const values::ChangeSource& origin);
   void close();
 
  private:
-  std::string_view statement_text(const values::Origin& origin);
+  std::string_view statement_text(const values::ChangeSource& origin);
   template <typename F>
   void as_owner(F body);
 
-  const store::Target& table_;
-  const store::Target& of_;
+  const store::TargetInfo& table_;
+  const store::TargetInfo& of_;
   std::string& last_statement_;
   const char* last_text_ = nullptr;
   std::vector<std::string> names_;

@@ -43,9 +43,9 @@ struct Decoder {
 // Gives the events of committed transactions to a visitor.
 class Player {
  public:
-  Player(const Timeline& timeline, const decode::Assembler::Wanted& wanted, const schema::Dialect& dialect,
+  Player(const SchemaHistory& schema_history, const decode::Assembler::Wanted& wanted, const schema::Dialect& dialect,
          const Changelog::Visitor& visitor)
-      : timeline_(timeline), wanted_(wanted), dialect_(dialect), visitor_(visitor) {}
+      : schema_history_(schema_history), wanted_(wanted), dialect_(dialect), visitor_(visitor) {}
 
   // Returns whether to go on.
   bool take(const decode::Transaction& transaction, const source::StreamEvent& last) {
@@ -95,7 +95,7 @@ class Player {
 
   Decoder& decoder_for(const binlog::TableMap& map, const binlog::Format& format, const Position& logged) {
     const schema::TableName name{std::string(map.database), std::string(map.table)};
-    const schema::Table* definition = timeline_.find(name, logged);
+    const schema::Table* definition = schema_history_.find(name, logged);
     Decoder& decoder = decoders_[name];
     if (decoder.columns == map.columns && decoder.definition == definition) return decoder;
     decoder.converter.reset();
@@ -124,13 +124,13 @@ class Player {
     return true;
   }
 
-  bool visit(const Change& change) {
+  bool visit(const LoggedChange& change) {
     memory_.reset();
     const pg::InMemory in_change(memory_.get());
     return visitor_.change(change);
   }
 
-  const Timeline& timeline_;
+  const SchemaHistory& schema_history_;
   const decode::Assembler::Wanted& wanted_;
   const schema::Dialect& dialect_;
   const Changelog::Visitor& visitor_;
@@ -142,7 +142,7 @@ class Player {
 
 }  // namespace
 
-pg::Param image_json(const Change& change, bool after) {
+pg::Param image_json(const LoggedChange& change, bool after) {
   if (change.table == nullptr) return std::nullopt;
   try {
     values::Row row = change.converter->convert(after ? change.after : change.before);
@@ -160,8 +160,9 @@ Changelog::Changelog(const catalog::Source& source, source::Connection& connecti
     : connection_(connection),
       request_(std::move(request)),
       dialect_(source::describe(connection).dialect),
-      timeline_(request_.from.position,
-                [&connection](const std::string& database) { return source::database_charset(connection, database); }) {
+      schema_history_(request_.from.position, [&connection](const std::string& database) {
+        return source::database_charset(connection, database);
+      }) {
   anchor_tracked(source);
   survey();
 }
@@ -170,7 +171,7 @@ void Changelog::read(const Visitor& visitor) {
   source::Checkpoint from = request_.from;
   if (from.position.file != begin_.file) from.file_created = from.file_server_id = 0;
   from.position = begin_;
-  Player player(timeline_, request_.wanted, dialect_, visitor);
+  Player player(schema_history_, request_.wanted, dialect_, visitor);
   scan(from, end_, [&](decode::Transaction& transaction, const source::StreamEvent& last, const Position& /*begin*/) {
     return player.take(transaction, last);
   });
@@ -204,8 +205,8 @@ void Changelog::anchor_tracked(const catalog::Source& source) {
   }
   for (catalog::Tracked& tracked : tables) {
     const Position read_at = tracked.read_server == latest.server ? tracked.read_at : Position{};
-    timeline_.anchor(std::move(tracked.table), std::max(earliest.position, read_at),
-                     std::max(latest.position, read_at));
+    schema_history_.anchor(std::move(tracked.table), std::max(earliest.position, read_at),
+                           std::max(latest.position, read_at));
   }
 }
 
@@ -255,10 +256,11 @@ std::uint64_t Changelog::note(const decode::Transaction& transaction, const sour
     const binlog::Event event = binlog::parse_event(bytes, *last.format);
     if (const auto* query = std::get_if<binlog::Query>(&event)) {
       const bool doubtful = query->error_code != 0 || binlog::parse_header(bytes).thread_specific();
-      timeline_.take_statement(read_statement(*query, *last.format, dialect_), doubtful, last.end);
+      schema_history_.take_statement(read_statement(*query, *last.format, dialect_), doubtful, last.end);
     } else if (const auto* map = std::get_if<binlog::TableMap>(&event); map != nullptr && with_rows) {
       wanted[map->table_id] = request_.wanted(map->database, map->table);
-      if (wanted[map->table_id]) timeline_.take_rows({std::string(map->database), std::string(map->table)}, last.end);
+      if (wanted[map->table_id])
+        schema_history_.take_rows({std::string(map->database), std::string(map->table)}, last.end);
     } else if (const auto* rows = std::get_if<binlog::Rows>(&event); rows != nullptr && with_rows) {
       row_events += wanted[rows->table_id] ? 1 : 0;
     }
@@ -269,15 +271,15 @@ std::uint64_t Changelog::note(const decode::Transaction& transaction, const sour
 // The binlog has grown by the time that the present definitions are read, so that part is searched for DDL too.
 void Changelog::anchor_present(const Position& surveyed) {
   Position latest = surveyed;
-  for (source::TableResult& result : source::read_tables(connection_, timeline_.written_since(begin_))) {
+  for (source::TableResult& result : source::read_tables(connection_, schema_history_.written_since(begin_))) {
     if (!result.found) continue;
     latest = std::max(latest, result.found->position);
-    timeline_.anchor(std::move(result.found->table), result.found->position, result.found->position);
+    schema_history_.anchor(std::move(result.found->table), result.found->position, result.found->position);
   }
   source::Checkpoint from;
   from.position = surveyed;
   from.server = connection_.identity();
-  timeline_.pass(
+  schema_history_.pass(
       scan(from, latest, [&](decode::Transaction& transaction, const source::StreamEvent& last, const Position&) {
         note(transaction, last, false);
         return true;

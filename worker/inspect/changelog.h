@@ -12,7 +12,7 @@
 
 #include "worker/catalog/sources.h"
 #include "worker/decode/transactions.h"
-#include "worker/inspect/timeline.h"
+#include "worker/inspect/schema_history.h"
 #include "worker/pg/spi.h"
 #include "worker/source/server.h"
 #include "worker/values/converter.h"
@@ -26,7 +26,7 @@ struct Stamp {
   std::optional<std::string> gtid;
 };
 
-struct Change {
+struct LoggedChange {
   const Stamp& stamp;
   const schema::TableName& name;
   binlog::Rows::Kind kind;
@@ -39,7 +39,7 @@ struct Change {
 
 // An image as a jsonb object by column name, without the columns whose values the binlog does not tell. NULL if the
 // definition is not known.
-pg::Param image_json(const Change& change, bool after);
+pg::Param image_json(const LoggedChange& change, bool after);
 
 class Changelog {
  public:
@@ -54,7 +54,7 @@ class Changelog {
 
   // The last two may be empty. `change` runs in a memory context that is reset after it.
   struct Visitor {
-    std::function<bool(const Change&)> change;                                   // returns whether to go on
+    std::function<bool(const LoggedChange&)> change;                             // returns whether to go on
     std::function<void(const Stamp&, const schema::Statement&)> statement = {};  // DDL, or a Write
     std::function<void(const Stamp&)> prepared_earlier = {};  // an XA COMMIT whose rows are before the stretch
   };
@@ -73,7 +73,7 @@ class Changelog {
   source::Connection& connection_;
   Request request_;
   schema::Dialect dialect_;
-  Timeline timeline_;
+  SchemaHistory schema_history_;
   binlog::Position begin_;  // of what read() reads
   binlog::Position end_;
 };

@@ -248,7 +248,7 @@ constexpr std::array<Check, 7> kChecks{{
 Findings check_targets(const catalog::Source& source, std::span<const Mapping> mappings) {
   std::vector<Target> targets;
   for (const Mapping& mapping : mappings) {
-    if (mapping.kind == catalog::MappingKind::kLink) continue;
+    if (mapping.kind == catalog::MappingKind::kShadowKeys) continue;
     targets.push_back({source, mapping, mapping.target == 0 ? "" : pg::relation_name(mapping.target)});
   }
   Findings all;

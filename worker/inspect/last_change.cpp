@@ -67,7 +67,7 @@ class Search {
   }
 
   RowHistory run(Changelog& changelog) {
-    changelog.read({[&](const Change& change) { return take_change(change), true; },
+    changelog.read({[&](const LoggedChange& change) { return take_change(change), true; },
                     [&](const Stamp& stamp, const schema::Statement& statement) { take_statement(stamp, statement); },
                     [&](const Stamp& stamp) {
                       lacks_xa_rows_ = true;
@@ -80,7 +80,7 @@ class Search {
   bool is_final() const { return history_.last_change && !lacks_xa_rows_; }
 
  private:
-  void take_change(const Change& change) {
+  void take_change(const LoggedChange& change) {
     if (change.kind != Kind::kInsert && ancestors_.contains(change.name)) {
       history_.last_unseen = {change.stamp.position, "a cascade from " + schema::display(change.name)};
     }
@@ -109,7 +109,7 @@ class Search {
   }
 
   // Nothing if it cannot be told. What an image lacks is as in the one before it.
-  std::optional<bool> has_key(const Change& change, std::span<const binlog::Value> image,
+  std::optional<bool> has_key(const LoggedChange& change, std::span<const binlog::Value> image,
                               std::span<const binlog::Value> earlier) const {
     if (change.table == nullptr) return std::nullopt;
     std::vector<binlog::Value> values(image.size());

@@ -29,7 +29,7 @@ struct RowHistory {
 };
 
 // What `last_change` shows of a change's old or new row, as jsonb.
-using ShowRow = std::function<pg::Param(const Change& change, bool after)>;
+using ShowRow = std::function<pg::Param(const LoggedChange& change, bool after)>;
 
 // `key` is a jsonb object of the table's key columns, as Converter::to_jsonb writes them. A TRUNCATE or DROP is the
 // last change of a row that the binlog shows to have been there, or of which `existed` says so.

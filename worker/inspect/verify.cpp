@@ -22,8 +22,8 @@
 #include "worker/shmem/settings.h"
 #include "worker/source/chunks.h"
 #include "worker/source/continuity.h"
+#include "worker/source/keyless_reader.h"
 #include "worker/source/server.h"
-#include "worker/source/snapshot_reader.h"
 #include "worker/sync/wanted_columns.h"
 
 #include "worker/pg/postgres.h"
@@ -93,7 +93,7 @@ class Comparison {
                 .numbers = {.in_target = 1, .versions_before = version},
                 .target_row = image.row});
     });
-    const binlog::Position high = read_source(earlier.keys, both);
+    const binlog::Position high_watermark = read_source(earlier.keys, both);
 
     Ledger suspects;
     both.drain([&](const Account& row) {
@@ -103,10 +103,10 @@ class Comparison {
     if (suspects.empty()) return next;
 
     std::optional<std::string> unseen =
-        add_changes(connection_, mapping_, table_, start.checkpoint, high, rows_, suspects);
-    if (start.owed.pass != 0 || start.owed.pending != 0) unseen = "rows that it must read from the source";
+        add_changes(connection_, mapping_, table_, start.checkpoint, high_watermark, rows_, suspects);
+    if (start.owed.scan != 0 || start.owed.pending != 0) unseen = "rows that it must read from the source";
     const std::optional<std::string> obstacle =
-        await_worker(mapping_, high, unseen ? Patience::kWhileItMoves : Patience::kBrief);
+        await_worker(mapping_, high_watermark, unseen ? Patience::kWhileItMoves : Patience::kBrief);
     require_same_definition(start.checkpoint);
     rows_.scan_target([&](const ComparedRows::Image& image, std::uint64_t version) {
       if (!suspects.may_have(image.identity)) return;
@@ -133,15 +133,15 @@ class Comparison {
     source::ChunkRequest request;
     request.table = table_;
     request.wanted = sync::wanted_columns(mapping_, table_);
-    request.visible = catalog::load_checkpoint(mapping_.source);
+    request.low_watermark = catalog::load_checkpoint(mapping_.source);
     request.max_rows = shmem::settings.chunk_rows;
     if (!rows_.has_key()) return read_snapshot(request, ledger);
 
-    binlog::Position high;
+    binlog::Position high_watermark;
     const auto read_chunk = [&] {
       source::Chunk chunk = read_when_free(connection_, request);
       add_rows(chunk, ledger);
-      high = chunk.high;
+      high_watermark = chunk.high_watermark;
       return chunk;
     };
     if (round_ == 1) {
@@ -160,17 +160,17 @@ class Comparison {
       if (request.keys.size() == kKeysAtOnce) read_keys();
     });
     while (!request.keys.empty()) read_keys();
-    return high;
+    return high_watermark;
   }
 
   binlog::Position read_snapshot(const source::ChunkRequest& request, Ledger& ledger) {
-    source::SnapshotReader reader(connection_.options(), request, {});
+    source::KeylessReader reader(connection_.options(), request, {});
     for (bool exhausted = false; !exhausted;) {
       const source::Chunk chunk = reader.wait(pg::check_interrupts);
       add_rows(chunk, ledger);
       exhausted = chunk.exhausted;
     }
-    return reader.bounds().high;
+    return reader.bounds().high_watermark;
   }
 
   void add_rows(const source::Chunk& chunk, Ledger& ledger) {
@@ -245,7 +245,7 @@ class Comparison {
 // Lets the worker come near the present, before the target is locked against the schema changes on its way.
 void catch_up(const catalog::Mapping& mapping, source::Connection& connection) {
   await_worker(mapping, source::binlog_end(connection), Patience::kBrief);
-  if (read_standing(mapping).owed.pass != 0) {
+  if (read_standing(mapping).owed.scan != 0) {
     const std::optional<std::string> obstacle = await_worker(mapping, {}, Patience::kWhileItMoves);
     if (obstacle) cannot_tell(mapping, "a copy or resync", *obstacle);
   }

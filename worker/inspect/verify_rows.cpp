@@ -42,7 +42,7 @@ std::vector<store::TargetColumn> read_columns(Relation target, std::span<const s
 }
 
 // The caller's search_path is in force, so all is qualified.
-std::string select_live_rows(const catalog::Mapping& mapping, const store::Target& target) {
+std::string select_live_rows(const catalog::Mapping& mapping, const store::TargetInfo& target) {
   std::string sql = "SELECT ";
   for (const store::TargetColumn& column : target.columns) sql += pg::quote_name(column.name) + ", ";
   sql += "ctid, xmin FROM " + pg::relation_name(mapping.target) + " WHERE true";
@@ -147,7 +147,7 @@ std::optional<std::string_view> ComparedRows::identity_of(std::span<const binlog
   return identity_;
 }
 
-Datum ComparedRows::json(const store::Target& shape, std::string_view bytes) const {
+Datum ComparedRows::json(const store::TargetInfo& shape, std::string_view bytes) const {
   values::Row row = values::absent_row(shape.columns.size());
   store::read_identity(shape, bytes, row);
   std::vector<std::string> names;

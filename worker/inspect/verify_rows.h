@@ -10,7 +10,7 @@
 
 #include "worker/catalog/mappings.h"
 #include "worker/pg/transaction.h"
-#include "worker/store/target.h"
+#include "worker/store/target_info.h"
 #include "worker/transform/projection.h"
 #include "worker/values/converter.h"
 
@@ -46,13 +46,13 @@ class ComparedRows {
 
  private:
   Image image_of(const values::Row& row);
-  Datum json(const store::Target& shape, std::string_view bytes) const;
+  Datum json(const store::TargetInfo& shape, std::string_view bytes) const;
 
   std::vector<std::size_t> source_key_;
   values::Converter converter_;
   std::optional<transform::Projection> projection_;
-  store::Target keyed_;
-  store::Target whole_;  // the same without its key, so that its identities are whole rows
+  store::TargetInfo keyed_;
+  store::TargetInfo whole_;  // the same without its key, so that its identities are whole rows
   std::vector<std::string> constants_;
   std::string select_;
   pg::Memory row_memory_;

@@ -41,14 +41,14 @@ Progress read_progress(const catalog::Mapping& mapping) {
     throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "the mapping of " + table + " has failed", row.text(0),
                     "Remove the cause, and run mysql_cdc.resync on the target.");
   }
-  return {.owed = {.pass = row.integer(1) > row.integer(2) ? row.integer(1) : 0, .pending = row.integer(5)},
+  return {.owed = {.scan = row.integer(1) > row.integer(2) ? row.integer(1) : 0, .pending = row.integer(5)},
           .passes_done = row.integer(2),
           .first_pending = row.integer(4),
           .rows_copied = row.integer(3)};
 }
 
 bool has_paid(const Progress& progress, const Owed& owed) {
-  return progress.passes_done >= owed.pass && (progress.first_pending == 0 || progress.first_pending > owed.pending);
+  return progress.passes_done >= owed.scan && (progress.first_pending == 0 || progress.first_pending > owed.pending);
 }
 
 std::optional<std::string> obstacle(catalog::SourceId id) {

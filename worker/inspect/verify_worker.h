@@ -11,7 +11,7 @@ namespace cdc::inspect {
 
 // What the worker has been asked to read from the source, and has not yet written.
 struct Owed {
-  std::int64_t pass = 0;     // the last one asked for; 0 if it is done
+  std::int64_t scan = 0;     // the last one asked for; 0 if it is done
   std::int64_t pending = 0;  // the id of the last pending key; 0 if there is none
 };
 

@@ -53,7 +53,7 @@ int sqlstate_of(source::Error::Kind kind) {
   switch (kind) {
     case Kind::kInvalid:
       return ERRCODE_INVALID_PARAMETER_VALUE;
-    case Kind::kLink:
+    case Kind::kConnectionLost:
       return ERRCODE_CONNECTION_FAILURE;
     case Kind::kBusy:
       return ERRCODE_LOCK_NOT_AVAILABLE;
@@ -145,7 +145,7 @@ std::string describe(const Error& error) {
   return text;
 }
 
-bool is_passing(const Error& error) {
+bool is_transient(const Error& error) {
   const int category = ERRCODE_TO_CATEGORY(error.sqlstate);
   return error.sqlstate == ERRCODE_LOCK_NOT_AVAILABLE || category == ERRCODE_TRANSACTION_ROLLBACK ||
          category == ERRCODE_INSUFFICIENT_RESOURCES || category == ERRCODE_OPERATOR_INTERVENTION ||
@@ -215,7 +215,7 @@ void detail::entered(void (*body)(void*), void* argument) {
 
 void check_interrupts() {
   if (INTERRUPTS_PENDING_CONDITION()) call([] { CHECK_FOR_INTERRUPTS(); });
-  if (MyBgworkerEntry != nullptr) do_chores();
+  if (MyBgworkerEntry != nullptr) process_pending_work();
 }
 
 void notice(const std::string& message, const std::string& hint) { say(NOTICE, message, hint); }

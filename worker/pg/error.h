@@ -28,7 +28,7 @@ struct Error : std::exception {
 std::string describe(const Error& error);
 
 // Another session's lock, a full disk and the like: no table's fault, and likely to pass.
-bool is_passing(const Error& error);
+bool is_transient(const Error& error);
 
 // The exception being handled, whatever its type; source::Error keeps its hint. Call it in a catch block.
 Error current_error();

@@ -39,7 +39,7 @@ void report_activity(const std::string& activity, bool idle) {
   call([&] { pgstat_report_activity(idle ? STATE_IDLE : STATE_RUNNING, activity.c_str()); });
 }
 
-void do_chores() {
+void process_pending_work() {
   if ((ConfigReloadPending == 0 && statistics_due == 0) || IsTransactionOrTransactionBlock()) return;
   if (ConfigReloadPending != 0) {
     ConfigReloadPending = 0;

@@ -17,7 +17,7 @@ void report_activity(const std::string& activity, bool idle = false);
 
 // What a background worker owes between transactions: reading changed settings, and reporting statistics that were
 // held back. check_interrupts() and begin() see to it.
-void do_chores();
+void process_pending_work();
 void report_statistics();  // after a transaction; at most once a second, and the rest is a chore
 
 // A FATAL error unwinds nothing, so threads may still be inside a library when exit() tears it down, and a crash then

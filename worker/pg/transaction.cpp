@@ -18,7 +18,7 @@ extern "C" {
 namespace cdc::pg {
 
 void begin() {
-  do_chores();
+  process_pending_work();
   call([] {
     SetCurrentStatementStartTimestamp();
     StartTransactionCommand();

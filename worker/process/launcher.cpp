@@ -91,9 +91,9 @@ std::optional<TimestampTz> start_due_workers() {
 }
 
 // Sends one scout at a time, so that they take one worker slot between them.
-class Scouts {
+class DatabaseScanner {
  public:
-  Scouts() {
+  DatabaseScanner() {
     pg::begin();
     for (const Oid database : list_databases()) waiting_[database] = {};
     pg::commit();
@@ -101,11 +101,11 @@ class Scouts {
 
   // Returns when there is more to do; a scout's end sets the latch.
   std::optional<TimestampTz> advance() {
-    if (scout_ != nullptr) {
+    if (scan_ != nullptr) {
       pid_t pid = 0;
-      if (GetBackgroundWorkerPid(scout_, &pid) != BGWH_STOPPED) return std::nullopt;
-      pfree(std::exchange(scout_, nullptr));
-      conclude(shmem::take_scouted(database_));
+      if (GetBackgroundWorkerPid(scan_, &pid) != BGWH_STOPPED) return std::nullopt;
+      pfree(std::exchange(scan_, nullptr));
+      conclude(shmem::take_scanned(database_));
     }
     while (!waiting_.empty()) {
       const auto next = std::min_element(waiting_.begin(), waiting_.end(),
@@ -116,7 +116,7 @@ class Scouts {
       pg::log("mysql_cdc cannot look for sources: no background worker slot is free; raise max_worker_processes");
       conclude(false);
     }
-    shmem::note_all_scouted();
+    shmem::note_all_scanned();
     return std::nullopt;
   }
 
@@ -127,11 +127,11 @@ class Scouts {
   };
 
   bool send() {
-    BackgroundWorker process = describe_process("mysql_cdc scout", "cdc_scout_main");
+    BackgroundWorker process = describe_process("mysql_cdc scout", "cdc_scanner_main");
     process.bgw_main_arg = ObjectIdGetDatum(database_);
     process.bgw_notify_pid = MyProcPid;
     const pg::InMemory lasting(TopMemoryContext);
-    return pg::call([&] { return RegisterDynamicBackgroundWorker(&process, &scout_); });
+    return pg::call([&] { return RegisterDynamicBackgroundWorker(&process, &scan_); });
   }
 
   void conclude(bool succeeded) {
@@ -147,7 +147,7 @@ class Scouts {
   }
 
   std::map<Oid, Attempt> waiting_;
-  BackgroundWorkerHandle* scout_ = nullptr;
+  BackgroundWorkerHandle* scan_ = nullptr;
   Oid database_ = 0;
 };
 
@@ -155,11 +155,11 @@ class Scouts {
   handle_signals();
   connect_session(InvalidOid);
   shmem::become_launcher();
-  Scouts scouts;
+  DatabaseScanner scanner;
   while (true) {
-    // Scouts first, or workers could take the slot that the scout of another database needs.
-    const TimestampTz scout_at = scouts.advance().value_or(DT_NOEND);
-    const TimestampTz next = std::min(scout_at, start_due_workers().value_or(DT_NOEND));
+    // DatabaseScanner first, or workers could take the slot that the scout of another database needs.
+    const TimestampTz scan_at = scanner.advance().value_or(DT_NOEND);
+    const TimestampTz next = std::min(scan_at, start_due_workers().value_or(DT_NOEND));
     pg::wait_for_latch(milliseconds(next == DT_NOEND ? -1 : std::max<TimestampTz>(next - pg::now(), 0) / 1000 + 1));
   }
 }
@@ -174,7 +174,7 @@ void scout(Oid database) {
     }
   }
   pg::commit();
-  shmem::note_scouted(database);
+  shmem::note_scanned(database);
 }
 
 }  // namespace
@@ -208,7 +208,7 @@ PGDLLEXPORT void cdc_launcher_main(Datum /*argument*/) {
   cdc::pg::entry([] { cdc::process::launch(); });
 }
 
-PGDLLEXPORT void cdc_scout_main(Datum database) {
+PGDLLEXPORT void cdc_scanner_main(Datum database) {
   cdc::pg::entry([&] { cdc::process::scout(DatumGetObjectId(database)); });
 }
 }

@@ -29,7 +29,7 @@ struct Failure {
   shmem::State state = shmem::State::kRetrying;
   catalog::MappingId mapping = 0;  // whose target refused
   bool fails_mapping = false;
-  std::optional<replay::Precautions::Stale> stale{};
+  std::optional<replay::RetryState::Stale> stale{};
 };
 
 // Call it in a catch block.
@@ -41,7 +41,7 @@ Failure current_failure(catalog::OnError on_error) {
     failure.mapping = error.mapping;
     failure.fails_mapping = dynamic_cast<const apply::KeyCollision*>(&error) != nullptr ||
                             store::is_row_too_big(error) ||
-                            (on_error == catalog::OnError::kIsolate && !pg::is_passing(error));
+                            (on_error == catalog::OnError::kIsolate && !pg::is_transient(error));
   } catch (const values::StaleDefinition& stale) {
     failure.error.message = "the definition of " + schema::display(stale.table) + " is out of date: " + stale.what();
     failure.stale = {stale.table, stale.what()};
@@ -72,7 +72,7 @@ class Runner {
       pg::rollback();
       return true;
     } catch (const source::OverdueEvent&) {
-      ++precautions_.overdue_events;
+      ++retry_state_.overdue_events;
       failure = current_failure(on_error_);
     } catch (...) {
       failure = current_failure(on_error_);
@@ -120,7 +120,7 @@ class Runner {
     }
     source::Options options = catalog::connection_options(*source);
     pg::commit();
-    replay::Session(*source, std::move(options), health_, attempt_, precautions_, parsed_).run(stored);
+    replay::Session(*source, std::move(options), health_, attempt_, retry_state_, parsed_).run(stored);
     return true;
   }
 
@@ -139,7 +139,7 @@ class Runner {
       pg::rollback();
       error.message = "cannot replace an index that is too narrow for a value from MySQL: " + error.message;
       error.context = failure.error.context;
-      failure.fails_mapping = !pg::is_passing(error);
+      failure.fails_mapping = !pg::is_transient(error);
       if (failure.fails_mapping) error.hint = "Remove what stands in the way, then run mysql_cdc.resync on the table.";
       failure.error = std::move(error);
       return false;
@@ -150,15 +150,15 @@ class Runner {
     // A definition that is still wrong once it has been read again is an error like any other.
     if (failure.stale) {
       const bool is_repeated = last_stale_ == failure.error.message && Clock::now() < stale_when_ + kStaleRepeat;
-      precautions_.stale = failure.stale;
+      retry_state_.stale = failure.stale;
       last_stale_ = failure.error.message;
       stale_when_ = Clock::now();
       if (!is_repeated) return;
     }
     // First the transactions before the bad one are applied, and then the error comes again.
-    const bool is_in_batch = failure.mapping != 0 && !attempt_.is_syncing && !pg::is_passing(failure.error);
-    if (is_in_batch && attempt_.position > precautions_.careful_until) {
-      precautions_.careful_until = attempt_.position;
+    const bool is_in_batch = failure.mapping != 0 && !attempt_.is_syncing && !pg::is_transient(failure.error);
+    if (is_in_batch && attempt_.position > retry_state_.careful_until) {
+      retry_state_.careful_until = attempt_.position;
       return;
     }
 
@@ -175,7 +175,7 @@ class Runner {
       const std::vector<catalog::Mapping> mappings =
           failure.mapping == 0 ? std::vector<catalog::Mapping>() : catalog::source_mappings(id_);
       const auto mapping = std::ranges::find(mappings, failure.mapping, &catalog::Mapping::id);
-      const bool is_target = mapping != mappings.end() && mapping->kind != catalog::MappingKind::kLink;
+      const bool is_target = mapping != mappings.end() && mapping->kind != catalog::MappingKind::kShadowKeys;
       if (is_target && failure.fails_mapping) {
         catalog::fail_mapping(*mapping, text);
       } else if (catalog::find_source(id_)) {
@@ -208,7 +208,7 @@ class Runner {
   catalog::OnError on_error_ = catalog::OnError::kStop;
   replay::Health health_;
   replay::Attempt attempt_;
-  replay::Precautions precautions_;
+  replay::RetryState retry_state_;
   catalog::ParsedDefinitions parsed_;
   std::string last_stale_;
   Clock::time_point stale_when_{};

@@ -41,7 +41,9 @@ bool names_only_mapped(const schema::DmlNames& names, const decode::RowStatement
 
 bool is_mapped_in_full(dispatch::Flows& flows, const TableName& name) {
   const dispatch::Table* table = flows.find(name.database, name.table);
-  const auto is_target = [](const dispatch::Flow* flow) { return flow->mapping.kind != catalog::MappingKind::kLink; };
+  const auto is_target = [](const dispatch::Flow* flow) {
+    return flow->mapping.kind != catalog::MappingKind::kShadowKeys;
+  };
   const auto has_query = [](const dispatch::Flow* flow) { return !flow->mapping.query.empty(); };
   return table != nullptr && std::ranges::any_of(table->flows, is_target) &&
          std::ranges::none_of(table->flows, has_query);

@@ -12,7 +12,7 @@
 #include "worker/pg/process.h"
 #include "worker/replay/indirect_writes.h"
 #include "worker/replay/left_out.h"
-#include "worker/sync/pass.h"
+#include "worker/sync/scan.h"
 
 namespace cdc::replay {
 namespace {
@@ -27,7 +27,7 @@ std::optional<schema::TableName> table_with_defaults(const schema::Statement& st
 }  // namespace
 
 struct Replay::Loaded {
-  Loaded(const catalog::Source& source, const sync::Link& link, catalog::ParsedDefinitions& parsed,
+  Loaded(const catalog::Source& source, const sync::SourceAccess& link, catalog::ParsedDefinitions& parsed,
          const schema::Dialect& server, cascade::KeyRaces& races)
       : flows(source, parsed),
         syncer(flows, link),
@@ -42,7 +42,7 @@ struct Replay::Loaded {
   IndirectWrites indirect;
 };
 
-Replay::Replay(const catalog::Source& source, std::string server, schema::Dialect dialect, sync::Link link,
+Replay::Replay(const catalog::Source& source, std::string server, schema::Dialect dialect, sync::SourceAccess link,
                catalog::ParsedDefinitions& parsed)
     : source_(source),
       server_(std::move(server)),
@@ -140,7 +140,7 @@ void Replay::apply_events(const decode::Transaction& transaction, const binlog::
                           const binlog::Position& end) {
   const std::string gtid = keeps_history_ ? binlog::to_string(transaction.gtid) : std::string();
   decode::RowStatement statement;
-  values::Origin origin;
+  values::ChangeSource origin;
   origin.committed_at = pg::from_unix(transaction.committed_at);
   origin.binlog_file = end.file;
   origin.binlog_offset = end.offset;
@@ -172,7 +172,7 @@ void Replay::apply_events(const decode::Transaction& transaction, const binlog::
 }
 
 void Replay::apply_statement(const binlog::Query& query, const binlog::Header& header, const binlog::Format& format,
-                             const values::Origin& origin, const binlog::Position& end) {
+                             const values::ChangeSource& origin, const binlog::Position& end) {
   const binlog::LoggedStatement logged = read_statement(query, format, dialect_);
   if (std::holds_alternative<schema::Write>(logged.statement)) {
     decode::StatementWrites writes;
@@ -185,7 +185,7 @@ void Replay::apply_statement(const binlog::Query& query, const binlog::Header& h
   const cascade::Moment start{header.timestamp, query.connection_id};
   if (alter != nullptr) races_.before_alter(flows(), *alter, start, end);
 
-  values::Origin of_statement = origin;
+  values::ChangeSource of_statement = origin;
   of_statement.cause = values::Cause::kTruncate;
   of_statement.connection_id = query.connection_id;
   of_statement.statement = logged.sql;
@@ -197,7 +197,7 @@ void Replay::apply_statement(const binlog::Query& query, const binlog::Header& h
   if (!ddl::concerns(context, logged.statement)) return;
   if (source_.on_ddl == catalog::OnDdl::kStop && source_.halted_at != binlog::to_string(end) &&
       ddl::needs_consent(context, logged.statement)) {
-    throw Halt{logged.sql};
+    throw PauseForDdl{logged.sql};
   }
 
   std::optional<sync::Syncer::Suspended> read = syncer().suspend();
@@ -237,7 +237,7 @@ void Replay::mark_dropped(const binlog::Position& position) {
   }
 }
 
-ddl::Context Replay::context_at(const binlog::Position& position, const values::Origin& origin) {
+ddl::Context Replay::context_at(const binlog::Position& position, const values::ChangeSource& origin) {
   const auto empty_target = [this, origin](const catalog::Mapping& mapping, const schema::Table& table) {
     apply::Applier applier(source_, [](catalog::MappingId, const values::Row&) {});
     applier.add_feed(mapping, table).remove_all(origin);

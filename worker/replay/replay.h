@@ -15,14 +15,14 @@
 namespace cdc::replay {
 
 // on_ddl = 'stop' has met a schema change. Nothing of its transaction has been applied.
-struct Halt {
+struct PauseForDdl {
   std::string statement;
 };
 
 class Replay {
  public:
   // `server` is the source's identity. Call load() before anything else but reread().
-  Replay(const catalog::Source& source, std::string server, schema::Dialect dialect, sync::Link link,
+  Replay(const catalog::Source& source, std::string server, schema::Dialect dialect, sync::SourceAccess link,
          catalog::ParsedDefinitions& parsed);
   ~Replay();
 
@@ -55,14 +55,14 @@ class Replay {
 
   void apply_events(const decode::Transaction& transaction, const binlog::Format& format, const binlog::Position& end);
   void apply_statement(const binlog::Query& query, const binlog::Header& header, const binlog::Format& format,
-                       const values::Origin& origin, const binlog::Position& end);
-  ddl::Context context_at(const binlog::Position& position, const values::Origin& origin);
+                       const values::ChangeSource& origin, const binlog::Position& end);
+  ddl::Context context_at(const binlog::Position& position, const values::ChangeSource& origin);
   void unload();
 
   const catalog::Source& source_;
   std::string server_;
   schema::Dialect dialect_;
-  sync::Link link_;
+  sync::SourceAccess link_;
   catalog::ParsedDefinitions& parsed_;
   PreparedTransactions prepared_;
   ddl::Lookahead lookahead_;

@@ -85,7 +85,7 @@ const RowEvents::Shape& RowEvents::shape_of(dispatch::Table& table, const binlog
   return shape;
 }
 
-void RowEvents::take(const binlog::Rows& rows, const values::Origin& origin, const binlog::Position& position) {
+void RowEvents::take(const binlog::Rows& rows, const values::ChangeSource& origin, const binlog::Position& position) {
   const auto mapped = std::ranges::find(mapped_, rows.table_id, &Mapped::table_id);
   if (mapped == mapped_.end()) {
     // A statement may end with an event of no table, which has no rows either.
@@ -105,7 +105,7 @@ void RowEvents::take(const binlog::Rows& rows, const values::Origin& origin, con
   if (rows.statement_end) mapped_.clear();
 }
 
-void RowEvents::apply_rows(const binlog::Rows& rows, const Mapped& mapped, const values::Origin& origin,
+void RowEvents::apply_rows(const binlog::Rows& rows, const Mapped& mapped, const values::ChangeSource& origin,
                            const binlog::Position& position) {
   dispatch::Table& table = *mapped.table;
   const bool has_before = rows.kind != Kind::kInsert;
@@ -148,12 +148,12 @@ void RowEvents::apply_rows(const binlog::Rows& rows, const Mapped& mapped, const
       if (has_after) {
         for (dispatch::Flow* flow : table.flows) {
           dispatch::claim_key(flows_, *flow, after_, after);
-          if (is_doubtful) flows_.read_again(*flow, after);
+          if (is_doubtful) flows_.refetch(*flow, after);
         }
       }
       if (may_cascade) cascades_.follow(table, parent, has_after ? &after : nullptr, origin, position);
     }
-    flows_.applier().relieve();
+    flows_.applier().flush_if_full();
   }
 }
 

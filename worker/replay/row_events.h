@@ -19,7 +19,7 @@ class RowEvents {
 
   // `position` is the end of the transaction. Throws values::StaleDefinition if the map contradicts the definition.
   void take(const binlog::TableMap& map, const binlog::Format& format, const binlog::Position& position);
-  void take(const binlog::Rows& rows, const values::Origin& origin, const binlog::Position& position);
+  void take(const binlog::Rows& rows, const values::ChangeSource& origin, const binlog::Position& position);
 
  private:
   struct Shape {
@@ -35,7 +35,7 @@ class RowEvents {
   };
 
   const Shape& shape_of(dispatch::Table& table, const binlog::TableMap& map, const binlog::Format& format);
-  void apply_rows(const binlog::Rows& rows, const Mapped& mapped, const values::Origin& origin,
+  void apply_rows(const binlog::Rows& rows, const Mapped& mapped, const values::ChangeSource& origin,
                   const binlog::Position& position);
   bool may_be_replace(const dispatch::Table& table, const binlog::Position& position) const;
   void fill_in(const schema::Table& table, binlog::Rows::Kind kind);

@@ -13,11 +13,11 @@
 #include "worker/pg/transaction.h"
 #include "worker/replay/starting_point.h"
 #include "worker/replay/unreadable_tables.h"
-#include "worker/setup/joining.h"
-#include "worker/setup/links.h"
+#include "worker/setup/auto_mapping.h"
 #include "worker/setup/lost_rows.h"
 #include "worker/setup/replica_identity.h"
 #include "worker/setup/route_repair.h"
+#include "worker/setup/shadow_tables.h"
 #include "worker/shmem/settings.h"
 #include "worker/source/continuity.h"
 
@@ -63,12 +63,12 @@ void begin_with_lock(catalog::SourceId id) {
 }
 
 Session::Session(catalog::Source source, source::Options options, Health& health, Attempt& attempt,
-                 Precautions& precautions, catalog::ParsedDefinitions& parsed)
+                 RetryState& retry_state, catalog::ParsedDefinitions& parsed)
     : source_(std::move(source)),
       options_(std::move(options)),
       health_(health),
       attempt_(attempt),
-      precautions_(precautions),
+      retry_state_(retry_state),
       parsed_(parsed) {}
 
 void Session::run(const source::Checkpoint& stored) {
@@ -90,9 +90,9 @@ void Session::run(const source::Checkpoint& stored) {
       // The stream has a turn after each read, also when its chunk is due at once: it may have news, or have failed.
       if (has_sync_work && may_consume) sync();
       attempt_.is_syncing = false;
-      if (!has_sync_work && (is_drained || replay_->syncer().is_reading())) rest();
+      if (!has_sync_work && (is_drained || replay_->syncer().is_reading())) wait_for_work();
     }
-  } catch (const Halt& before) {
+  } catch (const PauseForDdl& before) {
     halt(before);
   } catch (const sync::UnreadableTable& error) {
     pg::rollback();
@@ -108,21 +108,22 @@ void Session::start(const source::Checkpoint& stored) {
   const source::Server server = source::require_usable(connection());
   options_ = connection().options();  // all further connections insist on TLS if this one has it
   const source::Continuity start = find_starting_point(source_, connection(), stored);
-  if (start.kind != source::Continuity::Kind::kContinues) precautions_.careful_until = {};
+  if (start.kind != source::Continuity::Kind::kContinues) retry_state_.careful_until = {};
   applied_ = start.checkpoint;
   committed_ = applied_.position;
   gtids_ = binlog::GtidSet::parse(applied_.gtid_set);
-  const source::Wake wake = [this] { doorbell_.ring(); };
+  const source::Wake wake = [this] { wakeup_.notify(); };
   replay_.emplace(source_, applied_.server, server.dialect,
-                  sync::Link{options_, wake, [this]() -> source::Connection& { return connection(); }}, parsed_);
+                  sync::SourceAccess{options_, wake, [this]() -> source::Connection& { return connection(); }},
+                  parsed_);
 
   begin();
   catalog::remember_tls(source_.id, connection());
-  setup::tie_links_to_extension(source_.id);
+  setup::tie_shadow_tables_to_extension(source_.id);
   setup::ensure_replica_identities(source_.id);
   setup::resync_unlogged(source_.id);
   adopt_starting_point(source_, stored, start, *replay_);
-  if (const auto& stale = precautions_.stale) {
+  if (const auto& stale = retry_state_.stale) {
     replay_->reread({stale->table}, applied_.position, "its definition is out of date: " + stale->reason);
   }
   replay_->check_old_definitions(applied_.position);
@@ -133,13 +134,13 @@ void Session::start(const source::Checkpoint& stored) {
   const std::vector<catalog::Rule> rules = catalog::source_rules(source_.id);
   moves_ = replay_->flows().has_mappings() || !rules.empty();
   commit();
-  precautions_.stale.reset();
+  retry_state_.stale.reset();
   make_missing_targets();
 
   source::StreamSettings settings;
   settings.server_id = source_.server_id;
   settings.heartbeat = milliseconds(shmem::settings.heartbeat_interval);
-  settings.overdue_events = precautions_.overdue_events;
+  settings.overdue_events = retry_state_.overdue_events;
   settings.annotate = replay_->keeps_history() ||
                       std::ranges::any_of(rules, [](const catalog::Rule& rule) { return rule.options.history; });
   assembler_.emplace(
@@ -217,10 +218,10 @@ bool Session::finish(decode::Transaction& transaction, const source::StreamEvent
   gtids_changed_ = true;
   last_commit_time_ = commit_time;
   reach(last);
-  applied_.last_commit = last.landmark;
+  applied_.last_commit = last.fingerprint;
   // DDL keeps its target's readers out until the commit.
   return replay_->syncer().is_due(applied_.position) ||
-         (is_applied && (applied_.position <= precautions_.careful_until || !replay_->is_complete() ||
+         (is_applied && (applied_.position <= retry_state_.careful_until || !replay_->is_complete() ||
                          replay_->has_followed_ddl() || replay_->flows().feeds_in_use() > most_targets_per_commit()));
 }
 
@@ -240,17 +241,17 @@ void Session::sync() {
   if (written != 0) health_.sync_advances();
 }
 
-void Session::rest() {
-  if (replay_->syncer().is_reading()) stream_->require_link();
+void Session::wait_for_work() {
+  if (replay_->syncer().is_reading()) stream_->require_connection();
   const Clock::time_point now = Clock::now();
   Clock::time_point until =
       std::min(now + kLongestRest, replay_->syncer().next_chance().value_or(Clock::time_point::max()));
   if (moves_ && applied_.position != committed_) until = std::min(until, committed_when_ + kPositionInterval);
   pg::report_activity(replay_->syncer().is_idle() ? "waiting for changes" : "waiting for rows to copy", true);
-  doorbell_.wait(std::chrono::ceil<milliseconds>(std::max(until, now) - now));
+  wakeup_.wait(std::chrono::ceil<milliseconds>(std::max(until, now) - now));
 }
 
-void Session::halt(const Halt& halt) {
+void Session::halt(const PauseForDdl& halt) {
   catalog::halt_before(source_.id, binlog::to_string(attempt_.position));
   catalog::log_event(source_.id, 0, catalog::EventKind::kSchema,
                      "paused until resume, since on_ddl is 'stop', before: " + halt.statement);
@@ -282,7 +283,7 @@ source::Connection& Session::connection() {
       pg::check_interrupts();
       if (pg::in_transaction()) return;
       check_configuration();
-      if (stream_) stream_->require_link();
+      if (stream_) stream_->require_connection();
     });
   }
   return *connection_;

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "worker/binlog/gtid.h"
-#include "worker/pg/doorbell.h"
+#include "worker/pg/wakeup_event.h"
 #include "worker/replay/health.h"
 #include "worker/replay/replay.h"
 #include "worker/source/login_check.h"
@@ -23,7 +23,7 @@ struct Reconfigured {};
 void begin_with_lock(catalog::SourceId id);
 
 // What an earlier session's failure asks of the next.
-struct Precautions {
+struct RetryState {
   struct Stale {
     schema::TableName table;
     std::string reason;
@@ -36,7 +36,7 @@ struct Precautions {
 
 class Session {
  public:
-  Session(catalog::Source source, source::Options options, Health& health, Attempt& attempt, Precautions& precautions,
+  Session(catalog::Source source, source::Options options, Health& health, Attempt& attempt, RetryState& retry_state,
           catalog::ParsedDefinitions& parsed);
 
   // Returns when it has paused the source.
@@ -50,8 +50,8 @@ class Session {
   bool finish(decode::Transaction& transaction, const source::StreamEvent& last);
   void reach(const source::StreamEvent& event);
   void sync();
-  void rest();
-  void halt(const Halt& halt);
+  void wait_for_work();
+  void halt(const PauseForDdl& halt);
 
   void begin();
   void commit();
@@ -65,10 +65,10 @@ class Session {
   source::Options options_;
   Health& health_;
   Attempt& attempt_;
-  Precautions& precautions_;
+  RetryState& retry_state_;
   catalog::ParsedDefinitions& parsed_;
 
-  pg::Doorbell doorbell_;  // before all that rings it
+  pg::WakeupEvent wakeup_;  // before all that rings it
   std::optional<source::Connection> connection_;
   std::optional<Replay> replay_;
   std::optional<decode::Assembler> assembler_;

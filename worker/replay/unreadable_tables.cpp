@@ -12,7 +12,7 @@ namespace cdc::replay {
 void fail_unreadable(const sync::UnreadableTable& error) {
   const catalog::Mapping& mapping = error.mapping;
   const std::string text = pg::describe(error);
-  if (mapping.kind != catalog::MappingKind::kLink) {
+  if (mapping.kind != catalog::MappingKind::kShadowKeys) {
     catalog::fail_mapping(mapping, text);
   } else if (setup::fail_dependents(mapping.source, mapping.table, "its cascades cannot be followed: " + text) == 0) {
     throw pg::Error(error);
@@ -22,7 +22,7 @@ void fail_unreadable(const sync::UnreadableTable& error) {
 bool track_missing_parents(dispatch::Flows& flows, source::Connection& connection) {
   std::set<const dispatch::Table*> needed;
   for (const dispatch::Flow& flow : flows.all()) {
-    if (!flow.pass.wanted()) continue;
+    if (!flow.scan.wanted()) continue;
     needed.insert(flow.table);
     needed.insert(flow.table->ancestors.begin(), flow.table->ancestors.end());
   }

@@ -68,7 +68,7 @@ void place_column(Layout& layout, const Table& table, const ColumnClause& clause
   layout.slots.insert(place, std::move(slot));
 }
 
-Layout lay_out(const Table& table, const Clauses& clauses, const Surroundings& surroundings) {
+Layout lay_out(const Table& table, const Clauses& clauses, const SessionSettings& session) {
   Layout layout;
   for (const Column& column : table.columns) layout.slots.push_back({column, layout.slots.size()});
   for (const DropClause& drop : clauses.drops) {
@@ -98,35 +98,34 @@ Layout lay_out(const Table& table, const Clauses& clauses, const Surroundings& s
     if (clause.invisible) {
       column.invisible = *clause.invisible;
     } else {
-      column.default_value =
-          clause.default_value ? resolve_default(column, *clause.default_value, surroundings) : Default{};
+      column.default_value = clause.default_value ? resolve_default(column, *clause.default_value, session) : Default{};
     }
   }
   for (const ColumnClause& clause : clauses.columns) place_column(layout, table, clause);
   return layout;
 }
 
-Charset database_charset(const Surroundings& surroundings) {
-  const auto charset = surroundings.database_charset ? surroundings.database_charset() : std::nullopt;
+Charset database_charset(const SessionSettings& session) {
+  const auto charset = session.database_charset ? session.database_charset() : std::nullopt;
   if (!charset) throw Error("the database's character set at that time is not known");
-  return resolve_charset(*charset, {}, surroundings);
+  return resolve_charset(*charset, {}, session);
 }
 
-Charset table_charset(const Table& table, const Charset& written, const Surroundings& surroundings) {
+Charset table_charset(const Table& table, const Charset& written, const SessionSettings& session) {
   if (written.name == "default") {
-    Charset inherited = database_charset(surroundings);
+    Charset inherited = database_charset(session);
     // Since 10.9, MariaDB takes only the character set from the database, with its built-in collation.
-    const Dialect& dialect = surroundings.dialect;
+    const Dialect& dialect = session.dialect;
     if (dialect.flavor == Flavor::kMariaDb && dialect.version >= 100900) {
       inherited.collation = default_collation(inherited.name, dialect);
     }
-    return resolve_charset({"", written.collation}, inherited, surroundings);
+    return resolve_charset({"", written.collation}, inherited, session);
   }
-  const Charset charset = resolve_charset(written, {table.charset, table.collation}, surroundings);
-  return charset.name.empty() ? resolve_charset(written, database_charset(surroundings), surroundings) : charset;
+  const Charset charset = resolve_charset(written, {table.charset, table.collation}, session);
+  return charset.name.empty() ? resolve_charset(written, database_charset(session), session) : charset;
 }
 
-void define_columns(Altered& altered, Layout& layout, const Clauses& clauses, const Surroundings& surroundings) {
+void define_columns(Altered& altered, Layout& layout, const Clauses& clauses, const SessionSettings& session) {
   Table& table = altered.table;
   const Charset charset{table.charset, table.collation};
   table.columns.clear();
@@ -136,7 +135,7 @@ void define_columns(Altered& altered, Layout& layout, const Clauses& clauses, co
       if (clauses.convert && !(slot.column.charset.empty() && slot.column.collation.empty())) {
         throw Error("a column has its own character set in a statement that converts the table");
       }
-      slot.column = resolve_column(*slot.clause, charset, first_timestamp, surroundings);
+      slot.column = resolve_column(*slot.clause, charset, first_timestamp, session);
     } else if (clauses.convert) {
       convert_column(slot.column, charset);
     }
@@ -208,13 +207,13 @@ std::string find_rewrite(const Table& old, const Altered& altered, const Layout&
   return "";
 }
 
-Altered apply(const Table& old, const Clauses& clauses, const Surroundings& surroundings) {
+Altered apply(const Table& old, const Clauses& clauses, const SessionSettings& session) {
   if (clauses.columns.size() > kMostColumns || clauses.indexes.size() > kMostKeys) {
     throw Error("the statement has more columns or keys than a table can");
   }
   Altered altered{old, {}, {}};
   Table& table = altered.table;
-  const Charset charset = table_charset(old, clauses.charset, surroundings);
+  const Charset charset = table_charset(old, clauses.charset, session);
   table.charset = charset.name;
   table.collation = charset.collation;
 
@@ -223,15 +222,15 @@ Altered apply(const Table& old, const Clauses& clauses, const Surroundings& surr
   drop_keys(table, clauses);
   // A table with foreign keys cannot leave InnoDB, so the server must have ignored an engine that it does not have.
   if (!clauses.engine.empty() && table.foreign_keys.empty()) table.engine = clauses.engine;
-  Layout layout = lay_out(old, clauses, surroundings);
-  define_columns(altered, layout, clauses, surroundings);
+  Layout layout = lay_out(old, clauses, session);
+  define_columns(altered, layout, clauses, session);
   carry_keys(old, altered);
   add_keys(table, clauses, layout.skipped);
-  add_foreign_keys(table, old, clauses, surroundings.dialect);
-  settle_keys(table, surroundings.dialect);
+  add_foreign_keys(table, old, clauses, session.dialect);
+  settle_keys(table, session.dialect);
   sort_indexes(table);
   std::ranges::for_each(table.columns, settle_default);
-  altered.rewrite = find_rewrite(old, altered, layout, surroundings.dialect);
+  altered.rewrite = find_rewrite(old, altered, layout, session.dialect);
   return altered;
 }
 
@@ -248,16 +247,16 @@ void check_labels(const Table& table, const Clauses& clauses) {
 
 }  // namespace
 
-Table define_table(const TableName& name, const Clauses& clauses, const Surroundings& surroundings) {
+Table define_table(const TableName& name, const Clauses& clauses, const SessionSettings& session) {
   Table empty;
   empty.name = name;
   empty.engine = "innodb";
-  return apply(empty, clauses, surroundings).table;
+  return apply(empty, clauses, session).table;
 }
 
-Table create_table(const CreateTable& statement, const Surroundings& surroundings) {
+Table create_table(const CreateTable& statement, const SessionSettings& session) {
   if (statement.like || statement.as_select) throw Error("the statement does not list the table's columns");
-  Table table = define_table(statement.name, statement.clauses, surroundings);
+  Table table = define_table(statement.name, statement.clauses, session);
   check_labels(table, statement.clauses);
   return table;
 }
@@ -269,8 +268,8 @@ Table create_like(const TableName& name, const Table& model) {
   return table;
 }
 
-Altered alter_table(const Table& table, const AlterTable& statement, const Surroundings& surroundings) {
-  Altered altered = apply(table, statement.clauses, surroundings);
+Altered alter_table(const Table& table, const AlterTable& statement, const SessionSettings& session) {
+  Altered altered = apply(table, statement.clauses, session);
   check_labels(altered.table, statement.clauses);
   if (statement.changes_rows) altered.rewrite = "rows were added or removed without row events";
   return altered;

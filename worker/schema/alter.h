@@ -13,7 +13,7 @@
 namespace cdc::schema {
 
 // What a statement takes from its surroundings. Each function is called only if the statement depends on it.
-struct Surroundings {
+struct SessionSettings {
   Dialect dialect;
   std::function<std::optional<Charset>()> database_charset;
   // Turns "2030-01-02 03:04:05" from the session's time zone into UTC. If unset, the session is in UTC.
@@ -33,12 +33,12 @@ struct Altered {
 };
 
 // Takes the clauses at their word, as is right for what the server printed.
-Table define_table(const TableName& name, const Clauses& clauses, const Surroundings& surroundings);
+Table define_table(const TableName& name, const Clauses& clauses, const SessionSettings& session);
 // Not for LIKE or AS SELECT.
-Table create_table(const CreateTable& statement, const Surroundings& surroundings);
+Table create_table(const CreateTable& statement, const SessionSettings& session);
 Table create_like(const TableName& name, const Table& model);
 // Leaves new_name to rename_table().
-Altered alter_table(const Table& table, const AlterTable& statement, const Surroundings& surroundings);
+Altered alter_table(const Table& table, const AlterTable& statement, const SessionSettings& session);
 // Foreign keys that were named after the table are renamed with it. Those that refer to it are left as they are.
 Table rename_table(Table table, const TableName& name);
 

@@ -38,7 +38,7 @@ unsigned bytes_per_character(std::string_view charset) {
   return among(charset, {"big5", "cp932", "euckr", "gb2312", "gbk", "sjis", "ucs2"}) ? 2 : 1;
 }
 
-Charset resolve_charset(Charset written, const Charset& inherited, const Surroundings& surroundings) {
+Charset resolve_charset(Charset written, const Charset& inherited, const SessionSettings& session) {
   if (written.name.empty() && written.collation.empty()) return inherited;
   if (written.name == "utf8") written.name = "utf8mb3";
   if (written.collation.starts_with("utf8_")) written.collation.insert(4, "mb3");
@@ -49,8 +49,8 @@ Charset resolve_charset(Charset written, const Charset& inherited, const Surroun
   }
   if (written.collation.starts_with("uca1400_")) written.collation.insert(0, written.name + '_');
   if (!written.name.empty() && (written.collation.empty() || written.collation == "default")) {
-    const auto chosen = surroundings.default_collation ? surroundings.default_collation(written.name) : std::nullopt;
-    written.collation = chosen.value_or(default_collation(written.name, surroundings.dialect));
+    const auto chosen = session.default_collation ? session.default_collation(written.name) : std::nullopt;
+    written.collation = chosen.value_or(default_collation(written.name, session.dialect));
   }
   return written;
 }

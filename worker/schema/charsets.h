@@ -8,12 +8,12 @@
 
 namespace cdc::schema {
 
-struct Surroundings;
+struct SessionSettings;
 
 unsigned bytes_per_character(std::string_view charset);  // at most
 
 // The character set and collation that a clause means, where `inherited` holds if it names no character set.
-Charset resolve_charset(Charset written, const Charset& inherited, const Surroundings& surroundings);
+Charset resolve_charset(Charset written, const Charset& inherited, const SessionSettings& session);
 
 // The collation that SHOW CREATE TABLE leaves out, and that a character set has unless a session chooses another.
 std::string default_collation(const std::string& charset, const Dialect& dialect);

@@ -107,10 +107,10 @@ bool labels_fit(const Column& before, const Column& after) {
 }  // namespace
 
 Column resolve_column(const ColumnClause& clause, const Charset& table_charset, bool first_timestamp,
-                      const Surroundings& surroundings) {
+                      const SessionSettings& session) {
   Column column = clause.column;
   if (has_charset(column.type)) {
-    Charset charset = resolve_charset({column.charset, column.collation}, table_charset, surroundings);
+    Charset charset = resolve_charset({column.charset, column.collation}, table_charset, session);
     if (charset.name.empty()) throw Error("the character set of column " + quote(column.name) + " is not known");
     if (clause.binary_collation && column.collation.empty() && charset.name != "binary") {
       charset.collation = charset.name + "_bin";
@@ -125,8 +125,8 @@ Column resolve_column(const ColumnClause& clause, const Charset& table_charset, 
   if (column.charset != "binary") {
     for (std::string& label : column.labels) label.erase(label.find_last_not_of(' ') + 1);
   }
-  if (clause.default_value) column.default_value = resolve_default(column, *clause.default_value, surroundings);
-  if (column.type == Type::kTimestamp && !surroundings.dialect.explicit_defaults_for_timestamp) {
+  if (clause.default_value) column.default_value = resolve_default(column, *clause.default_value, session);
+  if (column.type == Type::kTimestamp && !session.dialect.explicit_defaults_for_timestamp) {
     apply_timestamp_rules(clause, first_timestamp, column);
   }
   return column;

@@ -7,7 +7,7 @@ namespace cdc::schema {
 
 // `first_timestamp` says that no TIMESTAMP column comes before it.
 Column resolve_column(const ColumnClause& clause, const Charset& table_charset, bool first_timestamp,
-                      const Surroundings& surroundings);
+                      const SessionSettings& session);
 
 // CONVERT TO CHARACTER SET, which keeps the room in characters.
 void convert_column(Column& column, const Charset& charset);

@@ -64,14 +64,14 @@ Text bits(const Literal& literal) {
   return std::to_string(value);
 }
 
-Text date_time(const Column& column, std::string_view text, const Surroundings& surroundings) {
+Text date_time(const Column& column, std::string_view text, const SessionSettings& session) {
   if (text == "0") text = kZeroDateTime;
   const Text fraction = take_fraction(text, column.scale);
   Text whole = std::string(text) + (has_shape(text, "9999-99-99") ? " 00:00:00" : "");
   if (!fraction || !has_shape(*whole, "9999-99-99 99:99:99")) return std::nullopt;
   if (column.type == Type::kDate) return whole->ends_with("00:00:00") ? Text(whole->substr(0, 10)) : std::nullopt;
-  if (column.type == Type::kTimestamp && *whole != kZeroDateTime && surroundings.to_utc) {
-    whole = surroundings.to_utc(*whole);
+  if (column.type == Type::kTimestamp && *whole != kZeroDateTime && session.to_utc) {
+    whole = session.to_utc(*whole);
   }
   return whole ? Text(*whole + *fraction) : std::nullopt;
 }
@@ -130,7 +130,7 @@ Text labels(const Column& column, std::string_view text) {
   return joined;
 }
 
-Text constant(const Column& column, const Literal& literal, const Surroundings& surroundings) {
+Text constant(const Column& column, const Literal& literal, const SessionSettings& session) {
   const std::string& text = literal.text;
   switch (column.type) {
     case Type::kBit:
@@ -155,7 +155,7 @@ Text constant(const Column& column, const Literal& literal, const Surroundings& 
     case Type::kDate:
     case Type::kDateTime:
     case Type::kTimestamp:
-      return date_time(column, text, surroundings);
+      return date_time(column, text, session);
     case Type::kTime:
       return time_of_day(text, column.scale);
     case Type::kEnum:
@@ -193,13 +193,13 @@ Text implicit_default(const Column& column) {
 
 }  // namespace
 
-Default resolve_default(const Column& column, const Literal& literal, const Surroundings& surroundings) {
+Default resolve_default(const Column& column, const Literal& literal, const SessionSettings& session) {
   if (literal.kind == Kind::kNull) return {Default::Kind::kNull, ""};
   // In parentheses it is evaluated for each row, where a value that does not fit is cut instead of refused.
   const bool checked =
-      !literal.parenthesized || column.type >= Type::kChar || (surroundings.dialect.sql_mode & kStrictModes) != 0;
+      !literal.parenthesized || column.type >= Type::kChar || (session.dialect.sql_mode & kStrictModes) != 0;
   if (literal.kind != Kind::kExpression && checked) {
-    if (const Text text = constant(column, literal, surroundings)) return {Default::Kind::kConstant, *text};
+    if (const Text text = constant(column, literal, session)) return {Default::Kind::kConstant, *text};
   }
   return {Default::Kind::kExpression, literal.text};
 }

@@ -110,13 +110,13 @@ Table restore(const TableName& name, std::string_view definition) {
 }
 
 Table parse_create_table(const TableName& name, std::string_view show_create_text, const Dialect& dialect) {
-  Surroundings surroundings;
-  surroundings.dialect = dialect;
+  SessionSettings session;
+  session.dialect = dialect;
   // The server prints backslash escapes, and all of a TIMESTAMP's attributes, whatever the session's settings.
-  surroundings.dialect.sql_mode = (dialect.sql_mode & kAnsiQuotes) | kStrictModes;
-  surroundings.dialect.explicit_defaults_for_timestamp = true;
+  session.dialect.sql_mode = (dialect.sql_mode & kAnsiQuotes) | kStrictModes;
+  session.dialect.explicit_defaults_for_timestamp = true;
   try {
-    Table table = define_table(name, listed_clauses(name, show_create_text, surroundings.dialect), surroundings);
+    Table table = define_table(name, listed_clauses(name, show_create_text, session.dialect), session);
     for (Column& column : table.columns) {
       // It also prints a question mark for a character of four bytes, and for some bytes of a binary string.
       const bool lossy = column.charset.empty() || bytes_per_character(column.charset) == 4;

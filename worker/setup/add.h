@@ -6,7 +6,7 @@
 #include <string>
 
 #include "worker/catalog/rules.h"
-#include "worker/setup/joining.h"
+#include "worker/setup/auto_mapping.h"
 #include "worker/setup/target.h"
 #include "worker/source/connection.h"
 

@@ -12,11 +12,11 @@
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
 #include "worker/setup/add.h"
+#include "worker/setup/auto_mapping.h"
 #include "worker/setup/column_names.h"
 #include "worker/setup/columns.h"
 #include "worker/setup/history.h"
 #include "worker/setup/indexes.h"
-#include "worker/setup/joining.h"
 #include "worker/setup/lost_rows.h"
 #include "worker/setup/patterns.h"
 #include "worker/setup/rights.h"
@@ -35,7 +35,7 @@ using catalog::OnDelete;
 using catalog::Rule;
 using catalog::Urgency;
 
-std::vector<catalog::Source> sources_of(const Target& target) {
+std::vector<catalog::Source> sources_of(const TargetMappings& target) {
   std::set<catalog::SourceId> ids;
   for (const auto& mapping : target) ids.insert(mapping.source);
   std::vector<catalog::Source> sources;
@@ -45,7 +45,7 @@ std::vector<catalog::Source> sources_of(const Target& target) {
   return sources;
 }
 
-std::vector<Rule> routes_into(const Target& target) {
+std::vector<Rule> routes_into(const TargetMappings& target) {
   std::set<catalog::RuleId> ids;
   for (const auto& mapping : target) {
     if (mapping.kind == MappingKind::kRoute) ids.insert(mapping.rule);
@@ -68,13 +68,13 @@ Mapping acting_as(Mapping mapping, Oid caller) {
   return mapping;
 }
 
-void log_for_sources(const Target& target, const std::string& message) {
+void log_for_sources(const TargetMappings& target, const std::string& message) {
   for (const auto& source : sources_of(target)) {
     catalog::log_event(source.id, target.front().target, catalog::EventKind::kMapping, message);
   }
 }
 
-void require_nothing_kept(const Target& target) {
+void require_nothing_kept(const TargetMappings& target) {
   const std::string name = pg::relation_name(target.front().target);
   const bool ignores = target.front().on_delete == OnDelete::kIgnore;
   if (!ignores && !catalog::marks_are_due(target.front().target)) return;
@@ -86,7 +86,7 @@ void require_nothing_kept(const Target& target) {
                           : "Call wait_for first.");
 }
 
-void refit_and_sync(Mapping& mapping, const std::string& reason) {
+void fit_target_and_sync(Mapping& mapping, const std::string& reason) {
   // The refit of another shard may have renamed columns since the mapping was read.
   for (auto& stored : catalog::target_mappings(mapping.target)) {
     if (stored.id == mapping.id) mapping = std::move(stored);
@@ -95,8 +95,8 @@ void refit_and_sync(Mapping& mapping, const std::string& reason) {
     if (pg::has_rights_of(mapping.owner, pg::relation_owner(mapping.target))) {
       make_room_for_columns(mapping, tracked->table);
       const bool is_shard = mapping.kind == MappingKind::kRoute;
-      if (is_shard) place_columns(mapping, shape_of(mapping, tracked->table));
-      const Shape shape = with_present_pairs(mapping, shape_of(mapping, tracked->table));
+      if (is_shard) place_columns(mapping, target_columns_of(mapping, tracked->table));
+      const TargetColumns shape = with_present_pairs(mapping, target_columns_of(mapping, tracked->table));
       add_missing_columns(mapping, shape);
       if (is_shard || (mapping.created && !mapping.failure.empty())) widen_columns(mapping, shape);
     }
@@ -118,7 +118,7 @@ void require_rule_owner(const Rule& rule, Oid caller) {
 
 }  // namespace
 
-void set_delete_mode(Target& target, Oid caller, OnDelete mode, const MarkNames& marks) {
+void set_delete_mode(TargetMappings& target, Oid caller, OnDelete mode, const MarkNames& marks) {
   Mapping acting = acting_as(target.front(), caller);
   const OnDelete old_mode = acting.on_delete;
   require_may_write(caller, acting.target, privileges_for(mode));
@@ -145,7 +145,7 @@ void set_delete_mode(Target& target, Oid caller, OnDelete mode, const MarkNames&
     catalog::update_mapping(mapping);
   }
   for (auto& mapping : target) {
-    if (renamed && !mapping.failure.empty() && !mapping.dropped) refit_and_sync(mapping, "the marks were renamed");
+    if (renamed && !mapping.failure.empty() && !mapping.dropped) fit_target_and_sync(mapping, "the marks were renamed");
     if (old_mode == OnDelete::kIgnore && mode == OnDelete::kSoft) {
       catalog::request_sync(mapping, "the rows that ignore kept are to be marked", Urgency::kRestart);
       catalog::expect_marks(mapping.id);
@@ -158,7 +158,7 @@ void set_delete_mode(Target& target, Oid caller, OnDelete mode, const MarkNames&
   if (mode != old_mode) log_for_sources(target, "on_delete is now " + std::string(catalog::to_string(mode)));
 }
 
-void set_history(Target& target, Oid caller, bool history) {
+void set_history(TargetMappings& target, Oid caller, bool history) {
   const Mapping acting = acting_as(target.front(), caller);
   require_may_write(caller, acting.target, privileges_for(acting.on_delete));
   if (history == (acting.history != InvalidOid)) return;
@@ -175,7 +175,7 @@ void set_history(Target& target, Oid caller, bool history) {
   log_for_sources(target, history ? "history is now on" : "history is now off");
 }
 
-void set_query(Target& target, Oid caller, const std::string& query) {
+void set_query(TargetMappings& target, Oid caller, const std::string& query) {
   Mapping& mapping = target.front();
   require_may_write(caller, mapping.target, privileges_for(mapping.on_delete));
   if (query == mapping.query) return;
@@ -191,13 +191,13 @@ void set_query(Target& target, Oid caller, const std::string& query) {
   if (!query.empty()) transform::require_query_table(query, mapping.table);
 
   // The old query may be what no longer fits the table.
-  Shape before;
-  attempt([&] { before = shape_of(mapping, tracked->table); });
+  TargetColumns before;
+  attempt([&] { before = target_columns_of(mapping, tracked->table); });
   mapping.query = query;
   // A query runs with the rights of the mapping's owner, which the caller must not gain by writing it.
   if (!pg::has_rights_of(caller, mapping.owner)) mapping.owner = caller;
   make_room_for_columns(mapping, tracked->table);
-  if (mapping.created) reshape(mapping, before, shape_of(mapping, tracked->table));
+  if (mapping.created) reshape(mapping, before, target_columns_of(mapping, tracked->table));
 
   const auto old_columns = std::exchange(mapping.columns, match_columns(mapping, tracked->table));
   for (const auto& old : old_columns) {
@@ -215,11 +215,11 @@ void set_query(Target& target, Oid caller, const std::string& query) {
   catalog::request_sync(mapping, "the query changed", Urgency::kRestart);
 }
 
-void warn_about_writers(const Target& target) {
+void warn_about_writers(const TargetMappings& target) {
   for (const auto& source : sources_of(target)) warn_about_writer(source, {target.front()});
 }
 
-void resync(Target& target, const Connect& connect) {
+void resync(TargetMappings& target, const Connect& connect) {
   if (std::ranges::all_of(target, &Mapping::dropped)) {
     throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
                     schema::display(target.front().table) + " has been dropped in the source", "",
@@ -227,7 +227,7 @@ void resync(Target& target, const Connect& connect) {
   }
   for (auto& mapping : target) {
     if (mapping.dropped) continue;
-    refit_and_sync(mapping, "resync was called");
+    fit_target_and_sync(mapping, "resync was called");
     resync_descendants(mapping);
   }
   if (target.front().kind == MappingKind::kRoute) place_all_shards(target.front());
@@ -262,7 +262,7 @@ void alter_database(const catalog::Source& source, Rule rule, Oid caller, const 
     }
     may_join = may_join || has_failed_to_join(mapping);
     if (mapping.target == InvalidOid) continue;
-    Target target{std::move(mapping)};
+    TargetMappings target{std::move(mapping)};
     Mapping& changed = target.front();
     if (change.on_delete) {
       const bool first_marks = changed.deleted_column.empty() && change.on_delete == OnDelete::kSoft;
@@ -272,7 +272,7 @@ void alter_database(const catalog::Source& source, Rule rule, Oid caller, const 
     }
     if (change.history) set_history(target, caller, *change.history);
     if (!changed.failure.empty() && !changed.dropped) {
-      if (auto error = attempt([&] { refit_and_sync(changed, "alter_database retries it"); })) {
+      if (auto error = attempt([&] { fit_target_and_sync(changed, "alter_database retries it"); })) {
         joined.failures.push_back({changed.table, std::move(*error)});
       }
     }
@@ -287,7 +287,7 @@ void alter_database(const catalog::Source& source, Rule rule, Oid caller, const 
   report(source, joined);
 }
 
-void remove_target(const Target& target) {
+void remove_target(const TargetMappings& target) {
   const auto sources = sources_of(target);
   catalog::record_owned(target.front());
   if (target.front().kind == MappingKind::kRoute) {

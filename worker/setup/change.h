@@ -13,17 +13,17 @@
 namespace cdc::setup {
 
 // All mappings of one target.
-using Target = std::vector<catalog::Mapping>;
+using TargetMappings = std::vector<catalog::Mapping>;
 // Opens the connection at its first use, so that what needs none works while the source is down.
 using Connect = std::function<source::Connection&(const catalog::Source&)>;
 
-void set_delete_mode(Target& target, Oid caller, catalog::OnDelete mode, const MarkNames& marks);
-void set_history(Target& target, Oid caller, bool history);
-void set_query(Target& target, Oid caller, const std::string& query);
-void warn_about_writers(const Target& target);
+void set_delete_mode(TargetMappings& target, Oid caller, catalog::OnDelete mode, const MarkNames& marks);
+void set_history(TargetMappings& target, Oid caller, bool history);
+void set_query(TargetMappings& target, Oid caller, const std::string& query);
+void warn_about_writers(const TargetMappings& target);
 
 // Fits the target to the tracked definition again, clears a failure, and asks for a pass of sync.
-void resync(Target& target, const Connect& connect);
+void resync(TargetMappings& target, const Connect& connect);
 
 struct DatabaseChange {
   std::optional<catalog::OnDelete> on_delete;
@@ -35,7 +35,7 @@ struct DatabaseChange {
 void alter_database(const catalog::Source& source, catalog::Rule rule, Oid caller, const DatabaseChange& change,
                     const Connect& connect);
 
-void remove_target(const Target& target);
+void remove_target(const TargetMappings& target);
 void remove_rule(const catalog::Rule& rule);
 
 }  // namespace cdc::setup

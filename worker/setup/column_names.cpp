@@ -71,7 +71,7 @@ void replace_name(Mapping& mapping, const std::string& from, const std::string& 
 }
 
 // `from` is a copy, since it is one of the names that are replaced.
-void move_column(Mapping& mapping, const std::string from, const std::string& base, const Shape& shape) {
+void move_column(Mapping& mapping, const std::string from, const std::string& base, const TargetColumns& shape) {
   TakenNames taken;
   for (const auto& column : columns_of(mapping.target)) taken.add(column.name);
   for (const auto& column : shape.columns) {
@@ -127,7 +127,7 @@ std::vector<std::string> column_names(const Mapping& mapping, const schema::Tabl
 }
 
 void make_room_for_columns(Mapping& mapping, const schema::Table& table) {
-  const Shape shape = shape_of(mapping, table);
+  const TargetColumns shape = target_columns_of(mapping, table);
   TakenNames needed;
   TakenNames own;
   for (const auto& column : shape.columns) {

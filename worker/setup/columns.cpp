@@ -33,7 +33,7 @@ using catalog::MappingKind;
 
 constexpr std::array kRouteColumns{catalog::kRouteSourceColumn, catalog::kRouteTableColumn};
 
-const TargetColumn* find_match(const std::vector<TargetColumn>& columns, const Shape::Column& wanted) {
+const TargetColumn* find_match(const std::vector<TargetColumn>& columns, const TargetColumns::Column& wanted) {
   if (const auto* paired = find_exact(columns, wanted.paired)) return paired;
   if (const auto* exact = find_exact(columns, wanted.source)) return exact;
   if (const auto* natural = find_exact(columns, wanted.name)) return natural;
@@ -107,7 +107,7 @@ void retype(const Mapping& mapping, const TargetColumn& column, values::PgType t
       same_family(column.type, type) ? conversion(name, column.type, type) : name + "::" + values::type_sql(type));
 }
 
-std::vector<catalog::ColumnPair> pair_columns(const Mapping& mapping, const Shape& shape) {
+std::vector<catalog::ColumnPair> pair_columns(const Mapping& mapping, const TargetColumns& shape) {
   const auto columns = columns_of(mapping.target);
   if (mapping.kind == MappingKind::kRoute) require_route_columns(mapping, columns);
 
@@ -140,8 +140,8 @@ std::vector<catalog::ColumnPair> pair_columns(const Mapping& mapping, const Shap
 
 }  // namespace
 
-Shape shape_of(const Mapping& mapping, const schema::Table& table) {
-  Shape shape;
+TargetColumns target_columns_of(const Mapping& mapping, const schema::Table& table) {
+  TargetColumns shape;
   if (!mapping.query.empty()) {
     const auto query = transform::describe_query(mapping.query, table, mapping.lowercase, mapping.owner);
     for (const auto& column : query.columns) {
@@ -153,23 +153,23 @@ Shape shape_of(const Mapping& mapping, const schema::Table& table) {
   const std::vector<std::string> names = column_names(mapping, table);
   for (std::size_t i = 0; i < names.size(); ++i) {
     const auto& column = table.columns[i];
-    if (mapping.kind == MappingKind::kLink && target_column(mapping, column.name).empty()) continue;
+    if (mapping.kind == MappingKind::kShadowKeys && target_column(mapping, column.name).empty()) continue;
     shape.columns.push_back({column.name, names[i], values::natural_type(column)});
   }
   for (const std::size_t column : schema::key_columns(table)) {
-    const auto place = std::ranges::find(shape.columns, table.columns[column].name, &Shape::Column::source);
+    const auto place = std::ranges::find(shape.columns, table.columns[column].name, &TargetColumns::Column::source);
     if (place == shape.columns.end()) throw pg::Error(ERRCODE_INTERNAL_ERROR, "a link lacks a column of its key");
     shape.key.push_back(place - shape.columns.begin());
   }
   return shape;
 }
 
-Shape with_present_pairs(const Mapping& mapping, Shape shape) {
+TargetColumns with_present_pairs(const Mapping& mapping, TargetColumns shape) {
   for (auto& column : shape.columns) column.paired = target_column(mapping, column.source);
   return shape;
 }
 
-std::string column_definitions(const Mapping& mapping, const Shape& shape) {
+std::string column_definitions(const Mapping& mapping, const TargetColumns& shape) {
   std::string sql;
   if (mapping.kind == MappingKind::kRoute) {
     for (const char* name : kRouteColumns) sql += std::string(name) + " text, ";
@@ -183,16 +183,16 @@ std::string column_definitions(const Mapping& mapping, const Shape& shape) {
 }
 
 std::vector<catalog::ColumnPair> match_columns(const Mapping& mapping, const schema::Table& table) {
-  return pair_columns(mapping, shape_of(mapping, table));
+  return pair_columns(mapping, target_columns_of(mapping, table));
 }
 
 std::vector<catalog::ColumnPair> complete_columns(const Mapping& mapping, const schema::Table& table) {
-  return pair_columns(mapping, with_present_pairs(mapping, shape_of(mapping, table)));
+  return pair_columns(mapping, with_present_pairs(mapping, target_columns_of(mapping, table)));
 }
 
 void check_target(const Mapping& mapping, const schema::Table& table) { complete_columns(mapping, table); }
 
-void add_missing_columns(const Mapping& mapping, const Shape& shape) {
+void add_missing_columns(const Mapping& mapping, const TargetColumns& shape) {
   const auto columns = columns_of(mapping.target);
   std::string actions;
   Claims claims(mapping);
@@ -207,7 +207,7 @@ void add_missing_columns(const Mapping& mapping, const Shape& shape) {
   refresh_live_view(mapping);
 }
 
-void widen_columns(const Mapping& mapping, const Shape& shape) {
+void widen_columns(const Mapping& mapping, const TargetColumns& shape) {
   const auto columns = columns_of(mapping.target);
   for (const auto& wanted : shape.columns) {
     const auto* column = find_match(columns, wanted);
@@ -221,7 +221,7 @@ void widen_columns(const Mapping& mapping, const Shape& shape) {
   }
 }
 
-void reshape(const Mapping& mapping, const Shape& before, const Shape& after) {
+void reshape(const Mapping& mapping, const TargetColumns& before, const TargetColumns& after) {
   // A key under a new name is still the key of the rows that are there.
   for (std::size_t i = 0; i < std::min(before.key.size(), after.key.size()); ++i) {
     const std::string old_name = target_column(mapping, before.columns[before.key[i]].source);
@@ -238,7 +238,7 @@ void reshape(const Mapping& mapping, const Shape& before, const Shape& after) {
     if (column == nullptr) continue;
     claims.add(wanted.source, column->name);
     // A type that the user chose stays for as long as the query gives the column the same type as before.
-    const auto old = std::ranges::find(before.columns, wanted.name, &Shape::Column::name);
+    const auto old = std::ranges::find(before.columns, wanted.name, &TargetColumns::Column::name);
     if (column->type == wanted.type || (old != before.columns.end() && old->type == wanted.type)) continue;
     try {
       retype(mapping, *column, wanted.type);
@@ -255,7 +255,7 @@ std::string target_column(const Mapping& mapping, const std::string& source_colu
   return pair == mapping.columns.end() ? "" : pair->target;
 }
 
-std::vector<std::string> target_key(const Mapping& mapping, const Shape& shape) {
+std::vector<std::string> target_key(const Mapping& mapping, const TargetColumns& shape) {
   std::vector<std::string> key;
   if (shape.key.empty()) return key;
   if (mapping.kind == MappingKind::kRoute) key.assign(kRouteColumns.begin(), kRouteColumns.end());

@@ -211,7 +211,7 @@ void explaining(const ObjectScript& script, Oid table, const std::function<void(
   try {
     step();
   } catch (pg::Error& error) {
-    if (pg::is_passing(error)) throw;
+    if (pg::is_transient(error)) throw;
     throw pg::Error(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST,
                     "cannot rebuild " + script.description + " after a change to a column of " + name,
                     "PostgreSQL says: " + error.message + ".", kWayOn);

@@ -94,7 +94,7 @@ std::vector<Names> keys_of_other_shards(const Mapping& mapping) {
   for (const auto& other : catalog::target_mappings(mapping.target)) {
     if (other.id == mapping.id || other.dropped) continue;
     if (const auto tracked = catalog::find_tracked(other.source, other.table)) {
-      keys.insert(target_key(other, shape_of(other, tracked->table)));
+      keys.insert(target_key(other, target_columns_of(other, tracked->table)));
     }
   }
   return {keys.begin(), keys.end()};
@@ -295,7 +295,7 @@ void ensure_lookup_indexes(const Mapping& mapping, const schema::Table& table) {
 
 void ensure_indexes(const Mapping& mapping, const schema::Table& table) {
   if (!mapping.created) return;
-  ensure_key(mapping, target_key(mapping, shape_of(mapping, table)));
+  ensure_key(mapping, target_key(mapping, target_columns_of(mapping, table)));
   ensure_lookup_indexes(mapping, table);
 }
 

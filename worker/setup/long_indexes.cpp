@@ -81,17 +81,18 @@ void replace_by_hash_index(const Mapping& mapping, const TargetIndex& index, con
 }
 
 bool replace(const Mapping& mapping, const schema::Table& table, const TargetIndex& index) {
-  const bool is_link = mapping.kind == catalog::MappingKind::kLink;
+  const bool is_shadow_table = mapping.kind == catalog::MappingKind::kShadowKeys;
   if (const std::string expression = expression_of(mapping.target, index); !expression.empty()) {
     // A link has one for each text column of a foreign key. All others hold digests, or are the user's.
-    if (!is_link || index.columns != Names{""} || expression.find("hash_record") != std::string::npos) return false;
+    if (!is_shadow_table || index.columns != Names{""} || expression.find("hash_record") != std::string::npos)
+      return false;
     replace_by_hash_index(mapping, index, expression);
     return true;
   }
   const std::string column = last_long_column(mapping, index.columns);
   if (column.empty()) return false;
   if (replace_key_by_digests(mapping, index)) return true;
-  if (index.finds_one_row || !(is_link || mirrors_source_index(mapping, table, index.columns))) return false;
+  if (index.finds_one_row || !(is_shadow_table || mirrors_source_index(mapping, table, index.columns))) return false;
   replace_by_hash_index(mapping, index, pg::quote_name(column));
   return true;
 }
@@ -152,7 +153,7 @@ bool replace_overflowing_index(const Mapping& mapping, const pg::Error& error) {
             ? index.columns == Names{""} || may_exceed_a_page(mapping, tracked->table, index.columns)
             : index.name == error.constraint_name;
     if (!is_suspect || !index.finds_rows || !replace(mapping, tracked->table, index)) continue;
-    if (mapping.kind != catalog::MappingKind::kLink) {
+    if (mapping.kind != catalog::MappingKind::kShadowKeys) {
       catalog::log_event(mapping.source, mapping.target, catalog::EventKind::kSchema,
                          "a value is too long for index " + pg::quote_name(index.name) +
                              ", so an index on hashes of (" + column_list(index.columns) + ") has taken its place");

@@ -7,8 +7,8 @@
 #include "worker/catalog/access.h"
 #include "worker/catalog/events.h"
 #include "worker/pg/role.h"
+#include "worker/setup/auto_mapping.h"
 #include "worker/setup/indexes.h"
-#include "worker/setup/joining.h"
 #include "worker/setup/relation.h"
 #include "worker/setup/shard_columns.h"
 

@@ -10,9 +10,9 @@
 #include "worker/catalog/tracked.h"
 #include "worker/pg/owner.h"
 #include "worker/pg/spi.h"
+#include "worker/setup/auto_mapping.h"
 #include "worker/setup/column_type.h"
 #include "worker/setup/indexes.h"
-#include "worker/setup/joining.h"
 #include "worker/setup/live_view.h"
 #include "worker/setup/marks.h"
 #include "worker/setup/relation.h"
@@ -36,16 +36,16 @@ using Names = std::set<std::string>;
 // MySQL ignores case in column names.
 std::string folded(const std::string& name) { return values::natural_name(name, true); }
 
-std::optional<Shape> tracked_shape(const Mapping& shard) {
+std::optional<TargetColumns> tracked_shape(const Mapping& shard) {
   const auto tracked = catalog::find_tracked(shard.source, shard.table);
-  return tracked ? std::optional(shape_of(shard, tracked->table)) : std::nullopt;
+  return tracked ? std::optional(target_columns_of(shard, tracked->table)) : std::nullopt;
 }
 
 // The shape's column that the shard writes to that column of the target, or null.
-const Shape::Column* writer_of(const Mapping& shard, const Shape& shape, const std::string& column) {
+const TargetColumns::Column* writer_of(const Mapping& shard, const TargetColumns& shape, const std::string& column) {
   const auto pair = std::ranges::find(shard.columns, column, &catalog::ColumnPair::target);
   if (pair == shard.columns.end()) return nullptr;
-  const auto found = std::ranges::find(shape.columns, pair->source, &Shape::Column::source);
+  const auto found = std::ranges::find(shape.columns, pair->source, &TargetColumns::Column::source);
   return found == shape.columns.end() ? nullptr : &*found;
 }
 
@@ -113,7 +113,7 @@ bool is_users_choice(const Mapping& shard, const std::string& column, PgType pre
 // Moves one shard's values between columns, all in one UPDATE, since two columns may swap.
 class Move {
  public:
-  Move(const Mapping& shard, const Shape& shape)
+  Move(const Mapping& shard, const TargetColumns& shape)
       : shard_(shard),
         shape_(shape),
         rows_(catalog::shard_condition(catalog::find_source(shard.source).value().name, shard.table)) {}
@@ -186,7 +186,7 @@ class Move {
   // may have values that it cannot hold.
   PgType carried_type(const std::string& column) {
     const PgType present = type_of(column).value();
-    const Shape::Column* own = writer_of(shard_, shape_, column);
+    const TargetColumns::Column* own = writer_of(shard_, shape_, column);
     if (own == nullptr || own->type == present) return present;
     const std::string name = pg::quote_name(column);
     const std::string again = conversion(conversion(name, present, own->type), own->type, present);
@@ -226,13 +226,13 @@ class Move {
   }
 
   const Mapping& shard_;
-  const Shape& shape_;
+  const TargetColumns& shape_;
   std::string rows_;
   std::vector<Step> steps_;
   bool is_exact_ = true;
 };
 
-void place(const Mapping& shard, const Shape& shape, std::vector<Placement>& columns, const Names& written) {
+void place(const Mapping& shard, const TargetColumns& shape, std::vector<Placement>& columns, const Names& written) {
   std::vector<Placement*> misplaced;
   for (Placement& placement : columns) {
     if (is_misplaced(placement, columns, written)) misplaced.push_back(&placement);
@@ -253,7 +253,7 @@ void take_pairs(Mapping& shard, const std::vector<Placement>& columns) {
 std::optional<PgType> written_type(const Mapping& shard, const std::string& column) {
   if (std::ranges::count(shard.columns, column, &catalog::ColumnPair::target) == 0) return std::nullopt;
   const auto shape = tracked_shape(shard);
-  const Shape::Column* writer = shape ? writer_of(shard, *shape, column) : nullptr;
+  const TargetColumns::Column* writer = shape ? writer_of(shard, *shape, column) : nullptr;
   return writer == nullptr ? std::nullopt : std::optional(writer->type);
 }
 
@@ -268,7 +268,7 @@ void resync_after_retype(const Mapping& mapping, const std::string& column, PgTy
   for (const Mapping& shard : catalog::target_mappings(mapping.target)) {
     if (shard.id == mapping.id || shard.dropped) continue;
     const auto shape = tracked_shape(shard);
-    const Shape::Column* writer = shape ? writer_of(shard, *shape, column) : nullptr;
+    const TargetColumns::Column* writer = shape ? writer_of(shard, *shape, column) : nullptr;
     if (writer == nullptr) continue;
     // A copy under way has noted its keys in the old type.
     const bool voids_copy =
@@ -280,11 +280,11 @@ void resync_after_retype(const Mapping& mapping, const std::string& column, PgTy
   }
 }
 
-void place_columns(const Mapping& shard, const Shape& shape, std::vector<Placement>& columns) {
+void place_columns(const Mapping& shard, const TargetColumns& shape, std::vector<Placement>& columns) {
   place(shard, shape, columns, written_by(catalog::target_mappings(shard.target), shard.id));
 }
 
-void place_columns(Mapping& shard, const Shape& shape) {
+void place_columns(Mapping& shard, const TargetColumns& shape) {
   std::vector<Placement> columns = placements_of(shard);
   if (std::ranges::all_of(columns, [](const auto& each) { return folded(each.name) == folded(each.column); })) return;
   for (const auto& column : shape.columns) {
@@ -305,7 +305,7 @@ void place_all_shards(const Mapping& mapping) {
       const auto misplaced = [&](const Placement& placement) { return is_misplaced(placement, columns, written); };
       if (shard.dropped || std::ranges::none_of(columns, misplaced)) continue;
       claim(mapping, shard);
-      place(shard, tracked_shape(shard).value_or(Shape{}), columns, written);
+      place(shard, tracked_shape(shard).value_or(TargetColumns{}), columns, written);
       take_pairs(shard, columns);
       catalog::update_mapping(shard);
       moved = true;

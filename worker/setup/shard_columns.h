@@ -38,9 +38,9 @@ struct Placement {
 };
 // Moves the shard's values, marked rows too, to the columns of their own names where the second rule demands it. The
 // caller stores the new pairs, and then calls ensure_indexes. `shard` has the pairs from before.
-void place_columns(const catalog::Mapping& shard, const Shape& shape, std::vector<Placement>& columns);
+void place_columns(const catalog::Mapping& shard, const TargetColumns& shape, std::vector<Placement>& columns);
 // The same for a shard's present pairs, which it updates, and the columns of `shape` that have none.
-void place_columns(catalog::Mapping& shard, const Shape& shape);
+void place_columns(catalog::Mapping& shard, const TargetColumns& shape);
 
 // After `mapping` has been stored with new columns: does that for all shards of its target, and stores them.
 void place_all_shards(const catalog::Mapping& mapping);

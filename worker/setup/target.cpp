@@ -97,7 +97,7 @@ void join_shards(const catalog::Source& source, Mapping& mapping, const std::vec
   require_may_write(mapping.owner, mapping.target, privileges_for(mapping.on_delete));
   if (mapping.history != InvalidOid) require_may_write(mapping.owner, mapping.history, {"INSERT"});
   make_room_for_columns(mapping, table);
-  const Shape shape = shape_of(mapping, table);
+  const TargetColumns shape = target_columns_of(mapping, table);
   if (!mapping.created) {
     if (pg::has_rights_of(mapping.owner, pg::relation_owner(mapping.target))) widen_columns(mapping, shape);
     return use_existing(mapping, table);
@@ -185,7 +185,7 @@ std::vector<Mapping> require_usable_target(const Request& request, Oid target) {
 }
 
 void create_target(Mapping& mapping, const RelationName& name, const schema::Table& table) {
-  const Shape shape = shape_of(mapping, table);
+  const TargetColumns shape = target_columns_of(mapping, table);
   std::string definition = column_definitions(mapping, shape);
   mapping.columns.clear();
   for (const auto& column : shape.columns) mapping.columns.push_back({column.source, column.name});

@@ -6,7 +6,7 @@
 #include "worker/catalog/ancestors.h"
 #include "worker/catalog/events.h"
 #include "worker/pg/error.h"
-#include "worker/setup/links.h"
+#include "worker/setup/shadow_tables.h"
 #include "worker/source/server.h"
 
 namespace cdc::setup {
@@ -60,7 +60,7 @@ void track_ancestors_or_fail(const catalog::Source& source, source::Connection& 
 std::size_t fail_dependents(catalog::SourceId source, const TableName& table, const std::string& failure) {
   std::size_t count = 0;
   for (const catalog::Mapping& mapping : catalog::source_mappings(source)) {
-    if (mapping.kind == catalog::MappingKind::kLink || mapping.dropped || !mapping.failure.empty()) continue;
+    if (mapping.kind == catalog::MappingKind::kShadowKeys || mapping.dropped || !mapping.failure.empty()) continue;
     if (mapping.table != table) {
       const auto tracked = catalog::find_tracked(source, mapping.table);
       if (!tracked || !catalog::cascading_ancestors(source, tracked->table).contains(table)) continue;
@@ -80,7 +80,7 @@ void forget_unused(catalog::SourceId source) {
   const auto mappings = catalog::source_mappings(source);
   std::vector<TableName> mapped;
   for (const auto& mapping : mappings) {
-    if (mapping.kind != catalog::MappingKind::kLink) mapped.push_back(mapping.table);
+    if (mapping.kind != catalog::MappingKind::kShadowKeys) mapped.push_back(mapping.table);
   }
   catalog::walk_up(std::move(mapped), [&](const TableName& name) -> std::optional<schema::Table> {
     auto node = unused.extract(name);
@@ -89,7 +89,7 @@ void forget_unused(catalog::SourceId source) {
   });
 
   for (const auto& mapping : mappings) {
-    if (unused.contains(mapping.table)) drop_link(mapping);
+    if (unused.contains(mapping.table)) drop_shadow_table(mapping);
   }
   for (const auto& entry : unused) catalog::forget_tracked(source, entry.first);
 }

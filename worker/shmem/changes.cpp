@@ -31,7 +31,7 @@ std::optional<Reach> committed_reach;
 // Not at the commit itself, which comes before its cache invalidations are sent: a worker would read the old password.
 void release_resources(ResourceReleasePhase phase, bool /*is_commit*/, bool /*is_top_level*/, void* /*argument*/) {
   if (phase == RESOURCE_RELEASE_BEFORE_LOCKS || !committed_reach) return;
-  tell_workers(committed_reach == Reach::kDatabase ? std::optional(MyDatabaseId) : std::nullopt);
+  signal_workers(committed_reach == Reach::kDatabase ? std::optional(MyDatabaseId) : std::nullopt);
   committed_reach.reset();
 }
 

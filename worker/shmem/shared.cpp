@@ -23,8 +23,8 @@ constexpr const char* kSegmentName = "mysql_cdc";
 shmem_request_hook_type next_request_hook = nullptr;
 shmem_startup_hook_type next_startup_hook = nullptr;
 
-static_assert(sizeof(shared::Header) % alignof(shared::Slot) == 0);
-std::size_t memory_size() { return sizeof(shared::Header) + sizeof(shared::Slot) * settings.max_sources; }
+static_assert(sizeof(shared::Header) % alignof(shared::WorkerSlot) == 0);
+std::size_t memory_size() { return sizeof(shared::Header) + sizeof(shared::WorkerSlot) * settings.max_sources; }
 
 void request_memory() {
   if (next_request_hook != nullptr) next_request_hook();
@@ -37,7 +37,8 @@ void start_memory() {
   LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
   bool found = false;
   shared::header = static_cast<shared::Header*>(ShmemInitStruct(kSegmentName, memory_size(), &found));
-  shared::slots = {reinterpret_cast<shared::Slot*>(shared::header + 1), static_cast<std::size_t>(settings.max_sources)};
+  shared::slots = {reinterpret_cast<shared::WorkerSlot*>(shared::header + 1),
+                   static_cast<std::size_t>(settings.max_sources)};
   if (!found) {
     std::construct_at(shared::header)->lock = &GetNamedLWLockTranche(kSegmentName)->lock;
     std::uninitialized_default_construct(shared::slots.begin(), shared::slots.end());
@@ -58,13 +59,14 @@ shared::Lock::Lock() { LWLockAcquire(header->lock, LW_EXCLUSIVE); }
 
 shared::Lock::~Lock() { LWLockRelease(header->lock); }
 
-shared::Slot* shared::find_slot(Oid database, SourceId source) {
-  const auto found = std::find_if(slots.begin(), slots.end(),
-                                  [&](const Slot& slot) { return slot.database == database && slot.source == source; });
+shared::WorkerSlot* shared::find_slot(Oid database, SourceId source) {
+  const auto found = std::find_if(slots.begin(), slots.end(), [&](const WorkerSlot& slot) {
+    return slot.database == database && slot.source == source;
+  });
   return found != slots.end() ? &*found : nullptr;
 }
 
-void shared::store_error(Slot& slot, std::string_view error) {
+void shared::store_error(WorkerSlot& slot, std::string_view error) {
   slot.last_error[error.copy(slot.last_error.data(), slot.last_error.size() - 1)] = '\0';
 }
 

@@ -14,7 +14,7 @@ struct LWLock;
 
 namespace cdc::shmem::shared {
 
-struct Slot {
+struct WorkerSlot {
   Oid database = 0;  // 0: free
   SourceId source = 0;
   bool reserved = false;       // by a transaction that has not ended
@@ -36,13 +36,13 @@ struct Slot {
 struct Header {
   LWLock* lock = nullptr;
   Latch* launcher = nullptr;
-  Oid last_scouted = 0;
-  bool all_scouted = false;
+  Oid last_scanned = 0;
+  bool all_scanned = false;
 };
 
 inline Header* header = nullptr;  // null unless the library was preloaded
-inline std::span<Slot> slots;
-inline Slot* own_slot = nullptr;  // in a worker
+inline std::span<WorkerSlot> slots;
+inline WorkerSlot* own_slot = nullptr;  // in a worker
 
 // Nothing that can raise may run under it.
 class Lock {
@@ -53,7 +53,7 @@ class Lock {
   Lock& operator=(const Lock&) = delete;
 };
 
-Slot* find_slot(Oid database, SourceId source);
-void store_error(Slot& slot, std::string_view error);
+WorkerSlot* find_slot(Oid database, SourceId source);
+void store_error(WorkerSlot& slot, std::string_view error);
 
 }  // namespace cdc::shmem::shared

@@ -25,8 +25,8 @@ using shared::find_slot;
 using shared::header;
 using shared::Lock;
 using shared::own_slot;
-using shared::Slot;
 using shared::slots;
+using shared::WorkerSlot;
 
 constexpr TimestampTz kRestartDelay = USECS_PER_SEC;
 constexpr TimestampTz kTimeToStart = 5 * USECS_PER_SEC;  // a second worker that is started in vain leaves at once
@@ -35,7 +35,7 @@ void wake_launcher() {
   if (header->launcher != nullptr) SetLatch(header->launcher);
 }
 
-void tell(Slot& slot) {
+void signal_worker(WorkerSlot& slot) {
   slot.changed = true;
   if (slot.latch != nullptr) SetLatch(slot.latch);
 }
@@ -79,7 +79,7 @@ pg::Error no_worker_slot() {
 
 Taken take_slot(WorkerId id, bool reserved) {
   const Lock lock;
-  Slot* slot = find_slot(id.database, id.source);
+  WorkerSlot* slot = find_slot(id.database, id.source);
   const Taken taken = slot != nullptr ? Taken::kExisting : Taken::kNew;
   if (slot == nullptr) {
     slot = find_slot(0, 0);
@@ -96,30 +96,30 @@ Taken take_slot(WorkerId id, bool reserved) {
 
 void settle_slot(WorkerId id) {
   const Lock lock;
-  if (Slot* slot = find_slot(id.database, id.source)) {
+  if (WorkerSlot* slot = find_slot(id.database, id.source)) {
     slot->reserved = false;
     ++slot->requests;
-    tell(*slot);
+    signal_worker(*slot);
     if (slot->pid == 0) wake_launcher();
   }
 }
 
 void free_slot(WorkerId id) {
   const Lock lock;
-  if (Slot* slot = find_slot(id.database, id.source); slot != nullptr && slot->pid == 0) std::construct_at(slot);
+  if (WorkerSlot* slot = find_slot(id.database, id.source); slot != nullptr && slot->pid == 0) std::construct_at(slot);
 }
 
-void tell_workers(std::optional<Oid> database) {
+void signal_workers(std::optional<Oid> database) {
   const Lock lock;
-  for (Slot& slot : slots) {
-    if (slot.pid != 0 && slot.database == database.value_or(slot.database)) tell(slot);
+  for (WorkerSlot& slot : slots) {
+    if (slot.pid != 0 && slot.database == database.value_or(slot.database)) signal_worker(slot);
   }
 }
 
 void terminate_workers(Oid database) {
   // Under the lock no worker can leave, so each process id is still a worker's.
   const Lock lock;
-  for (const Slot& slot : slots) {
+  for (const WorkerSlot& slot : slots) {
     if (slot.pid != 0 && slot.database == database) kill(slot.pid, SIGTERM);
   }
 }
@@ -128,7 +128,7 @@ bool is_server_id_of_another_database(std::uint32_t server_id) {
   if (!is_preloaded()) return false;
   const Lock lock;
   return std::ranges::any_of(
-      slots, [&](const Slot& slot) { return slot.database != MyDatabaseId && slot.server_id == server_id; });
+      slots, [&](const WorkerSlot& slot) { return slot.database != MyDatabaseId && slot.server_id == server_id; });
 }
 
 void become_launcher() {
@@ -145,7 +145,7 @@ Due take_due_workers() {
   Due due;
   const TimestampTz now = pg::now();
   const Lock lock;
-  for (Slot& slot : slots) {
+  for (WorkerSlot& slot : slots) {
     if (slot.database == 0 || slot.pid != 0) continue;
     if (slot.start_after <= now) {
       due.workers.push_back({slot.database, slot.source});
@@ -159,7 +159,7 @@ Due take_due_workers() {
 void postpone_worker(WorkerId id, const pg::Error* cause) {
   const std::string error = cause != nullptr ? pg::describe(*cause) : "";
   const Lock lock;
-  Slot* slot = find_slot(id.database, id.source);
+  WorkerSlot* slot = find_slot(id.database, id.source);
   if (slot == nullptr || slot->pid != 0) return;
   slot->start_after = pg::now() + kRestartDelay;
   wake_launcher();
@@ -169,25 +169,25 @@ void postpone_worker(WorkerId id, const pg::Error* cause) {
   shared::store_error(*slot, error);
 }
 
-void note_scouted(Oid database) {
+void note_scanned(Oid database) {
   const Lock lock;
-  header->last_scouted = database;
+  header->last_scanned = database;
 }
 
-bool take_scouted(Oid database) {
+bool take_scanned(Oid database) {
   const Lock lock;
-  return std::exchange(header->last_scouted, 0) == database;
+  return std::exchange(header->last_scanned, 0) == database;
 }
 
-void note_all_scouted() {
+void note_all_scanned() {
   const Lock lock;
-  header->all_scouted = true;
+  header->all_scanned = true;
 }
 
 bool claim_slot(WorkerId id) {
   pg::call([] { on_shmem_exit(leave_slot, 0); });
   const Lock lock;
-  Slot* slot = find_slot(id.database, id.source);
+  WorkerSlot* slot = find_slot(id.database, id.source);
   if (slot == nullptr || slot->pid != 0) return false;
   slot->pid = MyProcPid;
   slot->latch = MyLatch;

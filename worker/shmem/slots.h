@@ -31,7 +31,7 @@ enum class Taken { kNew, kExisting, kNoneFree };
 Taken take_slot(WorkerId id, bool reserved);
 void settle_slot(WorkerId id);  // also tells the worker of a change
 void free_slot(WorkerId id);    // unless it has a worker
-void tell_workers(std::optional<Oid> database);
+void signal_workers(std::optional<Oid> database);
 void terminate_workers(Oid database);
 bool is_server_id_of_another_database(std::uint32_t server_id);
 
@@ -43,9 +43,9 @@ struct Due {
 };
 Due take_due_workers();
 void postpone_worker(WorkerId id, const pg::Error* cause);
-void note_scouted(Oid database);
-bool take_scouted(Oid database);
-void note_all_scouted();
+void note_scanned(Oid database);
+bool take_scanned(Oid database);
+void note_all_scanned();
 
 // For a worker.
 bool claim_slot(WorkerId id);  // false if the slot is gone or has a worker; the claim ends with the process

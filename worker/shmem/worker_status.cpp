@@ -9,7 +9,7 @@ namespace cdc::shmem {
 std::optional<Status> slot_status(SourceId id) {
   if (!is_preloaded()) return std::nullopt;
   const shared::Lock lock;
-  const shared::Slot* slot = shared::find_slot(MyDatabaseId, id);
+  const shared::WorkerSlot* slot = shared::find_slot(MyDatabaseId, id);
   if (slot == nullptr) return std::nullopt;
   Status status;
   status.state = slot->state;
@@ -22,14 +22,14 @@ std::optional<Status> slot_status(SourceId id) {
   return status;
 }
 
-bool all_scouted() {
+bool all_scanned() {
   const shared::Lock lock;
-  return shared::header->all_scouted;
+  return shared::header->all_scanned;
 }
 
 void publish_status(const Status& status) {
   const shared::Lock lock;
-  shared::Slot& slot = *shared::own_slot;
+  shared::WorkerSlot& slot = *shared::own_slot;
   slot.state = status.state;
   slot.version = status.version;
   shared::store_error(slot, status.last_error);

@@ -27,7 +27,7 @@ void publish_status(const Status& status);  // for this worker's source
 // Of a source of this database. Nothing if it has no slot.
 std::optional<Status> slot_status(SourceId id);
 // Whether the launcher has looked for sources in every database, so that a slot that is missing will not come.
-bool all_scouted();
+bool all_scanned();
 
 std::string_view to_string(State state);
 

@@ -10,10 +10,10 @@
 namespace cdc::source {
 
 // One event of a binlog file. A file that was wound back and written anew has another there.
-struct Landmark {
+struct EventFingerprint {
   std::uint64_t offset = 0;  // where it begins; 0 for no event
   std::uint32_t checksum = 0;
-  bool operator==(const Landmark&) const = default;
+  bool operator==(const EventFingerprint&) const = default;
 };
 
 struct Checkpoint {
@@ -23,7 +23,7 @@ struct Checkpoint {
   // From the file's format description. They tell the file from a new one of the same name; 0 until it has been read.
   std::uint32_t file_created = 0;
   std::uint32_t file_server_id = 0;
-  Landmark last_commit;  // the event that ended the last transaction read from this file
+  EventFingerprint last_commit;  // the event that ended the last transaction read from this file
   // How many RESET statements the server had run when the checkpoint was last known to be good.
   std::optional<std::uint64_t> resets{};
   bool operator==(const Checkpoint&) const = default;

@@ -122,7 +122,7 @@ class Checks {
         // A grant on any column passes. If a mapped one is missing, the table fails at its copy and names it.
         connection_.query("SELECT 1 FROM " + schema::quote(table) + " LIMIT 0");
       } catch (const Error& error) {
-        if (error.kind() == Error::Kind::kLink) throw;
+        if (error.kind() == Error::Kind::kConnectionLost) throw;
         if (error.kind() != Error::Kind::kDenied) continue;
         all = false;
         report(Status::kError, "the MySQL account may not read table " + schema::display(table),

@@ -50,7 +50,7 @@ class ChunkReader::Worker {
         if (!connection || !connection->is_open()) connection.emplace(options_, Cancel(), stop);
         chunk = read_chunk(*connection, *request);
       } catch (const Error& failure) {
-        if (failure.kind() == Error::Kind::kLink) connection.reset();
+        if (failure.kind() == Error::Kind::kConnectionLost) connection.reset();
         error = std::current_exception();
       } catch (...) {
         error = std::current_exception();

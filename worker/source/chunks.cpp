@@ -28,8 +28,8 @@ class Read {
         request_(request),
         select_(connection, request),
         chunk_(select_.empty_chunk()),
-        must_probe_(!request.visible.position.file.empty() &&
-                    !await_visible(connection, request.visible.position, request.visible)),
+        must_probe_(!request.low_watermark.position.file.empty() &&
+                    !await_visible(connection, request.low_watermark.position, request.low_watermark)),
         limit_(select_.has_large_values() ? kFirstLimitOfLargeRows : kFirstLimit) {}
 
   Chunk range() && {
@@ -147,7 +147,7 @@ Chunk read_chunk(Connection& connection, const ChunkRequest& request) {
   Read read(connection, request);
   Chunk chunk =
       request.keys.empty() || !request.match_columns.empty() ? std::move(read).range() : std::move(read).keys();
-  chunk.high = binlog_end(connection);
+  chunk.high_watermark = binlog_end(connection);
   if (request.keys.empty() && !request.after) {
     chunk.estimate = chunk.exhausted ? chunk.size() : estimate_rows(connection, request.table.name);
   }

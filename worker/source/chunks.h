@@ -25,7 +25,7 @@ using Key = std::vector<binlog::Value>;  // in the order of schema::key_columns
 struct ChunkRequest {
   schema::Table table;
   std::vector<bool> wanted;  // by column; empty for all. The key always comes, the others as Absent.
-  Checkpoint visible;        // L; with an empty position there is no fence
+  Checkpoint low_watermark;  // L; with an empty position there is no fence
 
   // Either the rows after a cursor (none: from the first row) ...
   std::optional<std::string> after;
@@ -46,14 +46,14 @@ struct Chunk {
   std::optional<std::string> cursor;      // the last row's packed key; the request's own if there is no row
   bool exhausted = false;                 // no row follows; for keys: all were looked up
   std::size_t keys_done = 0;              // the first so many of the request's keys were looked up, at least one
-  binlog::Position high;                  // H: the binlog's end after the read
+  binlog::Position high_watermark;        // H: the binlog's end after the read
   std::optional<std::uint64_t> estimate;  // of the table's rows; in a first chunk only
 
   std::size_t size() const { return width == 0 ? 0 : values.size() / width; }
   std::span<const binlog::Value> row(std::size_t index) const { return {values.data() + index * width, width}; }
 };
 
-// For a table with a key. A server other than request.visible names is an Error of kind kLink.
+// For a table with a key. A server other than request.visible names is an Error of kind kConnectionLost.
 Chunk read_chunk(Connection& connection, const ChunkRequest& request);
 
 // The indexes of the candidates that equal `value` under the column's collation. All text is UTF-8.

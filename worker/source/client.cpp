@@ -58,11 +58,11 @@ Error::Kind kind_of(unsigned code) {
     case 1927:  // the connection was killed
     case 4031:  // idle for too long
     case 4052:  // another replica has the same server id
-      return Error::Kind::kLink;
+      return Error::Kind::kConnectionLost;
     default:
       const bool network = code >= 1152 && code <= 1161;
       const bool library = code >= 2000 && code < 3000;
-      return code == 0 || network || library ? Error::Kind::kLink : Error::Kind::kRefused;
+      return code == 0 || network || library ? Error::Kind::kConnectionLost : Error::Kind::kRefused;
   }
 }
 
@@ -152,7 +152,8 @@ void Client::fail(bool connecting) {
   if (connecting) {
     throw Error(kind, "could not connect to MySQL at " + address_ + ": " + text, connect_hint(code), code);
   }
-  if (kind != Error::Kind::kLink) throw Error(kind, "MySQL error " + std::to_string(code) + ": " + text, {}, code);
+  if (kind != Error::Kind::kConnectionLost)
+    throw Error(kind, "MySQL error " + std::to_string(code) + ": " + text, {}, code);
   interrupt();
   const bool clash = code == 4052 || text.find("same server_uuid/server_id") != std::string::npos;
   throw Error(kind, "lost the connection to MySQL at " + address_ + ": " + text, clash ? clash_hint(server_id_) : "",
@@ -165,7 +166,7 @@ void Client::await_answer(const IsWorking& is_working) {
   while (!becomes_readable(handle_->socket, patience_)) {
     try {
       if (is_working(mysql_thread_id(handle_->mysql)) || becomes_readable(handle_->socket, kLastChance)) continue;
-      throw Error(Error::Kind::kLink, "lost the connection to MySQL at " + address_ + ": no answer came");
+      throw Error(Error::Kind::kConnectionLost, "lost the connection to MySQL at " + address_ + ": no answer came");
     } catch (...) {
       interrupt();
       throw;
@@ -235,7 +236,7 @@ void Client::dump(const Connection::Dump& request, const std::function<bool(std:
   for (std::string_view packet = next_packet(); !packet.empty(); packet = next_packet()) {
     if (!on_event(packet.substr(1))) return;
   }
-  if (request.follow) throw Error(Error::Kind::kLink, "MySQL at " + address_ + " stopped sending its binlog");
+  if (request.follow) throw Error(Error::Kind::kConnectionLost, "MySQL at " + address_ + " stopped sending its binlog");
 }
 
 void Client::interrupt() {

@@ -110,7 +110,8 @@ class Connection::Session {
   ~Session() { close(); }
 
   void run(const Job& job) {
-    if (!is_open()) throw Error(Error::Kind::kLink, "the connection to MySQL at " + address(options) + " is closed");
+    if (!is_open())
+      throw Error(Error::Kind::kConnectionLost, "the connection to MySQL at " + address(options) + " is closed");
     {
       const std::lock_guard lock(box_->mutex);
       box_->job = &job;
@@ -136,7 +137,8 @@ class Connection::Session {
         const auto until = cancel ? std::min(deadline, now + kCancelInterval) : deadline;
         if (box_->changed.wait_until(lock, stop, until, done)) return true;
       }
-      if (stop.stop_requested()) throw Error(Error::Kind::kLink, "the connection to MySQL was closed on request");
+      if (stop.stop_requested())
+        throw Error(Error::Kind::kConnectionLost, "the connection to MySQL was closed on request");
       if (cancel) cancel();
     }
   }
@@ -251,7 +253,8 @@ void Connection::for_each_row(std::string_view sql, const std::function<void(Raw
   session_->run([&](Client& client) {
     // This runs in the connection's thread, where the caller's `cancel` must not be called.
     const Cancel when_interrupted = [&] {
-      if (client.interrupted()) throw Error(Error::Kind::kLink, "the connection to MySQL was closed on request");
+      if (client.interrupted())
+        throw Error(Error::Kind::kConnectionLost, "the connection to MySQL was closed on request");
     };
     client.query(sql, on_row, [&](std::uint64_t id) {
       Connection other(options(), when_interrupted, session_->stop, session_->patience);
@@ -289,7 +292,7 @@ void Connection::pause(std::chrono::milliseconds time) {
 Connection Connection::another() const {
   Connection other(session_->options, session_->cancel, session_->stop, session_->patience);
   if (other.identity() != identity()) {
-    throw Error(Error::Kind::kLink, "two connections to " + address(options()) + " reached different servers",
+    throw Error(Error::Kind::kConnectionLost, "two connections to " + address(options()) + " reached different servers",
                 "Use an address that leads to one server, not to a load balancer.");
   }
   return other;

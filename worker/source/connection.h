@@ -3,7 +3,7 @@
 // column's values come in its own character set.
 //
 // The client library blocks, so its calls run in a thread of the connection's own while the caller waits and can be
-// cancelled. A connection that was cancelled, or has thrown an Error of kind kLink, is closed for good.
+// cancelled. A connection that was cancelled, or has thrown an Error of kind kConnectionLost, is closed for good.
 #pragma once
 
 #include <chrono>

@@ -29,7 +29,7 @@ std::string difference(Connection& connection, const Checkpoint& stored, const B
     return "its binlog file " + file.name + " ends at " + std::to_string(file.size) + ", before the stored position " +
            std::to_string(stored.position.offset);
   }
-  if (stored.last_commit.offset != 0 && !has_landmark(connection, file.name, stored.last_commit)) {
+  if (stored.last_commit.offset != 0 && !has_fingerprint(connection, file.name, stored.last_commit)) {
     return "its binlog file " + file.name + " has other events before the stored position " +
            std::to_string(stored.position.offset);
   }

@@ -67,7 +67,7 @@ class Tracker {
 
 }  // namespace
 
-Landmark landmark(const DumpedEvent& event) {
+EventFingerprint fingerprint(const DumpedEvent& event) {
   const auto* bytes = reinterpret_cast<const Bytef*>(event.bytes.data());
   return {event.end - event.header.size, static_cast<std::uint32_t>(crc32_z(0, bytes, event.bytes.size()))};
 }
@@ -92,7 +92,7 @@ void dump_events(Connection& connection, Connection::Dump request,
       return on_event(description);
     });
   } catch (const binlog::Error& error) {
-    throw Error(Error::Kind::kLink,
+    throw Error(Error::Kind::kConnectionLost,
                 "could not read the binlog after " + binlog::to_string(tracker.position()) + ": " + error.what());
   }
 }

@@ -30,10 +30,10 @@ struct DumpedEvent {
   std::uint64_t end = 0;
 };
 
-Landmark landmark(const DumpedEvent& event);
+EventFingerprint fingerprint(const DumpedEvent& event);
 
-// As Connection::dump. The first event is a format description. Damage is an Error of kind kLink, since the next
-// attempt may get the bytes whole.
+// As Connection::dump. The first event is a format description. Damage is an Error of kind kConnectionLost, since the
+// next attempt may get the bytes whole.
 void dump_events(Connection& connection, Connection::Dump request,
                  const std::function<bool(const DumpedEvent&)>& on_event);
 

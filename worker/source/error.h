@@ -10,13 +10,13 @@ namespace cdc::source {
 class Error : public std::runtime_error {
  public:
   enum class Kind {
-    kInvalid,   // a wrong option or argument
-    kLink,      // the server cannot be reached, or the connection was lost or garbled
-    kBusy,      // a lock or a commit under way did not pass in time; the connection is still good
-    kDenied,    // a wrong password or a missing privilege
-    kUnusable,  // the server is set up so that it cannot be a source
-    kChanged,   // the table is gone, or lacks a column or index that was asked for
-    kRefused,   // any other error of the server
+    kInvalid,         // a wrong option or argument
+    kConnectionLost,  // the server cannot be reached, or the connection was lost or garbled
+    kBusy,            // a lock or a commit under way did not pass in time; the connection is still good
+    kDenied,          // a wrong password or a missing privilege
+    kUnusable,        // the server is set up so that it cannot be a source
+    kChanged,         // the table is gone, or lacks a column or index that was asked for
+    kRefused,         // any other error of the server
   };
 
   Error(Kind kind, const std::string& message, std::string hint = {}, unsigned code = 0)
@@ -26,7 +26,7 @@ class Error : public std::runtime_error {
   unsigned code() const { return code_; }            // MySQL's error number, or 0
   const std::string& hint() const { return hint_; }  // full sentences, or empty
   // Whether trying again can help though nobody has changed anything.
-  bool retryable() const { return kind_ == Kind::kLink || kind_ == Kind::kBusy; }
+  bool retryable() const { return kind_ == Kind::kConnectionLost || kind_ == Kind::kBusy; }
 
  private:
   Kind kind_;

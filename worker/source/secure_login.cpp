@@ -144,7 +144,7 @@ std::optional<Error> login_refusal(MYSQL* mysql, const Options& options) {
   const std::string_view text = mysql_error(mysql);
   const bool lacks_tls = text == kNoTls || text.find("SSL is required but") != std::string_view::npos;
   if (lacks_tls && options.had_tls) {
-    return Error(Error::Kind::kLink, failed + kNoTls + ", though this source has used TLS before",
+    return Error(Error::Kind::kConnectionLost, failed + kNoTls + ", though this source has used TLS before",
                  "Turn TLS on again at the server. To go on unencrypted, give mysql_cdc.alter_source a URL with "
                  "ssl_mode=disabled.",
                  kTlsFailed);

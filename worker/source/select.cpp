@@ -152,8 +152,8 @@ std::string Select::pack_key(std::span<const binlog::Value> row) const {
 }
 
 void require_same_server(const Connection& connection, const ChunkRequest& request) {
-  if (!request.visible.server.empty() && request.visible.server != connection.identity()) {
-    throw Error(Error::Kind::kLink,
+  if (!request.low_watermark.server.empty() && request.low_watermark.server != connection.identity()) {
+    throw Error(Error::Kind::kConnectionLost,
                 "the server at " + address(connection.options()) + " is not the one whose binlog is being read");
   }
 }

@@ -82,7 +82,7 @@ std::uint32_t claim_server_id(Connection& connection, std::uint32_t configured) 
     if (connection.flavor() == schema::Flavor::kMariaDb) kill_blocked_dumps(connection, id);
   } catch (const Error& error) {
     // The dump to be killed may have ended meanwhile. Galera may refuse named locks, and then the spare id is safe.
-    if (error.kind() == Error::Kind::kLink) throw;
+    if (error.kind() == Error::Kind::kConnectionLost) throw;
   }
   return id;
 }

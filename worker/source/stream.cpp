@@ -32,7 +32,7 @@ struct Block {
     std::size_t size;
     std::uint64_t end;
     const DumpedFile* file;
-    Landmark landmark;
+    EventFingerprint fingerprint;
   };
   std::string bytes;
   std::vector<Entry> entries;
@@ -95,7 +95,7 @@ class Stream::Reader {
     event_.bytes = {taken_.bytes.data() + offset_, entry.size};
     offset_ += entry.size;
     event_.end.offset = entry.end;
-    event_.landmark = entry.landmark;
+    event_.fingerprint = entry.fingerprint;
     if (entry.file != file_.get()) enter(entry.file);
     return &event_;
   }
@@ -110,13 +110,13 @@ class Stream::Reader {
     }
   }
 
-  void require_link() {
+  void require_connection() {
     const std::lock_guard lock(mutex_);
     if (!error_) return;
     try {
       std::rethrow_exception(error_);
     } catch (const Error& error) {
-      if (error.kind() == Error::Kind::kLink) throw;
+      if (error.kind() == Error::Kind::kConnectionLost) throw;
     } catch (const binlog::Error&) {
       // It waits its turn, behind the sound events.
     }
@@ -145,7 +145,7 @@ class Stream::Reader {
     const auto allowed = settings_.heartbeat * (kHeartbeatsForOneEvent << settings_.overdue_events);
     if (progressed_at_ && now - *progressed_at_ > allowed) {
       throw OverdueEvent(
-          Error::Kind::kLink,
+          Error::Kind::kConnectionLost,
           "no complete event came from MySQL at " + address(options_) + " in " + std::to_string(allowed.count()) +
               " ms",
           "The link damaged a packet, or is slow for a large event. The next attempt waits twice as long.");
@@ -186,7 +186,7 @@ class Stream::Reader {
     Connection connection(options_, {}, stop,
                           std::chrono::ceil<std::chrono::seconds>(settings_.heartbeat * kMissedHeartbeats));
     if (!from_.server.empty() && connection.identity() != from_.server) {
-      throw Error(Error::Kind::kLink, "the server at " + address(options_) + " changed while connecting");
+      throw Error(Error::Kind::kConnectionLost, "the server at " + address(options_) + " changed while connecting");
     }
     // The server ends the dump of any other replica with the same id, unless that is 0.
     const std::uint32_t server_id = settings_.follow ? claim_server_id(connection, settings_.server_id) : 0;
@@ -204,7 +204,7 @@ class Stream::Reader {
     if (event.header.type != EventType::kFormatDescription || event.file->name != from_.position.file) return;
     const binlog::Format& format = event.file->format;
     if (from_.file_created != 0 && (format.created != from_.file_created || format.server_id != from_.file_server_id)) {
-      throw Error(Error::Kind::kLink, "binlog file " + event.file->name + " was replaced while connecting");
+      throw Error(Error::Kind::kConnectionLost, "binlog file " + event.file->name + " was replaced while connecting");
     }
   }
 
@@ -218,7 +218,7 @@ class Stream::Reader {
 
   void expand(const DumpedEvent& event) {
     const EventType type = event.header.type;
-    const Landmark mark = may_end_transaction(event.bytes) ? landmark(event) : Landmark{};
+    const EventFingerprint mark = may_end_transaction(event.bytes) ? fingerprint(event) : EventFingerprint{};
     if (type >= EventType::kCompressedQuery && type <= EventType::kCompressedDeleteRows) {
       push(binlog::expand_event(event.bytes), event.file, event.end, mark);
     } else if (type == EventType::kTransactionPayload) {
@@ -237,7 +237,8 @@ class Stream::Reader {
     }
   }
 
-  void push(std::string_view bytes, const std::shared_ptr<const DumpedFile>& file, std::uint64_t end, Landmark mark) {
+  void push(std::string_view bytes, const std::shared_ptr<const DumpedFile>& file, std::uint64_t end,
+            EventFingerprint mark) {
     std::unique_lock lock(mutex_);
     const auto has_room = [&] { return filling_.entries.empty() || filling_.weight() + bytes.size() <= kBlockBytes; };
     if (!has_room()) {
@@ -298,7 +299,7 @@ Stream::~Stream() = default;
 
 const StreamEvent* Stream::next() { return reader_->next(); }
 
-void Stream::require_link() { reader_->require_link(); }
+void Stream::require_connection() { reader_->require_connection(); }
 
 const StreamEvent* Stream::wait(const Cancel& cancel) { return reader_->wait(cancel); }
 

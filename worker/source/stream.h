@@ -27,7 +27,7 @@ struct StreamEvent {
   // For a Checkpoint at `end`.
   std::uint32_t file_created = 0;
   std::uint32_t file_server_id = 0;
-  Landmark landmark;  // only of an event that may end a transaction
+  EventFingerprint fingerprint;  // only of an event that may end a transaction
 };
 
 struct StreamSettings {
@@ -63,7 +63,7 @@ class Stream {
   // The same, but waits: null only at the end of a stream that does not follow.
   const StreamEvent* wait(const Cancel& cancel);
   // Throws at once if the link is lost, for a caller that is waiting for another connection to the same server.
-  void require_link();
+  void require_connection();
 
  private:
   class Reader;

@@ -83,7 +83,7 @@ bool attempt(TableResult& result, Step step) {
     step();
     return true;
   } catch (const Error& error) {
-    if (error.kind() == Error::Kind::kLink) throw;
+    if (error.kind() == Error::Kind::kConnectionLost) throw;
     result.error = error;
     return false;
   }

@@ -38,14 +38,15 @@ Located locate_on_mysql(Connection& connection, const binlog::GtidSet& applied, 
 }
 
 // That of the first event to end after the offset.
-Landmark landmark_at(Connection& connection, const binlog::Position& from, std::uint64_t offset) {
-  std::optional<Landmark> found;
+EventFingerprint fingerprint_at(Connection& connection, const binlog::Position& from, std::uint64_t offset) {
+  std::optional<EventFingerprint> found;
   Connection other = connection.another();
   dump_events(other, {from}, [&](const DumpedEvent& event) {
-    if (event.end > offset) found = landmark(event);
+    if (event.end > offset) found = fingerprint(event);
     return !found;
   });
-  if (!found) throw Error(Error::Kind::kLink, "the server stopped sending binlog file " + from.file + " early");
+  if (!found)
+    throw Error(Error::Kind::kConnectionLost, "the server stopped sending binlog file " + from.file + " early");
   return *found;
 }
 
@@ -112,12 +113,12 @@ binlog::Format read_format(Connection& connection, const std::string& file) {
   return format;
 }
 
-bool has_landmark(Connection& connection, const std::string& file, const Landmark& wanted) {
+bool has_fingerprint(Connection& connection, const std::string& file, const EventFingerprint& wanted) {
   try {
-    return landmark_at(connection, {file, wanted.offset}, wanted.offset) == wanted;
+    return fingerprint_at(connection, {file, wanted.offset}, wanted.offset) == wanted;
   } catch (const Error&) {
     // An offset inside an event fails as a bad link does. Reading up to it tells the two apart.
-    return landmark_at(connection, {file, kFirstEventOffset}, wanted.offset) == wanted;
+    return fingerprint_at(connection, {file, kFirstEventOffset}, wanted.offset) == wanted;
   }
 }
 

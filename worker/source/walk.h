@@ -33,7 +33,7 @@ Boundary first_boundary(Connection& connection, const BinlogFile& file);
 binlog::Format read_format(Connection& connection, const std::string& file);
 
 // Whether the file, which must reach past the landmark, has that very event.
-bool has_landmark(Connection& connection, const std::string& file, const Landmark& wanted);
+bool has_fingerprint(Connection& connection, const std::string& file, const EventFingerprint& wanted);
 
 // The last file for whose first boundary `is_early` holds, given that it holds for a first part of the files.
 const BinlogFile* last_early_file(Connection& connection, std::span<const BinlogFile> files,

@@ -18,7 +18,7 @@ extern "C" {
 namespace cdc::store {
 namespace {
 
-void require_no_policies(const Target& target, Oid role) {
+void require_no_policies(const TargetInfo& target, Oid role) {
   if (pg::call([&] { return check_enable_rls(target.relation, role, true); }) != RLS_ENABLED) return;
   throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE,
                   "row-level security applies to role " + pg::quoted_role(role) + " on target table " + target.name,
@@ -27,7 +27,7 @@ void require_no_policies(const Target& target, Oid role) {
                       pg::quoted_role(role) + " BYPASSRLS;");
 }
 
-void require(const Target& target, Oid writer, AclMode needed, const char* alternative) {
+void require(const TargetInfo& target, Oid writer, AclMode needed, const char* alternative) {
   if (writer == InvalidOid) return;
   const AclMode held = pg::call([&] { return pg_class_aclmask(target.relation, writer, needed, ACLMASK_ALL); });
   if (held != needed) {
@@ -49,14 +49,14 @@ void require(const Target& target, Oid writer, AclMode needed, const char* alter
 
 }  // namespace
 
-void require_read_and_write(const Target& target, Oid writer) {
+void require_read_and_write(const TargetInfo& target, Oid writer) {
   require(target, writer, ACL_SELECT | ACL_INSERT | ACL_UPDATE, "");
 }
 
-void require_delete(const Target& target, Oid writer) {
+void require_delete(const TargetInfo& target, Oid writer) {
   require(target, writer, ACL_DELETE, " Or have deletes mark their rows: mysql_cdc.set_delete_mode(target, 'soft').");
 }
 
-void require_append(const Target& target, Oid writer) { require(target, writer, ACL_INSERT, ""); }
+void require_append(const TargetInfo& target, Oid writer) { require(target, writer, ACL_INSERT, ""); }
 
 }  // namespace cdc::store

@@ -3,13 +3,13 @@
 
 #include <string>
 
-#include "worker/store/target.h"
+#include "worker/store/target_info.h"
 
 namespace cdc::store {
 
 // Each raises with the GRANT to run. A `writer` of 0 may do anything: the table is the extension's own.
-void require_read_and_write(const Target& target, Oid writer);
-void require_delete(const Target& target, Oid writer);
-void require_append(const Target& target, Oid writer);
+void require_read_and_write(const TargetInfo& target, Oid writer);
+void require_delete(const TargetInfo& target, Oid writer);
+void require_append(const TargetInfo& target, Oid writer);
 
 }  // namespace cdc::store

@@ -9,21 +9,21 @@ namespace cdc::store {
 
 struct Change {
   enum class Kind : std::uint8_t {
-    kWrite,  // the whole row, whether or not the target has it
-    kAmend,  // some values of a row that the target should have
+    kWrite,          // the whole row, whether or not the target has it
+    kPartialUpdate,  // some values of a row that the target should have
     kDelete,
   };
   // What history records: the source's own change, or just the difference that it makes to the target.
-  enum class Told : std::uint8_t { kInsert, kUpdate, kDelete, kDifference };
+  enum class RecordedAs : std::uint8_t { kInsert, kUpdate, kDelete, kDifference };
 
   Kind kind = Kind::kWrite;
-  Told told = Told::kDifference;
+  RecordedAs recorded_as = RecordedAs::kDifference;
   bool is_repair = false;   // from sync
   std::uint32_t group = 0;  // set at the flush; changes to one key share it
   values::Row row;
-  const values::Origin* origin = nullptr;
+  const values::ChangeSource* origin = nullptr;
   const values::Row* before = nullptr;  // of an update, where history wants it or the table has no key
-  // The source's row: of kAmend, to ask for it if the target lacks it, and of any kind where the key is lossy.
+  // The source's row: of kPartialUpdate, to ask for it if the target lacks it, and of any kind where the key is lossy.
   const values::Row* source = nullptr;
 };
 

@@ -30,7 +30,7 @@ bool is_toasted(Datum value) {
 }
 
 template <typename F>
-void for_identity(const Target& target, F visit) {
+void for_identity(const TargetInfo& target, F visit) {
   if (target.key.empty()) {
     for (std::size_t entry = target.constants; entry < target.columns.size(); ++entry) visit(entry);
   }
@@ -61,11 +61,11 @@ Datum read_value(const TargetColumn& column, std::string_view& rest) {
 
 }  // namespace
 
-bool is_whole(const Target& target, const values::Row& row) {
+bool is_whole(const TargetInfo& target, const values::Row& row) {
   return std::all_of(row.cells, row.cells + target.columns.size(), is_known);
 }
 
-bool has_key(const Target& target, const values::Row& row) {
+bool has_key(const TargetInfo& target, const values::Row& row) {
   return std::ranges::all_of(target.key, [&](std::size_t entry) { return is_known(row.cells[entry]); });
 }
 
@@ -78,23 +78,23 @@ bool same_value(const TargetColumn& column, Datum a, Datum b) {
   return pg::call([&] { return datum_image_eq(a, b, false, column.length); });
 }
 
-bool same_entry(const Target& target, const values::Row& a, const values::Row& b, std::size_t entry) {
+bool same_entry(const TargetInfo& target, const values::Row& a, const values::Row& b, std::size_t entry) {
   return a.cells[entry] == b.cells[entry] && (a.cells[entry] != values::Cell::kValue ||
                                               same_value(target.columns[entry], a.values[entry], b.values[entry]));
 }
 
-bool same_key(const Target& target, const values::Row& a, const values::Row& b) {
+bool same_key(const TargetInfo& target, const values::Row& a, const values::Row& b) {
   return std::ranges::all_of(target.key, [&](std::size_t entry) { return same_entry(target, a, b, entry); });
 }
 
-bool same_row(const Target& target, const values::Row& a, const values::Row& b) {
+bool same_row(const TargetInfo& target, const values::Row& a, const values::Row& b) {
   for (std::size_t entry = 0; entry < target.columns.size(); ++entry) {
     if (!same_entry(target, a, b, entry)) return false;
   }
   return true;
 }
 
-values::Row copy_entries(const Target& target, const values::Row& row) {
+values::Row copy_entries(const TargetInfo& target, const values::Row& row) {
   const std::size_t count = target.columns.size();
   values::Row copy = row;
   copy.values = pg::call([&] { return static_cast<Datum*>(palloc(count * (sizeof(Datum) + sizeof(values::Cell)))); });
@@ -104,7 +104,7 @@ values::Row copy_entries(const Target& target, const values::Row& row) {
   return copy;
 }
 
-values::Row copy_values(const Target& target, const values::Row& row) {
+values::Row copy_values(const TargetInfo& target, const values::Row& row) {
   const values::Row copy = copy_entries(target, row);
   pg::call([&] {
     for (std::size_t entry = 0; entry < target.columns.size(); ++entry) {
@@ -118,7 +118,7 @@ values::Row copy_values(const Target& target, const values::Row& row) {
   return copy;
 }
 
-void append_identity(const Target& target, const values::Row& row, std::string& out) {
+void append_identity(const TargetInfo& target, const values::Row& row, std::string& out) {
   for_identity(target, [&](std::size_t entry) {
     const TargetColumn& column = target.columns[entry];
     const Datum value = row.values[entry];
@@ -138,7 +138,7 @@ void append_identity(const Target& target, const values::Row& row, std::string& 
   });
 }
 
-void read_identity(const Target& target, std::string_view identity, values::Row& row) {
+void read_identity(const TargetInfo& target, std::string_view identity, values::Row& row) {
   for_identity(target, [&](std::size_t entry) {
     const bool is_null = take(identity, 1)[0] == '\0';
     row.cells[entry] = is_null ? values::Cell::kNull : values::Cell::kValue;
@@ -146,7 +146,7 @@ void read_identity(const Target& target, std::string_view identity, values::Row&
   });
 }
 
-std::string describe_key(const Target& target, const values::Row& row) {
+std::string describe_key(const TargetInfo& target, const values::Row& row) {
   std::string names;
   std::string values;
   for (const std::size_t entry : target.key) {

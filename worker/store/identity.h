@@ -6,26 +6,26 @@
 #include <string>
 #include <string_view>
 
-#include "worker/store/target.h"
+#include "worker/store/target_info.h"
 
 namespace cdc::store {
 
-bool is_whole(const Target& target, const values::Row& row);  // every entry is a value or NULL
-bool has_key(const Target& target, const values::Row& row);
+bool is_whole(const TargetInfo& target, const values::Row& row);  // every entry is a value or NULL
+bool has_key(const TargetInfo& target, const values::Row& row);
 bool same_value(const TargetColumn& column, Datum a, Datum b);
-bool same_entry(const Target& target, const values::Row& a, const values::Row& b, std::size_t entry);
-bool same_key(const Target& target, const values::Row& a, const values::Row& b);
-bool same_row(const Target& target, const values::Row& a, const values::Row& b);
+bool same_entry(const TargetInfo& target, const values::Row& a, const values::Row& b, std::size_t entry);
+bool same_key(const TargetInfo& target, const values::Row& a, const values::Row& b);
+bool same_row(const TargetInfo& target, const values::Row& a, const values::Row& b);
 
 // Both allocate in the current memory context. The first shares the values; the second needs nothing of `row` later.
-values::Row copy_entries(const Target& target, const values::Row& row);
-values::Row copy_values(const Target& target, const values::Row& row);
+values::Row copy_entries(const TargetInfo& target, const values::Row& row);
+values::Row copy_values(const TargetInfo& target, const values::Row& row);
 
 // The key, or with no key the whole row, without a route's constants.
-void append_identity(const Target& target, const values::Row& row, std::string& out);
-void read_identity(const Target& target, std::string_view identity, values::Row& row);
+void append_identity(const TargetInfo& target, const values::Row& row, std::string& out);
+void read_identity(const TargetInfo& target, std::string_view identity, values::Row& row);
 
 // Such as "(id)=(7)". It is safe after an error.
-std::string describe_key(const Target& target, const values::Row& row);
+std::string describe_key(const TargetInfo& target, const values::Row& row);
 
 }  // namespace cdc::store

@@ -28,7 +28,7 @@ T* allocate(MemoryContext memory, std::size_t count) {
   return static_cast<T*>(MemoryContextAllocZero(memory, count * sizeof(T)));
 }
 
-bool is_routed_by_key(const Target& target) {
+bool is_routed_by_key(const TargetInfo& target) {
   return std::ranges::all_of(target.partition_columns, [&](std::int16_t number) {
     const auto column = std::ranges::find(target.columns, number, &TargetColumn::number);
     const std::size_t entry = column - target.columns.begin();
@@ -38,7 +38,7 @@ bool is_routed_by_key(const Target& target) {
 
 }  // namespace
 
-LocalStore::LocalStore(const Target& target, const Change*& at_work)
+LocalStore::LocalStore(const TargetInfo& target, const Change*& at_work)
     : target_(target), opened_{target, at_work, GetUserId()}, key_routes_(is_routed_by_key(target)) {
   opened_.root = open_target(target);
   width_ = RelationGetDescr(opened_.root)->natts;
@@ -57,7 +57,7 @@ LocalStore::LocalStore(const Target& target, const Change*& at_work)
   partitions_.emplace(opened_);
 }
 
-const Stored* LocalStore::hold(Leaf* leaf) {
+const Stored* LocalStore::hold(RelationWriter* leaf) {
   holder_ = leaf;
   if (leaf == nullptr) return nullptr;
   leaf->read(held_);
@@ -77,10 +77,10 @@ const Stored* LocalStore::find(const Change& change) {
       clear_next();
       set_next(change.row, std::nullopt);
     }
-    Leaf* leaf = partitions_->route(next_);
+    RelationWriter* leaf = partitions_->route(next_);
     return hold(leaf != nullptr && leaf->find(change.row) ? leaf : nullptr);
   }
-  for (Leaf* leaf : partitions_->all()) {
+  for (RelationWriter* leaf : partitions_->all()) {
     if (leaf->find(change.row)) return hold(leaf);
   }
   return hold(nullptr);
@@ -89,12 +89,12 @@ const Stored* LocalStore::find(const Change& change) {
 const Stored* LocalStore::find_unique(std::span<const std::size_t> entries, const values::Row& row) {
   clear_next();
   set_next(row, std::nullopt);
-  Leaf* leaf = partitions_->route(next_);
+  RelationWriter* leaf = partitions_->route(next_);
   return hold(leaf != nullptr && leaf->find_unique(entries, row) ? leaf : nullptr);
 }
 
 const Stored* LocalStore::fetch(Address address) {
-  return hold(address.leaf->fetch(address.place) ? address.leaf : nullptr);
+  return hold(address.leaf->fetch(address.tid) ? address.leaf : nullptr);
 }
 
 bool LocalStore::is_live_in(const values::Row& shard) const {
@@ -108,7 +108,7 @@ bool LocalStore::scan_while(const values::Row& shard, const std::function<bool()
   // The scan must not meet the rows that are written meanwhile, so its command id stays.
   Snapshot fixed = pg::call([&] { return RegisterSnapshot(GetTransactionSnapshot()); });
   bool more = true;
-  for (Leaf* leaf : partitions_->all()) {
+  for (RelationWriter* leaf : partitions_->all()) {
     more = more && leaf->scan(shard, fixed, [&] {
       pg::check_interrupts();
       hold(leaf);
@@ -132,12 +132,13 @@ bool LocalStore::has_live_rows(const values::Row& shard) {
 
 void LocalStore::offer_equal(std::span<const values::Row> rows, const std::function<bool(std::size_t)>& wanted,
                              const std::function<bool(const Stored&, std::optional<std::size_t>)>& take) {
-  std::vector<Leaf*> unindexed;
+  std::vector<RelationWriter*> unindexed;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     clear_next();
     set_next(rows[i], std::nullopt);
-    Leaf* routed = key_routes_ ? partitions_->route(next_) : nullptr;
-    for (Leaf* leaf : key_routes_ ? std::span<Leaf* const>(&routed, routed == nullptr ? 0 : 1) : partitions_->all()) {
+    RelationWriter* routed = key_routes_ ? partitions_->route(next_) : nullptr;
+    for (RelationWriter* leaf :
+         key_routes_ ? std::span<RelationWriter* const>(&routed, routed == nullptr ? 0 : 1) : partitions_->all()) {
       if (!leaf->can_scan_equal()) {
         if (std::ranges::count(unindexed, leaf) == 0) unindexed.push_back(leaf);
       } else if (wanted(i)) {
@@ -150,7 +151,7 @@ void LocalStore::offer_equal(std::span<const values::Row> rows, const std::funct
       }
     }
   }
-  for (Leaf* leaf : unindexed) {
+  for (RelationWriter* leaf : unindexed) {
     const bool more = leaf->scan(rows[0], opened_.snapshot, [&] {
       pg::check_interrupts();
       hold(leaf);
@@ -204,7 +205,7 @@ void LocalStore::fill_defaults() {
   });
 }
 
-Leaf& LocalStore::route_next() {
+RelationWriter& LocalStore::route_next() {
   written_ = partitions_->route(next_);
   if (written_ == nullptr) {
     throw pg::Error(ERRCODE_CHECK_VIOLATION, "no partition of target table " + target_.name + " takes the row", {},
@@ -220,9 +221,9 @@ void LocalStore::insert(const values::Row& row, Mark mark) {
   route_next().insert(next_);
 }
 
-bool LocalStore::settle(Leaf::Outcome outcome) {
-  if (outcome == Leaf::Outcome::kDone) return true;
-  hold(outcome == Leaf::Outcome::kChanged ? holder_ : nullptr);
+bool LocalStore::settle(RelationWriter::Outcome outcome) {
+  if (outcome == RelationWriter::Outcome::kDone) return true;
+  hold(outcome == RelationWriter::Outcome::kChanged ? holder_ : nullptr);
   return false;
 }
 
@@ -230,7 +231,7 @@ bool LocalStore::update(const values::Row& row, Mark mark) {
   std::copy_n(held_.values, width_, next_.values);
   std::copy_n(held_.nulls, width_, next_.nulls);
   set_next(row, mark);
-  Leaf& destination = route_next();
+  RelationWriter& destination = route_next();
   if (&destination == holder_) return settle(holder_->update(next_));
   if (!remove()) return false;
   destination.insert(next_);
@@ -242,7 +243,7 @@ bool LocalStore::remove() { return settle(holder_->remove()); }
 LocalStore::Address LocalStore::last_written() { return {written_, written_->last_written()}; }
 
 void LocalStore::next_command() {
-  for (Leaf* leaf : partitions_->open()) leaf->next_command();
+  for (RelationWriter* leaf : partitions_->open()) leaf->next_command();
   pg::call([&] {
     CommandCounterIncrement();
     opened_.snapshot->curcid = GetCurrentCommandId(false);

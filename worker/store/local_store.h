@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "worker/store/leaf.h"
 #include "worker/store/partitions.h"
+#include "worker/store/relation_writer.h"
 #include "worker/store/store.h"
 
 struct ExprContext;
@@ -16,7 +16,7 @@ namespace cdc::store {
 
 class LocalStore final : public Store {
  public:
-  LocalStore(const Target& target, const Change*& at_work);
+  LocalStore(const TargetInfo& target, const Change*& at_work);
 
   std::size_t expect(std::span<const Change* const> changes) override { return changes.size(); }
   const Stored* find(const Change& change) override;
@@ -32,11 +32,11 @@ class LocalStore final : public Store {
 
   // The rest is for a table with no key, whose rows can be told apart only by where they lie.
   struct Address {
-    Leaf* leaf = nullptr;
-    Leaf::Place place = 0;  // 0: nowhere, as when a trigger dropped the row
+    RelationWriter* leaf = nullptr;
+    RelationWriter::Tid tid = 0;  // 0: nowhere, as when a trigger dropped the row
     bool operator==(const Address&) const = default;
   };
-  Address address() const { return {holder_, holder_->place()}; }
+  Address address() const { return {holder_, holder_->tid()}; }
   Address last_written();
   const Stored* fetch(Address address);
 
@@ -50,26 +50,26 @@ class LocalStore final : public Store {
     int index;
     ExprState* expression;
   };
-  const Stored* hold(Leaf* leaf);
+  const Stored* hold(RelationWriter* leaf);
   bool is_live_in(const values::Row& shard) const;
   bool scan_while(const values::Row& shard, const std::function<bool()>& live_row);
-  bool settle(Leaf::Outcome outcome);
+  bool settle(RelationWriter::Outcome outcome);
   void clear_next();
   void set_next(const values::Row& row, Mark mark);
   void fill_defaults();
-  Leaf& route_next();
+  RelationWriter& route_next();
 
-  const Target& target_;
+  const TargetInfo& target_;
   Opened opened_;
   std::size_t width_ = 0;
   std::optional<Partitions> partitions_;
   bool key_routes_ = false;  // the partition follows from the key, or with no key from the mapped columns
 
-  Leaf* holder_ = nullptr;  // of the current row
-  Tuple held_;
+  RelationWriter* holder_ = nullptr;  // of the current row
+  RowValues held_;
   Stored stored_;
-  Tuple next_;
-  Leaf* written_ = nullptr;
+  RowValues next_;
+  RelationWriter* written_ = nullptr;
 
   std::optional<std::vector<Default>> defaults_;
   ExprContext* default_context_ = nullptr;

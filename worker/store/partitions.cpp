@@ -45,7 +45,7 @@ int choose(PartitionKey key, PartitionBoundInfo bounds, Datum* values, bool* nul
 
 struct Partitions::Member {
   Relation relation = nullptr;
-  std::optional<Leaf> leaf;
+  std::optional<RelationWriter> leaf;
 
   // Of a partitioned table. PostgreSQL keeps the key and the descriptor for as long as the table is open.
   PartitionKey key = nullptr;
@@ -55,7 +55,7 @@ struct Partitions::Member {
   List* expressions = NIL;
   ExprContext* context = nullptr;  // null without expressions
 
-  int partition_for(const Tuple& tuple) const {
+  int partition_for(const RowValues& tuple) const {
     if (partitions->nparts == 0) return -1;
     std::array<Datum, PARTITION_MAX_KEYS> values{};
     std::array<bool, PARTITION_MAX_KEYS> nulls{};
@@ -112,7 +112,7 @@ Partitions::Member& Partitions::child(Member& parent, int index) {
   return *member;
 }
 
-Leaf* Partitions::route(const Tuple& tuple) {
+RelationWriter* Partitions::route(const RowValues& tuple) {
   Member* member = root_.get();
   while (!member->leaf) {
     const int index =
@@ -123,7 +123,7 @@ Leaf* Partitions::route(const Tuple& tuple) {
   return &*member->leaf;
 }
 
-const std::vector<Leaf*>& Partitions::all() {
+const std::vector<RelationWriter*>& Partitions::all() {
   // The list grows as children are opened.
   for (std::size_t next = 0; !all_open_ && next < members_.size(); ++next) {
     Member& member = *members_[next];

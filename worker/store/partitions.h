@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "worker/store/leaf.h"
+#include "worker/store/relation_writer.h"
 
 namespace cdc::store {
 
@@ -14,9 +14,10 @@ class Partitions {
   explicit Partitions(const Opened& opened);
   ~Partitions();
 
-  Leaf* route(const Tuple& tuple);  // null if no partition takes the row; reads only the partition columns
-  const std::vector<Leaf*>& all();
-  const std::vector<Leaf*>& open() const { return open_; }
+  RelationWriter* route(
+      const RowValues& tuple);  // null if no partition takes the row; reads only the partition columns
+  const std::vector<RelationWriter*>& all();
+  const std::vector<RelationWriter*>& open() const { return open_; }
   void close();
 
  private:
@@ -25,7 +26,7 @@ class Partitions {
   Member& child(Member& parent, int index);
 
   const Opened& opened_;
-  std::vector<Leaf*> open_;
+  std::vector<RelationWriter*> open_;
   std::vector<Member*> members_;
   bool all_open_ = false;
   std::unique_ptr<Member> root_;

@@ -22,7 +22,7 @@ bool has_message(const pg::Error& error, const char* format) {
   return words(error.message) == words(_(format));
 }
 
-std::string digest_key_sql(const Target& target) {
+std::string digest_key_sql(const TargetInfo& target) {
   std::string list;
   for (const std::size_t entry : target.key) {
     const TargetColumn& column = target.columns[entry];
@@ -41,7 +41,7 @@ bool is_index_entry_too_big(const pg::Error& error) {
          has_message(error, "index row requires %zu bytes, maximum size is %zu");
 }
 
-void explain_size_limit(pg::Error& error, const Target& target) {
+void explain_size_limit(pg::Error& error, const TargetInfo& target) {
   if (is_row_too_big(error)) {
     error.detail = "A row must fit a page, and PostgreSQL moves only values of 24 bytes or more out of it.";
     error.hint =

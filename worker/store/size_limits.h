@@ -3,7 +3,7 @@
 #pragma once
 
 #include "worker/pg/error.h"
-#include "worker/store/target.h"
+#include "worker/store/target_info.h"
 
 namespace cdc::store {
 
@@ -12,6 +12,6 @@ bool is_row_too_big(const pg::Error& error);
 bool is_index_entry_too_big(const pg::Error& error);
 
 // Gives either error a hint that says what to do. It is safe after an error.
-void explain_size_limit(pg::Error& error, const Target& target);
+void explain_size_limit(pg::Error& error, const TargetInfo& target);
 
 }  // namespace cdc::store

@@ -46,7 +46,7 @@ struct KeySql {
   std::string joined;    // t.a = n.a AND ...
 };
 
-KeySql key_sql(const Target& target) {
+KeySql key_sql(const TargetInfo& target) {
   KeySql sql;
   for (std::size_t i = 0; i < target.key.size(); ++i) {
     const TargetColumn& column = target.columns[target.key[i]];
@@ -66,7 +66,7 @@ struct ColumnSql {
   std::string all, moved_values;
 };
 
-ColumnSql column_sql(const Target& target, Relation relation) {
+ColumnSql column_sql(const TargetInfo& target, Relation relation) {
   ColumnSql sql;
   const TupleDesc descriptor = RelationGetDescr(relation);
   for (int number = 1; number <= descriptor->natts; ++number) {
@@ -90,7 +90,7 @@ ColumnSql column_sql(const Target& target, Relation relation) {
 
 }  // namespace
 
-SqlStatements make_statements(const Target& target, Relation relation) {
+SqlStatements make_statements(const TargetInfo& target, Relation relation) {
   const std::string table = pg::relation_name(target.relation);
   const KeySql key = key_sql(target);
   const ColumnSql columns = column_sql(target, relation);

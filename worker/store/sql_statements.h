@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "worker/store/target.h"
+#include "worker/store/target_info.h"
 
 namespace cdc::store {
 
@@ -18,6 +18,6 @@ struct SqlStatements {
   std::string remove;  // keys
 };
 
-SqlStatements make_statements(const Target& target, Relation relation);
+SqlStatements make_statements(const TargetInfo& target, Relation relation);
 
 }  // namespace cdc::store

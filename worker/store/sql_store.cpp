@@ -54,7 +54,7 @@ pg::Param array_of(Oid element, std::vector<Datum>& values) {
 
 class SqlStore final : public Store {
  public:
-  SqlStore(const Target& target, const Change*& at_work)
+  SqlStore(const TargetInfo& target, const Change*& at_work)
       : target_(target), at_work_(at_work), relation_(open_target(target)), sql_(make_statements(target, relation_)) {
     // The planner knows little of a foreign table, and would scan it once for each row. The role's end resets both.
     for (const char* setting : {"enable_nestloop", "jit"}) {
@@ -243,7 +243,7 @@ class SqlStore final : public Store {
     memory_.reset();
   }
 
-  const Target& target_;
+  const TargetInfo& target_;
   const Change*& at_work_;
   Relation relation_;
   SqlStatements sql_;
@@ -255,7 +255,7 @@ class SqlStore final : public Store {
 
 }  // namespace
 
-std::unique_ptr<Store> open_sql_store(const Target& target, const Change*& at_work) {
+std::unique_ptr<Store> open_sql_store(const TargetInfo& target, const Change*& at_work) {
   return std::make_unique<SqlStore>(target, at_work);
 }
 

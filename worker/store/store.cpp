@@ -6,7 +6,7 @@
 
 namespace cdc::store {
 
-std::unique_ptr<Store> open_store(const Target& target, const Change*& at_work) {
+std::unique_ptr<Store> open_store(const TargetInfo& target, const Change*& at_work) {
   if (target.by_sql) return open_sql_store(target, at_work);
   return std::make_unique<LocalStore>(target, at_work);
 }

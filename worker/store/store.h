@@ -8,7 +8,7 @@
 #include <span>
 
 #include "worker/store/change.h"
-#include "worker/store/target.h"
+#include "worker/store/target_info.h"
 
 namespace cdc::store {
 
@@ -47,6 +47,6 @@ class Store {
 };
 
 // A store may put a write off. It keeps `at_work` pointing at the change that it is writing, for the error's context.
-std::unique_ptr<Store> open_store(const Target& target, const Change*& at_work);
+std::unique_ptr<Store> open_store(const TargetInfo& target, const Change*& at_work);
 
 }  // namespace cdc::store

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "worker/catalog/events.h"
-#include "worker/sync/pass.h"
+#include "worker/sync/scan.h"
 
 namespace cdc::sync {
 namespace {
@@ -15,25 +15,25 @@ bool share_a_cycle(const dispatch::Table& a, const dispatch::Table& b) {
 }
 
 bool has_read_nothing(const dispatch::Flow& flow) {
-  return flow.pass.under_way() && !flow.table->key.empty() && !flow.pass.cursor && !flow.pass.read_all;
+  return flow.scan.under_way() && !flow.table->key.empty() && !flow.scan.cursor && !flow.scan.read_all;
 }
 
 dispatch::Damage damage_of_pass(const dispatch::Flow& flow) {
-  return flow.pass.under_way() ? std::max(flow.pass.damage, flow.pass.damage_after) : dispatch::Damage::kNone;
+  return flow.scan.under_way() ? std::max(flow.scan.damage, flow.scan.damage_after) : dispatch::Damage::kNone;
 }
 
 void add_damage(dispatch::Flows& flows, dispatch::Flow& flow, dispatch::Damage damage, const dispatch::Table& cause) {
-  catalog::Pass& pass = flow.pass;
+  catalog::Scan& scan = flow.scan;
   // A pass that has yet to begin assumes the worst.
-  if (pass.queued()) return;
-  if (pass.under_way()) {
-    if (damage <= pass.damage_after) return;
-    pass.damage_after = damage;
-    return flows.note_pass(flow);
+  if (scan.queued()) return;
+  if (scan.under_way()) {
+    if (damage <= scan.damage_after) return;
+    scan.damage_after = damage;
+    return flows.note_scan(flow);
   }
   // It begins at once, since a queued pass could not be told from one that a user has asked for meanwhile.
-  pass.started = ++pass.asked;
-  repeat_pass(flows, flow, damage);
+  scan.started = ++scan.asked;
+  repeat_scan(flows, flow, damage);
   catalog::log_event(flow.mapping.source, flow.mapping.target, catalog::EventKind::kResync,
                      dispatch::cascade_reason(cause));
 }
@@ -41,7 +41,7 @@ void add_damage(dispatch::Flows& flows, dispatch::Flow& flow, dispatch::Damage d
 }  // namespace
 
 dispatch::Damage damage_of(const dispatch::Flow& flow) {
-  if (flow.pass.queued()) return dispatch::Damage::kWrongKeys;
+  if (flow.scan.queued()) return dispatch::Damage::kWrongKeys;
   const dispatch::Damage of_pass = damage_of_pass(flow);
   if (!flow.has_pending() || flow.pending_damage.empty()) return of_pass;
   return std::max(of_pass, flow.pending_damage.rbegin()->first);
@@ -76,8 +76,8 @@ bool waits_for_cycle(const dispatch::Flow& flow) {
 }
 
 void absorb_damage(dispatch::Flows& flows, dispatch::Flow& flow) {
-  if (flow.pass.damage_after == dispatch::Damage::kNone || !has_read_nothing(flow)) return;
-  repeat_pass(flows, flow, damage_of_pass(flow));
+  if (flow.scan.damage_after == dispatch::Damage::kNone || !has_read_nothing(flow)) return;
+  repeat_scan(flows, flow, damage_of_pass(flow));
 }
 
 void spread_damage(dispatch::Flows& flows, const dispatch::Table& table) {

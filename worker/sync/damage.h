@@ -15,7 +15,7 @@
 // these tables a round.
 //
 // The argument takes two things for granted: that the source has no orphans, and that no cascade on the cycle changes
-// a column that is referred to in turn. For the rest there is a safety net, which sync/pass.cpp applies.
+// a column that is referred to in turn. For the rest there is a safety net, which sync/scan.cpp applies.
 #pragma once
 
 #include "worker/dispatch/flows.h"

@@ -17,9 +17,9 @@ bool has_cell(const dispatch::Table& table, const values::Row& row, values::Cell
 }  // namespace
 
 void Syncer::deliver(dispatch::Table& table, const values::Row* before, const values::Row* after,
-                     const values::Origin& origin, const binlog::Position& position) {
+                     const values::ChangeSource& origin, const binlog::Position& position) {
   for (dispatch::Flow* flow : table.flows) {
-    if (flow->unsettled()) watch(*flow, before, after, origin, position);
+    if (flow->needs_sync()) watch(*flow, before, after, origin, position);
     apply::Feed& feed = flows_.feed(*flow);
     if (before == nullptr) {
       feed.insert(*after, origin);
@@ -35,7 +35,7 @@ void Syncer::deliver(dispatch::Table& table, const values::Row* before, const va
 }
 
 void Syncer::watch(dispatch::Flow& flow, const values::Row* before, const values::Row* after,
-                   const values::Origin& origin, const binlog::Position& position) {
+                   const values::ChangeSource& origin, const binlog::Position& position) {
   if (flow.table->key.empty()) {
     if (!snapshot_ || &snapshot_->flow() != &flow) return;
     if (before != nullptr) snapshot_->note_change(*before, false, position);
@@ -46,8 +46,8 @@ void Syncer::watch(dispatch::Flow& flow, const values::Row* before, const values
   apply::Feed& feed = flows_.feed(flow);
   // A cascade that found its row in a target that may be wrong says nothing of the source's row. The held rows that it
   // may really have reached have been doubted by their own values; the others stand.
-  const bool is_guess = origin.cause == values::Cause::kCascade && flow.table->lookup->unsettled();
-  Hold* hold = hold_ && &hold_->flow() == &flow ? hold_.get() : nullptr;
+  const bool is_guess = origin.cause == values::Cause::kCascade && flow.table->lookup->needs_sync();
+  BufferedChunk* hold = hold_ && &hold_->flow() == &flow ? hold_.get() : nullptr;
   old_identity_.clear();
   new_identity_.clear();
   const bool has_old = before != nullptr && feed.identify_in_source(*before, old_identity_);
@@ -61,9 +61,9 @@ void Syncer::watch(dispatch::Flow& flow, const values::Row* before, const values
   if (is_guess) {
     if (!has_new || key_stays) return;
     // The pass may not come by the row's new key. Reading it again decides whether it stays, so the sweep must not.
-    if (flow.pass.sweeps) see();
+    if (flow.scan.deletes_missing) see();
     if (hold != nullptr) hold->spare(new_identity_);
-    return flows_.read_again(flow, *after, std::max(damage_of(flow), dispatch::Damage::kLeftovers));
+    return flows_.refetch(flow, *after, std::max(damage_of(flow), dispatch::Damage::kLeftovers));
   }
   if (hold != nullptr && has_old && !key_stays) hold->drop(old_identity_);
   if (!has_new) return;
@@ -72,14 +72,14 @@ void Syncer::watch(dispatch::Flow& flow, const values::Row* before, const values
   const bool is_partial = is_patch || has_cell(*flow.table, *after, values::Cell::kAbsent);
   // Until a row has been read, a partial change may leave it with a wrong foreign key, so that the cascade which
   // deletes it in the source misses it here. Then only the sweep removes it.
-  if (flow.pass.sweeps && (!is_partial || flow.pass.read_all)) see();
+  if (flow.scan.deletes_missing && (!is_partial || flow.scan.read_all)) see();
 
   // Setting columns twice does no harm, so it does not matter whether the held row has the change already.
   if (hold != nullptr && is_partial && key_stays && !is_patch) return hold->write_now(new_identity_, position);
   if (hold != nullptr) hold->drop(new_identity_);
   // The rest of the row comes from the target, where it may be wrong, and the pass may not come by again.
   if (is_partial && (!key_stays || hold != nullptr)) {
-    flows_.read_again(flow, *after, std::max(damage_of(flow), dispatch::Damage::kLeftovers));
+    flows_.refetch(flow, *after, std::max(damage_of(flow), dispatch::Damage::kLeftovers));
   }
 }
 

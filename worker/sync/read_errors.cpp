@@ -4,7 +4,8 @@
 namespace cdc::sync {
 
 ReadFault classify(const source::Error& error) {
-  if (error.kind() == source::Error::Kind::kLink || dynamic_cast<const source::ConnectError*>(&error) != nullptr) {
+  if (error.kind() == source::Error::Kind::kConnectionLost ||
+      dynamic_cast<const source::ConnectError*>(&error) != nullptr) {
     return ReadFault::kSource;
   }
   if (error.kind() == source::Error::Kind::kBusy) return ReadFault::kTransient;

@@ -8,8 +8,8 @@
 #include "worker/source/server.h"
 #include "worker/sync/damage.h"
 #include "worker/sync/definition_check.h"
-#include "worker/sync/pass.h"
 #include "worker/sync/read_errors.h"
+#include "worker/sync/scan.h"
 #include "worker/sync/wanted_columns.h"
 
 namespace cdc::sync {
@@ -20,16 +20,16 @@ constexpr std::size_t kPendingKeysPerRead = 1000;
 constexpr std::chrono::milliseconds kBusyDelay{1000};
 constexpr int kThrottledChunksPerSecond = 5;
 
-bool has_rows_to_read(const catalog::Pass& pass) { return pass.wanted() && !(pass.under_way() && pass.read_all); }
+bool has_rows_to_read(const catalog::Scan& scan) { return scan.wanted() && !(scan.under_way() && scan.read_all); }
 
 bool is_done(const dispatch::Flow& flow) {
-  return flow.pass.under_way() && flow.pass.read_all && flow.pending_before_sweep == 0;
+  return flow.scan.under_way() && flow.scan.read_all && flow.pending_before_delete_missing == 0;
 }
 
 source::ChunkRequest make_request(const dispatch::Flow& flow, const source::Checkpoint& applied) {
   source::ChunkRequest request;
   request.table = flow.table->definition();
-  request.visible = applied;
+  request.low_watermark = applied;
   const int rate = shmem::settings.copy_rows_per_second;
   const int rows = shmem::settings.chunk_rows;
   request.max_rows = static_cast<std::size_t>(rate == 0 ? rows : std::clamp(rate / kThrottledChunksPerSecond, 1, rows));
@@ -43,7 +43,7 @@ source::ChunkRequest make_request(const dispatch::Flow& flow, const source::Chec
 
 }  // namespace
 
-Syncer::Syncer(dispatch::Flows& flows, Link link) : flows_(flows), link_(std::move(link)) {}
+Syncer::Syncer(dispatch::Flows& flows, SourceAccess link) : flows_(flows), link_(std::move(link)) {}
 
 bool Syncer::has_work(const binlog::Position& applied) {
   try {
@@ -56,7 +56,7 @@ bool Syncer::has_work(const binlog::Position& applied) {
         asked = read_->pending->keys;
         asked.resize(chunk->keys_done);
       }
-      hold_ = std::make_shared<Hold>(flows_, *read_->flow, std::move(*chunk), std::move(asked));
+      hold_ = std::make_shared<BufferedChunk>(flows_, *read_->flow, std::move(*chunk), std::move(asked));
     }
     if (hold_) return is_due(applied);
     if (snapshot_)
@@ -103,20 +103,20 @@ void Syncer::handle_read_error(dispatch::Flow& flow) {
 }
 
 std::string Syncer::waiting_reason() const {
-  const auto wait = std::ranges::find_if(waits_, [](const auto& each) { return each.first->unsettled(); });
+  const auto wait = std::ranges::find_if(waits_, [](const auto& each) { return each.first->needs_sync(); });
   return wait == waits_.end() ? std::string() : wait->second;
 }
 
 // Cascades reach a flow through the lookups of its own table and of its ancestors, so those are made right first.
 // One that was asked for later does not count, or it could hold up the flow for ever.
-bool Syncer::may_run_pass(const dispatch::Flow& flow) const {
+bool Syncer::may_run_scan(const dispatch::Flow& flow) const {
   const auto goes_first = [&](const dispatch::Table* table) {
     const dispatch::Flow* other = table->lookup;
-    if (other == nullptr || other == &flow || !other->pass.wanted()) return false;
+    if (other == nullptr || other == &flow || !other->scan.wanted()) return false;
     const bool is_mutual = flow.table->lookup == &flow && table->descends_from(*flow.table);
     return !is_mutual && other->wanted_since <= flow.wanted_since;
   };
-  if (flow.pass.under_way()) return !waits_for_cycle(flow);
+  if (flow.scan.under_way()) return !waits_for_cycle(flow);
   return !goes_first(flow.table) && std::ranges::none_of(flow.table->ancestors, goes_first);
 }
 
@@ -124,19 +124,19 @@ bool Syncer::can_read(const dispatch::Flow& flow, const binlog::Position& applie
   const dispatch::Clock::time_point now = dispatch::Clock::now();
   if (now < flow.not_before || applied < flow.table->tracked.read_at) return false;
   if (flow.overtaken_until && applied < *flow.overtaken_until) return false;
-  if (flow.has_pending() && !flow.pass.restart) return true;
-  return now >= not_before_ && has_rows_to_read(flow.pass) && may_run_pass(flow);
+  if (flow.has_pending() && !flow.scan.restart) return true;
+  return now >= not_before_ && has_rows_to_read(flow.scan) && may_run_scan(flow);
 }
 
 // Leaves the flow that it returns at the front of the agenda.
 dispatch::Flow* Syncer::next_flow(const binlog::Position& applied) {
-  std::deque<dispatch::Flow*>& agenda = flows_.agenda();
-  for (std::size_t left = agenda.size(); left > 0; --left) {
-    dispatch::Flow* flow = agenda.front();
+  std::deque<dispatch::Flow*>& sync_queue = flows_.sync_queue();
+  for (std::size_t left = sync_queue.size(); left > 0; --left) {
+    dispatch::Flow* flow = sync_queue.front();
     if (is_done(*flow) || can_read(*flow, applied)) return flow;
-    agenda.pop_front();
-    flow->is_listed = flow->unsettled();
-    if (flow->is_listed) agenda.push_back(flow);
+    sync_queue.pop_front();
+    flow->is_listed = flow->needs_sync();
+    if (flow->is_listed) sync_queue.push_back(flow);
   }
   return nullptr;
 }
@@ -148,7 +148,7 @@ std::optional<dispatch::Clock::time_point> Syncer::next_chance() const {
     if (time > now && (!next || time < *next)) next = time;
   };
   consider(not_before_);
-  for (const dispatch::Flow* flow : flows_.agenda()) consider(flow->not_before);
+  for (const dispatch::Flow* flow : flows_.sync_queue()) consider(flow->not_before);
   return next;
 }
 
@@ -156,14 +156,14 @@ catalog::MappingId Syncer::work(const source::Checkpoint& applied) {
   flows_.save();
   if (snapshot_) return work_on_snapshot(applied.position);
 
-  const std::shared_ptr<Hold> held = std::move(hold_);
+  const std::shared_ptr<BufferedChunk> held = std::move(hold_);
   if (held) advance(*std::exchange(read_, {}), held->chunk());
   // The next chunk is read while this one is written.
   dispatch::Flow* next = next_flow(applied.position);
   if (next != nullptr) {
-    flows_.agenda().pop_front();
-    flows_.agenda().push_back(next);
-    const bool must_follow_write = held && next == &held->flow() && !next->pass.under_way();
+    flows_.sync_queue().pop_front();
+    flows_.sync_queue().push_back(next);
+    const bool must_follow_write = held && next == &held->flow() && !next->scan.under_way();
     if (!is_done(*next) && !must_follow_write) start(*next, applied);
   }
   if (held) held->write_rest(applied.position);
@@ -177,28 +177,28 @@ catalog::MappingId Syncer::work(const source::Checkpoint& applied) {
 void Syncer::start(dispatch::Flow& flow, const source::Checkpoint& applied) {
   source::ChunkRequest request = make_request(flow, applied);
   const bool pass_can_go_on =
-      dispatch::Clock::now() >= not_before_ && has_rows_to_read(flow.pass) && may_run_pass(flow);
+      dispatch::Clock::now() >= not_before_ && has_rows_to_read(flow.scan) && may_run_scan(flow);
   flow.pending_has_turn = !flow.pending_has_turn;
-  if (flow.has_pending() && !flow.pass.restart && (flow.pending_has_turn || !pass_can_go_on)) {
+  if (flow.has_pending() && !flow.scan.restart && (flow.pending_has_turn || !pass_can_go_on)) {
     if (!fill_in_pending(flow, request)) return;
   } else {
-    if (!flow.pass.under_way()) {
+    if (!flow.scan.under_way()) {
       try {
-        if (flow.pass.copied) require_same_definition(link_.connection(), flow.table->definition());
+        if (flow.scan.copied) require_same_definition(link_.connection(), flow.table->definition());
       } catch (const source::Error&) {
         return handle_read_error(flow);
       }
       paged_.erase(&flow);
       unsure_.erase(&flow);
-      begin_pass(flows_, flow);
+      begin_scan(flows_, flow);
     }
     absorb_damage(flows_, flow);
     if (flow.table->key.empty()) {
-      flow.pass.rows_copied = 0;
-      snapshot_ = std::make_unique<Snapshot>(flows_, flow, link_.options, std::move(request), link_.wake);
+      flow.scan.rows_copied = 0;
+      snapshot_ = std::make_unique<KeylessScan>(flows_, flow, link_.options, std::move(request), link_.wake);
       return;
     }
-    request.after = flow.pass.cursor;
+    request.after = flow.scan.cursor;
     read_ = Read{&flow, std::nullopt};
   }
   if (!reader_) reader_.emplace(link_.options, link_.wake);
@@ -216,7 +216,7 @@ bool Syncer::fill_in_pending(dispatch::Flow& flow, source::ChunkRequest& request
     if (!pending.keys.empty()) flows_.request_resync(flow, "the table changed before some rows could be read again");
     catalog::clear_pending(flow.mapping.id);
     settle_damage(flow, 0);
-    flow.newest_pending = flow.pending_before_sweep = 0;
+    flow.newest_pending = flow.pending_before_delete_missing = 0;
     return false;
   }
   if (paged != paged_.end()) request.after = paged->second.cursor;
@@ -228,11 +228,11 @@ bool Syncer::fill_in_pending(dispatch::Flow& flow, source::ChunkRequest& request
 void Syncer::advance(const Read& read, const source::Chunk& chunk) {
   dispatch::Flow& flow = *read.flow;
   if (!read.pending) {
-    flow.pass.cursor = chunk.cursor;
-    flow.pass.read_all = chunk.exhausted;
-    flow.pass.rows_copied += static_cast<std::int64_t>(chunk.size());
-    if (chunk.estimate) flow.pass.rows_estimated = static_cast<std::int64_t>(*chunk.estimate);
-    flow.pending_before_sweep = flow.newest_pending;
+    flow.scan.cursor = chunk.cursor;
+    flow.scan.read_all = chunk.exhausted;
+    flow.scan.rows_copied += static_cast<std::int64_t>(chunk.size());
+    if (chunk.estimate) flow.scan.rows_estimated = static_cast<std::int64_t>(*chunk.estimate);
+    flow.pending_before_delete_missing = flow.newest_pending;
     return throttle(chunk.size());
   }
   const bool is_by_key = read.pending->columns.empty();
@@ -245,13 +245,13 @@ void Syncer::advance(const Read& read, const source::Chunk& chunk) {
       catalog::settle_pending(flow.mapping.id, *read.pending, is_by_key ? chunk.keys_done : read.pending->keys.size());
   settle_damage(flow, oldest);
   if (oldest == 0) flow.newest_pending = 0;
-  if (oldest == 0 || oldest > flow.pending_before_sweep) flow.pending_before_sweep = 0;
+  if (oldest == 0 || oldest > flow.pending_before_delete_missing) flow.pending_before_delete_missing = 0;
 }
 
 void Syncer::finish_if_done(dispatch::Flow& flow, const binlog::Position& applied) {
   if (!is_done(flow)) return;
-  sweep(flows_, flow, applied);
-  end_pass(flows_, flow);
+  delete_missing(flows_, flow, applied);
+  end_scan(flows_, flow);
 }
 
 catalog::MappingId Syncer::work_on_snapshot(const binlog::Position& applied) {
@@ -263,10 +263,10 @@ catalog::MappingId Syncer::work_on_snapshot(const binlog::Position& applied) {
   dispatch::Flow& flow = snapshot_->flow();
   Unsure& unsure = unsure_[&flow];
   unsure = std::exchange(snapshot_, nullptr)->compare(unsure, applied);
-  flows_.note_pass(flow);
+  flows_.note_scan(flow);
   if (unsure->empty()) {
     unsure_.erase(&flow);
-    end_pass(flows_, flow);
+    end_scan(flows_, flow);
   }
   return flow.mapping.id;
 }
@@ -282,7 +282,7 @@ void Syncer::resume(Suspended read) {
   const auto flow = std::ranges::find_if(flows_.all(), is_same);
   // DDL on another shard may have changed a route's target.
   if (flow == flows_.all().end() || flow->mapping.kind == catalog::MappingKind::kRoute) return;
-  if (!flow->pass.under_way() || flow->table->definition() != read.definition) return;
+  if (!flow->scan.under_way() || flow->table->definition() != read.definition) return;
   unsure_[&*flow] = std::move(read.unsure);
   snapshot_ = std::move(read.snapshot);
   snapshot_->move_to(flows_, *flow);

@@ -12,13 +12,13 @@
 #include "worker/dispatch/flows.h"
 #include "worker/source/chunk_reader.h"
 #include "worker/source/chunks.h"
-#include "worker/sync/hold.h"
-#include "worker/sync/snapshot.h"
+#include "worker/sync/buffered_chunk.h"
+#include "worker/sync/keyless_scan.h"
 
 namespace cdc::sync {
 
 // How the worker reaches its source.
-struct Link {
+struct SourceAccess {
   source::Options options;
   source::Wake wake;
   std::function<source::Connection&()> connection;
@@ -26,19 +26,19 @@ struct Link {
 
 class Syncer {
  public:
-  Syncer(dispatch::Flows& flows, Link link);
+  Syncer(dispatch::Flows& flows, SourceAccess link);
 
   // A change to each of the table's flows: no `before` for an insert, no `after` for a delete. `position` is the end of
   // its transaction.
   void deliver(dispatch::Table& table, const values::Row* before, const values::Row* after,
-               const values::Origin& origin, const binlog::Position& position);
+               const values::ChangeSource& origin, const binlog::Position& position);
   // Shared, so that a caller can tell a later hold from this one.
-  std::shared_ptr<Hold> hold() const { return hold_; }
+  std::shared_ptr<BufferedChunk> hold() const { return hold_; }
 
   // While a chunk is being read the stream must wait, as nothing would remember which rows it touched.
   bool is_reading() const { return read_ && !hold_; }
-  bool is_due(const binlog::Position& applied) const { return hold_ && applied >= hold_->chunk().high; }
-  bool is_idle() const { return flows_.agenda().empty(); }
+  bool is_due(const binlog::Position& applied) const { return hold_ && applied >= hold_->chunk().high_watermark; }
+  bool is_idle() const { return flows_.sync_queue().empty(); }
 
   // Needs no transaction, and does not wait. Throws where a read has failed for good.
   bool has_work(const binlog::Position& applied);
@@ -55,7 +55,7 @@ class Syncer {
     catalog::Mapping mapping;
     schema::Table definition;
     Unsure unsure;
-    std::unique_ptr<Snapshot> snapshot;
+    std::unique_ptr<KeylessScan> snapshot;
   };
   std::optional<Suspended> suspend();
   void resume(Suspended read);  // unless its table, its target or its pass has changed
@@ -72,11 +72,11 @@ class Syncer {
     std::optional<std::string> cursor;
   };
 
-  void watch(dispatch::Flow& flow, const values::Row* before, const values::Row* after, const values::Origin& origin,
-             const binlog::Position& position);
+  void watch(dispatch::Flow& flow, const values::Row* before, const values::Row* after,
+             const values::ChangeSource& origin, const binlog::Position& position);
   void note_good_read(dispatch::Flow& flow);
   void handle_read_error(dispatch::Flow& flow);
-  bool may_run_pass(const dispatch::Flow& flow) const;
+  bool may_run_scan(const dispatch::Flow& flow) const;
   bool can_read(const dispatch::Flow& flow, const binlog::Position& applied) const;
   dispatch::Flow* next_flow(const binlog::Position& applied);
   void start(dispatch::Flow& flow, const source::Checkpoint& applied);
@@ -87,11 +87,11 @@ class Syncer {
   void throttle(std::size_t rows);
 
   dispatch::Flows& flows_;
-  Link link_;
+  SourceAccess link_;
   std::optional<source::ChunkReader> reader_;
   std::optional<Read> read_;
-  std::shared_ptr<Hold> hold_;
-  std::unique_ptr<Snapshot> snapshot_;
+  std::shared_ptr<BufferedChunk> hold_;
+  std::unique_ptr<KeylessScan> snapshot_;
   std::unordered_map<const dispatch::Flow*, Paged> paged_;
   std::unordered_map<const dispatch::Flow*, Unsure> unsure_;
   std::unordered_map<const dispatch::Flow*, std::string> waits_;

@@ -17,12 +17,12 @@ struct QueryColumn {
   std::string name;
   values::PgType type;
 };
-struct QueryShape {
+struct QueryOutput {
   std::vector<QueryColumn> columns;
   std::vector<std::size_t> key;  // for each column of the source's key, the output column that is it
 };
 // Has PostgreSQL parse a mapping's query as `owner`, and refuses by name what a continuous query cannot be.
-QueryShape describe_query(const std::string& query, const schema::Table& table, bool lowercase, Oid owner);
+QueryOutput describe_query(const std::string& query, const schema::Table& table, bool lowercase, Oid owner);
 // Raises unless the query's FROM names the table. Only a new query is held to that, since a table may be renamed.
 void require_query_table(const std::string& query, const schema::TableName& name);
 

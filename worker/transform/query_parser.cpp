@@ -290,7 +290,7 @@ ParsedQuery parse_query(const std::string& query, const schema::Table& table, bo
   return parsed;
 }
 
-QueryShape describe_query(const std::string& query, const schema::Table& table, bool lowercase, Oid owner) {
+QueryOutput describe_query(const std::string& query, const schema::Table& table, bool lowercase, Oid owner) {
   const pg::Memory memory;
   const pg::InMemory in_memory(memory.get());
   const ExpressionScope scope(owner);

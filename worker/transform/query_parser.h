@@ -20,7 +20,7 @@ struct QueryExpression {
 };
 
 struct ParsedQuery {
-  QueryShape shape;
+  QueryOutput shape;
   std::vector<QueryExpression> outputs;  // one for each column of the shape
   QueryExpression filter;                // its node is null without a WHERE
 };

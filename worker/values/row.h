@@ -30,8 +30,8 @@ Row absent_row(std::size_t columns);  // in the current memory context
 
 enum class Cause { kChange, kCopy, kCascade, kTruncate, kResync };
 
-// The views need last only for the call that is given the Origin. Only history reads them.
-struct Origin {
+// The views need last only for the call that is given the ChangeSource. Only history reads them.
+struct ChangeSource {
   Cause cause = Cause::kChange;
   TimestampTz committed_at = 0;
   std::string_view binlog_file;

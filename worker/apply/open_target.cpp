@@ -1,0 +1,130 @@
+// The delete modes, and the step from a row's new state to the store's operations.
+#include "worker/apply/open_target.h"
+
+#include "worker/pg/error.h"
+#include "worker/store/access.h"
+#include "worker/store/identity.h"
+#include "worker/values/json_patch.h"
+
+namespace cdc::apply {
+
+RowState::RowState(const store::Stored* stored) {
+  if (stored == nullptr) return;
+  exists = true;
+  marked = stored->marked;
+  row = stored->row;
+}
+
+void RowState::set(const values::Row& values) {
+  row = values;
+  exists = changed = true;
+  marked = false;
+}
+
+bool amend(const store::TargetInfo& target, values::Row& row, const values::Row& newer) {
+  row = store::copy_entries(target, row);
+  bool fits = true;
+  for (std::size_t entry = 0; entry < target.columns.size(); ++entry) {
+    if (newer.cells[entry] == values::Cell::kJsonPatch) {
+      const std::optional<Datum> patched = row.cells[entry] == values::Cell::kValue
+                                               ? values::apply_json_patch(row.values[entry], newer.values[entry])
+                                               : std::nullopt;
+      fits &= patched.has_value();
+      row.values[entry] = patched.value_or(row.values[entry]);
+    } else if (newer.cells[entry] != values::Cell::kAbsent) {
+      row.values[entry] = newer.values[entry];
+      row.cells[entry] = newer.cells[entry];
+    }
+  }
+  return fits;
+}
+
+OpenTarget::OpenTarget(Destination& destination, const store::Change*& at_work)
+    : destination_(destination), at_work_(at_work), in_scratch_(scratch_.get()), role_(destination.target.owner) {
+  store::require_read_and_write(target(), destination.writer);
+  store_ = store::open_store(target(), at_work);
+  if (destination.history) {
+    history_.emplace(*destination.history, target(), destination.writer, destination.last_statement);
+  }
+}
+
+void OpenTarget::close() {
+  at_work_ = nullptr;
+  if (history_) history_->close();
+  store_->close();
+}
+
+void OpenTarget::turn_to(const store::Change* change) {
+  at_work_ = change;
+  scratch_.reset();
+  pg::check_interrupts();
+}
+
+void OpenTarget::apply_delete(RowState& state, const values::ChangeSource& origin) const {
+  if (!state.is_live()) return;
+  switch (destination_.on_delete) {
+    case catalog::OnDelete::kHard:
+      state.exists = false;
+      state.changed = state.removed = true;
+      break;
+    case catalog::OnDelete::kSoft:
+      state.changed = state.marked = true;
+      state.deleted_at = origin.committed_at;
+      break;
+    case catalog::OnDelete::kIgnore:
+      break;
+  }
+}
+
+OpenTarget::Written OpenTarget::write(const store::Stored* stored, const RowState& state, IfEqual if_equal) {
+  if (!state.changed) return Written::kNothing;
+  // Also where folding spares the delete: whether a change is refused must not depend on its neighbours.
+  if (state.removed && !may_delete_) {
+    store::require_delete(target(), destination_.writer);
+    may_delete_ = true;
+  }
+  const store::Mark mark = state.marked ? store::Mark(state.deleted_at) : std::nullopt;
+  if (stored != nullptr && (!state.exists || (state.removed && target().has_other_columns))) {
+    if (!store_->remove()) return Written::kConcurrentUpdate;
+    if (state.exists) store_->insert(state.row, mark);
+    return Written::kRow;
+  }
+  if (!state.exists) return Written::kNothing;
+  if (stored == nullptr) {
+    store_->insert(state.row, mark);
+    return Written::kRow;
+  }
+  if (if_equal == IfEqual::kSkip && !stored->marked && !state.marked && !stored->is_doubled &&
+      store::same_row(target(), stored->row, state.row)) {
+    return Written::kNothing;
+  }
+  return store_->update(state.row, mark) ? Written::kRow : Written::kConcurrentUpdate;
+}
+
+void OpenTarget::record(history::HistoryOp op, const values::Row& row, const values::ChangeSource& origin) {
+  if (history_) history_->record(op, row, origin);
+}
+
+std::int64_t OpenTarget::remove_all(const values::Row& shard, const values::ChangeSource& origin) {
+  std::int64_t count = 0;
+  // A row that a trigger or another transaction changed under the scan is met by the next one.
+  for (bool again = true; again;) {
+    again = false;
+    store_->scan(shard, [&](const store::Stored& found) {
+      turn_to(at_work_);
+      for (const store::Stored* stored = &found; stored != nullptr && !stored->marked; stored = store_->current()) {
+        RowState state(stored);
+        apply_delete(state, origin);
+        if (write(stored, state, IfEqual::kWrite) == Written::kConcurrentUpdate) continue;
+        record(history::HistoryOp::kDelete, state.row, origin);
+        ++count;
+        return;
+      }
+      again = true;
+    });
+    store_->next_command();
+  }
+  return count;
+}
+
+}  // namespace cdc::apply

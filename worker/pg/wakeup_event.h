@@ -1,0 +1,23 @@
+// Lets other threads wake the process's main thread, which alone may touch PostgreSQL's latch.
+#pragma once
+
+#include <chrono>
+
+namespace cdc::pg {
+
+class WakeupEvent {
+ public:
+  WakeupEvent();
+  ~WakeupEvent();
+  WakeupEvent(const WakeupEvent&) = delete;
+  WakeupEvent& operator=(const WakeupEvent&) = delete;
+
+  void notify() const;  // from any thread
+  // Returns when it has rung, the latch is set or the time has passed, having checked for interrupts.
+  void wait(std::chrono::milliseconds time) const;
+
+ private:
+  int event_;
+};
+
+}  // namespace cdc::pg

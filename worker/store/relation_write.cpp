@@ -1,0 +1,240 @@
+// The half of RelationWriter that writes. A row is not locked before it is written, unless triggers are about to see
+// it: the write itself tells of a concurrent one.
+#include <algorithm>
+
+#include "worker/pg/transaction.h"
+#include "worker/store/relation_writer.h"
+
+#include "worker/pg/postgres.h"
+
+extern "C" {
+#include <access/htup_details.h>
+#include <access/tableam.h>
+#include <access/xact.h>
+#include <executor/executor.h>
+#include <executor/nodeModifyTable.h>
+#include <utils/datum.h>
+#include <utils/rel.h>
+}
+
+#include "worker/pg/compat_executor.h"
+
+namespace cdc::store {
+namespace {
+
+constexpr std::size_t kRowsPerInsert = 256;
+constexpr std::size_t kBytesPerInsert = std::size_t{64} * 1024;
+
+// A slot that owns its tuple is written without a further copy.
+std::size_t form_tuple(TupleTableSlot* from, TupleTableSlot* into) {
+  MemoryContext previous = MemoryContextSwitchTo(into->tts_mcxt);
+  HeapTuple tuple = heap_form_tuple(from->tts_tupleDescriptor, from->tts_values, from->tts_isnull);
+  MemoryContextSwitchTo(previous);
+  ExecStoreHeapTuple(tuple, into, true);
+  return tuple->t_len;
+}
+
+}  // namespace
+
+void load_slot(TupleTableSlot* slot, std::span<const int> attributes, const RowValues& tuple) {
+  ExecClearTuple(slot);
+  for (std::size_t i = 0; i < attributes.size(); ++i) {
+    slot->tts_isnull[i] = attributes[i] < 0 || tuple.nulls[attributes[i]];
+    slot->tts_values[i] = slot->tts_isnull[i] ? 0 : tuple.values[attributes[i]];
+  }
+  ExecStoreVirtualTuple(slot);
+}
+
+RelationWriter::RelationWriter(const Opened& opened, Relation relation)
+    : opened_(opened),
+      relation_(relation),
+      owner_(relation->rd_rel->relowner),
+      attributes_(map_attributes(opened.root, relation)),
+      has_triggers_(fires_row_triggers(relation) || opened.target.has_transition_tables) {
+  const pg::InMemory in(opened_.memory);
+  as_owner([&] { open_executor(); });
+}
+
+void RelationWriter::open_executor() {
+  const TargetInfo& target = opened_.target;
+  // With the key left out, an index on it knows that its new entries are mere versions, and can clean up early.
+  Bitmapset* updated = nullptr;
+  for (std::size_t i = 0; i < attributes_.size(); ++i) {
+    const auto is_this = [&](const TargetColumn& column) { return column.number == attributes_[i] + 1; };
+    const auto is_key = [&](std::size_t entry) { return is_this(target.columns[entry]); };
+    const bool is_written =
+        std::ranges::any_of(target.columns, is_this) || is_this(target.deleted) || is_this(target.deleted_at);
+    if (attributes_[i] >= 0 && is_written && std::ranges::none_of(target.key, is_key)) {
+      updated = bms_add_member(updated, static_cast<int>(i) + 1 - FirstLowInvalidHeapAttributeNumber);
+    }
+  }
+  executor_ = CreateExecutorState();
+  executor_->es_snapshot = opened_.snapshot;
+  pg::compat::set_range_table(executor_, relation_, updated);
+  result_ = open_result(relation_, 1);
+  ExecOpenIndices(result_, false);
+  current_ = table_slot_create(relation_, &executor_->es_tupleTable);
+  next_ = ExecInitExtraTupleSlot(executor_, RelationGetDescr(relation_), &TTSOpsVirtual);
+  formed_ = ExecInitExtraTupleSlot(executor_, RelationGetDescr(relation_), &TTSOpsHeapTuple);
+  if (has_triggers_) open_triggers();
+}
+
+ResultRelInfo* RelationWriter::open_result(Relation relation, unsigned range_table_index) {
+  ResultRelInfo* result = makeNode(ResultRelInfo);
+  InitResultRelInfo(result, relation, range_table_index, nullptr, 0);
+  executor_->es_opened_result_relations = lappend(executor_->es_opened_result_relations, result);
+  return result;
+}
+
+void RelationWriter::complete_and_check() {
+  const TupleConstr* constraints = RelationGetDescr(relation_)->constr;
+  if (constraints != nullptr) {
+    if (constraints->has_generated_stored) ExecComputeStoredGenerated(result_, executor_, next_, CMD_INSERT);
+    ExecConstraints(result_, next_, executor_);
+  }
+  if (relation_->rd_rel->relispartition) ExecPartitionCheck(result_, next_, executor_, true);
+  ResetPerTupleExprContext(executor_);
+}
+
+// A full image repeats the large values that did not change. Comparing them is cheaper than storing them again.
+void RelationWriter::keep_toasted_values() {
+  const TupleDesc descriptor = RelationGetDescr(relation_);
+  slot_getallattrs(current_);
+  for (int i = 0; i < descriptor->natts; ++i) {
+    if (current_->tts_isnull[i] || next_->tts_isnull[i] || TupleDescAttr(descriptor, i)->attlen != -1) continue;
+    const Datum stored = current_->tts_values[i];
+    const bool is_toasted =
+        VARATT_IS_EXTERNAL(DatumGetPointer(stored)) || VARATT_IS_COMPRESSED(DatumGetPointer(stored));
+    if (is_toasted && stored != next_->tts_values[i] && datum_image_eq(stored, next_->tts_values[i], false, -1)) {
+      next_->tts_values[i] = stored;
+    }
+  }
+}
+
+RelationWriter::Outcome RelationWriter::lock_current() {
+  ItemPointerData tid = current_->tts_tid;
+  TM_FailureData failure;
+  const TM_Result result =
+      table_tuple_lock(relation_, &tid, opened_.snapshot, current_, GetCurrentCommandId(true), LockTupleNoKeyExclusive,
+                       LockWaitBlock, TUPLE_LOCK_FLAG_FIND_LAST_VERSION, &failure);
+  if (result != TM_Ok) return Outcome::kGone;
+  return failure.traversed ? Outcome::kChanged : Outcome::kDone;
+}
+
+void RelationWriter::insert(const RowValues& tuple) {
+  if (has_triggers_) {
+    pg::call([&] { load_slot(next_, attributes_, tuple); });
+    return fire(CMD_INSERT);
+  }
+  if (waiting_.size() == insert_slots_.size()) {
+    const pg::InMemory in(opened_.memory);
+    insert_slots_.push_back(pg::call([&] {
+      // A copy of the descriptor is not reference-counted, which for many slots is slow.
+      const TupleDesc descriptor = insert_slots_.empty() ? CreateTupleDescCopy(RelationGetDescr(relation_))
+                                                         : insert_slots_[0]->tts_tupleDescriptor;
+      return MakeSingleTupleTableSlot(descriptor, &TTSOpsHeapTuple);
+    }));
+  }
+  const std::size_t size = as_owner([&] {
+    load_slot(next_, attributes_, tuple);
+    complete_and_check();
+    return form_tuple(next_, insert_slots_[waiting_.size()]);
+  });
+  waiting_bytes_ += size;
+  waiting_.push_back(opened_.at_work);
+  last_written_.reset();
+  // A row that fits a page only if TOAST can shrink it ends its group, so that an error can name it.
+  ends_with_large_row_ = size > MaxHeapTupleSize;
+  if (waiting_.size() == kRowsPerInsert || waiting_bytes_ >= kBytesPerInsert || ends_with_large_row_ ||
+      opened_.target.has_triggers) {
+    write_inserts();
+  }
+}
+
+void RelationWriter::write_inserts() {
+  if (waiting_.empty()) return;
+  const Change* interrupted = opened_.at_work;
+  opened_.at_work = ends_with_large_row_ ? waiting_.back() : nullptr;
+  as_owner([&] {
+    table_multi_insert(relation_, insert_slots_.data(), static_cast<int>(waiting_.size()), GetCurrentCommandId(true), 0,
+                       nullptr);
+    if (!last_written_) last_written_ = tid_of(insert_slots_[waiting_.size() - 1]);
+    for (std::size_t i = 0; i < waiting_.size(); ++i) {
+      opened_.at_work = waiting_[i];
+      if (result_->ri_NumIndices > 0) pg::compat::index_new_row(result_, insert_slots_[i], executor_);
+      ExecClearTuple(insert_slots_[i]);
+      ResetPerTupleExprContext(executor_);
+    }
+  });
+  opened_.at_work = interrupted;
+  waiting_.clear();
+  waiting_bytes_ = 0;
+}
+
+RelationWriter::Outcome RelationWriter::update(const RowValues& tuple) {
+  const Outcome outcome = as_owner([&] {
+    if (!may_update_) CheckCmdReplicaIdentity(relation_, CMD_UPDATE);
+    may_update_ = true;
+    if (has_triggers_) {
+      if (const Outcome locked = lock_current(); locked != Outcome::kDone) return locked;
+    }
+    load_slot(next_, attributes_, tuple);
+    keep_toasted_values();
+    if (has_triggers_) return Outcome::kDone;
+    complete_and_check();
+    form_tuple(next_, formed_);
+    if (!pg::compat::update_row(result_, current_->tts_tid, formed_, executor_)) {
+      return lock_current() == Outcome::kGone ? Outcome::kGone : Outcome::kChanged;
+    }
+    last_written_ = tid_of(formed_);
+    ResetPerTupleExprContext(executor_);
+    return Outcome::kDone;
+  });
+  if (has_triggers_ && outcome == Outcome::kDone) fire(CMD_UPDATE);
+  return outcome;
+}
+
+RelationWriter::Outcome RelationWriter::remove() {
+  const Outcome outcome = as_owner([&] {
+    if (!may_delete_) CheckCmdReplicaIdentity(relation_, CMD_DELETE);
+    may_delete_ = true;
+    if (has_triggers_) return lock_current();
+    ItemPointerData tid = current_->tts_tid;
+    TM_FailureData failure;
+    if (table_tuple_delete(relation_, &tid, GetCurrentCommandId(true), opened_.snapshot, InvalidSnapshot, true,
+                           &failure, false) == TM_Ok) {
+      return Outcome::kDone;
+    }
+    return lock_current() == Outcome::kGone ? Outcome::kGone : Outcome::kChanged;
+  });
+  if (has_triggers_ && outcome == Outcome::kDone) fire(CMD_DELETE);
+  return outcome;
+}
+
+RelationWriter::Tid RelationWriter::last_written() {
+  if (!last_written_) write_inserts();
+  return last_written_.value_or(0);
+}
+
+void RelationWriter::next_command() {
+  write_inserts();
+  if (walk_) walk_->stop();
+}
+
+void RelationWriter::close() {
+  write_inserts();
+  if (by_key_) by_key_->probe.close();
+  if (walk_) walk_->close();
+  if (by_hash_) by_hash_->close();
+  for (auto& [entries, finder] : by_unique_) {
+    if (finder) finder->probe.close();
+  }
+  pg::call([&] {
+    if (recheck_ != nullptr) EvalPlanQualEnd(recheck_);
+    ExecResetTupleTable(executor_->es_tupleTable, false);
+    ExecCloseResultRelations(executor_);
+    FreeExecutorState(executor_);
+  });
+}
+
+}  // namespace cdc::store

@@ -1,0 +1,145 @@
+// One ordinary table that holds rows of a target: the target itself, or a partition. It does through the executor what
+// INSERT, UPDATE and DELETE do: generated columns, constraints, indexes and triggers, all as this table's owner.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "worker/pg/error.h"
+#include "worker/pg/role.h"
+#include "worker/store/change.h"
+#include "worker/store/digest_index.h"
+#include "worker/store/index_probe.h"
+#include "worker/store/index_walk.h"
+#include "worker/store/target_info.h"
+
+struct EPQState;
+struct EState;
+struct ResultRelInfo;
+
+namespace cdc::store {
+
+// All attributes of a row, numbered as in the target itself. A partition may number them otherwise.
+struct RowValues {
+  Datum* values = nullptr;
+  bool* nulls = nullptr;
+};
+
+// For each attribute of `member`, its index in a RowValues of `root`, or -1 if it is dropped.
+std::vector<int> map_attributes(Relation root, Relation member);
+void load_slot(TupleTableSlot* slot, std::span<const int> attributes, const RowValues& tuple);
+
+// What the tables of one store share.
+struct Opened {
+  const TargetInfo& target;
+  const Change*& at_work;
+  Oid role = 0;  // the current one
+  MemoryContext memory = nullptr;
+  Relation root = nullptr;
+  SnapshotData* snapshot = nullptr;
+};
+
+// pg::call as a table's owner. A partition may have another one than its parent, and must not gain the parent's rights.
+template <typename F>
+auto with_role(const Opened& opened, Oid owner, F body) {
+  std::optional<pg::AsRole> role;
+  if (owner != opened.role) role.emplace(owner);
+  return pg::call(body);
+}
+
+class RelationWriter {
+ public:
+  using Tid = std::uint64_t;  // of a row version; 0 is none
+
+  RelationWriter(const Opened& opened, Relation relation);
+
+  // Each makes a row the current one.
+  bool find(const values::Row& row);  // by the target's key
+  bool find_unique(std::span<const std::size_t> entries,
+                   const values::Row& row);  // false unless a unique index is on these
+  bool fetch(Tid tid);
+  // Both go on while `visit` returns true, and may also visit rows that were not asked for.
+  bool scan(const values::Row& shard, SnapshotData* snapshot, const std::function<bool()>& visit);
+  void scan_equal(const RowValues& tuple, const std::function<bool()>& visit);
+  bool can_scan_equal();
+
+  void read(const RowValues& out) const;
+  Tid tid() const { return tid_of(current_); }
+
+  enum class Outcome { kDone, kChanged, kGone };  // after kChanged, the row's newest version is the current one
+  void insert(const RowValues& tuple);            // may wait for write_inserts()
+  void write_inserts();
+  Outcome update(const RowValues& tuple);
+  Outcome remove();
+  Tid last_written();  // of the last insert or update
+
+  void next_command();
+  void close();
+
+ private:
+  struct Finder {
+    Relation index;
+    IndexProbe probe;
+    std::vector<std::size_t> entries;  // for each column of the probe
+    std::vector<IndexColumn> columns;
+    bool has_digest = false;
+    void aim(const values::Row& row);
+  };
+  std::int16_t attribute_of(std::size_t entry) const;
+  std::span<const Relation> indexes() const;
+  std::optional<Finder> make_finder(std::span<const std::size_t> entries, Partial partial, SnapshotData* snapshot);
+  static Tid tid_of(const TupleTableSlot* slot);
+
+  template <typename F>
+  auto as_owner(F body) {
+    return with_role(opened_, owner_, body);
+  }
+
+  // These raise, so they are called within pg::call.
+  void open_executor();
+  ResultRelInfo* open_result(Relation relation, unsigned range_table_index);
+  void open_triggers();
+  void complete_and_check();
+  void keep_toasted_values();
+  Outcome lock_current();
+  void write_under_triggers(int command);
+
+  // Writes `next_`, or deletes `current_`, and runs the triggers.
+  void fire(int command);
+  void fire_as_statement(int command);
+
+  const Opened& opened_;
+  Relation relation_;
+  Oid owner_;
+  std::vector<int> attributes_;
+  bool has_triggers_;
+  EState* executor_ = nullptr;
+  ResultRelInfo* result_ = nullptr;
+  ResultRelInfo* for_inserts_ = nullptr;     // with triggers
+  ResultRelInfo* for_statements_ = nullptr;  // the target itself, if its triggers have transition tables
+  EPQState* recheck_ = nullptr;
+  TupleTableSlot* current_ = nullptr;
+  TupleTableSlot* next_ = nullptr;    // the row to be written, as values
+  TupleTableSlot* formed_ = nullptr;  // and as a tuple
+  bool may_update_ = false;
+  bool may_delete_ = false;
+  std::optional<Tid> last_written_ = 0;  // nothing while that row is a waiting insert
+
+  std::optional<Finder> by_key_;
+  std::optional<IndexWalk> walk_;
+  std::vector<Datum> key_;
+  std::map<const std::size_t*, std::optional<Finder>> by_unique_;
+  std::optional<IndexProbe> by_hash_;
+  std::optional<int> hash_index_;
+
+  std::vector<TupleTableSlot*> insert_slots_;
+  std::vector<const Change*> waiting_;  // one for each slot in use
+  std::size_t waiting_bytes_ = 0;
+  bool ends_with_large_row_ = false;
+};
+
+}  // namespace cdc::store

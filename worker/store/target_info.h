@@ -1,0 +1,77 @@
+// What the writers need to know of a target table, read once and kept until PostgreSQL invalidates the table or one of
+// its partitions. A target's Rows have one entry for each of `columns`.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "worker/values/row.h"
+
+namespace cdc::store {
+
+// The type's output function if it reads no catalog, and so may be called after an error. Else 0.
+Oid plain_output(Oid type);
+
+struct TargetColumn {
+  std::string name;
+  std::int16_t number = 0;
+  Oid type = 0;
+  std::int32_t modifier = -1;
+  std::int16_t length = 0;
+  bool by_value = false;
+  bool generated = false;
+  Oid plain_output = 0;
+};
+
+// One column of the order in which a batch is sorted. Two keys that it calls equal name the same row.
+struct KeyOrder {
+  std::size_t entry = 0;
+  Oid less_than = 0;
+  Oid collation = 0;
+};
+
+struct TargetInfo {
+  Oid relation = 0;
+  Oid owner = 0;
+  std::string name;  // with its schema, quoted
+  std::vector<TargetColumn> columns;
+  std::vector<std::size_t> key;  // entries; empty with no key
+  std::size_t constants = 0;     // the first entries, which tell a route's shards apart
+  std::vector<KeyOrder> order;   // without the constants
+  TargetColumn deleted;          // number 0: no marks
+  TargetColumn deleted_at;
+
+  bool by_sql = false;                          // a direct write would land in the wrong place
+  bool has_triggers = false;                    // that fire for a replica, and for each change
+  bool has_transition_tables = false;           // one of those reads them, so each change is a statement
+  bool has_further_unique = false;              // an index that the order of changes to different keys could violate
+  bool has_other_columns = false;               // which the mapping does not write
+  std::vector<Oid> members;                     // the table and its partitions
+  std::vector<std::int16_t> partition_columns;  // of all levels
+  std::vector<std::string> key_indexes;         // of all members
+
+  bool has_marks() const { return deleted.number != 0; }
+};
+
+struct TargetUse {
+  std::span<const std::int16_t> attributes;
+  std::span<const std::size_t> key;
+  std::size_t constants = 0;
+  std::string deleted_column;
+  std::string deleted_at_column;
+};
+
+// Raises, with the fix, where the table cannot be written that way.
+TargetInfo inspect_target(Relation relation, const TargetUse& use);
+
+// Locks the table against schema changes until the transaction ends. Raises if it has been dropped.
+Relation open_target(Oid relation);
+// The same, and raises if its columns are no longer those that the rows at hand were made for.
+Relation open_target(const TargetInfo& target);
+void close_target(Relation relation);
+
+bool fires_row_triggers(Relation relation);
+
+}  // namespace cdc::store

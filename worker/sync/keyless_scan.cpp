@@ -1,0 +1,103 @@
+// Nothing of a snapshot is stored: after a restart the table is read anew.
+#include "worker/sync/keyless_scan.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "worker/pg/transaction.h"
+#include "worker/sync/scan.h"
+#include "worker/sync/tally.h"
+
+namespace cdc::sync {
+
+KeylessScan::KeylessScan(dispatch::Flows& flows, dispatch::Flow& flow, const source::Options& options,
+                         source::ChunkRequest request, source::Wake wake)
+    : flows_(&flows), flow_(&flow), reader_(options, std::move(request), std::move(wake)) {}
+
+void KeylessScan::move_to(dispatch::Flows& flows, dispatch::Flow& flow) {
+  flows_ = &flows;
+  flow_ = &flow;
+}
+
+void KeylessScan::note_change(const values::Row& row, bool is_added, const binlog::Position& position) {
+  if (files_.empty() || files_.back() != position.file) files_.push_back(position.file);
+  const Stamp stamp{position.offset, static_cast<std::uint32_t>(files_.size() - 1), is_added};
+  std::string record(reinterpret_cast<const char*>(&stamp), sizeof stamp);
+  if (flows_->feed(*flow_).identify(row, record)) changes_.append(record);
+}
+
+bool KeylessScan::has_piece() {
+  if (!piece_ && !has_read_all_) piece_ = reader_.poll();
+  return piece_.has_value();
+}
+
+std::size_t KeylessScan::take_piece() {
+  const source::Chunk piece = std::move(*piece_);
+  piece_.reset();
+  std::string identity;
+  catalog::Counts counts;
+  for (std::size_t row = 0; row < piece.size(); ++row) {
+    {
+      const pg::InMemory in_batch(flows_->applier().memory());
+      const values::Row converted = flow_->table->converter().convert(piece.row(row));
+      counts.replaced_values += converted.replaced;
+      counts.replaced_dates += converted.replaced_dates;
+      identity.clear();
+      if (flows_->feed(*flow_).identify(converted, identity)) rows_.append(identity);
+    }
+    flows_->applier().flush_if_full();
+  }
+  if (counts.replaced_values != 0 && !flow_->scan.copied) catalog::add_counts({{flow_->mapping.id, counts}});
+  has_read_all_ = piece.exhausted;
+  flow_->scan.rows_copied += static_cast<std::int64_t>(piece.size());
+  if (piece.estimate) flow_->scan.rows_estimated = static_cast<std::int64_t>(*piece.estimate);
+  flows_->note_scan(*flow_);
+  return piece.size();
+}
+
+bool KeylessScan::can_compare(const binlog::Position& applied) const {
+  return has_read_all_ && applied >= reader_.bounds().high_watermark;
+}
+
+Unsure KeylessScan::compare(const Unsure& before, const binlog::Position& applied) {
+  const source::KeylessReader::Bounds bounds = reader_.bounds();
+  apply::Feed& feed = flows_->feed(*flow_);
+  Tally tally;
+  rows_.for_each([&](std::string_view identity) { tally.add(identity, Tally::kInSource); });
+  changes_.for_each([&](std::string_view record) {
+    Stamp stamp{};
+    std::memcpy(&stamp, record.data(), sizeof stamp);
+    const binlog::Position position{files_[stamp.file], stamp.offset};
+    if (position <= bounds.low_watermark) return;
+    const Tally::Side certain = stamp.is_added != 0 ? Tally::kInSource : Tally::kLeftSource;
+    tally.add(record.substr(sizeof stamp), position <= bounds.high_watermark ? Tally::kUncertain : certain);
+  });
+  feed.scan([&](std::string_view identity) { tally.add(identity, Tally::kInTarget); });
+
+  const values::ChangeSource origin = origin_of_scan(*flow_, applied);
+  const bool removes = flow_->mapping.on_delete != catalog::OnDelete::kIgnore;
+  std::unordered_set<std::size_t> unsure;
+  tally.finish([&](std::string_view identity, const Tally::Counts& counts) {
+    if (counts[Tally::kUncertain] != 0) {
+      const std::size_t hash = std::hash<std::string_view>()(identity);
+      if (!before || before->contains(hash)) unsure.insert(hash);
+      return;
+    }
+    const std::int64_t wanted = std::max<std::int64_t>(0, counts[Tally::kInSource] - counts[Tally::kLeftSource]);
+    for (std::int64_t have = counts[Tally::kInTarget]; have < wanted || (removes && have > wanted);) {
+      if (have < wanted) {
+        feed.add_identity(identity, origin);
+        ++have;
+      } else {
+        feed.remove_identity(identity, origin);
+        --have;
+      }
+      flows_->applier().flush_if_full();
+      flow_->scan.differed = true;
+    }
+  });
+  return unsure;
+}
+
+}  // namespace cdc::sync
