@@ -59,8 +59,8 @@ inline void index_new_row(ResultRelInfo* table, TupleTableSlot* row, EState* exe
 #endif
 }
 
-// Updates the row at `place`, and its indexes. False, after waiting, if another command has changed it.
-inline bool update_row(ResultRelInfo* table, ItemPointerData place, TupleTableSlot* row, EState* executor) {
+// Updates the row at `tid`, and its indexes. False, after waiting, if another command has changed it.
+inline bool update_row(ResultRelInfo* table, ItemPointerData tid, TupleTableSlot* row, EState* executor) {
   TM_FailureData failure;
   LockTupleMode lock = LockTupleExclusive;
 #if PG_VERSION_NUM >= 160000
@@ -68,7 +68,7 @@ inline bool update_row(ResultRelInfo* table, ItemPointerData place, TupleTableSl
 #else
   bool indexes = false;
 #endif
-  if (table_tuple_update(table->ri_RelationDesc, &place, row, GetCurrentCommandId(true), executor->es_snapshot,
+  if (table_tuple_update(table->ri_RelationDesc, &tid, row, GetCurrentCommandId(true), executor->es_snapshot,
                          InvalidSnapshot, true, &failure, &lock, &indexes) != TM_Ok) {
     return false;
   }

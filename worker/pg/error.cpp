@@ -1,10 +1,14 @@
-// The two guards. Neither lets a jump cross a frame that owns anything, nor an exception reach C.
+// call() is PG_TRY and PG_CATCH written out, so that an exception from the body also restores PG_exception_stack.
+// entry() copies the exception into palloc'd memory and leaves the catch block before it raises.
 #include "worker/pg/error.h"
 
 #include <algorithm>
+#include <cassert>
 #include <cerrno>
 #include <memory>
 #include <new>
+#include <set>
+#include <thread>
 #include <utility>
 
 #include "worker/binlog/error.h"
@@ -31,6 +35,16 @@ int sqlstate_of(const ErrorData& data) {
   return data.sqlerrcode == ERRCODE_INTERNAL_ERROR && over_quota ? ERRCODE_DISK_FULL : data.sqlerrcode;
 }
 
+// errfinish() keeps pointers to the file and function names, but CopyErrorData() may return short-lived copies. There
+// are only as many names as there are places that raise.
+const char* interned(const char* name) {
+  static auto& names = *new std::set<std::string>;
+  return name != nullptr ? names.emplace(name).first->c_str() : nullptr;
+}
+
+// The thread that loaded the library. A forked backend's only thread has the same ID.
+[[maybe_unused]] const std::thread::id kMainThread = std::this_thread::get_id();
+
 [[noreturn]] void throw_pending_error(MemoryContext memory) {
   // Not in the caller's context, which may live long while errors repeat.
   MemoryContextSwitchTo(TopMemoryContext);
@@ -38,7 +52,11 @@ int sqlstate_of(const ErrorData& data) {
   FlushErrorState();
   MemoryContextSwitchTo(memory);
 
-  Error error(sqlstate_of(*data), text_of(data->message), text_of(data->detail), text_of(data->hint));
+  Error error(sqlstate_of(*data), text_of(data->message), text_of(data->detail), text_of(data->hint),
+              {interned(data->filename), data->lineno, interned(data->funcname)});
+  error.cursor_position = data->cursorpos;
+  error.internal_query = text_of(data->internalquery);
+  error.internal_position = data->internalpos;
   error.context = text_of(data->context);
   error.schema_name = text_of(data->schema_name);
   error.table_name = text_of(data->table_name);
@@ -84,11 +102,15 @@ char* printable(const std::string& text) {
   return copy;
 }
 
-// An Error with nothing to destroy.
+// An Error without a destructor, which the longjmp would skip.
 struct Report {
   int sqlstate = ERRCODE_OUT_OF_MEMORY;
   const char *message = nullptr, *detail = nullptr, *hint = nullptr, *context = nullptr;
   const char *schema_name = nullptr, *table_name = nullptr, *column_name = nullptr, *constraint_name = nullptr;
+  SourceLocation location = SourceLocation::current();
+  int cursor_position = 0;
+  const char* internal_query = nullptr;
+  int internal_position = 0;
   bool hides_statement = false;
 };
 
@@ -104,13 +126,17 @@ Report report_current_error() noexcept {
             printable(error.table_name),
             printable(error.column_name),
             printable(error.constraint_name),
+            error.location,
+            error.cursor_position,
+            error.hides_statement ? nullptr : printable(error.internal_query),
+            error.internal_position,
             error.hides_statement};
   } catch (...) {
     return {};
   }
 }
 
-int add_fields(const Report& report) {
+void add_fields(const Report& report) {
   if (report.detail != nullptr) errdetail_internal("%s", report.detail);
   if (report.hint != nullptr) errhint("%s", report.hint);
   if (report.context != nullptr) errcontext("%s", report.context);
@@ -118,11 +144,24 @@ int add_fields(const Report& report) {
   if (report.table_name != nullptr) err_generic_string(PG_DIAG_TABLE_NAME, report.table_name);
   if (report.column_name != nullptr) err_generic_string(PG_DIAG_COLUMN_NAME, report.column_name);
   if (report.constraint_name != nullptr) err_generic_string(PG_DIAG_CONSTRAINT_NAME, report.constraint_name);
+  errposition(report.cursor_position);
+  if (report.internal_query != nullptr) {
+    internalerrquery(report.internal_query);
+    internalerrposition(report.internal_position);
+  }
   errhidestmt(report.hides_statement);
-  return errhidecontext(report.hides_statement);
+  errhidecontext(report.hides_statement);
 }
 
-void say(int level, const std::string& message, const std::string& hint) {
+void make_position_internal(void* sql) {
+  const int position = geterrposition();
+  if (position <= 0) return;
+  errposition(0);
+  internalerrposition(position);
+  internalerrquery(static_cast<const char*>(sql));
+}
+
+void emit(int level, const std::string& message, const std::string& hint) {
   call([&] {
     char* text = printable(message);
     char* advice = printable(hint);
@@ -134,8 +173,12 @@ void say(int level, const std::string& message, const std::string& hint) {
 
 }  // namespace
 
-Error::Error(int sqlstate, std::string message, std::string detail, std::string hint)
-    : sqlstate(sqlstate), message(std::move(message)), detail(std::move(detail)), hint(std::move(hint)) {}
+Error::Error(int sqlstate, std::string message, std::string detail, std::string hint, SourceLocation location)
+    : sqlstate(sqlstate),
+      message(std::move(message)),
+      detail(std::move(detail)),
+      hint(std::move(hint)),
+      location(location) {}
 
 std::string describe(const Error& error) {
   std::string text = error.message;
@@ -173,6 +216,7 @@ Error current_error() {
 }
 
 void detail::guarded(void (*body)(void*), void* argument) {
+  assert(std::this_thread::get_id() == kMainThread);
   sigjmp_buf* const outer = PG_exception_stack;
   ErrorContextCallback* const callbacks = error_context_stack;
   MemoryContext memory = CurrentMemoryContext;
@@ -207,19 +251,32 @@ void detail::entered(void (*body)(void*), void* argument) {
   } catch (...) {
     report = report_current_error();
   }
-  // An error of PostgreSQL's has been through the callbacks, and would get their lines twice.
+  // An error that PostgreSQL raised has already been through the context callbacks. Do not add their lines twice.
   if (report.context != nullptr) error_context_stack = nullptr;
-  ereport(ERROR, errcode(report.sqlstate),
-          errmsg_internal("%s", report.message != nullptr ? report.message : "out of memory"), add_fields(report));
+  // This is ereport() spelled out, which would otherwise give this line as the location.
+  errstart(ERROR, TEXTDOMAIN);
+  errcode(report.sqlstate);
+  errmsg_internal("%s", report.message != nullptr ? report.message : "out of memory");
+  add_fields(report);
+  errfinish(report.location.file, report.location.line, report.location.function);
+  pg_unreachable();
 }
+
+InternalQuery::InternalQuery(const std::string& sql)
+    : callback_(std::make_unique<ErrorContextCallback>(
+          ErrorContextCallback{error_context_stack, make_position_internal, const_cast<char*>(sql.c_str())})) {
+  error_context_stack = callback_.get();
+}
+
+InternalQuery::~InternalQuery() { error_context_stack = callback_->previous; }
 
 void check_interrupts() {
   if (INTERRUPTS_PENDING_CONDITION()) call([] { CHECK_FOR_INTERRUPTS(); });
   if (MyBgworkerEntry != nullptr) process_pending_work();
 }
 
-void notice(const std::string& message, const std::string& hint) { say(NOTICE, message, hint); }
-void warning(const std::string& message, const std::string& hint) { say(WARNING, message, hint); }
-void log(const std::string& message) { say(LOG, message, {}); }
+void notice(const std::string& message, const std::string& hint) { emit(NOTICE, message, hint); }
+void warning(const std::string& message, const std::string& hint) { emit(WARNING, message, hint); }
+void log(const std::string& message) { emit(LOG, message, {}); }
 
 }  // namespace cdc::pg

@@ -1,6 +1,7 @@
 // The process's clock, latch, activity and end.
 #include "worker/pg/process.h"
 
+#include <cassert>
 #include <cstdio>
 #include <cstdlib>
 
@@ -21,7 +22,7 @@ extern "C" {
 namespace cdc::pg {
 namespace {
 
-TimestampTz statistics_due = 0;  // 0: none are held back
+TimestampTz statistics_due = 0;  // when to flush deferred statistics; 0 if there are none
 int exit_code = 0;
 
 }  // namespace
@@ -52,6 +53,7 @@ void process_pending_work() {
 }
 
 void report_statistics() {
+  assert(!IsTransactionOrTransactionBlock());
   if (call([] { return pgstat_report_stat(false); }) == 0) {
     statistics_due = 0;
   } else if (statistics_due == 0) {

@@ -10,15 +10,17 @@ namespace cdc::pg {
 
 TimestampTz now();
 
-// Returns when the latch is set or the time has passed, having checked for interrupts. A negative time has no end.
+// Returns when the latch is set or the time has passed, having checked for interrupts. A negative time waits for ever.
 void wait_for_latch(std::chrono::milliseconds time);
 
 void report_activity(const std::string& activity, bool idle = false);
 
-// What a background worker owes between transactions: reading changed settings, and reporting statistics that were
-// held back. check_interrupts() and begin() see to it.
+// Reloads the configuration after SIGHUP, and flushes statistics that were deferred. It does nothing inside a
+// transaction. check_interrupts() and begin() call it.
 void process_pending_work();
-void report_statistics();  // after a transaction; at most once a second, and the rest is a chore
+// Call it after a transaction. PostgreSQL flushes statistics at most once a second; process_pending_work() flushes the
+// rest, so that autovacuum sees the last writes of a worker that goes idle.
+void report_statistics();
 
 // A FATAL error unwinds nothing, so threads may still be inside a library when exit() tears it down, and a crash then
 // would restart the whole cluster. After this call the process skips exit handlers, once PostgreSQL's own have run.

@@ -1,6 +1,8 @@
-// Many byte strings in one, each after its length: the form of a spool, and of the catalog's lists of keys and events.
+// A list of byte strings stored as one, each preceded by its length. It is the format of a Spool, and of the lists of
+// keys and events in the catalog, so it must not change.
 #pragma once
 
+#include <cassert>
 #include <cstdint>
 #include <stdexcept>
 #include <string>
@@ -16,13 +18,14 @@ inline void append_record(std::string& records, std::string_view record) {
   records.append(length, sizeof length).append(record);
 }
 
-// The bytes that the first record takes, its length included. There must be four.
+// The size of the first record, including its four-byte length.
 inline std::size_t first_record_size(std::string_view records) {
+  assert(records.size() >= 4);
   const auto byte = [&](int i) { return std::size_t{static_cast<unsigned char>(records[i])} << (8 * i); };
   return 4 + (byte(0) | byte(1) | byte(2) | byte(3));
 }
 
-// Visits the whole records, and returns what is left of a last one that is cut off.
+// Visits each complete record, and returns the bytes of an incomplete last one.
 template <typename Visit>
 std::string_view for_each_whole_record(std::string_view records, Visit&& visit) {
   while (records.size() >= 4 && first_record_size(records) <= records.size()) {

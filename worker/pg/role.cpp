@@ -51,7 +51,7 @@ AsOwner::AsOwner(Oid relation) : role_(relation_owner(relation)) {
   Oid owner = InvalidOid;
   int context = 0;
   GetUserIdAndSecContext(&owner, &context);
-  SetUserIdAndSecContext(owner, context | SECURITY_NOFORCE_RLS);  // role_ puts it back
+  SetUserIdAndSecContext(owner, context | SECURITY_NOFORCE_RLS);  // ~AsRole restores the context
 }
 
 Oid relation_owner(Oid relation) {

@@ -7,8 +7,8 @@
 
 namespace cdc::pg {
 
-// Until it is destroyed: that role, as a security-restricted operation, with a safe search_path. Settings that are
-// changed meanwhile are put back. It may be unwound by an Error.
+// Switches to the role until it is destroyed, as a SECURITY_RESTRICTED_OPERATION with a safe search_path. Settings that
+// are changed meanwhile are restored. It is safe to destroy while an Error unwinds the stack.
 class AsRole {
  public:
   explicit AsRole(Oid role);

@@ -1,4 +1,5 @@
-// Sorts byte strings of any total size, within work_mem or 16 MB and in temporary files. It lives in one transaction.
+// Sorts byte strings of any total size. It uses at most work_mem or 16 MB, whichever is less, and then temporary files.
+// It must not outlive its transaction.
 #pragma once
 
 #include <functional>

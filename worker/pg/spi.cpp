@@ -2,6 +2,7 @@
 #include "worker/pg/spi.h"
 
 #include <algorithm>
+#include <cassert>
 #include <map>
 #include <memory>
 #include <utility>
@@ -28,9 +29,10 @@ constexpr std::size_t kMostPlans = 1000;
 constexpr std::size_t kBatchBytes = 2 << 20;
 constexpr long kMostBatchRows = 2000;
 
-// After an Error it is the rollback that closes the connection.
+// Runs `body` between SPI_connect and SPI_finish. After an Error, the transaction's abort closes the connection.
 template <typename F>
 void connected(F body) {
+  assert(IsTransactionState());
   const InMemory callers(CurrentMemoryContext);
   call([] { SPI_connect(); });
   body();
@@ -46,7 +48,7 @@ struct Plan {
   std::vector<Oid> types;
 };
 
-// Fills in the types that are 0 with those that the statement implies.
+// Replaces each InvalidOid in `types` by the type that the parser infers for that parameter.
 void infer_types(const std::string& sql, std::vector<Oid>& types) {
   struct Variables {
     Oid* types;
@@ -82,7 +84,7 @@ std::shared_ptr<Plan> find_plan(const std::string& sql, const std::vector<Param>
   if (params.empty()) return make_plan(sql, {});
   std::pair<std::string, std::vector<Oid>> key{sql, {}};
   for (const Param& param : params) key.second.push_back(param.type);
-  // After a change to a table, the statement may imply other types.
+  // An invalidated plan is made anew, not just replanned: after DDL the parser may infer other parameter types.
   if (const auto found = plans.find(key); found != plans.end() && SPI_plan_is_valid(found->second->handle.get())) {
     return found->second;
   }
@@ -107,10 +109,15 @@ Bound bind_params(const std::string& sql, const std::vector<Param>& params) {
   return bound;
 }
 
+// In REPEATABLE READ a statement gets the latest snapshot explicitly, so that it sees the worker's commits.
 void run(const std::string& sql, const std::vector<Param>& params) {
   const bool keeps_snapshot = IsolationUsesXactSnapshot();
-  // A script cannot be planned ahead, as one statement may make what the next one names.
-  if (params.empty() && (!keeps_snapshot || call([&] { return list_length(pg_parse_query(sql.c_str())); }) > 1)) {
+  const auto is_script = [&] {
+    const InternalQuery parsing(sql);
+    return call([&] { return list_length(pg_parse_query(sql.c_str())); }) > 1;
+  };
+  // A script cannot be prepared, as one statement may create what the next one names.
+  if (params.empty() && (!keeps_snapshot || is_script())) {
     require_success(call([&] { return SPI_execute(sql.c_str(), false, 0); }));
     return;
   }
@@ -122,11 +129,12 @@ void run(const std::string& sql, const std::vector<Param>& params) {
   }));
 }
 
-std::optional<std::string> read_field(HeapTuple tuple, TupleDesc shape, int column) {
+std::optional<std::string> read_field(HeapTuple tuple, TupleDesc descriptor, int column) {
   bool is_null = false;
-  const Datum value = call([&] { return SPI_getbinval(tuple, shape, column, &is_null); });
+  const Datum value = call([&] { return SPI_getbinval(tuple, descriptor, column, &is_null); });
   if (is_null) return std::nullopt;
-  if (SPI_gettypeid(shape, column) != BYTEAOID) return call([&] { return SPI_getvalue(tuple, shape, column); });
+  if (SPI_gettypeid(descriptor, column) != BYTEAOID)
+    return call([&] { return SPI_getvalue(tuple, descriptor, column); });
   const bytea* bytes = call([&] { return DatumGetByteaPP(value); });
   return std::string(VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes));
 }
@@ -179,6 +187,7 @@ void for_each(const std::string& sql, const std::vector<Param>& params,
   const auto nulls = std::make_unique<bool[]>(columns);
   Memory batch_memory;
   std::vector<HeapTuple> batch;
+  // The fetch size starts at one row and grows while a batch stays under kBatchBytes, since rows can be of any width.
   for (long wanted = 1; wanted > 0;) {
     std::size_t bytes = 1;
     connected([&] {

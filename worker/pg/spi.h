@@ -18,7 +18,8 @@ struct Bytea {
   std::string_view bytes;
 };
 
-// A parameter. All but Bytea and Datums travel as text and take the type that the statement implies, or its cast.
+// A statement's parameter. Except for Bytea and Datums, it is passed as text and takes the type that the parser infers
+// for it, as an untyped literal does.
 class Param {
  public:
   Param(std::nullopt_t);
@@ -36,10 +37,11 @@ class Param {
   template <typename T>
   Param(const std::optional<T>& value) : Param(value ? Param(*value) : Param(std::nullopt)) {}
 
-  // In the current memory context, unless it is a Datum already. It must not be NULL.
+  // The value as a Datum of that type, allocated in the current memory context unless it was given as a Datum. It must
+  // not be NULL.
   Datum as(Oid wanted) const;
 
-  Oid type = 0;  // 0: `text`, of the type that the statement implies
+  Oid type = 0;  // 0: the value is in `text`, and the parser infers its type
   std::string text;
   Datum datum = 0;
   bool is_null = false;
@@ -61,7 +63,7 @@ class Record {
   std::vector<std::optional<std::string>> fields_;
 };
 
-// A statement with parameters is planned once for each process, by its text.
+// The plan of a statement with parameters is cached for the life of the process, keyed by its text.
 std::vector<Record> query(const std::string& sql, const std::vector<Param>& params = {});
 std::uint64_t execute(const std::string& sql, const std::vector<Param>& params = {});  // returns the rows processed
 

@@ -1,4 +1,5 @@
 // What goes into a statement and what comes out: parameters, records and quoted names.
+#include <cassert>
 #include <cstring>
 
 #include "worker/pg/error.h"
@@ -52,6 +53,7 @@ Param::Param(Bytea value) : type(BYTEAOID), text(value.bytes) {}
 Param::Param(Oid type, Datum value, bool is_null) : type(type), datum(value), is_null(is_null) {}
 
 Datum Param::as(Oid wanted) const {
+  assert(!is_null);
   if (type == BYTEAOID && datum == 0) {
     auto* bytes = static_cast<bytea*>(call([&] { return palloc(VARHDRSZ + text.size()); }));
     SET_VARSIZE(bytes, VARHDRSZ + text.size());

@@ -2,6 +2,7 @@
 #include "worker/pg/spool.h"
 
 #include <algorithm>
+#include <cassert>
 #include <cerrno>
 
 #include "worker/pg/error.h"
@@ -59,6 +60,7 @@ void Spool::write(std::string_view bytes) {
 }
 
 void Spool::truncate(std::uint64_t size) {
+  assert(size <= this->size());
   tail_.resize(size > file_size_ ? size - file_size_ : 0);
   file_size_ = std::min(file_size_, size);
   if (file_size_ == 0 && file_ >= 0) {
@@ -69,6 +71,7 @@ void Spool::truncate(std::uint64_t size) {
 }
 
 void Spool::for_each_piece(const std::function<void(std::string_view)>& visit, std::uint64_t from) const {
+  assert(from <= size());
   std::string piece;
   for (std::uint64_t offset = from; offset < file_size_; offset += piece.size()) {
     piece.resize(std::min<std::uint64_t>(kPieceSize, file_size_ - offset));

@@ -18,13 +18,13 @@ class Spool {
 
   void append(std::string_view record);
   bool empty() const { return size() == 0; }
-  // In bytes. Any earlier size is a place from which to read, or to which to go back.
+  // In bytes. A value that it returned earlier is a record boundary, and can be passed to truncate() or as `from`.
   std::uint64_t size() const { return file_size_ + tail_.size(); }
   void truncate(std::uint64_t size);
 
   void for_each(const std::function<void(std::string_view record)>& visit, std::uint64_t from = 0) const;
 
-  // The same bytes in pieces that may end within a record, to store a spool and to fill one again.
+  // The raw bytes, in pieces that may end in the middle of a record: for copying a spool, or storing it in the catalog.
   void for_each_piece(const std::function<void(std::string_view piece)>& visit, std::uint64_t from = 0) const;
   void append_piece(std::string_view piece);
 
@@ -33,7 +33,7 @@ class Spool {
 
   int file_ = -1;
   std::uint64_t file_size_ = 0;
-  std::string tail_;
+  std::string tail_;  // the bytes that follow those in the file
 };
 
 }  // namespace cdc::pg

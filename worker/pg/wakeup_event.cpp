@@ -31,8 +31,8 @@ void WakeupEvent::wait(std::chrono::milliseconds time) const {
                       time.count(), PG_WAIT_EXTENSION);
     ResetLatch(MyLatch);
   });
-  eventfd_t rings = 0;
-  eventfd_read(event_, &rings);
+  eventfd_t notifications = 0;
+  eventfd_read(event_, &notifications);
   check_interrupts();
 }
 

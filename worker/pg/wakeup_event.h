@@ -13,7 +13,7 @@ class WakeupEvent {
   WakeupEvent& operator=(const WakeupEvent&) = delete;
 
   void notify() const;  // from any thread
-  // Returns when it has rung, the latch is set or the time has passed, having checked for interrupts.
+  // Returns after notify(), when the latch is set or when the time has passed, having checked for interrupts.
   void wait(std::chrono::milliseconds time) const;
 
  private:

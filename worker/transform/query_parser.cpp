@@ -79,6 +79,7 @@ struct Statement {
 };
 
 Statement parse_select(const std::string& query) {
+  const pg::InternalQuery parsing(query);
   List* statements = pg::call([&] { return raw_parser(query.c_str(), RAW_PARSE_DEFAULT); });
   if (list_length(statements) != 1 || !IsA(linitial_node(RawStmt, statements)->stmt, SelectStmt)) {
     throw pg::Error(ERRCODE_INVALID_PARAMETER_VALUE, "a query must be one SELECT statement", {},
@@ -151,6 +152,7 @@ TupleDesc describe_columns(const schema::Table& table, bool lowercase) {
 }
 
 Query* analyze(const std::string& query, Statement statement, Source source) {
+  const pg::InternalQuery parsing(query);
   try {
     return pg::call([&] {
       auto* relation = static_cast<EphemeralNamedRelation>(palloc0(sizeof(EphemeralNamedRelationData)));
