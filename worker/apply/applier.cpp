@@ -1,10 +1,19 @@
-// Owns the Feeds, and bounds what their batches hold.
+// Bounds what the batches hold, and shares one ChangeSource among the changes of an event.
 #include "worker/apply/applier.h"
 
 #include <algorithm>
-#include <vector>
+#include <cstring>
+#include <map>
+#include <new>
+#include <utility>
 
-#include "worker/apply/feed.h"
+#include "worker/apply/batch.h"
+
+#include "worker/pg/postgres.h"
+
+extern "C" {
+#include <utils/timestamp.h>
+}
 
 namespace cdc::apply {
 namespace {
@@ -16,41 +25,86 @@ constexpr std::size_t kBatchChanges = 65536;
 constexpr std::size_t kTargetsPerShare = 200;
 constexpr std::size_t kMostShares = 3;
 
+// Within one event, two statements that agree this far are taken as one: comparing all for each row is quadratic.
+constexpr std::size_t kComparedStatementBytes = 4096;
+
+std::string_view keep_text(std::string_view text, std::string_view kept) {
+  if (text.empty()) return {};
+  if (text == kept) return kept;
+  auto* copy = static_cast<char*>(pg::call([&] { return palloc(text.size()); }));
+  std::memcpy(copy, text.data(), text.size());
+  return {copy, text.size()};
+}
+
+bool same_event(const values::ChangeSource& a, const values::ChangeSource& b) {
+  return a.binlog_offset == b.binlog_offset && a.cause == b.cause && a.binlog_file == b.binlog_file;
+}
+
+bool same_author(const values::ChangeSource& a, const values::ChangeSource& b) {
+  return a.gtid == b.gtid && a.connection_id == b.connection_id && a.statement.size() == b.statement.size() &&
+         a.statement.substr(0, kComparedStatementBytes) == b.statement.substr(0, kComparedStatementBytes);
+}
+
 }  // namespace
 
-struct Applier::State {
-  Batches batches;
-  std::vector<std::unique_ptr<Feed>> feeds;
-};
-
-Applier::Applier(catalog::Source source, Incomplete incomplete) : state_(std::make_unique<State>()) {
-  state_->batches.source = std::move(source);
-  state_->batches.incomplete = std::move(incomplete);
-}
+Applier::Applier(catalog::Source source, Incomplete incomplete)
+    : source_(std::move(source)), incomplete_(std::move(incomplete)) {}
 
 Applier::~Applier() = default;
 
-Feed& Applier::add_feed(const catalog::Mapping& mapping, const schema::Table& table) {
-  return *state_->feeds.emplace_back(make_feed(state_->batches, mapping, table));
+TableWriter& Applier::add_writer(const catalog::Mapping& mapping, const schema::Table& table) {
+  return *writers_.emplace_back(std::make_unique<TableWriter>(*this, mapping, table));
 }
-
-MemoryContext Applier::memory() const { return state_->batches.memory.get(); }
 
 void Applier::flush_if_full() {
-  Batches& batches = state_->batches;
-  const std::size_t shares = std::min(1 + batches.waiting.size() / kTargetsPerShare, kMostShares);
-  if (batches.changes < shares * kBatchChanges && batches.memory.size() < shares * kBatchBytes) return;
-  batches.flush();
-  batches.free();
+  const std::size_t shares = std::min(1 + waiting_.size() / kTargetsPerShare, kMostShares);
+  if (changes_ < shares * kBatchChanges && memory_.size() < shares * kBatchBytes) return;
+  flush();
+  free_memory();
 }
 
-void Applier::flush() { state_->batches.flush(); }
+void Applier::flush() {
+  for (Batch* batch : waiting_) {
+    batch->flush();
+    batch->is_waiting_ = false;
+  }
+  waiting_.clear();
+}
 
 void Applier::end_transaction() {
-  Batches& batches = state_->batches;
-  batches.flush();
-  batches.leave();
-  batches.free();
+  flush();
+  store_counts();
+  free_memory();
+}
+
+const values::ChangeSource* Applier::keep(const values::ChangeSource& change_source, bool for_history) {
+  if (last_kept_ != nullptr && same_event(change_source, *last_kept_) &&
+      change_source.committed_at == last_given_time_ && (!for_history || same_author(change_source, *last_kept_))) {
+    return last_kept_;
+  }
+  const values::ChangeSource previous = last_kept_ != nullptr ? *last_kept_ : values::ChangeSource{};
+  last_kept_ = new (pg::call([] { return palloc(sizeof(values::ChangeSource)); })) values::ChangeSource(change_source);
+  last_given_time_ = change_source.committed_at;
+  if (change_source.committed_at == 0) last_kept_->committed_at = GetCurrentTimestamp();
+  last_kept_->binlog_file = keep_text(change_source.binlog_file, previous.binlog_file);
+  last_kept_->gtid = for_history ? keep_text(change_source.gtid, previous.gtid) : std::string_view();
+  last_kept_->statement = for_history ? keep_text(change_source.statement, previous.statement) : previous.statement;
+  return last_kept_;
+}
+
+void Applier::store_counts() {
+  std::map<catalog::MappingId, catalog::Counts> counts;
+  for (Batch* batch : std::exchange(entered_, {})) {
+    batch->is_entered_ = false;
+    if (batch->counts != catalog::Counts{}) counts[batch->mapping_.id] = std::exchange(batch->counts, {});
+  }
+  catalog::add_counts(counts);
+}
+
+void Applier::free_memory() {
+  memory_.reset();
+  changes_ = 0;
+  last_kept_ = nullptr;
 }
 
 }  // namespace cdc::apply

@@ -1,16 +1,17 @@
-// Writes changes to targets. A Feed takes one mapping's changes; the Applier owns the Feeds, and the batches and
-// executor state of their targets. Changes may wait in a batch until flush(), but the result is always that of
-// applying them in order.
+// Applies the changes of one source to its targets. The Applier owns a TableWriter for each mapping, and the memory in
+// which their changes wait. Changes may wait in a batch until flush(), but the result is always that of applying them
+// in order. Its cost is that of the writers in use, however many exist.
 #pragma once
 
 #include <functional>
 #include <memory>
-#include <optional>
-#include <string>
-#include <string_view>
+#include <unordered_map>
+#include <vector>
 
+#include "worker/apply/table_writer.h"
 #include "worker/catalog/mappings.h"
 #include "worker/pg/error.h"
+#include "worker/pg/transaction.h"
 #include "worker/values/row.h"
 
 namespace cdc::apply {
@@ -21,47 +22,11 @@ struct TargetError : pg::Error {
   catalog::MappingId mapping;
 };
 
-// Rows given to a Feed must be allocated in Applier::memory(), which keeps them for as long as a batch needs them.
-// "Live" rows are those of this mapping (one shard of a route) that are not marked.
-class Feed {
- public:
-  virtual ~Feed() = default;
-
-  // Changes, which are counted. Images may be partial, but `before` has the key, or with no key all columns. A full
-  // `after` upserts. The caller has filled what an insert or update leaves out, where it could: from constant defaults,
-  // and from `before`. A key change is a delete and an insert.
-  virtual void insert(const values::Row& after, const values::ChangeSource& origin) = 0;
-  virtual void update(const values::Row& before, const values::Row& after, const values::ChangeSource& origin) = 0;
-  virtual void remove(const values::Row& before, const values::ChangeSource& origin) = 0;
-  virtual void remove_all(
-      const values::ChangeSource& origin) = 0;  // every live row goes to on_delete, in bounded memory
-
-  // For sync, which counts only replaced values. A row's identity is bytes, the same in every process: its key in the
-  // target, or with no key the whole target row.
-  // Appends the identity to `out`. False if the key is partial or, with no key, the row is partial or filtered out.
-  virtual bool identify(const values::Row& row, std::string& out) = 0;
-  // The same for the row's key in the source, which tells apart two rows that the target would take as one.
-  virtual bool identify_in_source(const values::Row& row, std::string& out) = 0;
-  // With a key: upserts the full row, writing only if it differs or is marked; if it is filtered out, it is removed.
-  virtual void put(const values::Row& row, const values::ChangeSource& origin) = 0;
-  virtual void add_identity(std::string_view identity,
-                            const values::ChangeSource& origin) = 0;  // with no key: one more such row
-  virtual void remove_identity(std::string_view identity,
-                               const values::ChangeSource& origin) = 0;  // one live row goes to on_delete
-  virtual void scan(const std::function<void(std::string_view identity)>& live_row) = 0;  // flushes first
-  virtual bool has_live_rows() = 0;                                                       // flushes first
-  // How many rows put() and the two identity functions have really written. It is up to date after flush().
-  virtual std::uint64_t repairs() const = 0;
-
-  // Writes this target's batch, so that SQL run afterwards sees it.
-  virtual void flush() = 0;
-};
-
 class Applier {
  public:
-  // Called, perhaps only at a flush, when a change cannot be applied without reading the row from the source: a partial
-  // image for a row that the target lacks, or for a query. `row` is a source row with the (new) key, if there is one.
-  // It must not call the Applier.
+  // Called, perhaps only at a flush, when a change cannot be applied without refetching the row from the source: a
+  // partial image for a row that the target lacks, or for a query. `row` is a source row with the (new) key, if there
+  // is one. It must not call the Applier.
   using Incomplete = std::function<void(catalog::MappingId mapping, const values::Row& row)>;
 
   Applier(catalog::Source source, Incomplete incomplete);
@@ -69,19 +34,37 @@ class Applier {
 
   // Cheap, and needs no transaction: the target is locked and opened at its first change in each transaction.
   // The table must outlive the Applier.
-  Feed& add_feed(const catalog::Mapping& mapping, const schema::Table& table);
+  TableWriter& add_writer(const catalog::Mapping& mapping, const schema::Table& table);
 
-  MemoryContext memory() const;
-  // Between rows, when no Row in memory() is in use: if the batches have grown large, flushes and frees them.
+  // Rows given to a TableWriter must be allocated here, where they stay for as long as a batch needs them.
+  MemoryContext memory() const { return memory_.get(); }
+  // Call between rows, when no Row in memory() is in use: if the batches have grown large, flushes and frees them.
   void flush_if_full();
   void flush();
-  // Flushes, fires deferred work, stores the counts, closes all targets and frees memory(). Call it before the commit,
-  // and before any DDL on a target; more changes may follow in the same transaction.
+  // Flushes, stores the counts and frees memory(). Call it before the commit, and before any DDL on a target; more
+  // changes may follow in the same transaction.
   void end_transaction();
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  friend class Batch;
+
+  // A copy in memory(), shared by the changes of one event. A commit time of 0 becomes the present.
+  const values::ChangeSource* keep(const values::ChangeSource& change_source, bool for_history);
+  void store_counts();
+  void free_memory();
+
+  catalog::Source source_;
+  Incomplete incomplete_;
+  pg::Memory memory_;
+  std::vector<std::unique_ptr<TableWriter>> writers_;
+
+  std::size_t changes_ = 0;                         // added since free_memory()
+  std::vector<Batch*> entered_;                     // those that have locked their target in this transaction
+  std::vector<Batch*> waiting_;                     // those that may have changes, in the order of their first
+  Batch* last_ = nullptr;                           // the one that got the latest change
+  std::unordered_map<Oid, Batch*> last_of_target_;  // the same by target, for routes whose order is observable
+  values::ChangeSource* last_kept_ = nullptr;       // the latest result of keep()
+  TimestampTz last_given_time_ = 0;                 // its commit time as it was given, so perhaps 0
 };
 
 }  // namespace cdc::apply

@@ -2,8 +2,6 @@
 #include "worker/apply/batch.h"
 
 #include <algorithm>
-#include <cstring>
-#include <new>
 #include <utility>
 
 #include "worker/binlog/position.h"
@@ -14,74 +12,12 @@
 
 extern "C" {
 #include <storage/lmgr.h>
-#include <utils/timestamp.h>
 }
 
 namespace cdc::apply {
-namespace {
 
-// Within one event, two statements that agree this far are taken as one: comparing all for each row is quadratic.
-constexpr std::size_t kComparedStatementBytes = 4096;
-
-std::string_view keep_text(std::string_view text, std::string_view kept) {
-  if (text.empty()) return {};
-  if (text == kept) return kept;
-  auto* copy = static_cast<char*>(pg::call([&] { return palloc(text.size()); }));
-  std::memcpy(copy, text.data(), text.size());
-  return {copy, text.size()};
-}
-
-bool same_event(const values::ChangeSource& a, const values::ChangeSource& b) {
-  return a.binlog_offset == b.binlog_offset && a.cause == b.cause && a.binlog_file == b.binlog_file;
-}
-
-bool same_author(const values::ChangeSource& a, const values::ChangeSource& b) {
-  return a.gtid == b.gtid && a.connection_id == b.connection_id && a.statement.size() == b.statement.size() &&
-         a.statement.substr(0, kComparedStatementBytes) == b.statement.substr(0, kComparedStatementBytes);
-}
-
-}  // namespace
-
-const values::ChangeSource* Batches::keep(const values::ChangeSource& origin, bool for_history) {
-  if (last_origin != nullptr && same_event(origin, *last_origin) && origin.committed_at == last_given_time &&
-      (!for_history || same_author(origin, *last_origin))) {
-    return last_origin;
-  }
-  const values::ChangeSource previous = last_origin != nullptr ? *last_origin : values::ChangeSource{};
-  last_origin = new (pg::call([] { return palloc(sizeof(values::ChangeSource)); })) values::ChangeSource(origin);
-  last_given_time = origin.committed_at;
-  if (origin.committed_at == 0) last_origin->committed_at = GetCurrentTimestamp();
-  last_origin->binlog_file = keep_text(origin.binlog_file, previous.binlog_file);
-  last_origin->gtid = for_history ? keep_text(origin.gtid, previous.gtid) : std::string_view();
-  last_origin->statement = for_history ? keep_text(origin.statement, previous.statement) : previous.statement;
-  return last_origin;
-}
-
-void Batches::flush() {
-  for (Batch* batch : waiting) {
-    batch->flush();
-    batch->is_waiting_ = false;
-  }
-  waiting.clear();
-}
-
-void Batches::free() {
-  memory.reset();
-  changes = 0;
-  last_origin = nullptr;
-}
-
-void Batches::leave() {
-  std::map<catalog::MappingId, catalog::Counts> counts;
-  for (Batch* batch : std::exchange(entered, {})) {
-    batch->is_entered_ = false;
-    if (batch->counts != catalog::Counts{}) counts[batch->mapping_.id] = std::exchange(batch->counts, {});
-  }
-  catalog::add_counts(counts);
-}
-
-Batch::Batch(Batches& all, catalog::Mapping mapping, const schema::Table& table)
-    : all_(all), mapping_(std::move(mapping)), table_(table) {}
+Batch::Batch(Applier& applier, catalog::Mapping mapping, const schema::Table& table)
+    : applier_(applier), mapping_(std::move(mapping)), table_(table) {}
 
 void Batch::enter() {
   if (!is_entered_) {
@@ -93,32 +29,32 @@ void Batch::enter() {
   }
   // Waiting changes keep their Binding: under the lock, an invalidation is no more than an ANALYZE or a new index.
   if (binding_ == nullptr || (binding_->watch.fired() && changes_.empty())) {
-    binding_ = std::make_unique<Binding>(all_.source, mapping_, table_);
+    binding_ = std::make_unique<Binding>(applier_.source_, mapping_, table_);
   }
-  if (!is_entered_) all_.entered.push_back(this);
+  if (!is_entered_) applier_.entered_.push_back(this);
   is_entered_ = true;
 }
 
 void Batch::flush_conflicting_batches() {
-  if (all_.last == this) return;
+  if (applier_.last_ == this) return;
   // A trigger may read any target, and must find each as it was at that point of the stream.
   const Destination& destination = binding_->destination;
   if (destination.target.has_triggers ||
-      (all_.last != nullptr && all_.last->binding_->destination.target.has_triggers)) {
-    all_.flush();
+      (applier_.last_ != nullptr && applier_.last_->binding_->destination.target.has_triggers)) {
+    applier_.flush();
   } else if (mapping_.kind == catalog::MappingKind::kRoute && destination.needs_order()) {
-    Batch* other = std::exchange(all_.last_of_target[mapping_.target], this);
+    Batch* other = std::exchange(applier_.last_of_target_[mapping_.target], this);
     if (other != nullptr && other != this) other->flush();
   }
-  all_.last = this;
+  applier_.last_ = this;
 }
 
 void Batch::add(store::Change change, const values::ChangeSource& origin) {
   flush_conflicting_batches();
-  change.origin = all_.keep(origin, mapping_.history != InvalidOid);
+  change.origin = applier_.keep(origin, mapping_.history != InvalidOid);
   changes_.push_back(change);
-  ++all_.changes;
-  if (!is_waiting_) all_.waiting.push_back(this);
+  ++applier_.changes_;
+  if (!is_waiting_) applier_.waiting_.push_back(this);
   is_waiting_ = true;
 }
 
@@ -132,7 +68,7 @@ void Batch::flush() {
   });
   changes_ = std::vector<store::Change>();
   repairs += result.repairs;
-  const pg::InMemory in(all_.memory.get());
+  const pg::InMemory in(memory());
   for (const values::Row* row : result.incomplete) report_incomplete(*row);
   if (result.needs_resync) report_incomplete(values::absent_row(table_.columns.size()));
   for (const std::string& identity : result.stale) {
@@ -145,7 +81,7 @@ void Batch::flush() {
 
 void Batch::flush_target() {
   if (mapping_.kind != catalog::MappingKind::kRoute) return flush();
-  for (Batch* batch : all_.waiting) {
+  for (Batch* batch : applier_.waiting_) {
     if (batch->mapping_.target == mapping_.target) batch->flush();
   }
 }

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <unordered_map>
 #include <vector>
 
 #include "worker/apply/applier.h"
@@ -11,38 +10,15 @@
 
 namespace cdc::apply {
 
-class Batch;
-
-// What the batches of one Applier share. Its cost is that of the batches in use, however many there are.
-struct Batches {
-  void flush();
-  void free();   // all must have been flushed
-  void leave();  // at the end of a transaction; stores the counts
-
-  // A copy in `memory`, shared by the changes of one event. A commit time of 0 becomes the present.
-  const values::ChangeSource* keep(const values::ChangeSource& origin, bool for_history);
-
-  catalog::Source source;
-  Applier::Incomplete incomplete;
-  pg::Memory memory;
-  std::size_t changes = 0;                         // since free()
-  std::vector<Batch*> entered;                     // in this transaction
-  std::vector<Batch*> waiting;                     // those that may have changes
-  Batch* last = nullptr;                           // that was added to
-  std::unordered_map<Oid, Batch*> last_of_target;  // where a route's order shows
-  values::ChangeSource* last_origin = nullptr;
-  TimestampTz last_given_time = 0;
-};
-
 class Batch {
  public:
-  Batch(Batches& all, catalog::Mapping mapping, const schema::Table& table);
+  Batch(Applier& applier, catalog::Mapping mapping, const schema::Table& table);
 
   // Runs `body` with the target locked and the Applier's memory current, and turns its errors into TargetErrors.
   // `row` and `origin`, which may be null, are for their context.
   template <typename F>
   auto guarded(const values::Row* row, const values::ChangeSource* origin, F body) {
-    const pg::InMemory in(all_.memory.get());
+    const pg::InMemory in(memory());
     try {
       if (!is_entered_ || (depth_ == 0 && binding_->watch.fired())) enter();
       const Nested nested(depth_);
@@ -64,15 +40,18 @@ class Batch {
     flush.close();
   }
 
+  MemoryContext memory() const { return applier_.memory(); }
+  const values::ChangeSource* keep(const values::ChangeSource& origin) { return applier_.keep(origin, true); }
+
   void flush();
   void flush_target();  // also the batches of a route's other shards
-  void report_incomplete(const values::Row& row) const { all_.incomplete(mapping_.id, row); }
+  void report_incomplete(const values::Row& row) const { applier_.incomplete_(mapping_.id, row); }
 
   catalog::Counts counts;
   std::uint64_t repairs = 0;
 
  private:
-  friend struct Batches;
+  friend class Applier;
   // A call may come back here, by a flush or from a scan's caller. The outer one still uses the Binding.
   class Nested {
    public:
@@ -88,7 +67,7 @@ class Batch {
   void enter();
   TargetError explain(pg::Error error, const values::Row* row, const values::ChangeSource* origin);
 
-  Batches& all_;
+  Applier& applier_;
   catalog::Mapping mapping_;
   const schema::Table& table_;
   std::unique_ptr<Binding> binding_;

@@ -1,4 +1,4 @@
-// Reads what a Feed needs of its target and its history table.
+// Reads what a TableWriter needs of its target and its history table.
 #include "worker/apply/binding.h"
 
 #include <algorithm>

@@ -88,7 +88,7 @@ class OpenTarget {
   bool may_delete_ = false;
 };
 
-// What a batch leaves for its Feed to report.
+// What a batch leaves for its TableWriter to report.
 struct BatchResult {
   std::vector<const values::Row*> incomplete;  // source rows
   std::vector<std::string> stale;              // identities of rows that were in the way, and must be read again

@@ -85,7 +85,7 @@ values::Row Cascades::complete(dispatch::Table& parent, const values::Row& befor
     if (can_use_lookup(parent)) lacking_lookups_.insert(parent.definition().name);
     return before;
   }
-  flows_.feed(*parent.lookup).flush();
+  flows_.writer(*parent.lookup).flush();
   if (parent.lookup->needs_sync()) return before;
 
   std::unique_ptr<Lookup>& lookup = lookups_by_key_[&parent];
@@ -222,7 +222,7 @@ void Cascades::carry_out(Effect effect) {
     lookup->refetch_buffered(hold, effect.key);
   }
   // Only a flush shows whether a partial image has left the lookup without a row.
-  flows_.feed(*child.lookup).flush();
+  flows_.writer(*child.lookup).flush();
   if (child.lookup->needs_sync()) {
     effect.may_be_mistaken = effect.may_be_mistaken || sync::damage_of(*child.lookup) == dispatch::Damage::kWrongKeys;
     allow_for_unknown_rows(child);

@@ -140,10 +140,10 @@ Table* Flows::find(std::string_view database, std::string_view table) {
   return found == by_name_.end() ? nullptr : found->second;
 }
 
-apply::Feed& Flows::feed(Flow& flow) {
-  if (flow.feed == nullptr) flow.feed = &applier_.add_feed(flow.mapping, flow.table->definition());
-  if (std::exchange(flow.used_in, transaction_) != transaction_) ++feeds_in_use_;
-  return *flow.feed;
+apply::TableWriter& Flows::writer(Flow& flow) {
+  if (flow.writer == nullptr) flow.writer = &applier_.add_writer(flow.mapping, flow.table->definition());
+  if (std::exchange(flow.used_in, transaction_) != transaction_) ++writers_in_use_;
+  return *flow.writer;
 }
 
 void Flows::note(Flow& flow) {
@@ -242,7 +242,7 @@ void Flows::end_transaction() {
   applier_.end_transaction();
   save();
   ++transaction_;
-  feeds_in_use_ = 0;
+  writers_in_use_ = 0;
 }
 
 }  // namespace cdc::dispatch

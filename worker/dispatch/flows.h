@@ -51,7 +51,7 @@ struct Flow {
   bool pending_has_turn = true;
 
   // Flows' own.
-  apply::Feed* feed = nullptr;
+  apply::TableWriter* writer = nullptr;
   std::uint64_t used_in = 0;
   bool is_unsaved = false;
   bool is_listed = false;
@@ -108,8 +108,8 @@ class Flows {
   bool has_waiting_targets() const { return has_waiting_targets_; }
 
   apply::Applier& applier() { return applier_; }
-  apply::Feed& feed(Flow& flow);
-  std::size_t feeds_in_use() const { return feeds_in_use_; }  // each holds locks until the commit
+  apply::TableWriter& writer(Flow& flow);
+  std::size_t writers_in_use() const { return writers_in_use_; }  // each holds locks until the commit
 
   // These only take notes, so they are safe at any time. True if the request is a new one.
   bool request_resync(Flow& flow, const std::string& reason);
@@ -151,7 +151,7 @@ class Flows {
   std::deque<Flow*> sync_queue_;
   std::uint64_t requests_ = 0;
   std::uint64_t transaction_ = 1;
-  std::size_t feeds_in_use_ = 0;
+  std::size_t writers_in_use_ = 0;
 };
 
 }  // namespace cdc::dispatch

@@ -42,7 +42,7 @@ std::string describe(const Table& table, std::span<const binlog::Value> key) {
 void claim_key(Flows& flows, Flow& flow, std::span<const binlog::Value> values, const values::Row& row) {
   if (!may_collide(flow, row)) return;
   std::string identity;
-  if (!flows.feed(flow).identify(row, identity)) return;
+  if (!flows.writer(flow).identify(row, identity)) return;
   std::vector<binlog::Value> key;
   for (const std::size_t column : flow.table->key) key.push_back(values[column]);
   if (catalog::claim_replaced_key(flow.mapping.id, identity, binlog::pack(key))) return;
@@ -55,7 +55,7 @@ void claim_key(Flows& flows, Flow& flow, std::span<const binlog::Value> values, 
 void release_key(Flows& flows, Flow& flow, const values::Row& row) {
   if (!may_collide(flow, row)) return;
   std::string identity;
-  if (flows.feed(flow).identify(row, identity)) catalog::release_replaced_key(flow.mapping.id, identity);
+  if (flows.writer(flow).identify(row, identity)) catalog::release_replaced_key(flow.mapping.id, identity);
 }
 
 }  // namespace cdc::dispatch

@@ -240,7 +240,7 @@ void Replay::mark_dropped(const binlog::Position& position) {
 ddl::Context Replay::context_at(const binlog::Position& position, const values::ChangeSource& origin) {
   const auto empty_target = [this, origin](const catalog::Mapping& mapping, const schema::Table& table) {
     apply::Applier applier(source_, [](catalog::MappingId, const values::Row&) {});
-    applier.add_feed(mapping, table).remove_all(origin);
+    applier.add_writer(mapping, table).remove_all(origin);
     applier.end_transaction();
     catalog::clear_replaced_keys(mapping.id);
     if (mapping.on_delete == catalog::OnDelete::kSoft) catalog::settle_marks(mapping.id);

@@ -222,7 +222,7 @@ bool Session::finish(decode::Transaction& transaction, const source::StreamEvent
   // DDL keeps its target's readers out until the commit.
   return replay_->syncer().is_due(applied_.position) ||
          (is_applied && (applied_.position <= retry_state_.careful_until || !replay_->is_complete() ||
-                         replay_->has_followed_ddl() || replay_->flows().feeds_in_use() > most_targets_per_commit()));
+                         replay_->has_followed_ddl() || replay_->flows().writers_in_use() > most_targets_per_commit()));
 }
 
 void Session::reach(const source::StreamEvent& event) {

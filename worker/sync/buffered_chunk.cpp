@@ -1,4 +1,4 @@
-// Writes a chunk's rows through the same converter and Feed as the stream's.
+// Writes a chunk's rows through the same converter and TableWriter as the stream's.
 #include "worker/sync/buffered_chunk.h"
 
 #include <algorithm>
@@ -19,7 +19,7 @@ BufferedChunk::BufferedChunk(dispatch::Flows& flows, dispatch::Flow& flow, sourc
       fates_(chunk_.size(), Fate::kHeld),
       asked_(std::move(asked)),
       round_(flow.round),
-      repairs_before_(flows.feed(flow).repairs()) {}
+      repairs_before_(flows.writer(flow).repairs()) {}
 
 void BufferedChunk::index() {
   if ((!places_.empty() || chunk_.size() == 0) && asked_.empty()) return;
@@ -28,7 +28,7 @@ void BufferedChunk::index() {
   dispatch::Table& table = *flow_.table;
   const auto identity_of = [&](std::span<const binlog::Value> values) {
     std::string identity;
-    flows_.feed(flow_).identify_in_source(table.converter().convert(values, table.key), identity);
+    flows_.writer(flow_).identify_in_source(table.converter().convert(values, table.key), identity);
     return identity;
   };
   places_.reserve(chunk_.size());
@@ -40,7 +40,7 @@ void BufferedChunk::index() {
     for (std::size_t i = 0; i < table.key.size(); ++i) values[table.key[i]] = key.at(i);
     const std::string identity = identity_of(values);
     if (identity.empty() || places_.contains(identity) || gone_.contains(identity)) continue;
-    flows_.feed(flow_).identify(table.converter().convert(values, table.key), gone_[identity]);
+    flows_.writer(flow_).identify(table.converter().convert(values, table.key), gone_[identity]);
   }
 }
 
@@ -80,7 +80,7 @@ void BufferedChunk::see(const values::Row& row) {
   // A round that began after the read must see the row for itself: a cascade may have removed it from the source since.
   if (!flow_.scan.deletes_missing || flow_.round != round_) return;
   identity_.clear();
-  flows_.feed(flow_).identify(row, identity_);
+  flows_.writer(flow_).identify(row, identity_);
   flows_.see(flow_, identity_);
 }
 
@@ -88,16 +88,16 @@ void BufferedChunk::remove_gone(const values::ChangeSource& origin) {
   if (flow_.mapping.on_delete == catalog::OnDelete::kIgnore) return;
   if (!asked_.empty()) index();
   if (gone_.empty()) return;
-  apply::Feed& feed = flows_.feed(flow_);
-  feed.flush();
-  const std::uint64_t repairs = feed.repairs();
-  for (const auto& [in_source, in_target] : gone_) feed.remove_identity(in_target, origin);
-  feed.flush();
+  apply::TableWriter& writer = flows_.writer(flow_);
+  writer.flush();
+  const std::uint64_t repairs = writer.repairs();
+  for (const auto& [in_source, in_target] : gone_) writer.remove_identity(in_target, origin);
+  writer.flush();
   // Text goes back to MySQL as UTF-8, and a character that did not survive the conversion makes a live row look gone.
   const auto is_text = [&](std::size_t column) {
     return schema::has_charset(flow_.table->definition().columns[column].type);
   };
-  if (feed.repairs() != repairs && std::ranges::any_of(flow_.table->key, is_text)) {
+  if (writer.repairs() != repairs && std::ranges::any_of(flow_.table->key, is_text)) {
     flows_.request_resync(flow_, "a row that was to be read again was not found by its key");
   }
 }
@@ -105,10 +105,10 @@ void BufferedChunk::remove_gone(const values::ChangeSource& origin) {
 void BufferedChunk::write(std::size_t row, const values::ChangeSource& origin) {
   const pg::InMemory in_batch(flows_.applier().memory());
   const values::Row converted = flow_.table->converter().convert(chunk_.row(row));
-  apply::Feed& feed = flows_.feed(flow_);
+  apply::TableWriter& writer = flows_.writer(flow_);
   dispatch::claim_key(flows_, flow_, chunk_.row(row), converted);
   see(converted);
-  feed.put(converted, origin);
+  writer.put(converted, origin);
 }
 
 void BufferedChunk::write_rest(const binlog::Position& applied) {
@@ -120,9 +120,9 @@ void BufferedChunk::write_rest(const binlog::Position& applied) {
     write(row, origin);
     flows_.applier().flush_if_full();
   }
-  apply::Feed& feed = flows_.feed(flow_);
-  feed.flush();
-  if (feed.repairs() != repairs_before_) flow_.scan.differed = true;
+  apply::TableWriter& writer = flows_.writer(flow_);
+  writer.flush();
+  if (writer.repairs() != repairs_before_) flow_.scan.differed = true;
   flows_.note_scan(flow_);
 }
 

@@ -21,7 +21,7 @@ class BufferedChunk {
   dispatch::Flow& flow() const { return flow_; }
   const source::Chunk& chunk() const { return chunk_; }
 
-  // Identities here are those of Feed::identify_in_source, since a target may take two keys as one.
+  // Identities here are those of TableWriter::identify_in_source, since a target may take two keys as one.
   // The stream has deleted the row, or knows all of it.
   void drop(const std::string& identity);
   // The stream is about to change some of the row's columns, and needs the others in the target.

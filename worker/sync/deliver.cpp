@@ -20,16 +20,16 @@ void Syncer::deliver(dispatch::Table& table, const values::Row* before, const va
                      const values::ChangeSource& origin, const binlog::Position& position) {
   for (dispatch::Flow* flow : table.flows) {
     if (flow->needs_sync()) watch(*flow, before, after, origin, position);
-    apply::Feed& feed = flows_.feed(*flow);
+    apply::TableWriter& writer = flows_.writer(*flow);
     if (before == nullptr) {
-      feed.insert(*after, origin);
+      writer.insert(*after, origin);
       continue;
     }
     dispatch::release_key(flows_, *flow, *before);
     if (after == nullptr) {
-      feed.remove(*before, origin);
+      writer.remove(*before, origin);
     } else {
-      feed.update(*before, *after, origin);
+      writer.update(*before, *after, origin);
     }
   }
 }
@@ -43,19 +43,19 @@ void Syncer::watch(dispatch::Flow& flow, const values::Row* before, const values
     return;
   }
 
-  apply::Feed& feed = flows_.feed(flow);
+  apply::TableWriter& writer = flows_.writer(flow);
   // A cascade that found its row in a target that may be wrong says nothing of the source's row. The held rows that it
   // may really have reached have been doubted by their own values; the others stand.
   const bool is_guess = origin.cause == values::Cause::kCascade && flow.table->lookup->needs_sync();
   BufferedChunk* hold = hold_ && &hold_->flow() == &flow ? hold_.get() : nullptr;
   old_identity_.clear();
   new_identity_.clear();
-  const bool has_old = before != nullptr && feed.identify_in_source(*before, old_identity_);
-  const bool has_new = after != nullptr && feed.identify_in_source(*after, new_identity_);
+  const bool has_old = before != nullptr && writer.identify_in_source(*before, old_identity_);
+  const bool has_new = after != nullptr && writer.identify_in_source(*after, new_identity_);
   const bool key_stays = has_old && has_new && old_identity_ == new_identity_;
   const auto see = [&] {
     std::string in_target;
-    feed.identify(*after, in_target);
+    writer.identify(*after, in_target);
     flows_.see(flow, in_target);
   };
   if (is_guess) {

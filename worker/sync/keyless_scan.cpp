@@ -24,7 +24,7 @@ void KeylessScan::note_change(const values::Row& row, bool is_added, const binlo
   if (files_.empty() || files_.back() != position.file) files_.push_back(position.file);
   const Stamp stamp{position.offset, static_cast<std::uint32_t>(files_.size() - 1), is_added};
   std::string record(reinterpret_cast<const char*>(&stamp), sizeof stamp);
-  if (flows_->feed(*flow_).identify(row, record)) changes_.append(record);
+  if (flows_->writer(*flow_).identify(row, record)) changes_.append(record);
 }
 
 bool KeylessScan::has_piece() {
@@ -44,7 +44,7 @@ std::size_t KeylessScan::take_piece() {
       counts.replaced_values += converted.replaced;
       counts.replaced_dates += converted.replaced_dates;
       identity.clear();
-      if (flows_->feed(*flow_).identify(converted, identity)) rows_.append(identity);
+      if (flows_->writer(*flow_).identify(converted, identity)) rows_.append(identity);
     }
     flows_->applier().flush_if_full();
   }
@@ -62,7 +62,7 @@ bool KeylessScan::can_compare(const binlog::Position& applied) const {
 
 Unsure KeylessScan::compare(const Unsure& before, const binlog::Position& applied) {
   const source::KeylessReader::Bounds bounds = reader_.bounds();
-  apply::Feed& feed = flows_->feed(*flow_);
+  apply::TableWriter& writer = flows_->writer(*flow_);
   Tally tally;
   rows_.for_each([&](std::string_view identity) { tally.add(identity, Tally::kInSource); });
   changes_.for_each([&](std::string_view record) {
@@ -73,7 +73,7 @@ Unsure KeylessScan::compare(const Unsure& before, const binlog::Position& applie
     const Tally::Side certain = stamp.is_added != 0 ? Tally::kInSource : Tally::kLeftSource;
     tally.add(record.substr(sizeof stamp), position <= bounds.high_watermark ? Tally::kUncertain : certain);
   });
-  feed.scan([&](std::string_view identity) { tally.add(identity, Tally::kInTarget); });
+  writer.scan([&](std::string_view identity) { tally.add(identity, Tally::kInTarget); });
 
   const values::ChangeSource origin = origin_of_scan(*flow_, applied);
   const bool removes = flow_->mapping.on_delete != catalog::OnDelete::kIgnore;
@@ -87,10 +87,10 @@ Unsure KeylessScan::compare(const Unsure& before, const binlog::Position& applie
     const std::int64_t wanted = std::max<std::int64_t>(0, counts[Tally::kInSource] - counts[Tally::kLeftSource]);
     for (std::int64_t have = counts[Tally::kInTarget]; have < wanted || (removes && have > wanted);) {
       if (have < wanted) {
-        feed.add_identity(identity, origin);
+        writer.add_identity(identity, origin);
         ++have;
       } else {
-        feed.remove_identity(identity, origin);
+        writer.remove_identity(identity, origin);
         --have;
       }
       flows_->applier().flush_if_full();

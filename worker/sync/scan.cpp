@@ -49,7 +49,7 @@ void repeat_scan(dispatch::Flows& flows, dispatch::Flow& flow, dispatch::Damage 
   scan.cascaded = scan.differed = false;
   scan.rows_copied = 0;
   const bool can_delete_missing = !flow.table->key.empty() && flow.mapping.on_delete != catalog::OnDelete::kIgnore;
-  scan.deletes_missing = can_delete_missing && flows.feed(flow).has_live_rows();
+  scan.deletes_missing = can_delete_missing && flows.writer(flow).has_live_rows();
   // An empty target can only lack rows.
   scan.damage = can_delete_missing && !scan.deletes_missing ? std::min(damage, dispatch::Damage::kMissingRows) : damage;
   scan.damage_after = dispatch::Damage::kNone;
@@ -59,14 +59,14 @@ void repeat_scan(dispatch::Flows& flows, dispatch::Flow& flow, dispatch::Damage 
 void delete_missing(dispatch::Flows& flows, dispatch::Flow& flow, const binlog::Position& applied) {
   if (!flow.scan.deletes_missing) return;
   flows.save();
-  apply::Feed& feed = flows.feed(flow);
+  apply::TableWriter& writer = flows.writer(flow);
   Tally tally;
   catalog::for_each_seen(flow.mapping.id, [&](std::string_view identity) { tally.add(identity, Tally::kInSource); });
-  feed.scan([&](std::string_view identity) { tally.add(identity, Tally::kInTarget); });
+  writer.scan([&](std::string_view identity) { tally.add(identity, Tally::kInTarget); });
   const values::ChangeSource origin = origin_of_scan(flow, applied);
   tally.finish([&](std::string_view identity, const Tally::Counts& counts) {
     if (counts[Tally::kInSource] != 0) return;
-    feed.remove_identity(identity, origin);
+    writer.remove_identity(identity, origin);
     flows.applier().flush_if_full();
     flow.scan.differed = true;
   });
