@@ -1,4 +1,12 @@
 
+ALTER TABLE mapping_progress
+  ADD sync_damage smallint NOT NULL DEFAULT 3,
+  ADD sync_damage_after smallint NOT NULL DEFAULT 0,
+  ADD cascaded_at bigint NOT NULL DEFAULT 1,
+  ADD key_added_at bigint NOT NULL DEFAULT 0,
+  ADD replaced_texts bigint NOT NULL DEFAULT 0,
+  ADD replaced_dates bigint NOT NULL DEFAULT 0;
+
 ALTER TABLE rule ADD removed_tables text[] NOT NULL DEFAULT '{}';
 
 CREATE TABLE former_name (
