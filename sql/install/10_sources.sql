@@ -17,7 +17,7 @@ CREATE TABLE source_config (
   paused boolean NOT NULL DEFAULT false,
   -- Set by resume(new_server => true); the worker clears it at its next connection.
   accept_new_server boolean NOT NULL DEFAULT false,
-  -- The schema change before which on_ddl = 'stop' paused the source. It passes once the source is resumed.
+  -- The schema change before which on_ddl = 'stop' paused the source. It is applied once the source is resumed.
   halted_at text,
   -- Grows with every call that configures the source, so that an older state in shared memory is known as stale.
   version bigint NOT NULL DEFAULT 1,
@@ -45,7 +45,8 @@ CREATE TABLE source_progress (
   resets bigint
 ) WITH (fillfactor = 20);
 
--- Whatever empties unlogged tables, such as a crash or a promotion, also takes a source's row from this one.
+-- A crash or a promotion empties all unlogged tables, this one too. A source with no row here resyncs its unlogged
+-- targets.
 CREATE UNLOGGED TABLE unlogged_intact (
   source_id integer PRIMARY KEY
 );

@@ -7,7 +7,7 @@ CREATE TABLE tracked_table (
   database_name text NOT NULL,
   table_name text NOT NULL,
   definition text NOT NULL,
-  -- Where the definition was read. The table's events that end at or before this position are passed over.
+  -- Where the definition was read. The table's events that end at or before this position are skipped.
   read_file text NOT NULL,
   read_offset bigint NOT NULL,
   read_server text NOT NULL,

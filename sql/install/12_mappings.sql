@@ -24,6 +24,8 @@ CREATE TABLE rule (
   listed_server text NOT NULL DEFAULT '',
   -- A database's tables that remove_table or the DROP of a target took out. No change of the patterns brings them back.
   removed_tables text[] NOT NULL DEFAULT '{}',
+  -- True for a rule of version 0.1.0, whose remove_table appended names to exclude, until exclude is first replaced.
+  exclude_has_removals boolean NOT NULL DEFAULT true,
   UNIQUE (source_id, kind, subject)
 );
 
@@ -32,7 +34,7 @@ CREATE TABLE mapping (
   id serial PRIMARY KEY,
   source_id integer NOT NULL,
   rule_id integer,
-  -- A link is a table of the extension's own, with just the keys that cascades must be followed through.
+  -- 'link' is a shadow key table: the extension's own copy of the key columns that cascades are followed through.
   kind text NOT NULL CHECK (kind IN ('table', 'database', 'route', 'link')),
   database_name text NOT NULL,
   table_name text NOT NULL,
@@ -60,24 +62,24 @@ CREATE TABLE mapping_progress (
   failure text,
   dropped boolean NOT NULL DEFAULT false,
   copied boolean NOT NULL DEFAULT false,
-  -- Passes of sync are numbered. One is wanted while asked > done, and under way while started > done.
+  -- The scans of a copy or resync are numbered. One is wanted while asked > done, and under way while started > done.
   syncs_asked bigint NOT NULL DEFAULT 0,
   syncs_started bigint NOT NULL DEFAULT 0,
   syncs_done bigint NOT NULL DEFAULT 0,
-  marks_due bigint NOT NULL DEFAULT 0,  -- the pass that marks the rows which 'ignore' kept
+  marks_due bigint NOT NULL DEFAULT 0,  -- the scan that marks the rows which 'ignore' kept
   sync_restart boolean NOT NULL DEFAULT false,
   sync_cursor bytea,
   sync_read_all boolean NOT NULL DEFAULT false,
-  sync_sweeps boolean NOT NULL DEFAULT false,  -- the target had rows when the pass began, so seen keys are kept
+  sync_sweeps boolean NOT NULL DEFAULT false,  -- the target had rows at the start, so a delete-missing phase follows
   sync_cascaded boolean NOT NULL DEFAULT false,  -- a cascade relied on the target's rows before they were right
-  sync_differed boolean NOT NULL DEFAULT false,  -- the pass has found a row to mend
+  sync_differed boolean NOT NULL DEFAULT false,  -- the scan has found a row to correct
   rows_copied bigint NOT NULL DEFAULT 0,
   rows_estimated bigint NOT NULL DEFAULT 0,
   inserts bigint NOT NULL DEFAULT 0,
   updates bigint NOT NULL DEFAULT 0,
   deletes bigint NOT NULL DEFAULT 0,
   replaced_values bigint NOT NULL DEFAULT 0,
-  -- On a cycle of foreign keys: the worst error that the target may have in the pass under way, and the worst that it
+  -- On a cycle of foreign keys: the worst error that the target may have in the scan under way, and the worst that it
   -- may have after it. 0 is none, 1 leftover rows, 2 missing rows, and 3 wrong foreign keys.
   sync_damage smallint NOT NULL DEFAULT 3,
   sync_damage_after smallint NOT NULL DEFAULT 0,
@@ -109,6 +111,10 @@ CREATE TABLE owned_objects (
   deleted_at_column name,
   -- The indexes that stand in for the primary key, and that the extension drops when the key changes. They are listed by
   -- name, since a restore loads this row before it builds them. NULL if the target is older than this table.
-  key_indexes text[]
+  key_indexes text[],
+  -- The view <target>_live, or '-' for none. NULL if it has not been recorded; see the view owned_live_view.
+  live_view regclass,
+  -- The columns <column>_former, which keep values that had to leave <column>. NULL if they have not been recorded.
+  former_columns text[]
 );
 CREATE INDEX ON owned_objects (history) WHERE history IS NOT NULL;

@@ -1,7 +1,7 @@
 
 -- The keys that copies, resyncs and refetches keep between transactions.
 
--- The keys that the pass under way has met, many to a row.
+-- The keys that the scan under way has seen, many to a row. Its delete-missing phase removes all other rows.
 CREATE TABLE sync_seen (
   id bigserial,
   mapping_id integer NOT NULL,
@@ -10,7 +10,7 @@ CREATE TABLE sync_seen (
 );
 ALTER TABLE sync_seen ALTER keys SET STORAGE EXTERNAL;
 
--- Rows to be read again from the source, because a change did not tell all their values.
+-- The keys of rows that await a refetch from the source, because the binlog did not give all their values.
 CREATE TABLE sync_pending (
   id bigserial PRIMARY KEY,
   mapping_id integer NOT NULL,
@@ -19,7 +19,8 @@ CREATE TABLE sync_pending (
 );
 CREATE INDEX ON sync_pending (mapping_id, id);
 
--- The source's own key for each row whose key had a value replaced: a second key for that row is a collision.
+-- Which source key owns each target row whose key had a value replaced. A second source key for that row is a
+-- collision.
 CREATE TABLE replaced_key (
   mapping_id integer NOT NULL,
   target_key bytea NOT NULL,  -- SHA-256

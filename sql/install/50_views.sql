@@ -32,6 +32,25 @@ JOIN source_config c ON c.id = s.source_id
 JOIN source_progress p ON p.source_id = c.id;
 COMMENT ON VIEW sources IS 'each source with its state, position, lag and last error';
 
+-- The live view that the extension maintains for each target: the one in owned_objects, or one that has been made again
+-- under the usual name. With no record, as from version 0.1.0, it may have any name. In each case it must have the
+-- comment that worker/setup/live_view.cpp gives it, since changing that is how a user takes the view over.
+CREATE OR REPLACE VIEW owned_live_view AS
+SELECT DISTINCT ON (t.oid) t.oid AS target, v.oid AS view
+FROM pg_catalog.pg_class t
+JOIN pg_catalog.pg_depend d ON d.refclassid = 'pg_catalog.pg_class'::regclass::oid AND d.refobjid = t.oid
+JOIN pg_catalog.pg_rewrite r ON r.tableoid = d.classid AND r.oid = d.objid
+JOIN pg_catalog.pg_class v ON v.oid = r.ev_class
+LEFT JOIN owned_objects o ON o.target::oid = t.oid
+WHERE (o.live_view IS NULL OR o.live_view::oid = v.oid
+       OR (v.relnamespace = t.relnamespace AND v.relname::text = t.relname::text || '_live'::text))
+  AND pg_catalog.obj_description(v.oid, 'pg_class')
+    = 'The rows that are not marked as deleted. mysql_cdc knows the view by this comment.'
+  -- Any reader can make a view with that comment. Rebuilt for the target's owner, it would keep the reader's grants.
+  AND pg_catalog.pg_has_role(v.relowner, t.relowner, 'USAGE')
+ORDER BY t.oid, o.live_view::oid = v.oid DESC, v.oid;
+COMMENT ON VIEW owned_live_view IS 'the live view that the extension maintains for a target; for the view tables';
+
 CREATE OR REPLACE VIEW tables WITH (security_barrier) AS
 SELECT
   s.name AS source,
@@ -47,7 +66,7 @@ SELECT
     ELSE 'copying'
   END AS state,
   p.rows_copied,
-  -- The source only estimates its rows, so a pass under way stays below 100.
+  -- The source only estimates its rows, so a scan under way stays below 100.
   CASE
     WHEN p.syncs_asked <= p.syncs_done AND m.target IS NOT NULL THEN 100
     WHEN p.syncs_started <= p.syncs_done OR p.sync_restart THEN 0
@@ -61,17 +80,8 @@ SELECT
   m.deleted_at_column,
   m.history,
   m.query,
-  -- The same test as find_live_view() in worker/setup/live_view.cpp.
-  (SELECT v.oid::regclass
-   FROM pg_catalog.pg_depend d
-   JOIN pg_catalog.pg_rewrite r ON r.tableoid = d.classid AND r.oid = d.objid
-   JOIN pg_catalog.pg_class v ON v.oid = r.ev_class
-   JOIN pg_catalog.pg_class t ON t.oid = d.refobjid
-   WHERE d.refclassid = 'pg_catalog.pg_class'::regclass AND d.refobjid = m.target::oid AND m.deleted_column IS NOT NULL
-     AND pg_catalog.obj_description(v.oid, 'pg_class')
-       = 'The rows that are not marked as deleted. mysql_cdc knows the view by this comment.'
-     AND pg_catalog.pg_has_role(v.relowner, t.relowner, 'USAGE')
-   ORDER BY v.oid LIMIT 1) AS live_view,
+  (SELECT l.view::regclass FROM owned_live_view l WHERE l.target = m.target::oid AND m.deleted_column IS NOT NULL)
+    AS live_view,
   (SELECT pg_catalog.jsonb_object_agg(c.source_column, c.target_column)
    FROM ROWS FROM (pg_catalog.unnest(m.source_columns), pg_catalog.unnest(m.target_columns))
      c (source_column, target_column)

@@ -1,6 +1,7 @@
 
--- Only their owner writes the extension's tables and its links; extension/guard.cpp says why a trigger must see to that.
--- Row security would not do: it lets BYPASSRLS through, and would make pg_dump fail for pg_read_all_data.
+-- Only their owner may write the extension's tables and the shadow key tables; extension/guard.cpp says why a trigger
+-- must enforce that. Row security would not do: it lets BYPASSRLS through, and would make pg_dump fail for
+-- pg_read_all_data.
 
 CREATE OR REPLACE FUNCTION guard_table() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_guard_table';
 COMMENT ON FUNCTION guard_table IS 'refuses writes by other roles than the table''s owner; called by a trigger';

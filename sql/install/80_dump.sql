@@ -1,6 +1,6 @@
 
 -- pg_dump carries all that the extension stores. It takes the rows, the position and the targets from one snapshot, so
--- they agree. The restored sources are away from home, and so paused.
+-- they agree. The restored sources count as paused: see source_config.home.
 DO $$
 DECLARE
   member regclass;

@@ -7,7 +7,9 @@ ALTER TABLE mapping_progress
   ADD replaced_texts bigint NOT NULL DEFAULT 0,
   ADD replaced_dates bigint NOT NULL DEFAULT 0;
 
-ALTER TABLE rule ADD removed_tables text[] NOT NULL DEFAULT '{}';
+ALTER TABLE rule
+  ADD removed_tables text[] NOT NULL DEFAULT '{}',
+  ADD exclude_has_removals boolean NOT NULL DEFAULT true;
 
 CREATE TABLE former_name (
   mapping_id integer NOT NULL,
@@ -23,7 +25,9 @@ CREATE TABLE owned_objects (
   history regclass,
   deleted_column name,
   deleted_at_column name,
-  key_indexes text[]
+  key_indexes text[],
+  live_view regclass,
+  former_columns text[]
 );
 CREATE INDEX ON owned_objects (history) WHERE history IS NOT NULL;
 

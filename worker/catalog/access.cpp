@@ -1,8 +1,11 @@
 // Finding the installed extension, and running statements as its owner.
 #include "worker/catalog/access.h"
 
+#include <cassert>
+
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
+#include "worker/pg/transaction.h"
 
 #include "worker/pg/postgres.h"
 
@@ -16,7 +19,9 @@ extern "C" {
 namespace cdc::catalog {
 namespace {
 
-// Plans are kept, and a table that was small when it was last analyzed can have a million rows a moment later.
+// Switches to the extension's owner, and turns sequential scans off: plans are cached, and a table that was small when
+// it was last analyzed can have a million rows a moment later. JIT is off too, since the cost of a disabled scan would
+// trigger it.
 class CatalogSession {
  public:
   CatalogSession() : owner_(extension_owner()) {
@@ -46,11 +51,13 @@ Oid sources_table() {
 Oid extension_owner() { return pg::relation_owner(sources_table()); }
 
 std::vector<pg::Record> query(const std::string& sql, const std::vector<pg::Param>& params) {
+  assert(pg::in_transaction());
   const CatalogSession session;
   return pg::query(sql, params);
 }
 
 std::uint64_t execute(const std::string& sql, const std::vector<pg::Param>& params) {
+  assert(pg::in_transaction());
   const CatalogSession session;
   return pg::execute(sql, params);
 }

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <iterator>
 
+#include "worker/catalog/access.h"
+
 namespace cdc::catalog {
 namespace {
 
@@ -48,6 +50,34 @@ std::set<TableName> cascading_ancestors(SourceId source, const schema::Table& ta
     return tracked ? std::optional(tracked->table) : std::nullopt;
   });
   return found;
+}
+
+std::set<TableName> cascading_descendants(SourceId source, const TableName& name) {
+  std::set<TableName> found;
+  for (std::vector<TableName> open{name}; !open.empty();) {
+    const TableName parent = std::move(open.back());
+    open.pop_back();
+    for (const Tracked& child : tracked_children(source, parent)) {
+      if (std::ranges::count(cascading_parents(child.table), parent) != 0 && found.insert(child.table.name).second) {
+        open.push_back(child.table.name);
+      }
+    }
+  }
+  return found;
+}
+
+std::vector<Tracked> tracked_children(SourceId source, const TableName& parent) {
+  std::vector<Tracked> children;
+  // The search in the text only spares parsing every definition.
+  for (const auto& row : query("SELECT database_name, table_name FROM mysql_cdc.tracked_table "
+                               "WHERE source_id = $1 AND strpos(definition, $2) > 0",
+                               {source, "REFERENCES " + schema::quote(parent)})) {
+    Tracked child = find_tracked(source, {row.text(0), row.text(1)}).value();
+    if (std::ranges::count(child.table.foreign_keys, parent, &schema::ForeignKey::parent) != 0) {
+      children.push_back(std::move(child));
+    }
+  }
+  return children;
 }
 
 }  // namespace cdc::catalog

@@ -1,4 +1,4 @@
-// How to reach a source.
+// The options with which a source connects to MySQL.
 #pragma once
 
 #include "worker/catalog/sources.h"

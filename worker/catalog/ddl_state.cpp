@@ -1,4 +1,4 @@
-// The statements by which a schema change finds the tables and state that it bears on.
+// Reads mapping_progress and sync_pending, and keeps the table charset_read.
 #include "worker/catalog/ddl_state.h"
 
 #include <algorithm>
@@ -7,26 +7,13 @@
 
 namespace cdc::catalog {
 
-bool holds_keys(MappingId id) {
+bool has_stored_keys(MappingId id) {
   return !query(R"(
       SELECT FROM mysql_cdc.mapping_progress
       WHERE mapping_id = $1
         AND (syncs_started > syncs_done OR EXISTS (SELECT FROM mysql_cdc.sync_pending WHERE mapping_id = $1)))",
                 {id})
               .empty();
-}
-
-std::vector<Tracked> tracked_children(SourceId source, const schema::TableName& parent) {
-  std::vector<Tracked> children;
-  for (const auto& row : query("SELECT database_name, table_name FROM mysql_cdc.tracked_table "
-                               "WHERE source_id = $1 AND strpos(definition, $2) > 0",
-                               {source, "REFERENCES " + schema::quote(parent)})) {
-    Tracked child = find_tracked(source, {row.text(0), row.text(1)}).value();
-    if (std::ranges::count(child.table.foreign_keys, parent, &schema::ForeignKey::parent) != 0) {
-      children.push_back(std::move(child));
-    }
-  }
-  return children;
 }
 
 void note_charset_read(SourceId source, const std::string& database, const std::string& server,

@@ -1,4 +1,4 @@
-// What following a schema change asks of the catalog, besides mappings and definitions.
+// What worker/ddl needs from the catalog besides mappings and definitions.
 #pragma once
 
 #include <optional>
@@ -7,22 +7,21 @@
 
 #include "worker/binlog/position.h"
 #include "worker/catalog/mappings.h"
-#include "worker/catalog/tracked.h"
 
 namespace cdc::catalog {
 
-// Whether the catalog holds keys of the mapping's rows: for a pass under way, or to be read again.
-bool holds_keys(MappingId id);
+// Whether keys of the mapping's rows are stored: the cursor and seen keys of a scan under way, or keys that await a
+// refetch. They are void once the key's columns or their types change, so the caller then restarts the scan.
+bool has_stored_keys(MappingId id);
 
-// The tracked tables that have a foreign key to this one.
-std::vector<Tracked> tracked_children(SourceId source, const schema::TableName& parent);
-
-// A CREATE TABLE that names no character set is given the one that its database has at the binlog's end. That is
-// wrong if an ALTER DATABASE lies in between, so the end is noted, and each ALTER DATABASE takes the note. `used_at`
-// is the read_at of the definition that gets the character set.
+// A CREATE TABLE that names no character set gets its database's, which the binlog does not record. The worker asks the
+// source, and so learns the character set at `end`, the present end of the binlog. That is wrong if an ALTER DATABASE
+// lies between the CREATE and `end`, so the read is recorded. `used_at` is the read_at of the definition that relies on
+// it.
 void note_charset_read(SourceId source, const std::string& database, const std::string& server,
                        const binlog::Position& used_at, const binlog::Position& end);
-// The position from which definitions may have the wrong character set. Nothing if none can.
+// For an ALTER DATABASE at `position`: deletes that record. If the read came after the statement, returns the position
+// from which definitions may have the wrong character set.
 std::optional<binlog::Position> take_charset_read_after(SourceId source, const std::string& database,
                                                         const std::string& server, const binlog::Position& position);
 

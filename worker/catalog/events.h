@@ -1,4 +1,4 @@
-// The log behind the view `events`. It keeps each source's newest entries.
+// Writes to event_log, which users read as the view mysql_cdc.events. Only each source's newest entries are kept.
 #pragma once
 
 #include <string>

@@ -23,8 +23,8 @@ namespace {
 
 using source::OptionList;
 
-// CREATE SERVER stores an option as it was spelt.
-std::string_view own_name(std::string_view spelling) {
+// An option has several accepted spellings, and CREATE SERVER stores the one that the user wrote.
+std::string_view canonical_name(std::string_view spelling) {
   const source::OptionName* option = source::find_option(spelling);
   return option != nullptr ? option->name : spelling;
 }
@@ -54,7 +54,8 @@ List* option_changes(const OptionList& old, const OptionList& named) {
   }
   const bool moves = std::any_of(named.begin(), named.end(), [](const auto& pair) { return is_address(pair.first); });
   for (const auto& [name, value] : old) {
-    const bool is_replaced = value_of(named, own_name(name)) != nullptr || (moves && is_address(own_name(name)));
+    const bool is_replaced =
+        value_of(named, canonical_name(name)) != nullptr || (moves && is_address(canonical_name(name)));
     if (is_replaced && value_of(named, name) == nullptr) {
       changes = append_option(changes, name, value, DEFELEM_DROP);
     }

@@ -1,4 +1,4 @@
-// The names that mapped tables have been renamed away from. ddl/reused_name.h says what they are for.
+// The table former_name: the names that mapped source tables had before a RENAME. ddl/reused_name.h says what for.
 #pragma once
 
 #include <vector>

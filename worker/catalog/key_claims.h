@@ -1,5 +1,6 @@
-// The table replaced_key, many rows at a time: for a row of a target, the source key that it belongs to. Both are
-// bytes.
+// Batched access to the table replaced_key. If a value in a key had to be replaced (a NUL byte, a zero date), two
+// source keys can become one target key. A claim records which source key owns the target's row, so that the second is
+// detected as a collision. Both keys are opaque bytes.
 #pragma once
 
 #include <string>
@@ -15,7 +16,7 @@ void store_key_claims(MappingId id, const std::vector<std::string>& target_keys,
                       const std::vector<std::string>& source_keys);
 void delete_key_claims(MappingId id, const std::vector<std::string>& target_keys);
 
-// Whether a pass of sync is asked for and has yet to begin. It will delete all of the mapping's claims.
+// Whether a scan has been requested and has yet to begin. It deletes all of the mapping's claims when it does.
 bool is_sync_queued(MappingId id);
 
 }  // namespace cdc::catalog

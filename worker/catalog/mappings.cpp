@@ -1,7 +1,9 @@
 // The rows of mapping and mapping_progress.
 #include "worker/catalog/mappings.h"
 
+#include <algorithm>
 #include <array>
+#include <cassert>
 
 #include "worker/catalog/access.h"
 #include "worker/catalog/events.h"
@@ -14,7 +16,6 @@ namespace cdc::catalog {
 namespace {
 
 constexpr std::array<std::string_view, 3> kOnDelete{"hard", "soft", "ignore"};
-constexpr std::array<std::string_view, 4> kKinds{"table", "database", "route", "link"};
 
 // The columns and values in the order of mapping_params.
 constexpr const char* kColumns =
@@ -36,7 +37,7 @@ std::vector<pg::Param> mapping_params(const Mapping& mapping) {
   }
   return {mapping.source,
           null_if_empty(mapping.rule),
-          kKinds.at(static_cast<std::size_t>(mapping.kind)),
+          traits_of(mapping.kind).stored_name,
           mapping.table.database,
           mapping.table.table,
           schema::display(mapping.table),
@@ -58,7 +59,7 @@ Mapping read_mapping(const pg::Record& row) {
   mapping.id = static_cast<MappingId>(row.integer(0));
   mapping.source = static_cast<SourceId>(row.integer(1));
   mapping.rule = static_cast<RuleId>(row.integer(2));
-  mapping.kind = static_cast<MappingKind>(parse_word("kind", row.text(3), kKinds));
+  mapping.kind = parse_kind(row.text(3));
   mapping.table = {row.text(4), row.text(5)};
   mapping.target = row.oid(6);
   mapping.owner = row.oid(7);
@@ -100,6 +101,12 @@ OnDelete parse_on_delete(std::string_view text) {
   return static_cast<OnDelete>(parse_word("on_delete", text, kOnDelete));
 }
 
+MappingKind parse_kind(std::string_view stored_name) {
+  const auto* found = std::ranges::find(kKindTraits, stored_name, &KindTraits::stored_name);
+  assert(found != kKindTraits.end());  // a CHECK constraint lists them
+  return static_cast<MappingKind>(found - kKindTraits.begin());
+}
+
 std::vector<Mapping> source_mappings(SourceId source) { return select_mappings("source_id = $1", {source}); }
 
 std::vector<Mapping> table_mappings(SourceId source, const schema::TableName& table) {
@@ -118,6 +125,7 @@ MappingId insert_mapping(const Mapping& mapping) {
 }
 
 void update_mapping(const Mapping& mapping) {
+  assert(mapping.id != 0);
   std::vector<pg::Param> params = mapping_params(mapping);
   params.emplace_back(mapping.id);
   catalog::execute(std::string("UPDATE mysql_cdc.mapping SET ") + kColumns + " = " + kValues + " WHERE id = $18",
@@ -131,7 +139,7 @@ void delete_mapping(MappingId id) {
 
 std::vector<Mapping> require_target(Oid target) {
   std::vector<Mapping> mappings = target_mappings(target);
-  if (mappings.empty() || mappings.front().kind == MappingKind::kShadowKeys) {
+  if (mappings.empty() || mappings.front().is_internal()) {
     throw pg::Error(ERRCODE_UNDEFINED_OBJECT, "table " + pg::relation_name(target) + " is not the target of a mapping",
                     {}, "The view mysql_cdc.tables lists the targets, and mysql_cdc.add_table() adds one.");
   }
@@ -144,9 +152,14 @@ std::vector<Mapping> require_target(Oid target) {
 }
 
 void fail_mapping(const Mapping& mapping, const std::string& failure) {
+  assert(!failure.empty());
   execute("UPDATE mysql_cdc.mapping_progress SET failure = $2 WHERE mapping_id = $1", {mapping.id, storable(failure)});
   log_event(mapping.source, mapping.target, EventKind::kError,
             mapping.target != 0 ? failure : schema::display(mapping.table) + ": " + failure);
+}
+
+void clear_failure(MappingId id) {
+  execute("UPDATE mysql_cdc.mapping_progress SET failure = NULL WHERE mapping_id = $1", {id});
 }
 
 void set_dropped(MappingId id, bool dropped) {
@@ -154,7 +167,7 @@ void set_dropped(MappingId id, bool dropped) {
 }
 
 void request_sync(const Mapping& mapping, const std::string& reason, Urgency urgency) {
-  // A failed table has missed changes, so its pass must start over whatever the urgency.
+  // A failed mapping has missed changes, so its scan must start over whatever the urgency.
   const std::vector<pg::Record> rows = query(
       "UPDATE mysql_cdc.mapping_progress p SET failure = NULL, syncs_asked = p.syncs_started + 1,"
       " sync_restart = p.syncs_started > p.syncs_done AND (p.sync_restart OR $2 OR p.failure IS NOT NULL)"
@@ -188,7 +201,7 @@ void add_counts(const std::map<MappingId, Counts>& counts) {
     replaced.push_back(std::to_string(each.replaced_values));
     dates.push_back(std::to_string(each.replaced_dates));
   }
-  // The second condition keeps any plan from reading the rows of all mappings.
+  // The ANY condition repeats the join, so that every plan uses the index and none reads the rows of all mappings.
   execute(
       "UPDATE mysql_cdc.mapping_progress SET inserts = inserts + i, updates = updates + u, deletes = deletes + d,"
       " replaced_values = replaced_values + r, replaced_texts = replaced_texts + r - dates,"

@@ -1,18 +1,28 @@
-// The rows of owned_objects. Version 0.1.0 wrote none, so its mappings get theirs when they let go of an object.
+// Each function that records a part of a target's row creates the row if it is missing.
 #include "worker/catalog/owned.h"
 
 #include "worker/catalog/access.h"
 
 namespace cdc::catalog {
+namespace {
+
+void record(Oid target, const std::string& column, const pg::Param& value) {
+  execute("INSERT INTO mysql_cdc.owned_objects (target, " + column +
+              ") VALUES ($1::oid, $2) ON CONFLICT (target) DO UPDATE SET " + column + " = excluded." + column,
+          {target, value});
+}
+
+}  // namespace
 
 Owned owned_objects(Oid target) {
   const auto rows = query(
-      "SELECT history::oid, deleted_column, deleted_at_column, key_indexes"
+      "SELECT history::oid, deleted_column, deleted_at_column, key_indexes, former_columns"
       " FROM mysql_cdc.owned_objects WHERE target = $1::oid",
       {target});
   if (rows.empty()) return {};
   const pg::Record& row = rows[0];
-  return {row.oid(0), row.text(1), row.text(2), row.is_null(3) ? std::nullopt : std::optional(row.texts(3))};
+  const auto names = [&](int column) { return row.is_null(column) ? std::nullopt : std::optional(row.texts(column)); };
+  return {row.oid(0), row.text(1), row.text(2), names(3), names(4)};
 }
 
 void record_owned(const Mapping& mapping) {
@@ -24,11 +34,17 @@ void record_owned(const Mapping& mapping) {
       {mapping.target, mapping.history, mapping.deleted_column, mapping.deleted_at_column});
 }
 
-void record_key_indexes(Oid target, const std::vector<std::string>& names) {
-  execute(
-      "INSERT INTO mysql_cdc.owned_objects (target, key_indexes) VALUES ($1::oid, $2)"
-      " ON CONFLICT (target) DO UPDATE SET key_indexes = excluded.key_indexes",
-      {target, names});
+void record_key_indexes(Oid target, const std::vector<std::string>& names) { record(target, "key_indexes", names); }
+
+void record_former_columns(Oid target, const std::vector<std::string>& names) {
+  record(target, "former_columns", names);
+}
+
+void record_live_view(Oid target, Oid view) { record(target, "live_view", view); }
+
+Oid find_live_view(Oid target) {
+  const auto rows = query("SELECT view FROM mysql_cdc.owned_live_view WHERE target = $1", {target});
+  return rows.empty() ? 0 : rows[0].oid(0);
 }
 
 Oid target_of_history(Oid relation) {

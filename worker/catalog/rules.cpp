@@ -1,25 +1,25 @@
 // The rules of add_database and add_route.
 #include "worker/catalog/rules.h"
 
+#include <cassert>
+
 #include "worker/catalog/access.h"
 
 namespace cdc::catalog {
 namespace {
 
-const char* kind_text(MappingKind kind) { return kind == MappingKind::kRoute ? "route" : "database"; }
-
 std::vector<Rule> select_rules(const std::string& condition, const std::vector<pg::Param>& params) {
   std::vector<Rule> rules;
   for (const auto& row : catalog::query(
-           "SELECT id, source_id, kind = 'route', subject, owner::oid, target_schema, target_table, include, exclude, "
+           "SELECT id, source_id, kind, subject, owner::oid, target_schema, target_table, include, exclude, "
            "copy_indexes, on_delete, history, adopt, lowercase, deleted_column, deleted_at_column, listed_at, "
-           "listed_server, removed_tables "
+           "listed_server, removed_tables, exclude_has_removals "
            "FROM mysql_cdc.rule WHERE " +
                condition + " ORDER BY id",
            params)) {
     rules.push_back({.id = static_cast<RuleId>(row.integer(0)),
                      .source = static_cast<SourceId>(row.integer(1)),
-                     .kind = row.boolean(2) ? MappingKind::kRoute : MappingKind::kDatabase,
+                     .kind = parse_kind(row.text(2)),
                      .subject = row.text(3),
                      .owner = row.oid(4),
                      .target_schema = row.text(5),
@@ -35,7 +35,8 @@ std::vector<Rule> select_rules(const std::string& condition, const std::vector<p
                                  .deleted_at_column = row.text(15)},
                      .listed_at = binlog::parse_position(row.text(16)).value_or(binlog::Position{}),
                      .listed_server = row.text(17),
-                     .removed_tables = row.texts(18)});
+                     .removed_tables = row.texts(18),
+                     .exclude_has_removals = row.boolean(19)});
   }
   return rules;
 }
@@ -52,28 +53,30 @@ std::vector<Rule> source_rules(SourceId source) { return select_rules("source_id
 std::optional<Rule> find_rule(RuleId id) { return first(select_rules("id = $1", {id})); }
 
 std::optional<Rule> find_rule(SourceId source, MappingKind kind, const std::string& subject) {
-  return first(select_rules("source_id = $1 AND kind = $2 AND subject = $3", {source, kind_text(kind), subject}));
+  return first(
+      select_rules("source_id = $1 AND kind = $2 AND subject = $3", {source, traits_of(kind).stored_name, subject}));
 }
 
 RuleId insert_rule(const Rule& rule) {
+  assert(rule.kind == MappingKind::kDatabase || rule.kind == MappingKind::kRoute);
   const MappingOptions& options = rule.options;
   const auto rows = query(
       "INSERT INTO mysql_cdc.rule (source_id, kind, subject, owner, target_schema, target_table, include, exclude, "
-      "copy_indexes, on_delete, history, adopt, lowercase, deleted_column, deleted_at_column) "
+      "copy_indexes, on_delete, history, adopt, lowercase, deleted_column, deleted_at_column, exclude_has_removals) "
       "VALUES ($1, $2, $3, $4::oid, $5, nullif($6, ''), nullif($7, ''), nullif($8, ''), $9, $10, $11, $12, $13, "
-      "nullif($14, ''), nullif($15, '')) RETURNING id",
-      {rule.source, kind_text(rule.kind), rule.subject, rule.owner, rule.target_schema, rule.target_table, rule.include,
-       rule.exclude, rule.copy_indexes, to_string(options.on_delete), options.history, options.adopt, options.lowercase,
-       options.deleted_column, options.deleted_at_column});
+      "nullif($14, ''), nullif($15, ''), false) RETURNING id",
+      {rule.source, traits_of(rule.kind).stored_name, rule.subject, rule.owner, rule.target_schema, rule.target_table,
+       rule.include, rule.exclude, rule.copy_indexes, to_string(options.on_delete), options.history, options.adopt,
+       options.lowercase, options.deleted_column, options.deleted_at_column});
   return static_cast<RuleId>(rows.at(0).integer(0));
 }
 
 void update_rule(const Rule& rule) {
   execute(
       "UPDATE mysql_cdc.rule SET include = nullif($2, ''), exclude = nullif($3, ''), on_delete = $4, history = $5, "
-      "adopt = $6 WHERE id = $1",
-      {rule.id, rule.include, rule.exclude, to_string(rule.options.on_delete), rule.options.history,
-       rule.options.adopt});
+      "adopt = $6, exclude_has_removals = $7 WHERE id = $1",
+      {rule.id, rule.include, rule.exclude, to_string(rule.options.on_delete), rule.options.history, rule.options.adopt,
+       rule.exclude_has_removals});
 }
 
 void note_removed(RuleId id, const std::string& table) {

@@ -1,4 +1,5 @@
-// The rules of add_database and add_route, by which tables join by themselves.
+// The table rule. add_database and add_route each store a rule, under which present and future source tables are mapped
+// automatically (setup/auto_mapping.h).
 #pragma once
 
 #include <optional>
@@ -35,8 +36,12 @@ struct Rule {
   // Where the binlog ended when the source's tables were last listed for the rule.
   binlog::Position listed_at;
   std::string listed_server;  // as Checkpoint::server
-  // A database's tables that the user has taken out one by one. They stay out whatever the patterns become.
+  // The tables of a database that the user has unmapped one by one. They stay unmapped whatever the patterns become.
   std::vector<std::string> removed_tables;
+  // Version 0.1.0 wrote `exclude`, and appended such tables to it: see setup/patterns.h.
+  bool exclude_has_removals = false;
+
+  bool is_route() const { return traits_of(kind).shares_target; }
 };
 
 std::vector<Rule> source_rules(SourceId source);  // in the order of their ids
@@ -45,15 +50,17 @@ std::optional<Rule> find_rule(SourceId source, MappingKind kind, const std::stri
 RuleId insert_rule(const Rule& rule);
 void update_rule(const Rule& rule);  // its patterns, on_delete, history and adopt
 void note_removed(RuleId id, const std::string& table);
-// Call it before a mapping is removed at a user's wish, also one of add_table: the rule of its table's database would
-// otherwise map the table in its place. False if there is no such rule, or if that has another mapping for the table.
+// Adds the mapping's table to removed_tables of its database's rule, which would otherwise map it again. Call it before
+// a user's request removes a mapping, also one of add_table. False if there is no such rule, or if the rule has another
+// mapping for the table.
 bool keep_out_of_database(MappingId id);
 void note_listing(RuleId id, const binlog::Position& position, const std::string& server);
 void delete_rule(RuleId id);  // with its mappings
 
 std::vector<Mapping> rule_mappings(const Rule& rule);
 
-// The routes of all sources that name this target and have no table in it. No mapping leads to them.
+// The routes of all sources that name this target but have no mapping into it yet, so that target_mappings() misses
+// them.
 std::vector<Rule> routes_without_tables(const std::string& target_schema, const std::string& target_table);
 
 }  // namespace cdc::catalog

@@ -37,7 +37,7 @@ SourceId require_source_owner(std::string_view name) {
   return static_cast<SourceId>(rows.front().integer(0));
 }
 
-// A restore into any database makes the table anew, and a clone is a new database.
+// The table's OID changes with a restore, even into the same database, and the database's OID with a clone.
 std::string home() {
   return std::to_string(GetSystemIdentifier()) + "/" + std::to_string(MyDatabaseId) + "/" +
          std::to_string(sources_table());

@@ -1,4 +1,5 @@
-// As much of a source as its status and pause() need. Unlike a Source, it can be read from any catalog (version.h).
+// The few columns of a source that the status views and pause() need. Unlike a Source, they can be read from the
+// catalog of any version (version.h).
 #pragma once
 
 #include <cstdint>
@@ -22,7 +23,8 @@ std::vector<SourceSummary> source_summaries();  // by name
 // Raises unless the source exists and the caller has its owner's rights.
 SourceId require_source_owner(std::string_view name);
 
-// The value of source_config.home for a source that runs in this database.
+// Identifies this cluster and database. A source whose source_config.home differs is a restored or cloned copy, and
+// counts as paused, so that it does not compete with the original.
 std::string home();
 
 }  // namespace cdc::catalog

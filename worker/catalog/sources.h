@@ -1,5 +1,5 @@
-// Sources and their positions. Like all of catalog/, these functions run in the caller's transaction with the
-// extension owner's rights, and check no privilege.
+// Sources, their stored binlog positions, and the lock that keeps a source's worker and the calls that configure it
+// apart.
 #pragma once
 
 #include <cstdint>
@@ -22,24 +22,24 @@ enum class OnDdl { kLenient, kEvolve, kStop };
 struct Source {
   SourceId id = 0;
   std::string name;
-  std::string server;
-  bool owns_server = false;
+  std::string server;        // the foreign server that holds its address
+  bool owns_server = false;  // the extension created that server, and drops it with the source
   Oid owner = 0;
-  Oid writer = 0;
+  Oid writer = 0;  // the role as which rows are written
   OnError on_error = OnError::kStop;
   OnDdl on_ddl = OnDdl::kLenient;
-  std::uint32_t server_id = 0;
-  bool paused = false;  // also true away from its home
-  bool accept_new_server = false;
-  std::string halted_at;
-  std::int64_t version = 0;
+  std::uint32_t server_id = 0;     // under which the worker registers as a replica
+  bool paused = false;             // also true in a restored or cloned database: see home()
+  bool accept_new_server = false;  // set by resume(new_server => true), until the next connection
+  std::string halted_at;           // the position of the DDL before which on_ddl = 'stop' paused it
+  std::int64_t version = 0;        // incremented by each call that configures the source
 };
 
 std::optional<Source> find_source(SourceId id);
 std::optional<Source> find_source(std::string_view name);
 
 std::vector<Source> all_sources();        // by name
-std::vector<SourceId> sources_at_home();  // works with any installed version
+std::vector<SourceId> sources_at_home();  // not restored or cloned; works with any installed version
 
 SourceId insert_source(const Source& source, const source::Checkpoint& start);
 void update_source(const Source& source);  // what alter_source can change
@@ -61,14 +61,15 @@ void store_checkpoint(SourceId id, const source::Checkpoint& checkpoint, Timesta
 void clear_accept_new_server(SourceId id);
 void halt_before(SourceId id, const std::string& position);  // pauses the source, for on_ddl = 'stop'
 
-// The worker holds a source's lock, shared, in each of its transactions. A call that configures the source holds it
-// alone until it commits, so it sees the worker between two source transactions, and may write progress too.
+// The worker holds its source's lock in share mode in each of its transactions. A call that configures the source holds
+// it exclusively until it commits. That call therefore sees the worker between two source transactions, and may write
+// the progress tables too.
 void lock_for_worker(SourceId id);
-// Also raises the version, and at commit wakes the worker and the launcher.
+// Also increments the version, and wakes the worker and the launcher at commit.
 void lock_for_configuration(SourceId id);
 bool is_locked_for_configuration(SourceId id);  // by this transaction
 
-// The checked way in for SQL functions: raises unless the source exists and the caller has its owner's rights.
+// For SQL functions: raises unless the source exists and the caller has its owner's rights.
 Source require_source(std::string_view name);
 // The same, with lock_for_configuration; the result is as it stands under the lock.
 Source configure_source(std::string_view name);

@@ -7,7 +7,8 @@
 namespace cdc::catalog {
 
 shmem::Status observe(const SourceSummary& source) {
-  // Asked first: a slot that is still missing afterwards will not come.
+  // Read before the slot: if the launcher had seen every database by then, a slot that is still missing will not
+  // appear.
   const bool settled = !shmem::is_preloaded() || shmem::all_scanned();
   const std::optional<shmem::Status> published = shmem::slot_status(source.id);
   shmem::Status status = published.value_or(shmem::Status());

@@ -7,8 +7,8 @@
 
 namespace cdc::catalog {
 
-// The state as users see it: the catalog decides whether it is paused, and a source that has no slot, or waits for an
-// update of the extension, has failed.
+// The state as users see it. The catalog decides whether the source is paused. A source that got no worker slot, or
+// that waits for ALTER EXTENSION UPDATE, shows as failed.
 shmem::Status observe(const SourceSummary& source);
 shmem::Status observe(const Source& source);
 

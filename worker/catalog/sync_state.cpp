@@ -17,7 +17,7 @@ std::vector<std::string> as_texts(const std::vector<std::int64_t>& ids) {
 }  // namespace
 
 std::map<MappingId, Scan> source_scans(SourceId source) {
-  std::map<MappingId, Scan> passes;
+  std::map<MappingId, Scan> scans;
   for (const pg::Record& row :
        query("SELECT p.mapping_id, syncs_asked, syncs_started, syncs_done, sync_restart, sync_cursor, sync_read_all,"
              " sync_sweeps, sync_cascaded, sync_differed, rows_copied, rows_estimated, copied,"
@@ -25,24 +25,24 @@ std::map<MappingId, Scan> source_scans(SourceId source) {
              " FROM mysql_cdc.mapping_progress p JOIN mysql_cdc.mapping m ON m.id = p.mapping_id"
              " WHERE m.source_id = $1",
              {source})) {
-    passes[static_cast<MappingId>(row.integer(0))] = {.asked = row.integer(1),
-                                                      .started = row.integer(2),
-                                                      .done = row.integer(3),
-                                                      .restart = row.boolean(4),
-                                                      .cursor = row.optional(5),
-                                                      .read_all = row.boolean(6),
-                                                      .deletes_missing = row.boolean(7),
-                                                      .cascaded = row.boolean(8),
-                                                      .differed = row.boolean(9),
-                                                      .rows_copied = row.integer(10),
-                                                      .rows_estimated = row.integer(11),
-                                                      .copied = row.boolean(12),
-                                                      .damage = static_cast<Damage>(row.integer(13)),
-                                                      .damage_after = static_cast<Damage>(row.integer(14)),
-                                                      .cascaded_at = row.integer(15),
-                                                      .key_added_at = row.integer(16)};
+    scans[static_cast<MappingId>(row.integer(0))] = {.asked = row.integer(1),
+                                                     .started = row.integer(2),
+                                                     .done = row.integer(3),
+                                                     .restart = row.boolean(4),
+                                                     .cursor = row.optional(5),
+                                                     .read_all = row.boolean(6),
+                                                     .deletes_missing = row.boolean(7),
+                                                     .cascaded = row.boolean(8),
+                                                     .differed = row.boolean(9),
+                                                     .rows_copied = row.integer(10),
+                                                     .rows_estimated = row.integer(11),
+                                                     .copied = row.boolean(12),
+                                                     .damage = static_cast<Damage>(row.integer(13)),
+                                                     .damage_after = static_cast<Damage>(row.integer(14)),
+                                                     .cascaded_at = row.integer(15),
+                                                     .key_added_at = row.integer(16)};
   }
-  return passes;
+  return scans;
 }
 
 void store_scan(MappingId id, const Scan& scan) {

@@ -1,4 +1,5 @@
-// The definitions of source tables, as they are at the source's position.
+// The table tracked_table: the definitions of source tables as they are at the source's stored position. Row events
+// carry no column names, so they are decoded with these.
 #pragma once
 
 #include <map>
@@ -14,13 +15,13 @@ namespace cdc::catalog {
 
 struct Tracked {
   schema::Table table;
-  // The table's events that end at or before this position are passed over: the definition is newer than they are.
+  // The table's events that end at or before this position are skipped, since the definition is newer than they are.
   binlog::Position read_at;
   std::string read_server;  // as Checkpoint::server
 };
 
 std::optional<Tracked> find_tracked(SourceId source, const schema::TableName& name);
-// What earlier calls have parsed, for a caller that loads all tables again and again.
+// A cache of parsed definitions, for a caller that loads all tables again and again.
 struct ParsedDefinition {
   std::string text;
   schema::Table table;

@@ -15,7 +15,7 @@ namespace {
 
 struct Release {
   std::string_view version;
-  int catalog;  // grows only with a change that the library relies on, so other releases need no update to go on
+  int catalog;  // incremented only by a release whose library cannot work with the tables of the one before
 };
 
 constexpr auto kReleases = std::to_array<Release>({{"0.1.0", 1}, {"0.2.0", 2}});

@@ -1,4 +1,4 @@
-// Enumerations that SQL and the catalog spell as words.
+// Prepares text for the catalog: keywords that stand for an enumeration, and messages that may hold any bytes.
 #pragma once
 
 #include <cstddef>
@@ -8,8 +8,8 @@
 
 namespace cdc::catalog {
 
-// The word's place among `words`, in any case and with white space around it. Raises, naming the argument and the
-// choices, if it has none.
+// The index of `word` in `words`, ignoring case and surrounding white space. Otherwise raises an error that names the
+// argument and the choices.
 std::size_t parse_word(std::string_view argument, std::string_view word, std::span<const std::string_view> words);
 
 // A message as it can be stored: valid UTF-8 with no zero byte, and at most `limit` bytes.

@@ -123,7 +123,8 @@ void change_target(const Context& context, AlteredTarget& target, const Definiti
   }
   if (!keeps_row_keys(change)) {
     catalog::clear_replaced_keys(mapping.id);
-    if (reason.empty() && catalog::holds_keys(mapping.id)) reason = "the table changed while its rows were being read";
+    if (reason.empty() && catalog::has_stored_keys(mapping.id))
+      reason = "the table changed while its rows were being read";
   }
   if (!reason.empty()) catalog::request_sync(mapping, reason, Urgency::kRestart);
 }
@@ -158,8 +159,6 @@ void alter_shadow_table(const Mapping& link, const DefinitionChange& change) {
 
 }  // namespace
 
-bool is_running(const Mapping& mapping) { return mapping.target != 0 && mapping.failure.empty() && !mapping.dropped; }
-
 bool or_fail(const Mapping& mapping, const std::function<void()>& body) {
   const auto error = setup::attempt(body);
   if (error && mapping.failure.empty()) catalog::fail_mapping(mapping, pg::describe(*error));
@@ -167,7 +166,7 @@ bool or_fail(const Mapping& mapping, const std::function<void()>& body) {
 }
 
 void alter_target(const Context& context, Mapping mapping, const DefinitionChange& change) {
-  if (mapping.kind == catalog::MappingKind::kShadowKeys) return alter_shadow_table(mapping, change);
+  if (mapping.is_internal()) return alter_shadow_table(mapping, change);
   if (mapping.target == 0) return;
   if (mapping.dropped) {
     catalog::set_dropped(mapping.id, false);

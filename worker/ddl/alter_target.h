@@ -20,7 +20,4 @@ void alter_target_by_name(const Context& context, const catalog::Mapping& mappin
 // Runs `body` in a subtransaction. An error that waiting cannot mend fails the mapping, and the result is false.
 bool or_fail(const catalog::Mapping& mapping, const std::function<void()>& body);
 
-// Whether changes are being written to the mapping's target.
-bool is_running(const catalog::Mapping& mapping);
-
 }  // namespace cdc::ddl

@@ -24,7 +24,7 @@ class AlteredTarget {
   std::string resync;  // why the mapping's rows must be read again; empty if they need not
 
   std::string name() const;
-  bool is_route() const { return mapping.kind == catalog::MappingKind::kRoute; }
+  bool is_route() const { return mapping.shares_target(); }
   std::optional<setup::TargetColumn> column(const std::string& name) const;
   bool written_by_shards(const std::string& column) const;
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "worker/catalog/access.h"
+#include "worker/catalog/ancestors.h"
 #include "worker/catalog/ddl_state.h"
 #include "worker/catalog/former_names.h"
 #include "worker/catalog/rules.h"
@@ -177,9 +178,9 @@ struct Handlers {
     const Known& known = tables.front();
     if (!known.tracked) return;
     for (const Mapping& mapping : known.mappings) {
-      if (!is_running(mapping)) continue;
+      if (!mapping.is_active()) continue;
       context.empty_target(mapping, known.tracked->table);
-      if (catalog::holds_keys(mapping.id)) {
+      if (catalog::has_stored_keys(mapping.id)) {
         catalog::request_sync(mapping, "the table was truncated while its rows were being read",
                               catalog::Urgency::kRestart);
       }
@@ -235,7 +236,7 @@ bool needs_consent(const Context& context, const schema::Statement& statement) {
   return std::ranges::any_of(affected(context, statement), [&](const Known& known) {
     if (is_former_name(context, known.name)) return !std::holds_alternative<schema::DropTables>(statement);
     return !is_idle_create(statement, known) && std::ranges::any_of(known.mappings, [](const Mapping& mapping) {
-      return mapping.kind != catalog::MappingKind::kShadowKeys && mapping.target != 0;
+      return !mapping.is_internal() && mapping.target != 0;
     });
   });
 }

@@ -4,7 +4,7 @@
 #include <functional>
 #include <utility>
 
-#include "worker/catalog/ddl_state.h"
+#include "worker/catalog/ancestors.h"
 #include "worker/ddl/tables.h"
 #include "worker/schema/text.h"
 #include "worker/setup/tracking.h"

@@ -4,8 +4,7 @@
 #include <set>
 
 #include "worker/catalog/access.h"
-#include "worker/catalog/ddl_state.h"
-#include "worker/ddl/alter_target.h"
+#include "worker/catalog/ancestors.h"
 #include "worker/ddl/guesses.h"
 #include "worker/ddl/tables.h"
 #include "worker/pg/role.h"
@@ -67,17 +66,13 @@ bool correct(Table& table, const Future& future, const schema::Dialect& dialect)
 }
 
 // A wrong cascade went on into the tables below.
-void resync_descendants(const Context& context, std::vector<TableName> open) {
-  std::set<TableName> seen(open.begin(), open.end());
-  while (!open.empty()) {
-    const TableName parent = std::move(open.back());
-    open.pop_back();
-    const auto cascades = [&](const schema::ForeignKey& key) { return key.parent == parent && key.cascades(); };
-    for (const catalog::Tracked& child : catalog::tracked_children(context.source.id, parent)) {
-      if (std::ranges::none_of(child.table.foreign_keys, cascades) || !seen.insert(child.table.name).second) continue;
-      open.push_back(child.table.name);
-      for (const catalog::Mapping& mapping : catalog::table_mappings(context.source.id, child.table.name)) {
-        if (!is_running(mapping)) continue;
+void resync_descendants(const Context& context, const std::vector<TableName>& wrong) {
+  std::set<TableName> seen(wrong.begin(), wrong.end());
+  for (const TableName& parent : wrong) {
+    for (const TableName& name : catalog::cascading_descendants(context.source.id, parent)) {
+      if (!seen.insert(name).second) continue;
+      for (const catalog::Mapping& mapping : catalog::table_mappings(context.source.id, name)) {
+        if (!mapping.is_active()) continue;
         catalog::request_sync(mapping, "the stored definition of " + schema::display(parent) + " held a wrong guess",
                               catalog::Urgency::kRestart);
       }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "worker/catalog/ancestors.h"
 #include "worker/catalog/ddl_state.h"
 #include "worker/catalog/former_names.h"
 #include "worker/catalog/rules.h"
@@ -20,7 +21,6 @@ namespace cdc::ddl {
 namespace {
 
 using catalog::Mapping;
-using catalog::MappingKind;
 using schema::TableName;
 
 using Names = std::map<TableName, TableName>;
@@ -82,8 +82,7 @@ void keep_removed_tables_out(const Context& context, const Names& former) {
     if (!removed || is_former_name(context, to)) continue;
     const auto mappings = catalog::table_mappings(context.source.id, to);
     for (const catalog::Rule& rule : rules) {
-      if (rule.kind == MappingKind::kDatabase && setup::covers(rule, to) &&
-          std::ranges::count(mappings, rule.id, &Mapping::rule) == 0) {
+      if (!rule.is_route() && setup::covers(rule, to) && std::ranges::count(mappings, rule.id, &Mapping::rule) == 0) {
         catalog::note_removed(rule.id, to.table);
       }
     }
@@ -124,18 +123,17 @@ class Rename {
     const auto newcomer = former_.find(mapping.table);
     if (newcomer == former_.end()) return false;
     const Known& other = known_.at(newcomer->second);
-    return mapping.kind != MappingKind::kTable || other.ahead || !is_traded(mapping.table) ||
-           std::ranges::count(other.mappings, MappingKind::kTable, &Mapping::kind) == 0;
+    return !mapping.is_explicit() || other.ahead || !is_traded(mapping.table) ||
+           std::ranges::none_of(other.mappings, &Mapping::is_explicit);
   }
 
   // The rule under which a mapping goes on at the new name: one that covers it and has no mapping for it yet. That is
   // its own, or else the one by which the same owner has mapped the database that the table moved to.
   std::optional<catalog::RuleId> next_rule(const Mapping& mapping, const TableName& to) const {
-    if (mapping.kind == MappingKind::kTable) return mapping.rule;
-    if (mapping.kind == MappingKind::kShadowKeys || mapping.target == 0) return std::nullopt;
-    const auto rule = mapping.kind == MappingKind::kRoute
-                          ? catalog::find_rule(mapping.rule)
-                          : catalog::find_rule(mapping.source, mapping.kind, to.database);
+    if (mapping.is_explicit()) return mapping.rule;
+    if (mapping.is_internal() || mapping.target == 0) return std::nullopt;
+    const auto rule = mapping.shares_target() ? catalog::find_rule(mapping.rule)
+                                              : catalog::find_rule(mapping.source, mapping.kind, to.database);
     if (!rule || rule->owner != mapping.owner || !setup::covers(*rule, to) ||
         std::ranges::count(known_.at(to).mappings, rule->id, &Mapping::rule) != 0) {
       return std::nullopt;
@@ -145,14 +143,14 @@ class Rename {
 
   void move(Mapping mapping, const TableName& to, catalog::RuleId rule) {
     or_fail(mapping, [&] {
-      if (mapping.kind == MappingKind::kDatabase) setup::rename_target(mapping, to);
-      if (mapping.kind != MappingKind::kRoute) return;
+      if (mapping.target_follows_name()) setup::rename_target(mapping, to);
+      if (!mapping.shares_target()) return;
       const AlteredTarget target(mapping, false);
       target.execute("UPDATE " + target.name() + " SET " + catalog::kRouteTableColumn + " = " +
                      pg::quote_text(schema::display(to)) + " WHERE " + target.own_rows());
     });
     // A route's target does not depend on the names of its tables.
-    if (mapping.kind != MappingKind::kRoute && !former_.contains(mapping.table)) {
+    if (!mapping.shares_target() && !former_.contains(mapping.table)) {
       catalog::note_former_name(mapping.id, mapping.table, context_.committed_at);
     }
     mapping.table = to;
@@ -165,7 +163,7 @@ class Rename {
     if (from.ahead) return;
     for (const Mapping& mapping : from.mappings) {
       if (stays_with_name(mapping)) continue;
-      if (mapping.kind != MappingKind::kShadowKeys && put_aside_from(to) == from.name) {
+      if (!mapping.is_internal() && put_aside_from(to) == from.name) {
         catalog::set_dropped(mapping.id, true);  // until the second step of the swap
       } else if (const auto rule = next_rule(mapping, to)) {
         move(mapping, to, *rule);
@@ -190,7 +188,7 @@ class Rename {
              reason, setup::Rows::kCopy);
       for (const Mapping& mapping : arrivals) {
         // A route's rows are known to sync by their table's name.
-        if (mapping.kind == MappingKind::kRoute && is_running(mapping) && catalog::holds_keys(mapping.id)) {
+        if (mapping.shares_target() && mapping.is_active() && catalog::has_stored_keys(mapping.id)) {
           catalog::request_sync(mapping, reason, catalog::Urgency::kRestart);
         }
       }

@@ -27,7 +27,7 @@ bool may_have(const AlteredTarget& target, const schema::Column& column, const s
   // A user's own target or type may have changed the value, and a row that is still to be read may get another key.
   const bool is_faithful =
       target.mapping.created && target.column(name).value().type.oid == values::natural_type(column).oid;
-  if (!is_faithful || catalog::holds_keys(target.mapping.id)) return true;
+  if (!is_faithful || catalog::has_stored_keys(target.mapping.id)) return true;
   // It stays true if the rows cannot be read, as under FORCE ROW LEVEL SECURITY.
   bool found = true;
   setup::attempt([&] { found = target.any_row(target.live_rows() + " AND " + pg::quote_name(name) + test); });

@@ -18,7 +18,6 @@ namespace cdc::ddl {
 namespace {
 
 using catalog::Mapping;
-using catalog::MappingKind;
 using schema::TableName;
 
 constexpr std::chrono::microseconds kLongestMigration = std::chrono::hours(24);
@@ -30,7 +29,7 @@ bool share_a_column(const schema::Table& a, const schema::Table& b) {
 
 // The rule under which the mapping would go on at the name; 0 for a mapping of add_table.
 std::optional<catalog::RuleId> rule_at(const Mapping& mapping, const TableName& name) {
-  if (mapping.kind == MappingKind::kTable) return mapping.rule;
+  if (mapping.is_explicit()) return mapping.rule;
   const auto rule = catalog::find_rule(mapping.source, mapping.kind, name.database);
   if (!rule || rule->owner != mapping.owner || !setup::covers(*rule, name) ||
       std::ranges::count(catalog::table_mappings(mapping.source, name), rule->id, &Mapping::rule) != 0) {
@@ -46,7 +45,7 @@ void take_back(const Context& context, Mapping mapping, const TableName& name, c
     catalog::store_tracked(context.source.id,
                            {schema::rename_table(aside.tracked->table, name), context.position, context.server});
   }
-  if (mapping.kind == MappingKind::kDatabase) or_fail(mapping, [&] { setup::rename_target(mapping, name); });
+  if (mapping.target_follows_name()) or_fail(mapping, [&] { setup::rename_target(mapping, name); });
   mapping.table = name;
   mapping.rule = rule;
   catalog::update_mapping(mapping);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "worker/catalog/ddl_state.h"
+#include "worker/catalog/ancestors.h"
 #include "worker/catalog/events.h"
 #include "worker/ddl/alter_target.h"
 #include "worker/ddl/reused_name.h"
@@ -17,7 +17,6 @@ namespace cdc::ddl {
 namespace {
 
 using catalog::Mapping;
-using catalog::MappingKind;
 
 bool has_cascading_child(const Context& context, const schema::TableName& name) {
   const auto cascades = [&](const schema::ForeignKey& key) { return key.parent == name && key.cascades(); };
@@ -49,7 +48,7 @@ schema::Table with_known_doubts(schema::Table table, const Known& known) {
 
 void await(const Known& known) {
   for (const Mapping& mapping : known.mappings) {
-    if (mapping.kind == MappingKind::kShadowKeys) {
+    if (mapping.is_internal()) {
       setup::drop_shadow_table(mapping);
     } else {
       catalog::set_dropped(mapping.id, true);
@@ -93,7 +92,7 @@ bool predates_rules(const Context& context, const Known& known) {
 
 void log_change(const Known& known, const std::string& message) {
   for (const Mapping& mapping : known.mappings) {
-    if (mapping.kind == MappingKind::kShadowKeys) continue;
+    if (mapping.is_internal()) continue;
     catalog::log_event(mapping.source, mapping.target, catalog::EventKind::kSchema, message);
   }
 }
@@ -116,7 +115,7 @@ void define(const Context& context, const Known& found, const catalog::Tracked& 
 }
 
 void leave(const Context& context, const Mapping& mapping, const Known& known) {
-  if (mapping.kind == MappingKind::kShadowKeys) return setup::drop_shadow_table(mapping);
+  if (mapping.is_internal()) return setup::drop_shadow_table(mapping);
   if (mapping.target == 0) return catalog::delete_mapping(mapping.id);
   if (mapping.on_delete == catalog::OnDelete::kSoft && mapping.failure.empty() && known.tracked) {
     context.empty_target(mapping, known.tracked->table);

@@ -96,7 +96,7 @@ void join_now(const catalog::Source& source, const Rule& rule, const schema::Tab
 }
 
 void join(const catalog::Source& source, const Rule& rule, const schema::Table& table, Rows rows, Joined& joined) {
-  if (rule.kind == catalog::MappingKind::kRoute || !lock_table_is_half_full()) {
+  if (rule.is_route() || !lock_table_is_half_full()) {
     return join_now(source, rule, table, rows, joined);
   }
   joined.mappings.push_back(store_without_target(rule, table.name));
@@ -134,11 +134,11 @@ Request request_for(const Rule& rule, const TableName& table) {
                   .rule = rule.id,
                   .owner = rule.owner,
                   .target = {rule.target_schema, rule.target_table},
-                  .named_after_table = rule.kind == catalog::MappingKind::kDatabase,
+                  .named_after_table = catalog::traits_of(rule.kind).target_follows_name,
                   .query = {},
                   .copy_indexes = rule.copy_indexes,
                   .options = rule.options};
-  if (rule.kind == catalog::MappingKind::kDatabase) {
+  if (request.named_after_table) {
     request.target.name = values::natural_name(table.table, rule.options.lowercase);
   } else if (const Oid target = catalog::route_target(rule.id); target != InvalidOid) {
     request.target = name_of(target);
@@ -148,7 +148,7 @@ Request request_for(const Rule& rule, const TableName& table) {
 
 std::vector<TableName> covered_tables(source::Connection& connection, const Rule& rule) {
   std::vector<TableName> names;
-  const bool is_route = rule.kind == catalog::MappingKind::kRoute;
+  const bool is_route = rule.is_route();
   for (const auto& database : is_route ? source::list_databases(connection) : std::vector{rule.subject}) {
     for (auto& table : source::list_tables(connection, database)) {
       if (!is_route && is_helper_table(table)) {

@@ -30,7 +30,6 @@ namespace cdc::setup {
 namespace {
 
 using catalog::Mapping;
-using catalog::MappingKind;
 using catalog::OnDelete;
 using catalog::Rule;
 using catalog::Urgency;
@@ -48,14 +47,14 @@ std::vector<catalog::Source> sources_of(const TargetMappings& target) {
 std::vector<Rule> routes_into(const TargetMappings& target) {
   std::set<catalog::RuleId> ids;
   for (const auto& mapping : target) {
-    if (mapping.kind == MappingKind::kRoute) ids.insert(mapping.rule);
+    if (mapping.shares_target()) ids.insert(mapping.rule);
   }
   // A route may have no table yet.
   const RelationName name = name_of(target.front().target);
   std::vector<Rule> routes;
   for (const auto& source : sources_of(target)) {
     for (auto& rule : catalog::source_rules(source.id)) {
-      const bool named = rule.kind == MappingKind::kRoute && request_for(rule, {}).target == name;
+      const bool named = rule.is_route() && request_for(rule, {}).target == name;
       if (named || ids.contains(rule.id)) routes.push_back(std::move(rule));
     }
   }
@@ -94,7 +93,7 @@ void fit_target_and_sync(Mapping& mapping, const std::string& reason) {
   if (const auto tracked = catalog::find_tracked(mapping.source, mapping.table)) {
     if (pg::has_rights_of(mapping.owner, pg::relation_owner(mapping.target))) {
       make_room_for_columns(mapping, tracked->table);
-      const bool is_shard = mapping.kind == MappingKind::kRoute;
+      const bool is_shard = mapping.shares_target();
       if (is_shard) place_columns(mapping, target_columns_of(mapping, tracked->table));
       const TargetColumns shape = with_present_pairs(mapping, target_columns_of(mapping, tracked->table));
       add_missing_columns(mapping, shape);
@@ -179,7 +178,7 @@ void set_query(TargetMappings& target, Oid caller, const std::string& query) {
   Mapping& mapping = target.front();
   require_may_write(caller, mapping.target, privileges_for(mapping.on_delete));
   if (query == mapping.query) return;
-  if (mapping.kind == MappingKind::kRoute) {
+  if (mapping.shares_target()) {
     throw pg::Error(ERRCODE_FEATURE_NOT_SUPPORTED, "a route cannot have a query", "",
                     "Create a view over " + pg::relation_name(mapping.target) + ".");
   }
@@ -230,7 +229,7 @@ void resync(TargetMappings& target, const Connect& connect) {
     fit_target_and_sync(mapping, "resync was called");
     resync_descendants(mapping);
   }
-  if (target.front().kind == MappingKind::kRoute) place_all_shards(target.front());
+  if (target.front().shares_target()) place_all_shards(target.front());
   for (const auto& route : routes_into(target)) {
     const auto source = catalog::find_source(route.source);
     if (source && std::ranges::any_of(catalog::rule_mappings(route), has_failed_to_join)) {
@@ -290,7 +289,7 @@ void alter_database(const catalog::Source& source, Rule rule, Oid caller, const 
 void remove_target(const TargetMappings& target) {
   const auto sources = sources_of(target);
   catalog::record_owned(target.front());
-  if (target.front().kind == MappingKind::kRoute) {
+  if (target.front().shares_target()) {
     for (const auto& route : routes_into(target)) catalog::delete_rule(route.id);
   } else {
     const Mapping& mapping = target.front();
@@ -307,7 +306,7 @@ void remove_rule(const Rule& rule) {
   // A table that two routes take to one target has one mapping, which passes to the route that stays.
   const RelationName target = request_for(rule, {}).target;
   for (const auto& other : catalog::source_rules(rule.source)) {
-    if (rule.kind != MappingKind::kRoute || other.kind != rule.kind || other.id == rule.id) continue;
+    if (!rule.is_route() || !other.is_route() || other.id == rule.id) continue;
     if (request_for(other, {}).target != target) continue;
     for (auto& mapping : catalog::rule_mappings(rule)) {
       if (mapping.target == InvalidOid || !covers(other, mapping.table)) continue;

@@ -45,7 +45,7 @@ bool fits_as_it_is(const std::string& name) {
 }
 
 std::vector<Mapping> other_shards(const Mapping& mapping) {
-  if (mapping.kind != catalog::MappingKind::kRoute || mapping.target == 0) return {};
+  if (!mapping.shares_target() || mapping.target == 0) return {};
   auto shards = catalog::target_mappings(mapping.target);
   std::erase_if(shards, [&](const Mapping& shard) { return shard.id == mapping.id; });
   return shards;

@@ -18,7 +18,7 @@ void change_column_type(const catalog::Mapping& mapping, const std::string& colu
     drop_expression_indexes(mapping, column);
     alter_target(mapping, "ALTER " + pg::quote_name(column) + " TYPE " + values::type_sql(to) + " USING " + value);
   });
-  if (mapping.kind == catalog::MappingKind::kRoute) resync_after_retype(mapping, column, from, to);
+  if (mapping.shares_target()) resync_after_retype(mapping, column, from, to);
 }
 
 std::string spare_column_name(Oid target, const std::string& column) {

@@ -3,7 +3,6 @@
 #include "worker/setup/columns.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <string_view>
 
@@ -29,9 +28,6 @@ namespace cdc::setup {
 namespace {
 
 using catalog::Mapping;
-using catalog::MappingKind;
-
-constexpr std::array kRouteColumns{catalog::kRouteSourceColumn, catalog::kRouteTableColumn};
 
 const TargetColumn* find_match(const std::vector<TargetColumn>& columns, const TargetColumns::Column& wanted) {
   if (const auto* paired = find_exact(columns, wanted.paired)) return paired;
@@ -66,7 +62,7 @@ class Claims {
           "Rename the marks: SELECT mysql_cdc.set_delete_mode(" + pg::quote_text(pg::relation_name(mapping_.target)) +
               ", '" + std::string(catalog::to_string(mapping_.on_delete)) + "', '_cdc_deleted', '_cdc_deleted_at');");
     }
-    if (mapping_.kind == MappingKind::kRoute && std::ranges::count(kRouteColumns, target) > 0) {
+    if (std::ranges::count(mapping_.constant_columns(), target) > 0) {
       throw pg::Error(ERRCODE_DUPLICATE_COLUMN, column + " has the name of a route's own column", "",
                       "Rename the column in the source, or map the table with add_table.");
     }
@@ -90,8 +86,8 @@ pg::Error missing_column(const Mapping& mapping, const std::string& name, const 
           "Run: ALTER TABLE " + target + " ADD COLUMN " + pg::quote_name(name) + " " + type + ";"};
 }
 
-void require_route_columns(const Mapping& mapping, const std::vector<TargetColumn>& columns) {
-  for (const char* name : kRouteColumns) {
+void require_constant_columns(const Mapping& mapping, const std::vector<TargetColumn>& columns) {
+  for (const char* name : mapping.constant_columns()) {
     const auto* column = find_exact(columns, name);
     if (column == nullptr) {
       throw missing_column(mapping, name, "text", "A route keeps its tables' rows apart by source and table.");
@@ -109,7 +105,7 @@ void retype(const Mapping& mapping, const TargetColumn& column, values::PgType t
 
 std::vector<catalog::ColumnPair> pair_columns(const Mapping& mapping, const TargetColumns& shape) {
   const auto columns = columns_of(mapping.target);
-  if (mapping.kind == MappingKind::kRoute) require_route_columns(mapping, columns);
+  require_constant_columns(mapping, columns);
 
   Mapping matched = mapping;
   matched.columns.clear();
@@ -153,7 +149,7 @@ TargetColumns target_columns_of(const Mapping& mapping, const schema::Table& tab
   const std::vector<std::string> names = column_names(mapping, table);
   for (std::size_t i = 0; i < names.size(); ++i) {
     const auto& column = table.columns[i];
-    if (mapping.kind == MappingKind::kShadowKeys && target_column(mapping, column.name).empty()) continue;
+    if (mapping.is_internal() && target_column(mapping, column.name).empty()) continue;
     shape.columns.push_back({column.name, names[i], values::natural_type(column)});
   }
   for (const std::size_t column : schema::key_columns(table)) {
@@ -171,9 +167,7 @@ TargetColumns with_present_pairs(const Mapping& mapping, TargetColumns shape) {
 
 std::string column_definitions(const Mapping& mapping, const TargetColumns& shape) {
   std::string sql;
-  if (mapping.kind == MappingKind::kRoute) {
-    for (const char* name : kRouteColumns) sql += std::string(name) + " text, ";
-  }
+  for (const char* name : mapping.constant_columns()) sql += std::string(name) + " text, ";
   Claims claims(mapping);
   for (const auto& column : shape.columns) {
     claims.add(column.source, column.name);
@@ -212,7 +206,7 @@ void widen_columns(const Mapping& mapping, const TargetColumns& shape) {
   for (const auto& wanted : shape.columns) {
     const auto* column = find_match(columns, wanted);
     if (column == nullptr || column->generated) continue;
-    if (mapping.kind == MappingKind::kRoute) {
+    if (mapping.shares_target()) {
       widen_for_shard(mapping, column->name, column->type, wanted.type);
     } else if (same_family(column->type, wanted.type)) {
       const values::PgType common = common_type(column->type, wanted.type);
@@ -258,7 +252,7 @@ std::string target_column(const Mapping& mapping, const std::string& source_colu
 std::vector<std::string> target_key(const Mapping& mapping, const TargetColumns& shape) {
   std::vector<std::string> key;
   if (shape.key.empty()) return key;
-  if (mapping.kind == MappingKind::kRoute) key.assign(kRouteColumns.begin(), kRouteColumns.end());
+  key.assign(mapping.constant_columns().begin(), mapping.constant_columns().end());
   for (const std::size_t i : shape.key) {
     const std::string paired = target_column(mapping, shape.columns[i].source);
     key.push_back(paired.empty() ? shape.columns[i].name : paired);
@@ -274,7 +268,7 @@ void require_defaults(const Mapping& mapping) {
   for (const auto& column : columns_of(mapping.target)) {
     const bool written = std::ranges::count(mapping.columns, column.name, &catalog::ColumnPair::target) > 0 ||
                          column.name == mapping.deleted_column ||
-                         (mapping.kind == MappingKind::kRoute && std::ranges::count(kRouteColumns, column.name) > 0);
+                         std::ranges::count(mapping.constant_columns(), column.name) > 0;
     if (written || !column.needs_value) continue;
     const std::string target = pg::relation_name(mapping.target);
     throw pg::Error(

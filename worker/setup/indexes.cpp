@@ -172,7 +172,7 @@ void ensure_key(const Mapping& mapping, const Names& key) {
 Names written_columns(const Mapping& mapping) {
   Names columns;
   for (const auto& pair : mapping.columns) columns.push_back(pair.target);
-  if (mapping.kind != catalog::MappingKind::kRoute) return columns;
+  if (!mapping.shares_target()) return columns;
   for (const auto& shard : catalog::target_mappings(mapping.target)) {
     if (shard.id == mapping.id || shard.dropped) continue;
     std::erase_if(columns, [&](const std::string& column) {

@@ -22,8 +22,7 @@ using Names = std::vector<std::string>;
 
 // A route's constants are short, and a shard's rows are found by them.
 std::string digest_for(const Mapping& mapping, const std::vector<TargetColumn>& columns, const std::string& name) {
-  const bool is_constant = mapping.kind == catalog::MappingKind::kRoute &&
-                           (name == catalog::kRouteSourceColumn || name == catalog::kRouteTableColumn);
+  const bool is_constant = std::ranges::count(mapping.constant_columns(), name) != 0;
   const TargetColumn* column = find_exact(columns, name);
   return is_constant || column == nullptr ? "" : store::digest_sql(name, column->type.oid);
 }
@@ -81,7 +80,7 @@ void replace_by_hash_index(const Mapping& mapping, const TargetIndex& index, con
 }
 
 bool replace(const Mapping& mapping, const schema::Table& table, const TargetIndex& index) {
-  const bool is_shadow_table = mapping.kind == catalog::MappingKind::kShadowKeys;
+  const bool is_shadow_table = mapping.is_internal();
   if (const std::string expression = expression_of(mapping.target, index); !expression.empty()) {
     // A link has one for each text column of a foreign key. All others hold digests, or are the user's.
     if (!is_shadow_table || index.columns != Names{""} || expression.find("hash_record") != std::string::npos)
@@ -153,7 +152,7 @@ bool replace_overflowing_index(const Mapping& mapping, const pg::Error& error) {
             ? index.columns == Names{""} || may_exceed_a_page(mapping, tracked->table, index.columns)
             : index.name == error.constraint_name;
     if (!is_suspect || !index.finds_rows || !replace(mapping, tracked->table, index)) continue;
-    if (mapping.kind != catalog::MappingKind::kShadowKeys) {
+    if (!mapping.is_internal()) {
       catalog::log_event(mapping.source, mapping.target, catalog::EventKind::kSchema,
                          "a value is too long for index " + pg::quote_name(index.name) +
                              ", so an index on hashes of (" + column_list(index.columns) + ") has taken its place");

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "worker/catalog/access.h"
-#include "worker/catalog/ddl_state.h"
+#include "worker/catalog/ancestors.h"
 #include "worker/pg/error.h"
 
 #include "worker/pg/postgres.h"
@@ -16,27 +16,6 @@ namespace {
 
 using catalog::Mapping;
 using schema::TableName;
-
-std::set<TableName> cascading_descendants(catalog::SourceId source, const TableName& table) {
-  std::set<TableName> found;
-  for (std::vector<TableName> open{table}; !open.empty();) {
-    const TableName parent = std::move(open.back());
-    open.pop_back();
-    for (const catalog::Tracked& child : catalog::tracked_children(source, parent)) {
-      for (const schema::ForeignKey& key : child.table.foreign_keys) {
-        if (key.parent == parent && key.cascades() && found.insert(child.table.name).second) {
-          open.push_back(child.table.name);
-        }
-      }
-    }
-  }
-  return found;
-}
-
-// A request would clear a failure, which is for the user to do.
-bool takes_changes(const Mapping& mapping) {
-  return mapping.target != 0 && mapping.failure.empty() && !mapping.dropped;
-}
 
 bool has_witness(catalog::SourceId source) {
   return !catalog::query("SELECT FROM mysql_cdc.unlogged_intact WHERE source_id = $1", {source}).empty();
@@ -53,14 +32,13 @@ void resync_descendants(const Mapping& mapping) {
   const bool is_child = tracked && std::ranges::any_of(tracked->table.foreign_keys, &schema::ForeignKey::cascades);
   // 1 says that nobody kept track. Cascades look for rows in a table that is no child only to complete partial images.
   if (cascaded_at == 0 || (cascaded_at == 1 && !is_child)) return;
-  std::set<TableName> tables = cascading_descendants(mapping.source, mapping.table);
+  std::set<TableName> tables = catalog::cascading_descendants(mapping.source, mapping.table);
   // The table's other targets got their cascades through this one too.
   if (is_child) tables.insert(mapping.table);
   const std::string reason = "cascades relied on " + pg::relation_name(mapping.target) + ", which is being resynced";
   for (const TableName& table : tables) {
     for (const Mapping& other : catalog::table_mappings(mapping.source, table)) {
-      if (other.id != mapping.id && takes_changes(other))
-        catalog::request_sync(other, reason, catalog::Urgency::kRestart);
+      if (other.id != mapping.id && other.is_active()) catalog::request_sync(other, reason, catalog::Urgency::kRestart);
     }
   }
   catalog::execute("UPDATE mysql_cdc.mapping_progress SET cascaded_at = 0 WHERE mapping_id = $1", {mapping.id});
@@ -76,7 +54,7 @@ void resync_unlogged(catalog::SourceId source) {
     emptied.insert(row.oid(0));
   }
   for (const Mapping& mapping : catalog::source_mappings(source)) {
-    if (!emptied.contains(mapping.target) || !takes_changes(mapping)) continue;
+    if (!emptied.contains(mapping.target) || !mapping.is_active()) continue;
     catalog::request_sync(mapping, "the table is unlogged, and a crash or a change of server has emptied it",
                           catalog::Urgency::kRestart);
   }

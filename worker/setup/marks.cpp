@@ -140,7 +140,7 @@ void ensure_marks(Mapping& mapping, const MarkNames& wanted, const std::vector<s
 }
 
 MarkNames usable_marks(const Mapping& mapping, MarkNames wanted) {
-  if (mapping.kind == catalog::MappingKind::kTable) return wanted;
+  if (mapping.is_explicit()) return wanted;
   std::vector<std::string> written;
   for (const auto& pair : mapping.columns) written.push_back(pair.target);
   if (is_written(written, wanted.deleted)) wanted.deleted.clear();

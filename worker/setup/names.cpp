@@ -120,8 +120,8 @@ bool is_named_after_table(const Mapping& mapping, const RelationName& name) {
 // Whether two tables want one name only because names were cut, folded or numbered. Tables of the same name that a
 // user sends to one schema are a mistake to report.
 bool collide_by_naming(const Mapping& holder, const Mapping& newcomer, const RelationName& name) {
-  if (holder.kind == catalog::MappingKind::kRoute || holder.source != newcomer.source ||
-      holder.table == newcomer.table || !is_named_after_table(holder, name)) {
+  if (holder.shares_target() || holder.source != newcomer.source || holder.table == newcomer.table ||
+      !is_named_after_table(holder, name)) {
     return false;
   }
   return holder.table.table != newcomer.table.table ||
@@ -131,8 +131,7 @@ bool collide_by_naming(const Mapping& holder, const Mapping& newcomer, const Rel
 // A target of add_table keeps its name, which the user may have chosen.
 bool gives_way(const Mapping& holder, const Mapping& newcomer, const RelationName& name) {
   return name.name == newcomer.table.table && name.name != holder.table.table && holder.created &&
-         holder.kind == catalog::MappingKind::kDatabase &&
-         pg::has_rights_of(newcomer.owner, pg::relation_owner(holder.target));
+         holder.target_follows_name() && pg::has_rights_of(newcomer.owner, pg::relation_owner(holder.target));
 }
 
 RelationName numbered_target_name(const Mapping& mapping, const RelationName& natural, bool adopt) {

@@ -44,7 +44,7 @@ bool is_helper_table(const std::string& table) {
 
 bool covers(const catalog::Rule& rule, const schema::TableName& name) {
   if (is_helper_table(name.table)) return false;
-  if (rule.kind == catalog::MappingKind::kRoute) {
+  if (rule.is_route()) {
     return !source::is_system_database(name.database) && matches(rule.subject, name.database + "." + name.table);
   }
   return name.database == rule.subject && std::ranges::count(rule.removed_tables, name.table) == 0 &&

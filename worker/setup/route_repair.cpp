@@ -45,8 +45,8 @@ void widen_text_columns(const Mapping& shard, const schema::Table& table, std::v
 void repair_routes(catalog::SourceId source, catalog::ParsedDefinitions& parsed) {
   std::map<Oid, std::vector<Mapping>> targets;
   for (Mapping& mapping : catalog::source_mappings(source)) {
-    if (mapping.kind != catalog::MappingKind::kRoute || !mapping.created || mapping.target == InvalidOid) continue;
-    if (mapping.failure.empty() && !mapping.dropped) targets[mapping.target].push_back(std::move(mapping));
+    if (mapping.shares_target() && mapping.created && mapping.is_active())
+      targets[mapping.target].push_back(std::move(mapping));
   }
   if (targets.empty()) return;
 

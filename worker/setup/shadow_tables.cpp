@@ -92,7 +92,7 @@ void drop_shadow_table(const catalog::Mapping& link) {
 
 void drop_shadow_tables(catalog::SourceId source) {
   for (const auto& mapping : catalog::source_mappings(source)) {
-    if (mapping.kind == catalog::MappingKind::kShadowKeys) drop_shadow_table(mapping);
+    if (mapping.is_internal()) drop_shadow_table(mapping);
   }
 }
 

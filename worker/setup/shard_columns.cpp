@@ -56,7 +56,7 @@ void claim(const Mapping& acting, const Mapping& shard) {
 
 // A failed shard is resynced when it is mended, and a request would clear its failure.
 void resync(const Mapping& shard, const std::string& reason) {
-  if (shard.failure.empty() && !shard.dropped) catalog::request_sync(shard, reason, catalog::Urgency::kRestart);
+  if (shard.is_active()) catalog::request_sync(shard, reason, catalog::Urgency::kRestart);
 }
 
 // In folded form.
@@ -157,7 +157,7 @@ class Move {
       const pg::AsOwner owner(shard_.target);
       pg::execute("UPDATE " + pg::relation_name(shard_.target) + " SET" + assignments.substr(1) + " WHERE " + rows_);
     }
-    if (!is_exact_ || catalog::holds_keys(shard_.id)) resync(shard_, "its values moved to another column");
+    if (!is_exact_ || catalog::has_stored_keys(shard_.id)) resync(shard_, "its values moved to another column");
   }
 
  private:
@@ -273,7 +273,7 @@ void resync_after_retype(const Mapping& mapping, const std::string& column, PgTy
     // A copy under way has noted its keys in the old type.
     const bool voids_copy =
         std::ranges::count(shape->key, static_cast<std::size_t>(writer - shape->columns.data())) != 0 &&
-        catalog::holds_keys(shard.id);
+        catalog::has_stored_keys(shard.id);
     if (!voids_copy && converts_exactly(writer->type, from, to)) continue;
     claim(mapping, shard);
     resync(shard, "the type of column " + pg::quote_name(column) + " changed");

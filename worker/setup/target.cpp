@@ -29,7 +29,6 @@ namespace cdc::setup {
 namespace {
 
 using catalog::Mapping;
-using catalog::MappingKind;
 
 // Room on each page keeps updates HOT.
 constexpr int kFillFactor = 90;
@@ -165,13 +164,13 @@ void require_plain_table(Oid relation) {
 std::vector<Mapping> require_usable_target(const Request& request, Oid target) {
   require_plain_table(target);
   require_may_write(request.owner, target, privileges_for(request.options.on_delete));
-  if (request.kind == MappingKind::kRoute) lock_shards(target);
+  if (catalog::traits_of(request.kind).shares_target) lock_shards(target);
   // Keeps another source from mapping it at the same time, and lets its rows be read and written.
   pg::call([&] { LockRelationOid(target, ShareUpdateExclusiveLock); });
 
   const std::string name = pg::relation_name(target);
   auto mappings = catalog::target_mappings(target);
-  if (!mappings.empty() && (request.kind != MappingKind::kRoute || mappings[0].kind != MappingKind::kRoute)) {
+  if (!mappings.empty() && (!catalog::traits_of(request.kind).shares_target || !mappings[0].shares_target())) {
     throw pg::Error(ERRCODE_DUPLICATE_OBJECT, name + " is already the target of " + schema::display(mappings[0].table),
                     "A target has one source table, or only routes.",
                     "Name another target with add_table, or first run: SELECT mysql_cdc.remove_table(" +
@@ -238,7 +237,7 @@ Mapping map_table(const catalog::Source& source, const Request& request, const s
     require_defaults(mapping);
   }
   mapping.id = catalog::insert_mapping(mapping);
-  if (mapping.kind == MappingKind::kRoute) place_all_shards(mapping);
+  if (mapping.shares_target()) place_all_shards(mapping);
   return mapping;
 }
 

@@ -60,7 +60,7 @@ void track_ancestors_or_fail(const catalog::Source& source, source::Connection& 
 std::size_t fail_dependents(catalog::SourceId source, const TableName& table, const std::string& failure) {
   std::size_t count = 0;
   for (const catalog::Mapping& mapping : catalog::source_mappings(source)) {
-    if (mapping.kind == catalog::MappingKind::kShadowKeys || mapping.dropped || !mapping.failure.empty()) continue;
+    if (mapping.is_internal() || mapping.dropped || !mapping.failure.empty()) continue;
     if (mapping.table != table) {
       const auto tracked = catalog::find_tracked(source, mapping.table);
       if (!tracked || !catalog::cascading_ancestors(source, tracked->table).contains(table)) continue;
@@ -80,7 +80,7 @@ void forget_unused(catalog::SourceId source) {
   const auto mappings = catalog::source_mappings(source);
   std::vector<TableName> mapped;
   for (const auto& mapping : mappings) {
-    if (mapping.kind != catalog::MappingKind::kShadowKeys) mapped.push_back(mapping.table);
+    if (!mapping.is_internal()) mapped.push_back(mapping.table);
   }
   catalog::walk_up(std::move(mapped), [&](const TableName& name) -> std::optional<schema::Table> {
     auto node = unused.extract(name);
