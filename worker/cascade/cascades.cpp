@@ -66,13 +66,18 @@ bool has_virtual_column(const dispatch::Table& table) {
 
 }  // namespace
 
-Cascades::Cascades(dispatch::Flows& flows, sync::Syncer& syncer, KeyRaces& races,
-                   std::function<source::Connection&()> connection)
-    : flows_(flows), syncer_(syncer), races_(races), connection_(std::move(connection)) {}
+Cascades::Cascades(const catalog::Source& source, dispatch::RepairQueue& repairs, dispatch::Dispatcher& dispatcher,
+                   sync::Scheduler& scheduler, KeyRaces& races, std::function<source::Connection&()> connection)
+    : source_(source),
+      repairs_(repairs),
+      dispatcher_(dispatcher),
+      scheduler_(scheduler),
+      races_(races),
+      connection_(std::move(connection)) {}
 
 void Cascades::repair_children(dispatch::Table& parent, const binlog::Position& position, const std::string& reason) {
   for (const dispatch::Reference& reference : parent.children) {
-    flows_.request_resync_from(*reference.child, position, reason);
+    repairs_.request_resync_from(*reference.child, position, reason);
   }
 }
 
@@ -85,11 +90,11 @@ values::Row Cascades::complete(dispatch::Table& parent, const values::Row& befor
     if (can_use_lookup(parent)) lacking_lookups_.insert(parent.definition().name);
     return before;
   }
-  flows_.writer(*parent.lookup).flush();
+  dispatcher_.writer(*parent.lookup).flush();
   if (parent.lookup->needs_sync()) return before;
 
   std::unique_ptr<Lookup>& lookup = lookups_by_key_[&parent];
-  if (!lookup) lookup = std::make_unique<Lookup>(flows_, parent, nullptr, connection_);
+  if (!lookup) lookup = std::make_unique<Lookup>(source_, dispatcher_.applier(), parent, nullptr, connection_);
   note_use(*parent.lookup);
   ParentKey key;
   for (const std::size_t column : parent.key) key.push_back(image_of(type_of(parent, column), before.values[column]));
@@ -172,17 +177,18 @@ std::optional<Cascades::Effect> Cascades::effect_of(const dispatch::Reference& r
   }
   if (!is_changed) return std::nullopt;
   if (reference.key->unreliable) {
-    flows_.request_resync_from(*reference.child, *position_,
-                               schema::display(parent.definition().name) +
-                                   " was renamed while it was copied, so MySQL may not cascade from it until you run: "
-                                   "ALTER TABLE " +
-                                   schema::quote(child.definition().name) + " ENGINE=InnoDB");
+    repairs_.request_resync_from(
+        *reference.child, *position_,
+        schema::display(parent.definition().name) +
+            " was renamed while it was copied, so MySQL may not cascade from it until you run: "
+            "ALTER TABLE " +
+            schema::quote(child.definition().name) + " ENGINE=InnoDB");
     return std::nullopt;
   }
   if (is_known) return effect;
-  flows_.request_resync_from(*reference.child, *position_,
-                             "a change to " + schema::display(parent.definition().name) +
-                                 " cascaded, and its row image does not tell which rows it reached");
+  repairs_.request_resync_from(*reference.child, *position_,
+                               "a change to " + schema::display(parent.definition().name) +
+                                   " cascaded, and its row image does not tell which rows it reached");
   return std::nullopt;
 }
 
@@ -197,32 +203,32 @@ Moment Cascades::moment() const {
 }
 
 // Once a second at most. A resync that a user asks for reads this, and so does DDL on a foreign key.
-void Cascades::note_use(dispatch::Flow& lookup) {
+void Cascades::note_use(dispatch::ActiveMapping& lookup) {
   const std::int64_t second = std::max<std::int64_t>(1, moment().second);
   if (second <= lookup.scan.cascaded_at) return;
   lookup.scan.cascaded_at = second;
-  flows_.note_scan(lookup);
+  repairs_.note_scan(lookup);
 }
 
 void Cascades::carry_out(Effect effect) {
   dispatch::Table& child = *effect.reference->child;
   if (child.lookup == nullptr || child.is_newer_than(*position_) || effect.depth > kMostLevels) {
-    flows_.request_resync_from(
+    repairs_.request_resync_from(
         child, *position_, "a cascade through " + schema::display(child.definition().name) + " could not be followed");
     return;
   }
   note_use(*child.lookup);
   std::unique_ptr<Lookup>& lookup = lookups_[effect.reference];
-  if (!lookup) lookup = std::make_unique<Lookup>(flows_, child, effect.reference, connection_);
+  if (!lookup) lookup = std::make_unique<Lookup>(source_, dispatcher_.applier(), child, effect.reference, connection_);
 
-  if (const auto hold = syncer_.hold(); hold && hold->flow().table == &child) {
+  if (const auto hold = scheduler_.buffered_chunk(); hold && hold->mapping().table == &child) {
     if (std::exchange(last_hold_, hold).expired()) {
       for (const auto& [reference, each] : lookups_) each->forget_held();
     }
     lookup->refetch_buffered(hold, effect.key);
   }
   // Only a flush shows whether a partial image has left the lookup without a row.
-  flows_.writer(*child.lookup).flush();
+  dispatcher_.writer(*child.lookup).flush();
   if (child.lookup->needs_sync()) {
     effect.may_be_mistaken = effect.may_be_mistaken || sync::damage_of(*child.lookup) == dispatch::Damage::kWrongKeys;
     allow_for_unknown_rows(child);
@@ -230,7 +236,7 @@ void Cascades::carry_out(Effect effect) {
   }
   lookup->for_each_row(effect.key, [&](const values::Row& row) {
     change_child(effect, row);
-    flows_.applier().flush_if_full();
+    dispatcher_.applier().flush_if_full();
   });
 }
 
@@ -238,11 +244,11 @@ void Cascades::change_child(const Effect& effect, const values::Row& child) {
   dispatch::Table& table = *effect.reference->child;
   // A lookup that may have wrong keys itself has a pass ahead of it that looks for missing rows.
   if (effect.may_be_mistaken && sync::damage_of(*table.lookup) != dispatch::Damage::kWrongKeys) {
-    flows_.refetch(*table.lookup, child, dispatch::Damage::kMissingRows);
+    repairs_.refetch(*table.lookup, child, dispatch::Damage::kMissingRows);
   }
   races_.note_row(table, child, moment());
   if (effect.deletes) {
-    syncer_.deliver(table, &child, nullptr, origin_, *position_);
+    dispatcher_.dispatch(table, &child, nullptr, origin_, *position_);
     if (effect.is_doubtful) mark_for_refetch(table, child);
     return follow(table, child, nullptr, &effect);
   }
@@ -255,7 +261,7 @@ void Cascades::change_child(const Effect& effect, const values::Row& child) {
     after.values[column] = child.values[column];
   }
   for (const Effect::Assignment& each : effect.assignments) assign(table, after, each.column, each.image);
-  syncer_.deliver(table, &child, &after, origin_, *position_);
+  dispatcher_.dispatch(table, &child, &after, origin_, *position_);
   const auto is_in_key = [&](const Effect::Assignment& each) {
     return std::ranges::count(table.key, each.column) != 0;
   };
@@ -264,31 +270,31 @@ void Cascades::change_child(const Effect& effect, const values::Row& child) {
     mark_for_refetch(table, child);
     mark_for_refetch(table, after);
   } else if (has_virtual_column(table)) {
-    for (dispatch::Flow* flow : table.flows) flows_.refetch(*flow, after);
+    for (dispatch::ActiveMapping* active : table.mappings) repairs_.refetch(*active, after);
   }
   follow(table, child, &after, &effect);
 }
 
 void Cascades::mark_for_refetch(dispatch::Table& table, const values::Row& row) {
-  for (dispatch::Flow* flow : table.flows) flows_.refetch(*flow, row, dispatch::Damage::kWrongKeys);
+  for (dispatch::ActiveMapping* active : table.mappings) repairs_.refetch(*active, row, dispatch::Damage::kWrongKeys);
 }
 
 // The lookup's own pass will find its rows as the cascade left them. Whatever else would have been reached through the
 // rows that it lacks is repaired once it is complete.
 void Cascades::allow_for_unknown_rows(dispatch::Table& child) {
-  dispatch::Flow& lookup = *child.lookup;
+  dispatch::ActiveMapping& lookup = *child.lookup;
   const bool spoils_itself = child.descends_from(child) || child.key.empty();
   if (spoils_itself && lookup.scan.under_way() && !lookup.scan.cascaded) {
     lookup.scan.cascaded = true;
-    flows_.note_scan(lookup);
+    repairs_.note_scan(lookup);
   }
-  sync::spread_damage(flows_, child);
+  sync::spread_damage(scheduler_.context(), child);
   const auto repair = [&](dispatch::Table& table) {
     // The lookups on its own cycle have just been seen to.
     const bool is_on_cycle = &table == &child || child.descends_from(table);
-    for (dispatch::Flow* flow : table.flows) {
-      if (flow->scan.queued() || (flow == table.lookup && is_on_cycle)) continue;
-      flows_.request_resync(*flow, dispatch::cascade_reason(child));
+    for (dispatch::ActiveMapping* active : table.mappings) {
+      if (active->scan.queued() || (active == table.lookup && is_on_cycle)) continue;
+      repairs_.request_resync(*active, sync::cascade_reason(child));
     }
   };
   repair(child);
@@ -302,12 +308,13 @@ void Cascades::read_moved_rows(const Effect& effect) {
     return std::ranges::find(child.key, each.column) != child.key.end();
   };
   if (std::ranges::none_of(effect.assignments, is_in_key)) return;
-  const pg::InMemory in_batch(flows_.applier().memory());
+  const pg::InMemory in_batch(dispatcher_.applier().memory());
   const values::Row moved = values::absent_row(child.definition().columns.size());
   const std::vector<std::size_t>& columns = effect.reference->child_columns;
   for (std::size_t i = 0; i < columns.size(); ++i) assign(child, moved, columns[i], effect.key[i]);
   for (const Effect::Assignment& each : effect.assignments) assign(child, moved, each.column, each.image);
-  flows_.refetch(*child.lookup, moved, columns, std::max(sync::damage_of(*child.lookup), dispatch::Damage::kLeftovers));
+  repairs_.refetch(*child.lookup, moved, columns,
+                   std::max(sync::damage_of(*child.lookup), dispatch::Damage::kLeftovers));
 }
 
 }  // namespace cdc::cascade

@@ -11,14 +11,14 @@
 
 #include "worker/cascade/key_races.h"
 #include "worker/cascade/lookup.h"
-#include "worker/sync/syncer.h"
+#include "worker/sync/scheduler.h"
 
 namespace cdc::cascade {
 
 class Cascades {
  public:
-  Cascades(dispatch::Flows& flows, sync::Syncer& syncer, KeyRaces& races,
-           std::function<source::Connection&()> connection);
+  Cascades(const catalog::Source& source, dispatch::RepairQueue& repairs, dispatch::Dispatcher& dispatcher,
+           sync::Scheduler& scheduler, KeyRaces& races, std::function<source::Connection&()> connection);
 
   // Before a parent row's own change is delivered: its old row, with the referenced columns that a partial image has
   // left out, as far as the parent's lookup can tell them.
@@ -58,15 +58,17 @@ class Cascades {
                                   const values::Row* after, const Effect* cause);
   std::optional<bool> is_redundant(const dispatch::Table& table);
   Moment moment() const;
-  void note_use(dispatch::Flow& lookup);
+  void note_use(dispatch::ActiveMapping& lookup);
   void carry_out(Effect effect);
   void change_child(const Effect& effect, const values::Row& child);
   void mark_for_refetch(dispatch::Table& table, const values::Row& row);
   void allow_for_unknown_rows(dispatch::Table& child);
   void read_moved_rows(const Effect& effect);
 
-  dispatch::Flows& flows_;
-  sync::Syncer& syncer_;
+  const catalog::Source& source_;
+  dispatch::RepairQueue& repairs_;
+  dispatch::Dispatcher& dispatcher_;
+  sync::Scheduler& scheduler_;
   KeyRaces& races_;
   std::function<source::Connection&()> connection_;
   std::unordered_map<const dispatch::Reference*, std::unique_ptr<Lookup>> lookups_;

@@ -59,8 +59,8 @@ void KeyRaces::save() {
 }
 
 bool KeyRaces::may_predate_key(const dispatch::Table& child) const {
-  return can_race_ && std::ranges::any_of(child.flows, [&](const dispatch::Flow* flow) {
-           return statement_began_ <= flow->scan.key_added_at;
+  return can_race_ && std::ranges::any_of(child.mappings, [&](const dispatch::ActiveMapping* active) {
+           return statement_began_ <= active->scan.key_added_at;
          });
 }
 
@@ -72,16 +72,16 @@ void KeyRaces::note_row(dispatch::Table& table, const values::Row& row, const Mo
   changed_rows_.pop_front();
 }
 
-void KeyRaces::before_alter(dispatch::Flows& flows, const schema::AlterTable& alter, const Moment& start,
-                            const binlog::Position& position) {
-  dispatch::Table* child = flows.find(alter.name.database, alter.name.table);
+void KeyRaces::before_alter(dispatch::TableRegistry& registry, dispatch::RepairQueue& repairs,
+                            const schema::AlterTable& alter, const Moment& start, const binlog::Position& position) {
+  dispatch::Table* child = registry.find(alter.name);
   if (!can_race_ || child == nullptr || child->lookup == nullptr || child->is_newer_than(position)) return;
-  if (child->references.empty() || !may_drop_foreign_key(alter)) return;
+  if (child->parents.empty() || !may_drop_foreign_key(alter)) return;
 
   if (std::min(child->lookup->scan.cascaded_at, std::max(rows_forgotten_until_, changed_before_session())) >=
       start.second) {
-    flows.request_resync_from(*child, position,
-                              "a foreign key of " + schema::display(alter.name) + " was dropped while it cascaded");
+    repairs.request_resync_from(*child, position,
+                                "a foreign key of " + schema::display(alter.name) + " was dropped while it cascaded");
     return;
   }
   const auto refetch = [&](dispatch::Table& table) {
@@ -91,7 +91,8 @@ void KeyRaces::before_alter(dispatch::Flows& flows, const schema::AlterTable& al
       // A row with no key cannot be read again, and a resync is too dear for the mere chance of a lock wait.
       if (row.table != hash || !may_overlap(row.moment, start, row.key ? kLongestLockWait : 0)) continue;
       has_rows = true;
-      for (dispatch::Flow* flow : table.flows) flows.refetch(*flow, row.key, dispatch::Damage::kWrongKeys);
+      for (dispatch::ActiveMapping* active : table.mappings)
+        repairs.refetch(*active, row.key, dispatch::Damage::kWrongKeys);
     }
     return has_rows;
   };
@@ -101,10 +102,11 @@ void KeyRaces::before_alter(dispatch::Flows& flows, const schema::AlterTable& al
   }
 }
 
-void KeyRaces::after_alter(dispatch::Flows& flows, const schema::AlterTable& alter, const Moment& start,
+void KeyRaces::after_alter(dispatch::TableRegistry& registry, dispatch::RepairQueue& repairs,
+                           const schema::AlterTable& alter, const Moment& start,
                            std::optional<std::int64_t> unchecked_until, const binlog::Position& position) {
   const schema::TableName& name = alter.new_name.value_or(alter.name);
-  dispatch::Table* child = flows.find(name.database, name.table);
+  dispatch::Table* child = registry.find(name);
   if (!can_race_ || child == nullptr || child->is_newer_than(position)) return;
 
   const auto has_changed = [&](const dispatch::Table& table, bool by_delete, bool by_update) {
@@ -117,19 +119,19 @@ void KeyRaces::after_alter(dispatch::Flows& flows, const schema::AlterTable& alt
   };
   for (const schema::ForeignKeyClause& clause : alter.clauses.foreign_keys) {
     const schema::ForeignKey& key = clause.key;
-    const dispatch::Table* parent = flows.find(key.parent.database, key.parent.table);
+    const dispatch::Table* parent = registry.find(key.parent);
     if (!key.cascades() || parent == nullptr) continue;
     if (unchecked_until) {
-      for (dispatch::Flow* flow : child->flows) {
-        flow->scan.key_added_at = *unchecked_until;
-        flows.note_scan(*flow);
+      for (dispatch::ActiveMapping* active : child->mappings) {
+        active->scan.key_added_at = *unchecked_until;
+        repairs.note_scan(*active);
       }
     }
     if (has_changed(*parent, key.on_delete != schema::Action::kRestrict, key.on_update != schema::Action::kRestrict) ||
         std::ranges::any_of(parent->ancestors,
                             [&](const dispatch::Table* each) { return has_changed(*each, true, true); })) {
-      flows.request_resync_from(*child, position,
-                                "a foreign key was added to " + schema::display(name) + " while its parent changed");
+      repairs.request_resync_from(*child, position,
+                                  "a foreign key was added to " + schema::display(name) + " while its parent changed");
     }
   }
 }

@@ -20,7 +20,7 @@
 #include <vector>
 
 #include "worker/decode/rewrites.h"
-#include "worker/dispatch/flows.h"
+#include "worker/dispatch/repair_queue.h"
 #include "worker/schema/statement.h"
 
 namespace cdc::cascade {
@@ -45,11 +45,11 @@ class KeyRaces {
   // A cascade has changed the row with this key.
   void note_row(dispatch::Table& table, const values::Row& row, const Moment& moment);
 
-  void before_alter(dispatch::Flows& flows, const schema::AlterTable& alter, const Moment& start,
-                    const binlog::Position& position);
+  void before_alter(dispatch::TableRegistry& registry, dispatch::RepairQueue& repairs, const schema::AlterTable& alter,
+                    const Moment& start, const binlog::Position& position);
   // `unchecked_until` is the statement's end if it ran with foreign_key_checks = 0.
-  void after_alter(dispatch::Flows& flows, const schema::AlterTable& alter, const Moment& start,
-                   std::optional<std::int64_t> unchecked_until, const binlog::Position& position);
+  void after_alter(dispatch::TableRegistry& registry, dispatch::RepairQueue& repairs, const schema::AlterTable& alter,
+                   const Moment& start, std::optional<std::int64_t> unchecked_until, const binlog::Position& position);
 
  private:
   struct ChangedRow {

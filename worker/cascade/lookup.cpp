@@ -25,8 +25,8 @@ namespace {
 
 constexpr std::size_t kSpellingsPerQuestion = 2000;
 
-std::string target_column(const dispatch::Flow& flow, const schema::Column& column) {
-  return pg::quote_name(std::ranges::find(flow.mapping.columns, column.name, &catalog::ColumnPair::source)->target);
+std::string target_column(const dispatch::ActiveMapping& active, const schema::Column& column) {
+  return pg::quote_name(std::ranges::find(active.mapping.columns, column.name, &catalog::ColumnPair::source)->target);
 }
 
 // The text with each number of trailing spaces that the column has room for. An index can find these, unlike rtrim().
@@ -46,12 +46,12 @@ std::string Lookup::Condition::bind(pg::Param value) {
   return "$" + std::to_string(params.size());
 }
 
-Lookup::Lookup(dispatch::Flows& flows, dispatch::Table& table, const dispatch::Reference* reference,
-               std::function<source::Connection&()> connection)
-    : flows_(flows),
+Lookup::Lookup(const catalog::Source& source, apply::Applier& applier, dispatch::Table& table,
+               const dispatch::Reference* reference, std::function<source::Connection&()> connection)
+    : applier_(applier),
       table_(table),
       matched_(reference == nullptr ? table.key : reference->child_columns),
-      flow_(*table.lookup),
+      active_(*table.lookup),
       connection_(std::move(connection)),
       columns_(lookup_columns(table)) {
   const schema::Table& child = table.definition();
@@ -59,20 +59,20 @@ Lookup::Lookup(dispatch::Flows& flows, dispatch::Table& table, const dispatch::R
     const schema::Column& column = child.columns[matched_[i]];
     const bool is_padded = reference != nullptr &&
                            keeps_padding(reference->parent->definition().columns[reference->parent_columns[i]], column);
-    parts_.push_back({&column, values::natural_type(column).oid, target_column(flow_, column),
+    parts_.push_back({&column, values::natural_type(column).oid, target_column(active_, column),
                       reference != nullptr && is_collated(column), is_padded});
   }
   for (const std::size_t index : columns_) {
     const values::PgType type = values::natural_type(child.columns[index]);
     types_.push_back(type.oid);
-    select_list_ +=
-        (select_list_.empty() ? "" : ", ") + target_column(flow_, child.columns[index]) + "::" + values::type_sql(type);
+    select_list_ += (select_list_.empty() ? "" : ", ") + target_column(active_, child.columns[index]) +
+                    "::" + values::type_sql(type);
   }
-  const catalog::Mapping& mapping = flow_.mapping;
+  const catalog::Mapping& mapping = active_.mapping;
   live_rows_.sql =
       mapping.deleted_column.empty() ? "true" : "coalesce(" + pg::quote_name(mapping.deleted_column) + "::int, 0) = 0";
   if (mapping.kind == catalog::MappingKind::kRoute) {
-    live_rows_.sql += std::string(" AND ") + catalog::kRouteSourceColumn + " = " + live_rows_.bind(flows.source().name);
+    live_rows_.sql += std::string(" AND ") + catalog::kRouteSourceColumn + " = " + live_rows_.bind(source.name);
     live_rows_.sql +=
         std::string(" AND ") + catalog::kRouteTableColumn + " = " + live_rows_.bind(schema::display(mapping.table));
   }
@@ -81,7 +81,7 @@ Lookup::Lookup(dispatch::Flows& flows, dispatch::Table& table, const dispatch::R
 void Lookup::for_each_row(const ParentKey& key, const std::function<void(const values::Row&)>& visit) {
   const pg::Memory scratch;
   const pg::InMemory in_scratch(scratch.get());
-  const pg::AsOwner owner(flow_.mapping.target);
+  const pg::AsOwner owner(active_.mapping.target);
 
   Condition condition = live_rows_;
   for (std::size_t i = 0; i < parts_.size(); ++i) {
@@ -104,9 +104,9 @@ void Lookup::for_each_row(const ParentKey& key, const std::function<void(const v
 
   const std::size_t width = table_.definition().columns.size();
   pg::for_each(
-      "SELECT " + select_list_ + " FROM " + pg::relation_name(flow_.mapping.target) + " WHERE " + condition.sql,
+      "SELECT " + select_list_ + " FROM " + pg::relation_name(active_.mapping.target) + " WHERE " + condition.sql,
       condition.params, [&](std::span<const Datum> values, std::span<const bool> nulls) {
-        const pg::InMemory in_batch(flows_.applier().memory());
+        const pg::InMemory in_batch(applier_.memory());
         const values::Row child = values::absent_row(width);
         for (std::size_t i = 0; i < columns_.size(); ++i) {
           child.cells[columns_[i]] = nulls[i] ? values::Cell::kNull : values::Cell::kValue;
@@ -118,8 +118,8 @@ void Lookup::for_each_row(const ParentKey& key, const std::function<void(const v
 
 std::vector<std::string> Lookup::spellings(const Part& part, const std::string& value, Condition condition) {
   const std::string folded = "(" + fold_sql(part.sql_name) + ")";
-  const std::string rows = "SELECT " + part.sql_name + " FROM " + pg::relation_name(flow_.mapping.target) + " WHERE " +
-                           condition.sql + " AND ";
+  const std::string rows = "SELECT " + part.sql_name + " FROM " + pg::relation_name(active_.mapping.target) +
+                           " WHERE " + condition.sql + " AND ";
   const std::optional<std::string> own_fold = fold(value);
   const std::string plain =
       own_fold ? " = " + condition.bind(*own_fold) : " LIKE " + condition.bind(fold_pattern(value));

@@ -8,7 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "worker/dispatch/flows.h"
+#include "worker/apply/applier.h"
+#include "worker/dispatch/table.h"
 #include "worker/pg/spi.h"
 #include "worker/sync/buffered_chunk.h"
 
@@ -20,8 +21,8 @@ using ParentKey = std::vector<std::string>;
 class Lookup {
  public:
   // The table must have a lookup. With no `reference` to it, rows are found by its key, exactly as that is spelt.
-  Lookup(dispatch::Flows& flows, dispatch::Table& table, const dispatch::Reference* reference,
-         std::function<source::Connection&()> connection);
+  Lookup(const catalog::Source& source, apply::Applier& applier, dispatch::Table& table,
+         const dispatch::Reference* reference, std::function<source::Connection&()> connection);
 
   // The lookup must have been flushed. Each live row that matches, with the columns of lookup_columns(), in the
   // Applier's memory. `visit` may change the target, and relieve the Applier.
@@ -56,10 +57,10 @@ class Lookup {
   std::vector<std::string> equal_among(const Part& part, const std::string& value, std::vector<std::string> candidates);
   void read_held(const sync::BufferedChunk& hold);
 
-  dispatch::Flows& flows_;
+  apply::Applier& applier_;
   dispatch::Table& table_;
   const std::vector<std::size_t>& matched_;  // the columns of parts_
-  dispatch::Flow& flow_;
+  dispatch::ActiveMapping& active_;
   std::function<source::Connection&()> connection_;
   std::vector<Part> parts_;
   std::vector<std::size_t> columns_;

@@ -25,10 +25,10 @@ using catalog::MappingKind;
 // Each takes locks until the commit.
 constexpr int kMostShadowTablesAtOnce = 100;
 
-const catalog::ColumnPair* find_pair(const dispatch::Flow& flow, std::size_t column) {
-  const auto found = std::ranges::find(flow.mapping.columns, flow.table->definition().columns[column].name,
+const catalog::ColumnPair* find_pair(const dispatch::ActiveMapping& active, std::size_t column) {
+  const auto found = std::ranges::find(active.mapping.columns, active.table->definition().columns[column].name,
                                        &catalog::ColumnPair::source);
-  return found == flow.mapping.columns.end() ? nullptr : &*found;
+  return found == active.mapping.columns.end() ? nullptr : &*found;
 }
 
 bool keeps_values(Oid natural, Oid target) {
@@ -44,11 +44,11 @@ struct TargetColumn {
 using TargetColumns = std::map<std::string, TargetColumn>;
 
 // In one statement, since this is done again after each schema change.
-std::map<catalog::MappingId, TargetColumns> read_targets(dispatch::Flows& flows) {
+std::map<catalog::MappingId, TargetColumns> read_targets(dispatch::TableRegistry& registry) {
   std::vector<std::string> ids;
-  for (const dispatch::Table& table : flows.tables()) {
+  for (const dispatch::Table& table : registry.tables()) {
     if (!can_use_lookup(table)) continue;
-    for (const dispatch::Flow* flow : table.flows) ids.push_back(std::to_string(flow->mapping.id));
+    for (const dispatch::ActiveMapping* active : table.mappings) ids.push_back(std::to_string(active->mapping.id));
   }
   std::map<catalog::MappingId, TargetColumns> targets;
   if (ids.empty()) return targets;
@@ -67,48 +67,51 @@ std::map<catalog::MappingId, TargetColumns> read_targets(dispatch::Flows& flows)
   return targets;
 }
 
-TargetColumn target_column(const dispatch::Flow& flow, const TargetColumns& target, std::size_t column) {
-  const catalog::ColumnPair* pair = find_pair(flow, column);
+TargetColumn target_column(const dispatch::ActiveMapping& active, const TargetColumns& target, std::size_t column) {
+  const catalog::ColumnPair* pair = find_pair(active, column);
   const auto found = pair == nullptr ? target.end() : target.find(pair->target);
   return found == target.end() ? TargetColumn{} : found->second;
 }
 
-bool has_columns(const dispatch::Flow& flow, const TargetColumns& target, const std::vector<std::size_t>& columns) {
+bool has_columns(const dispatch::ActiveMapping& active, const TargetColumns& target,
+                 const std::vector<std::size_t>& columns) {
   return std::ranges::all_of(columns, [&](std::size_t column) {
-    return keeps_values(values::natural_type(flow.table->definition().columns[column]).oid,
-                        target_column(flow, target, column).type);
+    return keeps_values(values::natural_type(active.table->definition().columns[column]).oid,
+                        target_column(active, target, column).type);
   });
 }
 
-bool is_indexed(const dispatch::Flow& flow, const TargetColumns& target, const dispatch::Reference& reference) {
+bool is_indexed(const dispatch::ActiveMapping& active, const TargetColumns& target,
+                const dispatch::Reference& reference) {
   return std::ranges::any_of(reference.child_columns,
-                             [&](std::size_t column) { return target_column(flow, target, column).leads_index; });
+                             [&](std::size_t column) { return target_column(active, target, column).leads_index; });
 }
 
 // With snapshot => false, a target lacks the older rows. That harms only other targets, which a cascade would have to
 // reach through those rows.
-bool lacks_rows_for_others(const dispatch::Flow& flow) {
-  const auto is_other = [&](const dispatch::Flow* each) {
-    return each != &flow && each->mapping.kind != MappingKind::kShadowKeys;
+bool lacks_rows_for_others(const dispatch::ActiveMapping& active) {
+  const auto is_other = [&](const dispatch::ActiveMapping* each) {
+    return each != &active && each->mapping.kind != MappingKind::kShadowKeys;
   };
-  const bool is_never_copied = flow.mapping.kind == MappingKind::kTable && flow.scan.asked == 0;
-  return is_never_copied && (!flow.table->children.empty() || std::ranges::any_of(flow.table->flows, is_other));
+  const bool is_never_copied = active.mapping.kind == MappingKind::kTable && active.scan.asked == 0;
+  return is_never_copied && (!active.table->children.empty() || std::ranges::any_of(active.table->mappings, is_other));
 }
 
-bool target_serves(const dispatch::Flow& flow, const TargetColumns& target, const std::vector<std::size_t>& columns) {
-  const catalog::Mapping& mapping = flow.mapping;
+bool target_serves(const dispatch::ActiveMapping& active, const TargetColumns& target,
+                   const std::vector<std::size_t>& columns) {
+  const catalog::Mapping& mapping = active.mapping;
   if (mapping.kind == MappingKind::kShadowKeys || mapping.on_delete == catalog::OnDelete::kIgnore) return false;
-  if (!mapping.query.empty() || lacks_rows_for_others(flow) || !has_columns(flow, target, columns)) return false;
-  return std::ranges::all_of(flow.table->references, [&](const dispatch::Reference* reference) {
-    const auto is_text = [&](std::size_t column) { return is_collated(flow.table->definition().columns[column]); };
-    return std::ranges::none_of(reference->child_columns, is_text) && is_indexed(flow, target, *reference);
+  if (!mapping.query.empty() || lacks_rows_for_others(active) || !has_columns(active, target, columns)) return false;
+  return std::ranges::all_of(active.table->parents, [&](const dispatch::Reference* reference) {
+    const auto is_text = [&](std::size_t column) { return is_collated(active.table->definition().columns[column]); };
+    return std::ranges::none_of(reference->child_columns, is_text) && is_indexed(active, target, *reference);
   });
 }
 
-void index_shadow_table(const dispatch::Flow& link, const TargetColumns& target) {
+void index_shadow_table(const dispatch::ActiveMapping& link, const TargetColumns& target) {
   const schema::Table& table = link.table->definition();
   const std::string relation = pg::relation_name(link.mapping.target);
-  for (const dispatch::Reference* reference : link.table->references) {
+  for (const dispatch::Reference* reference : link.table->parents) {
     std::vector<std::string> lists;
     std::string plain;
     for (const std::size_t column : reference->child_columns) {
@@ -133,8 +136,9 @@ void index_shadow_table(const dispatch::Flow& link, const TargetColumns& target)
 
 bool feeds_a_target(const dispatch::Table& table) {
   const auto has_target = [](const dispatch::Table* each) {
-    return std::ranges::any_of(
-        each->flows, [](const dispatch::Flow* flow) { return flow->mapping.kind != MappingKind::kShadowKeys; });
+    return std::ranges::any_of(each->mappings, [](const dispatch::ActiveMapping* active) {
+      return active->mapping.kind != MappingKind::kShadowKeys;
+    });
   };
   return has_target(&table) || std::ranges::any_of(table.descendants, has_target);
 }
@@ -148,7 +152,7 @@ std::vector<std::size_t> lookup_columns(const dispatch::Table& table) {
     return all;
   }
   std::set<std::size_t> columns(table.key.begin(), table.key.end());
-  for (const dispatch::Reference* own : table.references)
+  for (const dispatch::Reference* own : table.parents)
     columns.insert(own->child_columns.begin(), own->child_columns.end());
   for (const dispatch::Reference& child : table.children) {
     columns.insert(child.parent_columns.begin(), child.parent_columns.end());
@@ -162,27 +166,27 @@ bool can_use_lookup(const dispatch::Table& table) {
     return std::ranges::all_of(each.parent_columns, is_in_key);
   };
   const bool key_suffices = table.key.empty() || std::ranges::all_of(table.children, refers_to_key);
-  return (!table.references.empty() || !key_suffices) && feeds_a_target(table);
+  return (!table.parents.empty() || !key_suffices) && feeds_a_target(table);
 }
 
-Plan plan_lookups(dispatch::Flows& flows, const std::set<schema::TableName>& asked) {
-  std::map<catalog::MappingId, TargetColumns> targets = read_targets(flows);
+Plan plan_lookups(dispatch::TableRegistry& registry, const std::set<schema::TableName>& asked) {
+  std::map<catalog::MappingId, TargetColumns> targets = read_targets(registry);
   int changes = 0;
-  for (dispatch::Table& table : flows.tables()) {
+  for (dispatch::Table& table : registry.tables()) {
     const bool uses_lookup = can_use_lookup(table);
-    const bool needs_lookup = uses_lookup && (!table.references.empty() || asked.contains(table.definition().name));
+    const bool needs_lookup = uses_lookup && (!table.parents.empty() || asked.contains(table.definition().name));
     const std::vector<std::size_t> columns = uses_lookup ? lookup_columns(table) : std::vector<std::size_t>{};
-    for (dispatch::Flow* flow : table.flows) {
-      if (!uses_lookup || !target_serves(*flow, targets[flow->mapping.id], columns)) continue;
-      if (table.lookup == nullptr || (table.lookup->needs_sync() && !flow->needs_sync())) table.lookup = flow;
+    for (dispatch::ActiveMapping* active : table.mappings) {
+      if (!uses_lookup || !target_serves(*active, targets[active->mapping.id], columns)) continue;
+      if (table.lookup == nullptr || (table.lookup->needs_sync() && !active->needs_sync())) table.lookup = active;
     }
-    for (dispatch::Flow* flow : table.flows) {
-      if (flow->mapping.kind != MappingKind::kShadowKeys) continue;
-      if (uses_lookup && table.lookup == nullptr && has_columns(*flow, targets[flow->mapping.id], columns)) {
-        table.lookup = flow;
-        index_shadow_table(*flow, targets[flow->mapping.id]);
+    for (dispatch::ActiveMapping* active : table.mappings) {
+      if (active->mapping.kind != MappingKind::kShadowKeys) continue;
+      if (uses_lookup && table.lookup == nullptr && has_columns(*active, targets[active->mapping.id], columns)) {
+        table.lookup = active;
+        index_shadow_table(*active, targets[active->mapping.id]);
       } else {
-        setup::drop_shadow_table(flow->mapping);
+        setup::drop_shadow_table(active->mapping);
         ++changes;
       }
     }
@@ -190,7 +194,7 @@ Plan plan_lookups(dispatch::Flows& flows, const std::set<schema::TableName>& ask
       std::vector<std::string> names;
       names.reserve(columns.size());
       for (const std::size_t column : columns) names.push_back(table.definition().columns[column].name);
-      setup::create_shadow_table(flows.source(), table.definition(), names);
+      setup::create_shadow_table(registry.source(), table.definition(), names);
       ++changes;
     }
     if (changes >= kMostShadowTablesAtOnce) break;

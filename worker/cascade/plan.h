@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-#include "worker/dispatch/flows.h"
+#include "worker/dispatch/table_registry.h"
 
 namespace cdc::cascade {
 
@@ -20,6 +20,6 @@ bool can_use_lookup(const dispatch::Table& table);
 // Sets Table::lookup, and makes and drops links. If it did, the flows must be loaded and planned again. A table that is
 // only a parent gets a link once it is among those `asked` for, and then keeps it.
 enum class Plan { kReady, kChanged };
-Plan plan_lookups(dispatch::Flows& flows, const std::set<schema::TableName>& asked);
+Plan plan_lookups(dispatch::TableRegistry& registry, const std::set<schema::TableName>& asked);
 
 }  // namespace cdc::cascade

@@ -11,7 +11,8 @@ using schema::TableName;
 
 class Repair {
  public:
-  Repair(dispatch::Flows& flows, const binlog::Position& position) : flows_(flows), position_(position) {}
+  Repair(dispatch::TableRegistry& registry, dispatch::RepairQueue& repairs, const binlog::Position& position)
+      : registry_(registry), repairs_(repairs), position_(position) {}
 
   void operator()(const schema::AlterTable& alter) const {
     if (alter.new_name) table_goes(alter.name);
@@ -28,7 +29,7 @@ class Repair {
   void operator()(const auto& /*other*/) const {}
 
  private:
-  dispatch::Table* find(const TableName& name) const { return flows_.find(name.database, name.table); }
+  dispatch::Table* find(const TableName& name) const { return registry_.find(name); }
 
   // Any parent, or the one of that name.
   bool has_unknown_parent(const dispatch::Table& child, const TableName* name) const {
@@ -42,19 +43,20 @@ class Repair {
       if (table->is_newer_than(position_)) resync(*table);
       return;
     }
-    for (dispatch::Table& child : flows_.tables()) {
+    for (dispatch::Table& child : registry_.tables()) {
       if (has_unknown_parent(child, &name)) resync(child);
     }
   }
 
   // It leaves out the tables that are themselves newer than the statement.
   void resync(dispatch::Table& table) const {
-    flows_.request_resync_from(table, position_,
-                               "a foreign key of " + schema::display(table.definition().name) +
-                                   " was gone before it could be read, and may have cascaded");
+    repairs_.request_resync_from(table, position_,
+                                 "a foreign key of " + schema::display(table.definition().name) +
+                                     " was gone before it could be read, and may have cascaded");
   }
 
-  dispatch::Flows& flows_;
+  dispatch::TableRegistry& registry_;
+  dispatch::RepairQueue& repairs_;
   const binlog::Position& position_;
 };
 
@@ -67,9 +69,9 @@ bool may_drop_foreign_key(const schema::AlterTable& alter) {
   });
 }
 
-void repair_after_unseen_keys(dispatch::Flows& flows, const schema::Statement& statement,
-                              const binlog::Position& position) {
-  std::visit(Repair(flows, position), statement);
+void repair_after_unseen_keys(dispatch::TableRegistry& registry, dispatch::RepairQueue& repairs,
+                              const schema::Statement& statement, const binlog::Position& position) {
+  std::visit(Repair(registry, repairs, position), statement);
 }
 
 }  // namespace cdc::cascade

@@ -5,7 +5,7 @@
 // that has been dropped has none. The cascades in between cannot be followed, and only the DDL that ended them tells.
 #pragma once
 
-#include "worker/dispatch/flows.h"
+#include "worker/dispatch/repair_queue.h"
 #include "worker/schema/statement.h"
 
 namespace cdc::cascade {
@@ -13,7 +13,7 @@ namespace cdc::cascade {
 bool may_drop_foreign_key(const schema::AlterTable& alter);
 
 // Before each DDL statement, also one that is passed over. Resyncs the tables that such cascades may have reached.
-void repair_after_unseen_keys(dispatch::Flows& flows, const schema::Statement& statement,
-                              const binlog::Position& position);
+void repair_after_unseen_keys(dispatch::TableRegistry& registry, dispatch::RepairQueue& repairs,
+                              const schema::Statement& statement, const binlog::Position& position);
 
 }  // namespace cdc::cascade

@@ -13,16 +13,16 @@ namespace {
 
 constexpr std::string_view kReplacementCharacter = "\xEF\xBF\xBD";
 
-bool may_collide(const Flow& flow, const values::Row& row) {
+bool may_collide(const ActiveMapping& active, const values::Row& row) {
   const auto has_replacement = [&](std::size_t column) {
-    if (!schema::has_charset(flow.table->definition().columns[column].type)) return false;
+    if (!schema::has_charset(active.table->definition().columns[column].type)) return false;
     if (row.cells[column] != values::Cell::kValue) return false;
     const char* text = DatumGetPointer(row.values[column]);
     return std::string_view(VARDATA_ANY(text), VARSIZE_ANY_EXHDR(text)).find(kReplacementCharacter) !=
            std::string_view::npos;
   };
-  return (row.key_replaced || std::ranges::any_of(flow.table->key, has_replacement)) &&
-         flow.mapping.kind != catalog::MappingKind::kShadowKeys;
+  return (row.key_replaced || std::ranges::any_of(active.table->key, has_replacement)) &&
+         active.mapping.kind != catalog::MappingKind::kShadowKeys;
 }
 
 // In MySQL's literals, since PostgreSQL's text of the two keys is the same.
@@ -39,23 +39,24 @@ std::string describe(const Table& table, std::span<const binlog::Value> key) {
 
 }  // namespace
 
-void claim_key(Flows& flows, Flow& flow, std::span<const binlog::Value> values, const values::Row& row) {
-  if (!may_collide(flow, row)) return;
+void claim_key(Dispatcher& dispatcher, ActiveMapping& active, std::span<const binlog::Value> values,
+               const values::Row& row) {
+  if (!may_collide(active, row)) return;
   std::string identity;
-  if (!flows.writer(flow).identify(row, identity)) return;
+  if (!dispatcher.writer(active).identify(row, identity)) return;
   std::vector<binlog::Value> key;
-  for (const std::size_t column : flow.table->key) key.push_back(values[column]);
-  if (catalog::claim_replaced_key(flow.mapping.id, identity, binlog::pack(key))) return;
-  const std::string other = catalog::find_key_claims(flow.mapping.id, {identity}).at(0);
+  for (const std::size_t column : active.table->key) key.push_back(values[column]);
+  if (catalog::claim_replaced_key(active.mapping.id, identity, binlog::pack(key))) return;
+  const std::string other = catalog::find_key_claims(active.mapping.id, {identity}).at(0);
   throw KeyCollision(
-      flow.mapping, describe(*flow.table, binlog::unpack(other)), describe(*flow.table, key),
+      active.mapping, describe(*active.table, binlog::unpack(other)), describe(*active.table, key),
       "They differ only in what PostgreSQL cannot hold: U+0000, invalid bytes, or a zero or impossible date.");
 }
 
-void release_key(Flows& flows, Flow& flow, const values::Row& row) {
-  if (!may_collide(flow, row)) return;
+void release_key(Dispatcher& dispatcher, ActiveMapping& active, const values::Row& row) {
+  if (!may_collide(active, row)) return;
   std::string identity;
-  if (flows.writer(flow).identify(row, identity)) catalog::release_replaced_key(flow.mapping.id, identity);
+  if (dispatcher.writer(active).identify(row, identity)) catalog::release_replaced_key(active.mapping.id, identity);
 }
 
 }  // namespace cdc::dispatch

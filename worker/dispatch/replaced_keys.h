@@ -6,14 +6,15 @@
 
 #include "worker/apply/key_claims.h"
 #include "worker/binlog/value.h"
-#include "worker/dispatch/flows.h"
+#include "worker/dispatch/dispatcher.h"
 
 namespace cdc::dispatch {
 
 using apply::KeyCollision;
 
 // `row` is what `values` were converted to.
-void claim_key(Flows& flows, Flow& flow, std::span<const binlog::Value> values, const values::Row& row);
-void release_key(Flows& flows, Flow& flow, const values::Row& row);
+void claim_key(Dispatcher& dispatcher, ActiveMapping& active, std::span<const binlog::Value> values,
+               const values::Row& row);
+void release_key(Dispatcher& dispatcher, ActiveMapping& active, const values::Row& row);
 
 }  // namespace cdc::dispatch

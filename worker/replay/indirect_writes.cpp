@@ -19,10 +19,10 @@ bool is_merge(const dispatch::Table& table) {
 
 }  // namespace
 
-IndirectWrites::IndirectWrites(dispatch::Flows& flows, std::function<source::Connection&()> connection,
-                               const schema::Dialect& server)
-    : flows_(flows), connection_(std::move(connection)), server_(server) {
-  for (dispatch::Table& table : flows.tables()) {
+IndirectWrites::IndirectWrites(dispatch::TableRegistry& registry, dispatch::RepairQueue& repairs,
+                               std::function<source::Connection&()> connection, const schema::Dialect& server)
+    : registry_(registry), repairs_(repairs), connection_(std::move(connection)), server_(server) {
+  for (dispatch::Table& table : registry.tables()) {
     if (table.definition().engine == "myisam") myisam_.push_back(&table);
     if (!is_merge(table)) continue;
     for (const TableName& part : storage(table.definition().name).parts) merges_of_.emplace(part, &table);
@@ -41,13 +41,13 @@ void IndirectWrites::after_statements(const decode::StatementWrites& writes, con
   };
   const bool anywhere = writes.anywhere || std::ranges::any_of(writes.system_tables, passes_writes_on);
   bool is_new = false;
-  for (dispatch::Table& table : flows_.tables()) {
+  for (dispatch::Table& table : registry_.tables()) {
     const TableName& name = table.definition().name;
     if (anywhere || writes.databases.contains(name.database) || writes.system_tables.contains(name)) {
-      is_new = flows_.request_resync_from(table, end, reason) || is_new;
+      is_new = repairs_.request_resync_from(table, end, reason) || is_new;
     }
   }
-  if (is_new) catalog::log_event(flows_.source().id, 0, catalog::EventKind::kStatement, reason);
+  if (is_new) catalog::log_event(registry_.source().id, 0, catalog::EventKind::kStatement, reason);
 }
 
 void IndirectWrites::after_rows(const decode::RowStatement& statement, const binlog::Position& end) {
@@ -55,7 +55,7 @@ void IndirectWrites::after_rows(const decode::RowStatement& statement, const bin
     if (!written.has_rows) continue;
     resync_merges_of(written.name, end);
     for (const decode::RowStatement::OpenedTable& other : statement.tables) {
-      const dispatch::Table* tracked = flows_.find(other.name.database, other.name.table);
+      const dispatch::Table* tracked = registry_.find(other.name);
       const bool matters = merges_of_.contains(other.name) || (tracked && tracked->definition().engine == "myisam");
       if (matters && &other != &written && may_be_merge(written.name)) resync_part(other.name, written.name, end);
     }
@@ -87,8 +87,8 @@ void IndirectWrites::before_ddl(const schema::Statement& statement, const binlog
 // A MERGE table has the rows of its parts from the moment that it names them.
 void IndirectWrites::after_ddl(const schema::Statement& statement, const binlog::Position& end) {
   const auto resync_if_merge = [&](const TableName& name) {
-    dispatch::Table* table = flows_.find(name.database, name.table);
-    if (table != nullptr && is_merge(*table)) flows_.request_resync_from(*table, end, "its parts may have changed");
+    dispatch::Table* table = registry_.find(name);
+    if (table != nullptr && is_merge(*table)) repairs_.request_resync_from(*table, end, "its parts may have changed");
   };
   if (const auto* create = std::get_if<schema::CreateTable>(&statement)) resync_if_merge(create->name);
   if (const auto* alter = std::get_if<schema::AlterTable>(&statement)) {
@@ -103,24 +103,24 @@ const source::Storage& IndirectWrites::storage(const TableName& name) {
 }
 
 bool IndirectWrites::may_be_merge(const TableName& name) {
-  if (const dispatch::Table* table = flows_.find(name.database, name.table)) return is_merge(*table);
+  if (const dispatch::Table* table = registry_.find(name)) return is_merge(*table);
   return storage(name).kind != Kind::kOwn;
 }
 
 void IndirectWrites::resync_part(const TableName& part, const TableName& merge, const binlog::Position& end) {
-  if (dispatch::Table* table = flows_.find(part.database, part.table)) {
-    flows_.request_resync_from(*table, end,
-                               "it may have been written through the MERGE table " + schema::display(merge));
+  if (dispatch::Table* table = registry_.find(part)) {
+    repairs_.request_resync_from(*table, end,
+                                 "it may have been written through the MERGE table " + schema::display(merge));
   }
   for (auto [each, last] = merges_of_.equal_range(part); each != last; ++each) {
     if (each->second->definition().name == merge) continue;
-    flows_.request_resync_from(*each->second, end, "it shares a part with the MERGE table " + schema::display(merge));
+    repairs_.request_resync_from(*each->second, end, "it shares a part with the MERGE table " + schema::display(merge));
   }
 }
 
 void IndirectWrites::resync_merges_of(const TableName& part, const binlog::Position& end) {
   for (auto [each, last] = merges_of_.equal_range(part); each != last; ++each) {
-    flows_.request_resync_from(*each->second, end, "its part " + schema::display(part) + " has changed");
+    repairs_.request_resync_from(*each->second, end, "its part " + schema::display(part) + " has changed");
   }
 }
 

@@ -12,7 +12,7 @@
 
 #include "worker/decode/row_statement.h"
 #include "worker/decode/transactions.h"
-#include "worker/dispatch/flows.h"
+#include "worker/dispatch/repair_queue.h"
 #include "worker/schema/statement.h"
 #include "worker/source/storage.h"
 
@@ -20,8 +20,8 @@ namespace cdc::replay {
 
 class IndirectWrites {
  public:
-  IndirectWrites(dispatch::Flows& flows, std::function<source::Connection&()> connection,
-                 const schema::Dialect& server);
+  IndirectWrites(dispatch::TableRegistry& registry, dispatch::RepairQueue& repairs,
+                 std::function<source::Connection&()> connection, const schema::Dialect& server);
 
   // False if no MyISAM or MERGE table is tracked, so that after_rows() need not be called.
   bool watches_rows() const { return !myisam_.empty() || !merges_of_.empty(); }
@@ -39,7 +39,8 @@ class IndirectWrites {
   void resync_part(const schema::TableName& part, const schema::TableName& merge, const binlog::Position& end);
   void resync_merges_of(const schema::TableName& part, const binlog::Position& end);
 
-  dispatch::Flows& flows_;
+  dispatch::TableRegistry& registry_;
+  dispatch::RepairQueue& repairs_;
   std::function<source::Connection&()> connection_;
   const schema::Dialect& server_;
   std::vector<dispatch::Table*> myisam_;

@@ -24,8 +24,9 @@ std::optional<std::string> default_database(const schema::DmlNames& names, const
   return database;
 }
 
-bool names_only_mapped(const schema::DmlNames& names, const decode::RowStatement& statement, dispatch::Flows& flows) {
-  const auto is_in_full = [&](const TableName& name) { return is_mapped_in_full(flows, name); };
+bool names_only_mapped(const schema::DmlNames& names, const decode::RowStatement& statement,
+                       dispatch::TableRegistry& registry) {
+  const auto is_in_full = [&](const TableName& name) { return is_mapped_in_full(registry, name); };
   // A function's arguments may be bound for any table that it writes.
   if (names.may_call_stored_function &&
       !std::ranges::all_of(statement.tables, is_in_full, &decode::RowStatement::OpenedTable::name)) {
@@ -39,17 +40,18 @@ bool names_only_mapped(const schema::DmlNames& names, const decode::RowStatement
 
 }  // namespace
 
-bool is_mapped_in_full(dispatch::Flows& flows, const TableName& name) {
-  const dispatch::Table* table = flows.find(name.database, name.table);
-  const auto is_target = [](const dispatch::Flow* flow) {
-    return flow->mapping.kind != catalog::MappingKind::kShadowKeys;
+bool is_mapped_in_full(dispatch::TableRegistry& registry, const TableName& name) {
+  const dispatch::Table* table = registry.find(name);
+  const auto is_target = [](const dispatch::ActiveMapping* active) {
+    return active->mapping.kind != catalog::MappingKind::kShadowKeys;
   };
-  const auto has_query = [](const dispatch::Flow* flow) { return !flow->mapping.query.empty(); };
-  return table != nullptr && std::ranges::any_of(table->flows, is_target) &&
-         std::ranges::none_of(table->flows, has_query);
+  const auto has_query = [](const dispatch::ActiveMapping* active) { return !active->mapping.query.empty(); };
+  return table != nullptr && std::ranges::any_of(table->mappings, is_target) &&
+         std::ranges::none_of(table->mappings, has_query);
 }
 
-bool may_store_text(const decode::RowStatement& statement, dispatch::Flows& flows, const schema::Dialect& server) {
+bool may_store_text(const decode::RowStatement& statement, dispatch::TableRegistry& registry,
+                    const schema::Dialect& server) {
   schema::Dialect dialect = server;
   dialect.database.clear();
   // Two modes decide where a quotation ends and whether it is a name. Every reading that makes sense must pass.
@@ -61,7 +63,7 @@ bool may_store_text(const decode::RowStatement& statement, dispatch::Flows& flow
     if ((mode & ~modes) != 0) continue;
     dialect.sql_mode = mode == schema::kNoBackslashEscapes ? mode | schema::kAnsiQuotes : mode;
     const std::optional<schema::DmlNames> names = schema::names_in_dml(statement.sql, dialect);
-    if (names && !names_only_mapped(*names, statement, flows)) return false;
+    if (names && !names_only_mapped(*names, statement, registry)) return false;
     is_readable = is_readable || names.has_value();
   }
   return is_readable;

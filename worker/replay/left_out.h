@@ -3,15 +3,16 @@
 #pragma once
 
 #include "worker/decode/row_statement.h"
-#include "worker/dispatch/flows.h"
+#include "worker/dispatch/table_registry.h"
 #include "worker/schema/dialect.h"
 
 namespace cdc::replay {
 
 // Whether the table has a target, and no mapping of it has a query.
-bool is_mapped_in_full(dispatch::Flows& flows, const schema::TableName& name);
+bool is_mapped_in_full(dispatch::TableRegistry& registry, const schema::TableName& name);
 
 // Whether every table that the text can name is mapped in full. Call it once the statement's table maps are known.
-bool may_store_text(const decode::RowStatement& statement, dispatch::Flows& flows, const schema::Dialect& server);
+bool may_store_text(const decode::RowStatement& statement, dispatch::TableRegistry& registry,
+                    const schema::Dialect& server);
 
 }  // namespace cdc::replay

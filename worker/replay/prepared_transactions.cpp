@@ -20,7 +20,7 @@ std::string without_literals(std::string_view bytes, const binlog::Query& query)
 }  // namespace
 
 void PreparedTransactions::keep(const decode::Transaction& prepared, const binlog::Format& format,
-                                dispatch::Flows& flows) {
+                                dispatch::TableRegistry& registry) {
   pg::Spool storable;
   decode::RowStatement statement;
   std::string text_event;
@@ -28,14 +28,14 @@ void PreparedTransactions::keep(const decode::Transaction& prepared, const binlo
   prepared.events.for_each([&](std::string_view bytes) {
     const binlog::Event event = binlog::parse_event(bytes, format);
     const auto* rows = std::get_if<binlog::Rows>(&event);
-    if (rows != nullptr && !statement.has_rows && may_store_text(statement, flows, server_))
+    if (rows != nullptr && !statement.has_rows && may_store_text(statement, registry, server_))
       storable.append(text_event);
     statement.take(event);
     if (rows != nullptr) {
       const auto table =
           std::ranges::find(statement.tables, rows->table_id, &decode::RowStatement::OpenedTable::table_id);
-      const bool is_cut = table != statement.tables.end() && !is_mapped_in_full(flows, table->name);
-      lacks_tracked_rows |= is_cut && flows.find(table->name.database, table->name.table) != nullptr;
+      const bool is_cut = table != statement.tables.end() && !is_mapped_in_full(registry, table->name);
+      lacks_tracked_rows |= is_cut && registry.find(table->name) != nullptr;
       storable.append(is_cut ? decode::stub_of(bytes, *rows) : bytes);
       if (rows->statement_end) statement.clear();
     } else if (const auto* query = std::get_if<binlog::Query>(&event)) {

@@ -10,7 +10,7 @@
 #include <string>
 
 #include "worker/decode/transactions.h"
-#include "worker/dispatch/flows.h"
+#include "worker/dispatch/table_registry.h"
 
 namespace cdc::replay {
 
@@ -19,7 +19,7 @@ class PreparedTransactions {
   PreparedTransactions(catalog::SourceId source, schema::Dialect server)
       : source_(source), server_(std::move(server)) {}
 
-  void keep(const decode::Transaction& prepared, const binlog::Format& format, dispatch::Flows& flows);
+  void keep(const decode::Transaction& prepared, const binlog::Format& format, dispatch::TableRegistry& registry);
   // Appends its events. False if it was prepared before the source's stream began.
   bool load(const std::string& xid, pg::Spool& events) const;
   void forget(const std::string& xid);

@@ -29,14 +29,25 @@ std::optional<schema::TableName> table_with_defaults(const schema::Statement& st
 struct Replay::Loaded {
   Loaded(const catalog::Source& source, const sync::SourceAccess& link, catalog::ParsedDefinitions& parsed,
          const schema::Dialect& server, cascade::KeyRaces& races)
-      : flows(source, parsed),
-        syncer(flows, link),
-        cascades(flows, syncer, races, link.connection),
-        rows(flows, syncer, cascades),
-        indirect(flows, link.connection, server) {}
+      : registry(source, parsed),
+        repairs(registry),
+        dispatcher(registry, repairs),
+        scheduler(registry, repairs, dispatcher, link),
+        cascades(registry.source(), repairs, dispatcher, scheduler, races, link.connection),
+        rows(registry, repairs, dispatcher, cascades),
+        indirect(registry, repairs, link.connection, server) {}
 
-  dispatch::Flows flows;
-  sync::Syncer syncer;
+  // The last flush may queue refetches, so it comes first.
+  void end_transaction() {
+    dispatcher.end_transaction();
+    repairs.save();
+    scheduler.save();
+  }
+
+  dispatch::TableRegistry registry;
+  dispatch::RepairQueue repairs;
+  dispatch::Dispatcher dispatcher;
+  sync::Scheduler scheduler;
   cascade::Cascades cascades;
   RowEvents rows;
   IndirectWrites indirect;
@@ -54,33 +65,35 @@ Replay::Replay(const catalog::Source& source, std::string server, schema::Dialec
 
 Replay::~Replay() = default;
 
-dispatch::Flows& Replay::flows() { return loaded_->flows; }
-sync::Syncer& Replay::syncer() { return loaded_->syncer; }
+dispatch::TableRegistry& Replay::registry() { return loaded_->registry; }
+dispatch::RepairQueue& Replay::repairs() { return loaded_->repairs; }
+dispatch::Dispatcher& Replay::dispatcher() { return loaded_->dispatcher; }
+sync::Scheduler& Replay::scheduler() { return loaded_->scheduler; }
 
 bool Replay::load() {
   const auto asked = loaded_ ? loaded_->cascades.lacking_lookups() : std::set<schema::TableName>();
   unload();
   loaded_ = std::make_unique<Loaded>(source_, link_, parsed_, dialect_, races_);
-  is_complete_ = cascade::plan_lookups(flows(), asked) == cascade::Plan::kReady;
+  is_complete_ = cascade::plan_lookups(registry(), asked) == cascade::Plan::kReady;
   if (!is_complete_) {
     loaded_ = std::make_unique<Loaded>(source_, link_, parsed_, dialect_, races_);
-    is_complete_ = cascade::plan_lookups(flows(), asked) == cascade::Plan::kReady;
+    is_complete_ = cascade::plan_lookups(registry(), asked) == cascade::Plan::kReady;
     // The links that were just dropped must take no changes.
     if (!is_complete_) loaded_ = std::make_unique<Loaded>(source_, link_, parsed_, dialect_, races_);
   }
-  is_complete_ = is_complete_ && !flows().has_waiting_targets();
-  keeps_history_ =
-      std::ranges::any_of(flows().all(), [](const dispatch::Flow& flow) { return flow.mapping.history != 0; });
+  is_complete_ = is_complete_ && !registry().has_waiting_targets();
+  keeps_history_ = std::ranges::any_of(
+      registry().mappings(), [](const dispatch::ActiveMapping& active) { return active.mapping.history != 0; });
   return is_complete_;
 }
 
 void Replay::unload() {
-  if (loaded_) flows().end_transaction();
+  if (loaded_) loaded_->end_transaction();
   loaded_.reset();
 }
 
 bool Replay::wants(std::string_view database, std::string_view table) {
-  return flows().find(database, table) != nullptr || loaded_->indirect.is_part_of_tracked_merge(database, table);
+  return registry().find(database, table) != nullptr || loaded_->indirect.is_part_of_tracked_merge(database, table);
 }
 
 bool Replay::concerns(const decode::Transaction& transaction) const {
@@ -95,15 +108,15 @@ void Replay::apply(decode::Transaction& transaction, const binlog::Format& forma
       apply_events(transaction, format, end);
       break;
     case decode::Transaction::Outcome::kXaPrepare:
-      prepared_.keep(transaction, format, flows());
+      prepared_.keep(transaction, format, registry());
       break;
     case decode::Transaction::Outcome::kXaCommit:
       if (prepared_.load(transaction.xid, transaction.events)) {
         apply_events(transaction, format, end);
       } else {
-        for (dispatch::Table& table : flows().tables()) {
-          flows().request_resync_from(table, end,
-                                      "an XA transaction that was prepared before the stream began has committed");
+        for (dispatch::Table& table : registry().tables()) {
+          repairs().request_resync_from(table, end,
+                                        "an XA transaction that was prepared before the stream began has committed");
         }
       }
       [[fallthrough]];
@@ -114,9 +127,10 @@ void Replay::apply(decode::Transaction& transaction, const binlog::Format& forma
 
   if (transaction.writes) loaded_->indirect.after_statements(*transaction.writes, end);
   for (const schema::TableName& name : transaction.rolled_back) {
-    dispatch::Table* table = flows().find(name.database, name.table);
+    dispatch::Table* table = registry().find(name);
     if (table == nullptr || table->definition().engine == "innodb") continue;
-    flows().request_resync_from(*table, end, "a change was rolled back, which this table's engine may not have undone");
+    repairs().request_resync_from(*table, end,
+                                  "a change was rolled back, which this table's engine may not have undone");
   }
   if (transaction.incident) {
     const std::string reason = "the source says that changes are missing from its binlog: " + *transaction.incident;
@@ -132,7 +146,7 @@ void Replay::note_commit(const decode::Transaction& transaction) {
 }
 
 void Replay::end_transaction() {
-  flows().end_transaction();
+  loaded_->end_transaction();
   races_.save();
 }
 
@@ -153,7 +167,8 @@ void Replay::apply_events(const decode::Transaction& transaction, const binlog::
     const auto* rows = std::get_if<binlog::Rows>(&event);
     if (keeps_history_ || loaded_->indirect.watches_rows()) {
       const bool is_first = rows != nullptr && !statement.has_rows;
-      if (is_first && keeps_history_ && may_store_text(statement, flows(), dialect_)) origin.statement = statement.sql;
+      if (is_first && keeps_history_ && may_store_text(statement, registry(), dialect_))
+        origin.statement = statement.sql;
       statement.take(event);
     }
     if (rows != nullptr) {
@@ -180,10 +195,10 @@ void Replay::apply_statement(const binlog::Query& query, const binlog::Header& h
     return loaded_->indirect.after_statements(writes, end);
   }
   loaded_->indirect.before_ddl(logged.statement, end);
-  cascade::repair_after_unseen_keys(flows(), logged.statement, end);
+  cascade::repair_after_unseen_keys(registry(), repairs(), logged.statement, end);
   const auto* alter = std::get_if<schema::AlterTable>(&logged.statement);
   const cascade::Moment start{header.timestamp, query.connection_id};
-  if (alter != nullptr) races_.before_alter(flows(), *alter, start, end);
+  if (alter != nullptr) races_.before_alter(registry(), repairs(), *alter, start, end);
 
   values::ChangeSource of_statement = origin;
   of_statement.cause = values::Cause::kTruncate;
@@ -200,7 +215,7 @@ void Replay::apply_statement(const binlog::Query& query, const binlog::Header& h
     throw PauseForDdl{logged.sql};
   }
 
-  std::optional<sync::Syncer::Suspended> read = syncer().suspend();
+  std::optional<sync::Scheduler::Suspended> read = scheduler().suspend();
   unload();
   const std::vector<schema::TableName> changed = ddl::follow(context, logged.statement, logged.sql);
   has_followed_ddl_ = true;
@@ -214,9 +229,9 @@ void Replay::apply_statement(const binlog::Query& query, const binlog::Header& h
   if (alter != nullptr) {
     const auto unchecked_until =
         query.foreign_key_checks() ? std::nullopt : std::optional(start.second + query.seconds);
-    races_.after_alter(flows(), *alter, start, unchecked_until, end);
+    races_.after_alter(registry(), repairs(), *alter, start, unchecked_until, end);
   }
-  if (read && std::ranges::count(changed, read->mapping.table) == 0) syncer().resume(std::move(*read));
+  if (read && std::ranges::count(changed, read->mapping.table) == 0) scheduler().resume(std::move(*read));
 }
 
 void Replay::reread(const std::vector<schema::TableName>& names, const binlog::Position& position,

@@ -11,6 +11,7 @@
 #include "worker/decode/transactions.h"
 #include "worker/replay/prepared_transactions.h"
 #include "worker/replay/row_events.h"
+#include "worker/sync/scheduler.h"
 
 namespace cdc::replay {
 
@@ -31,8 +32,9 @@ class Replay {
   bool is_complete() const { return is_complete_; }
   bool has_followed_ddl() const { return has_followed_ddl_; }  // in the last transaction
   bool keeps_history() const { return keeps_history_; }
-  dispatch::Flows& flows();
-  sync::Syncer& syncer();
+  dispatch::TableRegistry& registry();
+  dispatch::Dispatcher& dispatcher();
+  sync::Scheduler& scheduler();
 
   bool wants(std::string_view database, std::string_view table);
   // False for the many transactions that concern no target, which need no transaction here.
@@ -57,6 +59,7 @@ class Replay {
   void apply_statement(const binlog::Query& query, const binlog::Header& header, const binlog::Format& format,
                        const values::ChangeSource& origin, const binlog::Position& end);
   ddl::Context context_at(const binlog::Position& position, const values::ChangeSource& origin);
+  dispatch::RepairQueue& repairs();
   void unload();
 
   const catalog::Source& source_;

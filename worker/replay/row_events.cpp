@@ -48,17 +48,19 @@ bool are_different_integers(const binlog::Value& a, const binlog::Value& b) {
 
 }  // namespace
 
-RowEvents::RowEvents(dispatch::Flows& flows, sync::Syncer& syncer, cascade::Cascades& cascades)
-    : flows_(flows),
-      syncer_(syncer),
+RowEvents::RowEvents(dispatch::TableRegistry& registry, dispatch::RepairQueue& repairs,
+                     dispatch::Dispatcher& dispatcher, cascade::Cascades& cascades)
+    : registry_(registry),
+      repairs_(repairs),
+      dispatcher_(dispatcher),
       cascades_(cascades),
       arena_buffer_(kArenaBytes),
       arena_(arena_buffer_.data(), arena_buffer_.size()) {}
 
 void RowEvents::take(const binlog::TableMap& map, const binlog::Format& format, const binlog::Position& position) {
-  dispatch::Table* table = flows_.find(map.database, map.table);
+  dispatch::Table* table = registry_.find(map.database, map.table);
   const bool is_decoded =
-      table != nullptr && !table->is_newer_than(position) && (!table->flows.empty() || !table->children.empty());
+      table != nullptr && !table->is_newer_than(position) && (!table->mappings.empty() || !table->children.empty());
   std::erase_if(mapped_, [&](const Mapped& each) { return each.table_id == map.table_id; });
   mapped_.push_back({map.table_id, table, is_decoded ? &shape_of(*table, map, format) : nullptr});
 }
@@ -73,9 +75,10 @@ const RowEvents::Shape& RowEvents::shape_of(dispatch::Table& table, const binlog
     throw values::StaleDefinition(table.definition().name, mismatch->reason);
   }
   if (binlog::adopt_labels(map, table.tracked.table, format)) {
-    catalog::store_tracked(flows_.source().id, table.tracked);
-    table.made_converter.reset();
-    for (dispatch::Flow* flow : table.flows) flows_.request_resync(*flow, "the binlog shows other ENUM or SET labels");
+    catalog::store_tracked(registry_.source().id, table.tracked);
+    table.reset_converter();
+    for (dispatch::ActiveMapping* active : table.mappings)
+      repairs_.request_resync(*active, "the binlog shows other ENUM or SET labels");
   }
   shape = {std::string(map.columns), std::get<binlog::TableLayout>(std::move(layout)),
            format.flavor == schema::Flavor::kMariaDb, table.key};
@@ -93,7 +96,7 @@ void RowEvents::take(const binlog::Rows& rows, const values::ChangeSource& origi
     if (rows.table_id != kNoTable) throw binlog::Error("the binlog has a row event with no table map before it");
   } else if (decode::is_stub(rows)) {
     if (mapped->table != nullptr) {
-      flows_.request_resync_from(*mapped->table, position, "the rows of a prepared XA transaction were not kept");
+      repairs_.request_resync_from(*mapped->table, position, "the rows of a prepared XA transaction were not kept");
     }
   } else if (mapped->shape != nullptr) {
     apply_rows(rows, *mapped, origin, position);
@@ -111,20 +114,20 @@ void RowEvents::apply_rows(const binlog::Rows& rows, const Mapped& mapped, const
   const bool has_before = rows.kind != Kind::kInsert;
   const bool has_after = rows.kind != Kind::kDelete;
   const bool may_cascade = has_before && !table.children.empty() && rows.foreign_key_checks && !rows.cascades_logged;
-  if (table.flows.empty() && !may_cascade) return;
+  if (table.mappings.empty() && !may_cascade) return;
 
   const std::size_t width = table.definition().columns.size();
   before_.resize(width);
   after_.resize(width);
   values::Converter& converter = table.converter();
   const auto convert = [&](const std::vector<binlog::Value>& values) {
-    return table.flows.empty() ? converter.convert(values, mapped.shape->referenced) : converter.convert(values);
+    return table.mappings.empty() ? converter.convert(values, mapped.shape->referenced) : converter.convert(values);
   };
 
   // Mostly an old row serves only to name the row that changes.
-  const auto keeps_history = [](const dispatch::Flow* flow) { return flow->mapping.history != 0; };
+  const auto keeps_history = [](const dispatch::ActiveMapping* active) { return active->mapping.history != 0; };
   const bool key_suffices = !table.key.empty() && table.children.empty() && !rows.partial_json &&
-                            std::ranges::none_of(table.flows, keeps_history);
+                            std::ranges::none_of(table.mappings, keeps_history);
   const auto convert_old = [&] { return key_suffices ? converter.convert(before_, table.key) : convert(before_); };
 
   binlog::RowReader reader(mapped.shape->layout, rows);
@@ -139,21 +142,21 @@ void RowEvents::apply_rows(const binlog::Rows& rows, const Mapped& mapped, const
     }
     if (is_partial) fill_in(table.definition(), rows.kind);
     {
-      const pg::InMemory in_batch(flows_.applier().memory());
+      const pg::InMemory in_batch(dispatcher_.applier().memory());
       const values::Row before = has_before ? convert_old() : values::Row{};
       const values::Row after = has_after ? convert(after_) : values::Row{};
       if (rows.partial_json) values::resolve_patches(before, after, width);
       const values::Row parent = may_cascade ? cascades_.complete(table, before, has_after ? &after : nullptr) : before;
-      syncer_.deliver(table, has_before ? &before : nullptr, has_after ? &after : nullptr, origin, position);
+      dispatcher_.dispatch(table, has_before ? &before : nullptr, has_after ? &after : nullptr, origin, position);
       if (has_after) {
-        for (dispatch::Flow* flow : table.flows) {
-          dispatch::claim_key(flows_, *flow, after_, after);
-          if (is_doubtful) flows_.refetch(*flow, after);
+        for (dispatch::ActiveMapping* active : table.mappings) {
+          dispatch::claim_key(dispatcher_, *active, after_, after);
+          if (is_doubtful) repairs_.refetch(*active, after);
         }
       }
       if (may_cascade) cascades_.follow(table, parent, has_after ? &after : nullptr, origin, position);
     }
-    flows_.applier().flush_if_full();
+    dispatcher_.applier().flush_if_full();
   }
 }
 

@@ -9,13 +9,14 @@
 
 #include "worker/binlog/layout.h"
 #include "worker/cascade/cascades.h"
-#include "worker/sync/syncer.h"
+#include "worker/dispatch/dispatcher.h"
 
 namespace cdc::replay {
 
 class RowEvents {
  public:
-  RowEvents(dispatch::Flows& flows, sync::Syncer& syncer, cascade::Cascades& cascades);
+  RowEvents(dispatch::TableRegistry& registry, dispatch::RepairQueue& repairs, dispatch::Dispatcher& dispatcher,
+            cascade::Cascades& cascades);
 
   // `position` is the end of the transaction. Throws values::StaleDefinition if the map contradicts the definition.
   void take(const binlog::TableMap& map, const binlog::Format& format, const binlog::Position& position);
@@ -40,8 +41,9 @@ class RowEvents {
   bool may_be_replace(const dispatch::Table& table, const binlog::Position& position) const;
   void fill_in(const schema::Table& table, binlog::Rows::Kind kind);
 
-  dispatch::Flows& flows_;
-  sync::Syncer& syncer_;
+  dispatch::TableRegistry& registry_;
+  dispatch::RepairQueue& repairs_;
+  dispatch::Dispatcher& dispatcher_;
   cascade::Cascades& cascades_;
   std::unordered_map<const dispatch::Table*, Shape> shapes_;
   std::vector<Mapped> mapped_;  // by the present statement

@@ -28,8 +28,8 @@ extern "C" {
 namespace cdc::replay {
 namespace {
 
-using dispatch::Clock;
 using std::chrono::milliseconds;
+using sync::Clock;
 
 constexpr milliseconds kLongestBatch{500};
 // While only unmapped tables change, the position is stored no more often than this.
@@ -77,7 +77,7 @@ void Session::run(const source::Checkpoint& stored) {
     for (;;) {
       pg::check_interrupts();
       check_configuration();
-      const bool may_consume = !replay_->syncer().is_reading();
+      const bool may_consume = !replay_->scheduler().is_reading();
       const bool is_drained = may_consume && consume();
       const bool has_moved = moves_ && applied_.position != committed_;
       if (has_moved && Clock::now() >= committed_when_ + kPositionInterval) begin();
@@ -86,11 +86,11 @@ void Session::run(const source::Checkpoint& stored) {
       if (may_consume) report_progress(is_drained);
 
       attempt_.is_syncing = true;
-      const bool has_sync_work = replay_->syncer().has_work(applied_.position);
+      const bool has_sync_work = replay_->scheduler().has_work(applied_.position);
       // The stream has a turn after each read, also when its chunk is due at once: it may have news, or have failed.
       if (has_sync_work && may_consume) sync();
       attempt_.is_syncing = false;
-      if (!has_sync_work && (is_drained || replay_->syncer().is_reading())) wait_for_work();
+      if (!has_sync_work && (is_drained || replay_->scheduler().is_reading())) wait_for_work();
     }
   } catch (const PauseForDdl& before) {
     halt(before);
@@ -130,9 +130,9 @@ void Session::start(const source::Checkpoint& stored) {
   setup::repair_routes(source_.id, parsed_);
   replay_->mark_dropped(applied_.position);
   replay_->load();
-  if (track_missing_parents(replay_->flows(), connection())) replay_->load();
+  if (track_missing_parents(replay_->registry(), connection())) replay_->load();
   const std::vector<catalog::Rule> rules = catalog::source_rules(source_.id);
-  moves_ = replay_->flows().has_mappings() || !rules.empty();
+  moves_ = replay_->registry().has_mappings() || !rules.empty();
   commit();
   retry_state_.stale.reset();
   make_missing_targets();
@@ -220,9 +220,10 @@ bool Session::finish(decode::Transaction& transaction, const source::StreamEvent
   reach(last);
   applied_.last_commit = last.fingerprint;
   // DDL keeps its target's readers out until the commit.
-  return replay_->syncer().is_due(applied_.position) ||
-         (is_applied && (applied_.position <= retry_state_.careful_until || !replay_->is_complete() ||
-                         replay_->has_followed_ddl() || replay_->flows().writers_in_use() > most_targets_per_commit()));
+  return replay_->scheduler().is_due(applied_.position) ||
+         (is_applied &&
+          (applied_.position <= retry_state_.careful_until || !replay_->is_complete() || replay_->has_followed_ddl() ||
+           replay_->dispatcher().writers_in_use() > most_targets_per_commit()));
 }
 
 void Session::reach(const source::StreamEvent& event) {
@@ -236,18 +237,18 @@ void Session::reach(const source::StreamEvent& event) {
 void Session::sync() {
   pg::report_activity("copying or resyncing");
   begin();
-  const catalog::MappingId written = replay_->syncer().work(checkpoint());
+  const catalog::MappingId written = replay_->scheduler().work(checkpoint());
   commit();
   if (written != 0) health_.sync_advances();
 }
 
 void Session::wait_for_work() {
-  if (replay_->syncer().is_reading()) stream_->require_connection();
+  if (replay_->scheduler().is_reading()) stream_->require_connection();
   const Clock::time_point now = Clock::now();
   Clock::time_point until =
-      std::min(now + kLongestRest, replay_->syncer().next_chance().value_or(Clock::time_point::max()));
+      std::min(now + kLongestRest, replay_->scheduler().next_chance().value_or(Clock::time_point::max()));
   if (moves_ && applied_.position != committed_) until = std::min(until, committed_when_ + kPositionInterval);
-  pg::report_activity(replay_->syncer().is_idle() ? "waiting for changes" : "waiting for rows to copy", true);
+  pg::report_activity(replay_->scheduler().is_idle() ? "waiting for changes" : "waiting for rows to copy", true);
   wakeup_.wait(std::chrono::ceil<milliseconds>(std::max(until, now) - now));
 }
 
@@ -299,7 +300,7 @@ void Session::report_progress(bool is_drained) {
     }
   }
   if (has_heard_) health_.advance(committed_);
-  if (replay_->syncer().is_idle()) health_.sync_advances();
+  if (replay_->scheduler().is_idle()) health_.sync_advances();
   report_warning();
 
   // An idle connection would be found dead only when it is needed.
@@ -308,7 +309,7 @@ void Session::report_progress(bool is_drained) {
 }
 
 void Session::report_warning() {
-  std::string warning = replay_->syncer().waiting_reason();
+  std::string warning = replay_->scheduler().waiting_reason();
   if (const std::optional<source::Error> refusal = login_check_->refusal()) {
     warning = pg::describe({ERRCODE_WARNING,
                             std::string("the source will stop at its next reconnect: ") + refusal->what(),

@@ -84,7 +84,7 @@ class Session {
   bool has_heard_ = false;
   bool heard_heartbeat_ = false;  // and nothing since
   bool has_news_ = false;         // since the last report
-  dispatch::Clock::time_point committed_when_{}, measured_when_{};
+  sync::Clock::time_point committed_when_{}, measured_when_{};
 };
 
 }  // namespace cdc::replay

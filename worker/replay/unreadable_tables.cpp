@@ -19,20 +19,20 @@ void fail_unreadable(const sync::UnreadableTable& error) {
   }
 }
 
-bool track_missing_parents(dispatch::Flows& flows, source::Connection& connection) {
+bool track_missing_parents(dispatch::TableRegistry& registry, source::Connection& connection) {
   std::set<const dispatch::Table*> needed;
-  for (const dispatch::Flow& flow : flows.all()) {
-    if (!flow.scan.wanted()) continue;
-    needed.insert(flow.table);
-    needed.insert(flow.table->ancestors.begin(), flow.table->ancestors.end());
+  for (const dispatch::ActiveMapping& active : registry.mappings()) {
+    if (!active.scan.wanted()) continue;
+    needed.insert(active.table);
+    needed.insert(active.table->ancestors.begin(), active.table->ancestors.end());
   }
   const auto lacks_parent = [&](const schema::ForeignKey& key) {
-    return key.cascades() && flows.find(key.parent.database, key.parent.table) == nullptr;
+    return key.cascades() && registry.find(key.parent) == nullptr;
   };
   std::erase_if(
       needed, [&](const auto* table) { return std::ranges::none_of(table->definition().foreign_keys, lacks_parent); });
   for (const dispatch::Table* table : needed)
-    setup::track_ancestors_or_fail(flows.source(), connection, table->definition());
+    setup::track_ancestors_or_fail(registry.source(), connection, table->definition());
   return !needed.empty();
 }
 

@@ -1,7 +1,7 @@
 // A table that cannot be read from the source fails the mappings that need it, and the source goes on without them.
 #pragma once
 
-#include "worker/dispatch/flows.h"
+#include "worker/dispatch/table_registry.h"
 #include "worker/source/connection.h"
 #include "worker/sync/read_errors.h"
 
@@ -13,6 +13,6 @@ void fail_unreadable(const sync::UnreadableTable& error);
 // A table that failed because its parent could not be read has no definition of that parent, and would miss its
 // cascades. This reads such parents for each table that is about to be copied or resynced, or fails it again. Returns
 // whether it tried any, in which case the flows must be loaded anew.
-bool track_missing_parents(dispatch::Flows& flows, source::Connection& connection);
+bool track_missing_parents(dispatch::TableRegistry& registry, source::Connection& connection);
 
 }  // namespace cdc::replay

@@ -11,24 +11,24 @@
 
 namespace cdc::sync {
 
-BufferedChunk::BufferedChunk(dispatch::Flows& flows, dispatch::Flow& flow, source::Chunk chunk,
+BufferedChunk::BufferedChunk(Context& context, ActiveMapping& active, source::Chunk chunk,
                              std::vector<std::string> asked)
-    : flows_(flows),
-      flow_(flow),
+    : context_(context),
+      active_(active),
       chunk_(std::move(chunk)),
       fates_(chunk_.size(), Fate::kHeld),
       asked_(std::move(asked)),
-      round_(flow.round),
-      repairs_before_(flows.writer(flow).repairs()) {}
+      round_(context.state(active).round),
+      repairs_before_(context.writer(active).repairs()) {}
 
 void BufferedChunk::index() {
   if ((!places_.empty() || chunk_.size() == 0) && asked_.empty()) return;
   const pg::Memory scratch;
   const pg::InMemory in_scratch(scratch.get());
-  dispatch::Table& table = *flow_.table;
+  dispatch::Table& table = *active_.table;
   const auto identity_of = [&](std::span<const binlog::Value> values) {
     std::string identity;
-    flows_.writer(flow_).identify_in_source(table.converter().convert(values, table.key), identity);
+    context_.writer(active_).identify_in_source(table.converter().convert(values, table.key), identity);
     return identity;
   };
   places_.reserve(chunk_.size());
@@ -40,17 +40,17 @@ void BufferedChunk::index() {
     for (std::size_t i = 0; i < table.key.size(); ++i) values[table.key[i]] = key.at(i);
     const std::string identity = identity_of(values);
     if (identity.empty() || places_.contains(identity) || gone_.contains(identity)) continue;
-    flows_.writer(flow_).identify(table.converter().convert(values, table.key), gone_[identity]);
+    context_.writer(active_).identify(table.converter().convert(values, table.key), gone_[identity]);
   }
 }
 
-void BufferedChunk::spare(const std::string& identity) {
+void BufferedChunk::keep_if_missing(const std::string& identity) {
   index();
   gone_.erase(identity);
 }
 
 std::optional<std::size_t> BufferedChunk::find(const std::string& identity) {
-  spare(identity);
+  keep_if_missing(identity);
   const auto found = places_.find(identity);
   return found == places_.end() ? std::nullopt : std::optional(found->second);
 }
@@ -63,67 +63,67 @@ void BufferedChunk::write_now(const std::string& identity, const binlog::Positio
   const std::optional<std::size_t> row = find(identity);
   if (!row || fates_[*row] != Fate::kHeld) return;
   fates_[*row] = Fate::kWrittenEarly;
-  write(*row, origin_of_scan(flow_, applied));
+  write(*row, origin_of_scan(active_, applied));
 }
 
 void BufferedChunk::mark_for_refetch(std::size_t row) {
   // A row that was written early may hold a foreign key that it got only after the cascade, which now takes it wrongly.
   if (std::exchange(fates_[row], Fate::kGivenUp) == Fate::kGivenUp) return;
-  const pg::InMemory in_batch(flows_.applier().memory());
-  const values::Row key = flow_.table->converter().convert(chunk_.row(row), flow_.table->key);
-  flows_.refetch(flow_, key, std::max(damage_of(flow_), dispatch::Damage::kLeftovers));
+  const pg::InMemory in_batch(context_.applier().memory());
+  const values::Row key = active_.table->converter().convert(chunk_.row(row), active_.table->key);
+  refetch_unverified(context_, active_, key);
   // That read decides whether the row stays, and may come after the sweep.
   see(key);
 }
 
 void BufferedChunk::see(const values::Row& row) {
   // A round that began after the read must see the row for itself: a cascade may have removed it from the source since.
-  if (!flow_.scan.deletes_missing || flow_.round != round_) return;
+  if (!active_.scan.deletes_missing || context_.state(active_).round != round_) return;
   identity_.clear();
-  flows_.writer(flow_).identify(row, identity_);
-  flows_.see(flow_, identity_);
+  context_.writer(active_).identify(row, identity_);
+  context_.mark_seen(active_, identity_);
 }
 
 void BufferedChunk::remove_gone(const values::ChangeSource& origin) {
-  if (flow_.mapping.on_delete == catalog::OnDelete::kIgnore) return;
+  if (active_.mapping.on_delete == catalog::OnDelete::kIgnore) return;
   if (!asked_.empty()) index();
   if (gone_.empty()) return;
-  apply::TableWriter& writer = flows_.writer(flow_);
+  apply::TableWriter& writer = context_.writer(active_);
   writer.flush();
   const std::uint64_t repairs = writer.repairs();
   for (const auto& [in_source, in_target] : gone_) writer.remove_identity(in_target, origin);
   writer.flush();
   // Text goes back to MySQL as UTF-8, and a character that did not survive the conversion makes a live row look gone.
   const auto is_text = [&](std::size_t column) {
-    return schema::has_charset(flow_.table->definition().columns[column].type);
+    return schema::has_charset(active_.table->definition().columns[column].type);
   };
-  if (writer.repairs() != repairs && std::ranges::any_of(flow_.table->key, is_text)) {
-    flows_.request_resync(flow_, "a row that was to be read again was not found by its key");
+  if (writer.repairs() != repairs && std::ranges::any_of(active_.table->key, is_text)) {
+    context_.repairs().request_resync(active_, "a row that was to be read again was not found by its key");
   }
 }
 
 void BufferedChunk::write(std::size_t row, const values::ChangeSource& origin) {
-  const pg::InMemory in_batch(flows_.applier().memory());
-  const values::Row converted = flow_.table->converter().convert(chunk_.row(row));
-  apply::TableWriter& writer = flows_.writer(flow_);
-  dispatch::claim_key(flows_, flow_, chunk_.row(row), converted);
+  const pg::InMemory in_batch(context_.applier().memory());
+  const values::Row converted = active_.table->converter().convert(chunk_.row(row));
+  apply::TableWriter& writer = context_.writer(active_);
+  dispatch::claim_key(context_.dispatcher(), active_, chunk_.row(row), converted);
   see(converted);
   writer.put(converted, origin);
 }
 
 void BufferedChunk::write_rest(const binlog::Position& applied) {
-  const values::ChangeSource origin = origin_of_scan(flow_, applied);
+  const values::ChangeSource origin = origin_of_scan(active_, applied);
   // First, since a row may have come back under another spelling of its key, which the target takes as the same.
   remove_gone(origin);
   for (std::size_t row = 0; row < chunk_.size(); ++row) {
     if (fates_[row] != Fate::kHeld) continue;
     write(row, origin);
-    flows_.applier().flush_if_full();
+    context_.applier().flush_if_full();
   }
-  apply::TableWriter& writer = flows_.writer(flow_);
+  apply::TableWriter& writer = context_.writer(active_);
   writer.flush();
-  if (writer.repairs() != repairs_before_) flow_.scan.differed = true;
-  flows_.note_scan(flow_);
+  if (writer.repairs() != repairs_before_) active_.scan.differed = true;
+  context_.repairs().note_scan(active_);
 }
 
 }  // namespace cdc::sync

@@ -8,17 +8,17 @@
 #include <unordered_map>
 #include <vector>
 
-#include "worker/dispatch/flows.h"
 #include "worker/source/chunks.h"
+#include "worker/sync/context.h"
 
 namespace cdc::sync {
 
 class BufferedChunk {
  public:
   // `asked` are the packed keys that the chunk answers, if it was read by key. Those that it lacks are removed.
-  BufferedChunk(dispatch::Flows& flows, dispatch::Flow& flow, source::Chunk chunk, std::vector<std::string> asked = {});
+  BufferedChunk(Context& context, ActiveMapping& active, source::Chunk chunk, std::vector<std::string> asked = {});
 
-  dispatch::Flow& flow() const { return flow_; }
+  ActiveMapping& mapping() const { return active_; }
   const source::Chunk& chunk() const { return chunk_; }
 
   // Identities here are those of TableWriter::identify_in_source, since a target may take two keys as one.
@@ -27,7 +27,7 @@ class BufferedChunk {
   // The stream is about to change some of the row's columns, and needs the others in the target.
   void write_now(const std::string& identity, const binlog::Position& applied);
   // A cascade has moved a row to this key, perhaps after the read, so a chunk that lacks the key proves nothing.
-  void spare(const std::string& identity);
+  void keep_if_missing(const std::string& identity);
   // A cascade may have changed or deleted the row at this place in the chunk: it is read again instead.
   void mark_for_refetch(std::size_t row);
 
@@ -42,8 +42,8 @@ class BufferedChunk {
   void see(const values::Row& row);
   void remove_gone(const values::ChangeSource& origin);
 
-  dispatch::Flows& flows_;
-  dispatch::Flow& flow_;
+  Context& context_;
+  ActiveMapping& active_;
   source::Chunk chunk_;
   std::vector<Fate> fates_;
   std::unordered_map<std::string, std::size_t> places_;  // filled when the stream first touches the table

@@ -14,43 +14,45 @@ bool share_a_cycle(const dispatch::Table& a, const dispatch::Table& b) {
   return a.descends_from(b) && b.descends_from(a);
 }
 
-bool has_read_nothing(const dispatch::Flow& flow) {
-  return flow.scan.under_way() && !flow.table->key.empty() && !flow.scan.cursor && !flow.scan.read_all;
+bool has_read_nothing(const ActiveMapping& active) {
+  return active.scan.under_way() && !active.table->key.empty() && !active.scan.cursor && !active.scan.read_all;
 }
 
-dispatch::Damage damage_of_pass(const dispatch::Flow& flow) {
-  return flow.scan.under_way() ? std::max(flow.scan.damage, flow.scan.damage_after) : dispatch::Damage::kNone;
+Damage damage_of_pass(const ActiveMapping& active) {
+  return active.scan.under_way() ? std::max(active.scan.damage, active.scan.damage_after) : Damage::kNone;
 }
 
-void add_damage(dispatch::Flows& flows, dispatch::Flow& flow, dispatch::Damage damage, const dispatch::Table& cause) {
-  catalog::Scan& scan = flow.scan;
+void add_damage(Context& context, ActiveMapping& active, Damage damage, const dispatch::Table& cause) {
+  catalog::Scan& scan = active.scan;
   // A pass that has yet to begin assumes the worst.
   if (scan.queued()) return;
   if (scan.under_way()) {
     if (damage <= scan.damage_after) return;
     scan.damage_after = damage;
-    return flows.note_scan(flow);
+    return context.repairs().note_scan(active);
   }
   // It begins at once, since a queued pass could not be told from one that a user has asked for meanwhile.
   scan.started = ++scan.asked;
-  repeat_scan(flows, flow, damage);
-  catalog::log_event(flow.mapping.source, flow.mapping.target, catalog::EventKind::kResync,
-                     dispatch::cascade_reason(cause));
+  repeat_scan(context, active, damage);
+  catalog::log_event(active.mapping.source, active.mapping.target, catalog::EventKind::kResync, cascade_reason(cause));
 }
 
 }  // namespace
 
-dispatch::Damage damage_of(const dispatch::Flow& flow) {
-  if (flow.scan.queued()) return dispatch::Damage::kWrongKeys;
-  const dispatch::Damage of_pass = damage_of_pass(flow);
-  if (!flow.has_pending() || flow.pending_damage.empty()) return of_pass;
-  return std::max(of_pass, flow.pending_damage.rbegin()->first);
+Damage damage_of(const ActiveMapping& active) {
+  if (active.scan.queued()) return Damage::kWrongKeys;
+  const Damage of_pass = damage_of_pass(active);
+  if (active.refetches.empty() || active.refetches.damage.empty()) return of_pass;
+  return std::max(of_pass, active.refetches.damage.rbegin()->first);
 }
 
-void settle_damage(dispatch::Flow& flow, std::int64_t oldest_pending) {
-  std::erase_if(flow.pending_damage, [&](const auto& each) {
-    return each.second != dispatch::Flow::kUnsaved && (oldest_pending == 0 || each.second < oldest_pending);
-  });
+void refetch_unverified(Context& context, ActiveMapping& active, const values::Row& row) {
+  context.repairs().refetch(active, row, std::max(damage_of(active), Damage::kLeftovers));
+}
+
+std::string cascade_reason(const dispatch::Table& syncing) {
+  return "a cascade passed through " + schema::display(syncing.definition().name) +
+         " while that table was being synced";
 }
 
 bool cycle_changes_keys(const dispatch::Table& table) {
@@ -66,32 +68,32 @@ bool cycle_changes_keys(const dispatch::Table& table) {
   });
 }
 
-bool waits_for_cycle(const dispatch::Flow& flow) {
-  if (flow.table->lookup != &flow || !has_read_nothing(flow)) return false;
-  const dispatch::Damage own = damage_of(flow);
-  return std::ranges::any_of(flow.table->ancestors, [&](const dispatch::Table* other) {
+bool waits_for_cycle(const ActiveMapping& active) {
+  if (active.table->lookup != &active || !has_read_nothing(active)) return false;
+  const Damage own = damage_of(active);
+  return std::ranges::any_of(active.table->ancestors, [&](const dispatch::Table* other) {
     // Only for a pass that is under way: one that is queued may in turn be waiting for a table above the cycle.
-    return other->lookup != nullptr && damage_of_pass(*other->lookup) > own && other->descends_from(*flow.table);
+    return other->lookup != nullptr && damage_of_pass(*other->lookup) > own && other->descends_from(*active.table);
   });
 }
 
-void absorb_damage(dispatch::Flows& flows, dispatch::Flow& flow) {
-  if (flow.scan.damage_after == dispatch::Damage::kNone || !has_read_nothing(flow)) return;
-  repeat_scan(flows, flow, damage_of_pass(flow));
+void absorb_damage(Context& context, ActiveMapping& active) {
+  if (active.scan.damage_after == Damage::kNone || !has_read_nothing(active)) return;
+  repeat_scan(context, active, damage_of_pass(active));
 }
 
-void spread_damage(dispatch::Flows& flows, const dispatch::Table& table) {
-  const dispatch::Damage damage = damage_of(*table.lookup);
-  if (damage <= dispatch::Damage::kLeftovers) return;
+void spread_damage(Context& context, const dispatch::Table& table) {
+  const Damage damage = damage_of(*table.lookup);
+  if (damage <= Damage::kLeftovers) return;
   if (!table.descends_from(table)) return;
-  if (damage == dispatch::Damage::kWrongKeys) add_damage(flows, *table.lookup, dispatch::Damage::kMissingRows, table);
-  damage_cycle(flows, table, dispatch::Damage::kLeftovers);
+  if (damage == Damage::kWrongKeys) add_damage(context, *table.lookup, Damage::kMissingRows, table);
+  damage_cycle(context, table, Damage::kLeftovers);
 }
 
-void damage_cycle(dispatch::Flows& flows, const dispatch::Table& table, dispatch::Damage damage) {
+void damage_cycle(Context& context, const dispatch::Table& table, Damage damage) {
   if (!table.descends_from(table)) return;
   for (dispatch::Table* member : table.descendants) {
-    if (member->lookup != nullptr && table.descends_from(*member)) add_damage(flows, *member->lookup, damage, table);
+    if (member->lookup != nullptr && table.descends_from(*member)) add_damage(context, *member->lookup, damage, table);
   }
 }
 

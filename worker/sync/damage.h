@@ -18,13 +18,17 @@
 // a column that is referred to in turn. For the rest there is a safety net, which sync/scan.cpp applies.
 #pragma once
 
-#include "worker/dispatch/flows.h"
+#include "worker/sync/context.h"
 
 namespace cdc::sync {
 
-dispatch::Damage damage_of(const dispatch::Flow& flow);
-// The pending rows with lower ids have been read; 0 means all.
-void settle_damage(dispatch::Flow& flow, std::int64_t oldest_pending);
+Damage damage_of(const ActiveMapping& active);
+
+// Queues a refetch of a row that may have whatever damage its target has.
+void refetch_unverified(Context& context, ActiveMapping& active, const values::Row& row);
+
+// For the event log: why a target resyncs after a cascade that relied on that table's lookup.
+std::string cascade_reason(const dispatch::Table& syncing);
 
 // Whether a cascade on the table's cycle can change a column that is referred to. Overlooking such a change leaves a
 // wrong foreign key, so there a mild error can cause a worse one.
@@ -32,14 +36,14 @@ bool cycle_changes_keys(const dispatch::Table& table);
 
 // Whether a pass that has read nothing yet should wait, since cascades through a lookup on its cycle that has worse
 // errors would spoil it again. The lookups with the worst errors never wait.
-bool waits_for_cycle(const dispatch::Flow& flow);
+bool waits_for_cycle(const ActiveMapping& active);
 // Before a chunk of a pass is read. One that has waited can still mend in this round what it has suffered meanwhile.
-void absorb_damage(dispatch::Flows& flows, dispatch::Flow& flow);
+void absorb_damage(Context& context, ActiveMapping& active);
 
 // For a cascade that looks for rows in the table's lookup. Has the lookups on its cycle passed over as often as needed.
 // If it has wrong keys, the caller must have the rows that the cascade then changes in other lookups read again.
-void spread_damage(dispatch::Flows& flows, const dispatch::Table& table);
+void spread_damage(Context& context, const dispatch::Table& table);
 // Gives that kind of error to each lookup on the table's cycle, if it is on one.
-void damage_cycle(dispatch::Flows& flows, const dispatch::Table& table, dispatch::Damage damage);
+void damage_cycle(Context& context, const dispatch::Table& table, Damage damage);
 
 }  // namespace cdc::sync

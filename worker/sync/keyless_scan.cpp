@@ -11,48 +11,48 @@
 
 namespace cdc::sync {
 
-KeylessScan::KeylessScan(dispatch::Flows& flows, dispatch::Flow& flow, const source::Options& options,
+KeylessScan::KeylessScan(Context& context, ActiveMapping& active, const source::Options& options,
                          source::ChunkRequest request, source::Wake wake)
-    : flows_(&flows), flow_(&flow), reader_(options, std::move(request), std::move(wake)) {}
+    : context_(&context), active_(&active), reader_(options, std::move(request), std::move(wake)) {}
 
-void KeylessScan::move_to(dispatch::Flows& flows, dispatch::Flow& flow) {
-  flows_ = &flows;
-  flow_ = &flow;
+void KeylessScan::move_to(Context& context, ActiveMapping& active) {
+  context_ = &context;
+  active_ = &active;
 }
 
 void KeylessScan::note_change(const values::Row& row, bool is_added, const binlog::Position& position) {
   if (files_.empty() || files_.back() != position.file) files_.push_back(position.file);
   const Stamp stamp{position.offset, static_cast<std::uint32_t>(files_.size() - 1), is_added};
   std::string record(reinterpret_cast<const char*>(&stamp), sizeof stamp);
-  if (flows_->writer(*flow_).identify(row, record)) changes_.append(record);
+  if (context_->writer(*active_).identify(row, record)) changes_.append(record);
 }
 
-bool KeylessScan::has_piece() {
+bool KeylessScan::has_chunk() {
   if (!piece_ && !has_read_all_) piece_ = reader_.poll();
   return piece_.has_value();
 }
 
-std::size_t KeylessScan::take_piece() {
+std::size_t KeylessScan::spool_chunk() {
   const source::Chunk piece = std::move(*piece_);
   piece_.reset();
   std::string identity;
   catalog::Counts counts;
   for (std::size_t row = 0; row < piece.size(); ++row) {
     {
-      const pg::InMemory in_batch(flows_->applier().memory());
-      const values::Row converted = flow_->table->converter().convert(piece.row(row));
+      const pg::InMemory in_batch(context_->applier().memory());
+      const values::Row converted = active_->table->converter().convert(piece.row(row));
       counts.replaced_values += converted.replaced;
       counts.replaced_dates += converted.replaced_dates;
       identity.clear();
-      if (flows_->writer(*flow_).identify(converted, identity)) rows_.append(identity);
+      if (context_->writer(*active_).identify(converted, identity)) rows_.append(identity);
     }
-    flows_->applier().flush_if_full();
+    context_->applier().flush_if_full();
   }
-  if (counts.replaced_values != 0 && !flow_->scan.copied) catalog::add_counts({{flow_->mapping.id, counts}});
+  if (counts.replaced_values != 0 && !active_->scan.copied) catalog::add_counts({{active_->mapping.id, counts}});
   has_read_all_ = piece.exhausted;
-  flow_->scan.rows_copied += static_cast<std::int64_t>(piece.size());
-  if (piece.estimate) flow_->scan.rows_estimated = static_cast<std::int64_t>(*piece.estimate);
-  flows_->note_scan(*flow_);
+  active_->scan.rows_copied += static_cast<std::int64_t>(piece.size());
+  if (piece.estimate) active_->scan.rows_estimated = static_cast<std::int64_t>(*piece.estimate);
+  context_->repairs().note_scan(*active_);
   return piece.size();
 }
 
@@ -60,9 +60,9 @@ bool KeylessScan::can_compare(const binlog::Position& applied) const {
   return has_read_all_ && applied >= reader_.bounds().high_watermark;
 }
 
-Unsure KeylessScan::compare(const Unsure& before, const binlog::Position& applied) {
+UncomparedRows KeylessScan::compare(const UncomparedRows& before, const binlog::Position& applied) {
   const source::KeylessReader::Bounds bounds = reader_.bounds();
-  apply::TableWriter& writer = flows_->writer(*flow_);
+  apply::TableWriter& writer = context_->writer(*active_);
   Tally tally;
   rows_.for_each([&](std::string_view identity) { tally.add(identity, Tally::kInSource); });
   changes_.for_each([&](std::string_view record) {
@@ -75,8 +75,8 @@ Unsure KeylessScan::compare(const Unsure& before, const binlog::Position& applie
   });
   writer.scan([&](std::string_view identity) { tally.add(identity, Tally::kInTarget); });
 
-  const values::ChangeSource origin = origin_of_scan(*flow_, applied);
-  const bool removes = flow_->mapping.on_delete != catalog::OnDelete::kIgnore;
+  const values::ChangeSource origin = origin_of_scan(*active_, applied);
+  const bool removes = active_->mapping.on_delete != catalog::OnDelete::kIgnore;
   std::unordered_set<std::size_t> unsure;
   tally.finish([&](std::string_view identity, const Tally::Counts& counts) {
     if (counts[Tally::kUncertain] != 0) {
@@ -93,8 +93,8 @@ Unsure KeylessScan::compare(const Unsure& before, const binlog::Position& applie
         writer.remove_identity(identity, origin);
         --have;
       }
-      flows_->applier().flush_if_full();
-      flow_->scan.differed = true;
+      context_->applier().flush_if_full();
+      active_->scan.differed = true;
     }
   });
   return unsure;

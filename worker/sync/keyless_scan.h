@@ -9,31 +9,28 @@
 #include <unordered_set>
 #include <vector>
 
-#include "worker/dispatch/flows.h"
 #include "worker/pg/spool.h"
 #include "worker/source/chunks.h"
 #include "worker/source/keyless_reader.h"
+#include "worker/sync/context.h"
 
 namespace cdc::sync {
 
-// Hashes of the rows that no pass has compared yet. Nothing: all rows.
-using Unsure = std::optional<std::unordered_set<std::size_t>>;
-
 class KeylessScan {
  public:
-  KeylessScan(dispatch::Flows& flows, dispatch::Flow& flow, const source::Options& options,
-              source::ChunkRequest request, source::Wake wake);
+  KeylessScan(Context& context, ActiveMapping& active, const source::Options& options, source::ChunkRequest request,
+              source::Wake wake);
 
-  dispatch::Flow& flow() const { return *flow_; }
-  void move_to(dispatch::Flows& flows, dispatch::Flow& flow);  // the same flow, loaded anew
+  ActiveMapping& mapping() const { return *active_; }
+  void move_to(Context& context, ActiveMapping& active);  // the same flow, loaded anew
   void note_change(const values::Row& row, bool is_added, const binlog::Position& position);
 
   // Needs no transaction, and throws what the read threw.
-  bool has_piece();
-  std::size_t take_piece();  // returns its rows
+  bool has_chunk();
+  std::size_t spool_chunk();  // returns its rows
   bool can_compare(const binlog::Position& applied) const;
   // Mends the target. Returns the rows that are still unsure, of those that were.
-  Unsure compare(const Unsure& before, const binlog::Position& applied);
+  UncomparedRows compare(const UncomparedRows& before, const binlog::Position& applied);
 
  private:
   // What precedes the identity in the spool of changes.
@@ -43,8 +40,8 @@ class KeylessScan {
     std::uint32_t is_added;
   };
 
-  dispatch::Flows* flows_;
-  dispatch::Flow* flow_;
+  Context* context_;
+  ActiveMapping* active_;
   source::KeylessReader reader_;
   std::optional<source::Chunk> piece_;
   bool has_read_all_ = false;

@@ -19,78 +19,75 @@ values::ChangeSource repair_origin(values::Cause cause, const binlog::Position& 
   return origin;
 }
 
-values::ChangeSource origin_of_scan(const dispatch::Flow& flow, const binlog::Position& applied) {
-  return repair_origin(flow.scan.copied ? values::Cause::kResync : values::Cause::kCopy, applied);
+values::ChangeSource origin_of_scan(const ActiveMapping& active, const binlog::Position& applied) {
+  return repair_origin(active.scan.copied ? values::Cause::kResync : values::Cause::kCopy, applied);
 }
 
-void begin_scan(dispatch::Flows& flows, dispatch::Flow& flow) {
-  flows.save();
+void begin_scan(Context& context, ActiveMapping& active) {
+  context.state(active).paged_refetch.reset();
+  context.state(active).uncompared.reset();
+  context.repairs().save();
   // They may be of a key that the table no longer has.
-  if (flow.scan.restart) {
-    catalog::clear_pending(flow.mapping.id);
-    settle_damage(flow, 0);
-    flow.newest_pending = 0;
-  }
-  flow.scan.started = flow.scan.asked;
-  flow.scan.restart = false;
+  if (active.scan.restart) dispatch::RepairQueue::discard_refetches(active);
+  active.scan.started = active.scan.asked;
+  active.scan.restart = false;
   // A cascade through a target that waits for its first copy has resynced the tables below already.
-  if (!flow.scan.copied) flow.scan.cascaded_at = 0;
-  repeat_scan(flows, flow, dispatch::Damage::kWrongKeys);
+  if (!active.scan.copied) active.scan.cascaded_at = 0;
+  repeat_scan(context, active, Damage::kWrongKeys);
 }
 
-void repeat_scan(dispatch::Flows& flows, dispatch::Flow& flow, dispatch::Damage damage) {
-  catalog::Scan& scan = flow.scan;
-  ++flow.round;
-  flow.seen.clear();
-  catalog::clear_seen(flow.mapping.id);
-  catalog::clear_replaced_keys(flow.mapping.id);
+void repeat_scan(Context& context, ActiveMapping& active, Damage damage) {
+  catalog::Scan& scan = active.scan;
+  ++context.state(active).round;
+  context.state(active).unsaved_seen.clear();
+  catalog::clear_seen(active.mapping.id);
+  catalog::clear_replaced_keys(active.mapping.id);
   scan.cursor.reset();
   scan.read_all = false;
   scan.cascaded = scan.differed = false;
   scan.rows_copied = 0;
-  const bool can_delete_missing = !flow.table->key.empty() && flow.mapping.on_delete != catalog::OnDelete::kIgnore;
-  scan.deletes_missing = can_delete_missing && flows.writer(flow).has_live_rows();
+  const bool can_delete_missing = !active.table->key.empty() && active.mapping.on_delete != catalog::OnDelete::kIgnore;
+  scan.deletes_missing = can_delete_missing && context.writer(active).has_live_rows();
   // An empty target can only lack rows.
-  scan.damage = can_delete_missing && !scan.deletes_missing ? std::min(damage, dispatch::Damage::kMissingRows) : damage;
-  scan.damage_after = dispatch::Damage::kNone;
-  flows.note_scan(flow);
+  scan.damage = can_delete_missing && !scan.deletes_missing ? std::min(damage, Damage::kMissingRows) : damage;
+  scan.damage_after = Damage::kNone;
+  context.repairs().note_scan(active);
 }
 
-void delete_missing(dispatch::Flows& flows, dispatch::Flow& flow, const binlog::Position& applied) {
-  if (!flow.scan.deletes_missing) return;
-  flows.save();
-  apply::TableWriter& writer = flows.writer(flow);
+void delete_missing(Context& context, ActiveMapping& active, const binlog::Position& applied) {
+  if (!active.scan.deletes_missing) return;
+  context.repairs().save();
+  context.save_seen();
+  apply::TableWriter& writer = context.writer(active);
   Tally tally;
-  catalog::for_each_seen(flow.mapping.id, [&](std::string_view identity) { tally.add(identity, Tally::kInSource); });
+  catalog::for_each_seen(active.mapping.id, [&](std::string_view identity) { tally.add(identity, Tally::kInSource); });
   writer.scan([&](std::string_view identity) { tally.add(identity, Tally::kInTarget); });
-  const values::ChangeSource origin = origin_of_scan(flow, applied);
+  const values::ChangeSource origin = origin_of_scan(active, applied);
   tally.finish([&](std::string_view identity, const Tally::Counts& counts) {
     if (counts[Tally::kInSource] != 0) return;
     writer.remove_identity(identity, origin);
-    flows.applier().flush_if_full();
-    flow.scan.differed = true;
+    context.applier().flush_if_full();
+    active.scan.differed = true;
   });
-  catalog::clear_seen(flow.mapping.id);
+  catalog::clear_seen(active.mapping.id);
 }
 
-void end_scan(dispatch::Flows& flows, dispatch::Flow& flow) {
-  catalog::Scan& scan = flow.scan;
+void end_scan(Context& context, ActiveMapping& active) {
+  catalog::Scan& scan = active.scan;
   // A round that has both met a cascade and mended rows is never the last. That is the whole rule for a table with no
   // key, whose counts are corrected by what cascades did to its target, and the safety net for a cycle. A target that
   // is right stays right, so a busy source does not keep this going.
   if (scan.cascaded && scan.differed) {
-    scan.damage_after = std::max(scan.damage_after, dispatch::Damage::kLeftovers);
-    damage_cycle(flows, *flow.table,
-                 cycle_changes_keys(*flow.table) ? dispatch::Damage::kWrongKeys : dispatch::Damage::kLeftovers);
+    scan.damage_after = std::max(scan.damage_after, Damage::kLeftovers);
+    damage_cycle(context, *active.table, cycle_changes_keys(*active.table) ? Damage::kWrongKeys : Damage::kLeftovers);
   }
-  if (scan.damage_after != dispatch::Damage::kNone && !scan.queued())
-    return repeat_scan(flows, flow, scan.damage_after);
+  if (scan.damage_after != Damage::kNone && !scan.queued()) return repeat_scan(context, active, scan.damage_after);
   scan.cascaded = false;
   scan.done = scan.started;
   scan.copied = true;
   scan.cursor.reset();
   scan.read_all = scan.deletes_missing = false;
-  flows.note_scan(flow);
+  context.repairs().note_scan(active);
 }
 
 }  // namespace cdc::sync
