@@ -94,8 +94,8 @@ const values::ChangeSource* Applier::keep(const values::ChangeSource& change_sou
 
 void Applier::store_counts() {
   std::map<catalog::MappingId, catalog::Counts> counts;
-  for (Batch* batch : std::exchange(entered_, {})) {
-    batch->is_entered_ = false;
+  for (Batch* batch : std::exchange(locked_, {})) {
+    batch->is_locked_ = false;
     if (batch->counts != catalog::Counts{}) counts[batch->mapping_.id] = std::exchange(batch->counts, {});
   }
   catalog::add_counts(counts);

@@ -59,7 +59,7 @@ class Applier {
   std::vector<std::unique_ptr<TableWriter>> writers_;
 
   std::size_t changes_ = 0;                         // added since free_memory()
-  std::vector<Batch*> entered_;                     // those that have locked their target in this transaction
+  std::vector<Batch*> locked_;                      // those that have locked their target in this transaction
   std::vector<Batch*> waiting_;                     // those that may have changes, in the order of their first
   Batch* last_ = nullptr;                           // the one that got the latest change
   std::unordered_map<Oid, Batch*> last_of_target_;  // the same by target, for routes whose order is observable

@@ -19,8 +19,8 @@ namespace cdc::apply {
 Batch::Batch(Applier& applier, catalog::Mapping mapping, const schema::Table& table)
     : applier_(applier), mapping_(std::move(mapping)), table_(table) {}
 
-void Batch::enter() {
-  if (!is_entered_) {
+void Batch::lock_and_bind() {
+  if (!is_locked_) {
     // Taking a lock also takes in the invalidations of those who held it before.
     pg::call([&] {
       LockRelationOid(mapping_.target, RowExclusiveLock);
@@ -31,8 +31,8 @@ void Batch::enter() {
   if (binding_ == nullptr || (binding_->watch.fired() && changes_.empty())) {
     binding_ = std::make_unique<Binding>(applier_.source_, mapping_, table_);
   }
-  if (!is_entered_) applier_.entered_.push_back(this);
-  is_entered_ = true;
+  if (!is_locked_) applier_.locked_.push_back(this);
+  is_locked_ = true;
 }
 
 void Batch::flush_conflicting_batches() {
@@ -49,9 +49,9 @@ void Batch::flush_conflicting_batches() {
   applier_.last_ = this;
 }
 
-void Batch::add(store::Change change, const values::ChangeSource& origin) {
+void Batch::add(store::Change change, const values::ChangeSource& change_source) {
   flush_conflicting_batches();
-  change.origin = applier_.keep(origin, mapping_.history != InvalidOid);
+  change.change_source = applier_.keep(change_source, mapping_.history != InvalidOid);
   changes_.push_back(change);
   ++applier_.changes_;
   if (!is_waiting_) applier_.waiting_.push_back(this);
@@ -62,8 +62,8 @@ void Batch::flush() {
   if (changes_.empty()) return;
   BatchResult result;
   guarded(nullptr, nullptr, [&](Binding& /*binding*/) {
-    with_target([&](OpenTarget& flush) {
-      result = flush.target().key.empty() ? apply_keyless(flush, changes_) : apply_keyed(flush, changes_);
+    with_target([&](OpenTarget& open) {
+      result = open.target().key.empty() ? apply_keyless(open, changes_) : apply_keyed(open, changes_);
     });
   });
   changes_ = std::vector<store::Change>();
@@ -86,15 +86,15 @@ void Batch::flush_target() {
   }
 }
 
-TargetError Batch::explain(pg::Error error, const values::Row* row, const values::ChangeSource* origin) {
+TargetError Batch::with_context(pg::Error error, const values::Row* row, const values::ChangeSource* change_source) {
   std::string context = "applying " + schema::display(mapping_.table);
   if (binding_ != nullptr) {
     const store::TargetInfo& target = binding_->destination.target;
     context += " to " + target.name;
-    if (at_work_ != nullptr) origin = at_work_->origin;
-    if (!target.key.empty() && (at_work_ != nullptr || row != nullptr)) {
-      context += ", key " + (at_work_ != nullptr ? store::describe_key(target, at_work_->row)
-                                                 : store::describe_key(binding_->source_table, *row));
+    if (current_change_ != nullptr) change_source = current_change_->change_source;
+    if (!target.key.empty() && (current_change_ != nullptr || row != nullptr)) {
+      context += ", key " + (current_change_ != nullptr ? store::describe_key(target, current_change_->row)
+                                                        : store::describe_key(binding_->source_table, *row));
     }
     store::explain_size_limit(error, target);
     // The key was not there when it was looked for, so another transaction has inserted it since.
@@ -103,8 +103,8 @@ TargetError Batch::explain(pg::Error error, const values::Row* row, const values
       error.sqlstate = ERRCODE_T_R_SERIALIZATION_FAILURE;
     }
   }
-  if (origin != nullptr && !origin->binlog_file.empty()) {
-    context += ", at " + binlog::to_string({std::string(origin->binlog_file), origin->binlog_offset});
+  if (change_source != nullptr && !change_source->binlog_file.empty()) {
+    context += ", at " + binlog::to_string({std::string(change_source->binlog_file), change_source->binlog_offset});
   }
   error.context += (error.context.empty() ? "" : "\n") + context;
   return {std::move(error), mapping_.id};

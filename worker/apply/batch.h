@@ -17,31 +17,33 @@ class Batch {
   // Runs `body` with the target locked and the Applier's memory current, and turns its errors into TargetErrors.
   // `row` and `origin`, which may be null, are for their context.
   template <typename F>
-  auto guarded(const values::Row* row, const values::ChangeSource* origin, F body) {
+  auto guarded(const values::Row* row, const values::ChangeSource* change_source, F body) {
     const pg::InMemory in(memory());
     try {
-      if (!is_entered_ || (depth_ == 0 && binding_->watch.fired())) enter();
+      if (!is_locked_ || (depth_ == 0 && binding_->watch.fired())) lock_and_bind();
       const Nested nested(depth_);
       return body(*binding_);
     } catch (const TargetError&) {
       throw;
     } catch (pg::Error& error) {
-      throw explain(std::move(error), row, origin);
+      throw with_context(std::move(error), row, change_source);
     }
   }
 
   // These need guarded().
-  void add(store::Change change, const values::ChangeSource& origin);
+  void add(store::Change change, const values::ChangeSource& change_source);
   void flush_conflicting_batches();  // writes the other batches that must come before a change of this one
   template <typename F>
   void with_target(F body) {
-    OpenTarget flush(binding_->destination, at_work_);
-    body(flush);
-    flush.close();
+    OpenTarget open(binding_->destination, current_change_);
+    body(open);
+    open.close();
   }
 
   MemoryContext memory() const { return applier_.memory(); }
-  const values::ChangeSource* keep(const values::ChangeSource& origin) { return applier_.keep(origin, true); }
+  const values::ChangeSource* keep(const values::ChangeSource& change_source) {
+    return applier_.keep(change_source, true);
+  }
 
   void flush();
   void flush_target();  // also the batches of a route's other shards
@@ -64,17 +66,17 @@ class Batch {
     int& depth_;
   };
 
-  void enter();
-  TargetError explain(pg::Error error, const values::Row* row, const values::ChangeSource* origin);
+  void lock_and_bind();
+  TargetError with_context(pg::Error error, const values::Row* row, const values::ChangeSource* change_source);
 
   Applier& applier_;
   catalog::Mapping mapping_;
   const schema::Table& table_;
   std::unique_ptr<Binding> binding_;
   std::vector<store::Change> changes_;
-  const store::Change* at_work_ = nullptr;
+  const store::Change* current_change_ = nullptr;
   int depth_ = 0;
-  bool is_entered_ = false;
+  bool is_locked_ = false;
   bool is_waiting_ = false;
 };
 

@@ -51,41 +51,41 @@ void KeyClaims::load(const std::vector<std::string>& names) {
 }
 
 void KeyClaims::begin(const store::Stored* stored) {
-  holder_.clear();
+  owner_.clear();
   stored_name_ = stored != nullptr ? name_of(stored->row) : std::string();
   if (stored == nullptr) return;
   // The index may have led to a row whose key is equal, but spelt otherwise.
   if (!claims_.contains(stored_name_)) load({stored_name_});
-  if (!stored->marked) holder_ = claims_.at(stored_name_).source_key;
+  if (!stored->marked) owner_ = claims_.at(stored_name_).source_key;
 }
 
 KeyClaims::Verdict KeyClaims::admit(const RowState& state, const store::Change& change) {
   std::string source_key;
-  if (change.source != nullptr) store::append_identity(key_.source_table, *change.source, source_key);
-  const bool is_anothers = state.is_live() && !holder_.empty() && !source_key.empty() && holder_ != source_key;
+  if (change.source_row != nullptr) store::append_identity(key_.source_table, *change.source_row, source_key);
+  const bool is_anothers = state.is_live() && !owner_.empty() && !source_key.empty() && owner_ != source_key;
   if (change.kind == store::Change::Kind::kDelete) {
     if (is_anothers) return Verdict::kSkip;
-    holder_.clear();
+    owner_.clear();
     return Verdict::kApply;
   }
   // While a resync is due the target may have missed the other key's delete, and that resync will check all keys.
   if (is_anothers && !catalog::is_sync_queued(key_.mapping.id)) {
-    throw KeyCollision(key_.mapping, describe(holder_), describe(source_key),
+    throw KeyCollision(key_.mapping, describe(owner_), describe(source_key),
                        "They would share one row of the target, where both are " +
                            store::describe_key(destination_.target, change.row) + ".");
   }
   const bool keeps_rows = destination_.on_delete == catalog::OnDelete::kIgnore;
-  if (change.recorded_as == store::Change::RecordedAs::kInsert && state.is_live() && holder_.empty() && !keeps_rows) {
+  if (change.recorded_as == store::Change::RecordedAs::kInsert && state.is_live() && owner_.empty() && !keeps_rows) {
     return Verdict::kUnknown;
   }
-  holder_ = std::move(source_key);
+  owner_ = std::move(source_key);
   return Verdict::kApply;
 }
 
 void KeyClaims::end(const RowState& state) {
   const std::string name = state.is_live() ? name_of(state.row) : std::string();
   if (!stored_name_.empty() && stored_name_ != name) set(stored_name_, {});
-  if (!name.empty()) set(name, holder_);
+  if (!name.empty()) set(name, owner_);
 }
 
 void KeyClaims::set(const std::string& name, const std::string& source_key) {

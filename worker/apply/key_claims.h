@@ -57,7 +57,7 @@ class KeyClaims {
   std::unordered_map<std::string, Claim> claims_;  // by name_of() the target's row
   // Of the run at hand.
   std::string stored_name_;
-  std::string holder_;
+  std::string owner_;
 };
 
 }  // namespace cdc::apply

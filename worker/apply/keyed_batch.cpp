@@ -29,17 +29,17 @@ void prefetch(Run next) {
 
 class KeyedBatch {
  public:
-  KeyedBatch(OpenTarget& flush, std::size_t size)
-      : flush_(flush),
-        target_(flush.target()),
-        store_(flush.store()),
-        has_history_(flush.destination().history.has_value()),
+  KeyedBatch(OpenTarget& open, std::size_t size)
+      : open_(open),
+        target_(open.target()),
+        store_(open.store()),
+        has_history_(open.destination().history.has_value()),
         command_of_group_(size) {}
 
   void apply(Run changes) {
-    if (flush_.destination().lossy_key) claims_.emplace(flush_.destination(), changes);
+    if (open_.destination().lossy_key) claims_.emplace(open_.destination(), changes);
     while (!changes.empty()) {
-      flush_.turn_to(nullptr);
+      open_.begin_change(nullptr);
       Run window = changes.first(store_.expect(changes));
       changes = changes.subspan(window.size());
       while (!window.empty()) {
@@ -49,7 +49,7 @@ class KeyedBatch {
         window = window.subspan(apply_run(window.first(length)));
       }
     }
-    flush_.turn_to(nullptr);
+    open_.begin_change(nullptr);
     if (claims_) claims_->save();
   }
 
@@ -59,13 +59,13 @@ class KeyedBatch {
   struct Record {
     history::HistoryOp op;
     values::Row row;
-    const values::ChangeSource* origin;
+    const values::ChangeSource* change_source;
   };
 
   // Returns how many of the changes it has applied.
   std::size_t apply_run(Run run) {
     const store::Change& last = *run.back();
-    flush_.turn_to(&last);
+    open_.begin_change(&last);
     // A command cannot see its own writes. Commands are few, since each pair of them that touch one row costs memory.
     if (command_of_group_[last.group] == command_) next_command();
     if (target_.has_further_unique && last.kind == Kind::kWrite) remove_stale_unique_conflicts(last);
@@ -77,15 +77,15 @@ class KeyedBatch {
       records_.clear();
       result_.incomplete.resize(incomplete);
       if (claims_) claims_->begin(stored);
-      const std::size_t played = play(state, run);
+      const std::size_t folded = fold(state, run);
       const bool triggers_expect_it = target_.has_triggers && !last.is_repair;
       const auto written =
-          flush_.write(stored, state, triggers_expect_it ? OpenTarget::IfEqual::kWrite : OpenTarget::IfEqual::kSkip);
+          open_.write(stored, state, triggers_expect_it ? OpenTarget::IfEqual::kWrite : OpenTarget::IfEqual::kSkip);
       if (written == OpenTarget::Written::kConcurrentUpdate) continue;
       if (claims_) claims_->end(state);
-      for (const Record& record : records_) flush_.record(record.op, record.row, *record.origin);
+      for (const Record& record : records_) open_.record(record.op, record.row, *record.change_source);
       result_.repairs += repairs_;
-      return played;
+      return folded;
     }
   }
 
@@ -99,22 +99,22 @@ class KeyedBatch {
     return stored != nullptr && store::same_key(target_, stored->row, change.row) ? stored : nullptr;
   }
 
-  std::size_t play(RowState& state, Run run) {
+  std::size_t fold(RowState& state, Run run) {
     repairs_ = 0;
-    std::size_t played = 0;
+    std::size_t folded = 0;
     for (const store::Change* change : run) {
-      ++played;
+      ++folded;
       if (claims_ && !is_admitted(state, *change)) continue;
       if (change->kind == Kind::kDelete) {
-        play_delete(state, *change);
+        fold_delete(state, *change);
       } else if (change->kind == Kind::kWrite) {
-        play_write(state, *change, change->row);
+        fold_write(state, *change, change->row);
       } else {
-        play_amend(state, *change);
-        if (flush_.memory_in_use() > kRunBytes) break;
+        fold_partial_update(state, *change);
+        if (open_.memory_in_use() > kRunBytes) break;
       }
     }
-    return played;
+    return folded;
   }
 
   bool is_admitted(const RowState& state, const store::Change& change) {
@@ -123,74 +123,76 @@ class KeyedBatch {
     return verdict == KeyClaims::Verdict::kApply;
   }
 
-  void play_delete(RowState& state, const store::Change& change) {
-    const bool is_kept = flush_.destination().on_delete == catalog::OnDelete::kIgnore;
+  void fold_delete(RowState& state, const store::Change& change) {
+    const bool is_kept = open_.destination().on_delete == catalog::OnDelete::kIgnore;
     if (state.is_live() && !(change.is_repair && is_kept)) {
       // A kept row that a filter has let go would be told again at each of its updates.
-      if (change.recorded_as == RecordedAs::kDelete || !is_kept) note(history::HistoryOp::kDelete, state.row, change);
+      if (change.recorded_as == RecordedAs::kDelete || !is_kept)
+        queue_history(history::HistoryOp::kDelete, state.row, change);
       repairs_ += change.is_repair ? 1 : 0;
     } else if (change.recorded_as == RecordedAs::kDelete &&
-               (change.origin->cause == values::Cause::kChange || target_.by_sql)) {
+               (change.change_source->cause == values::Cause::kChange || target_.by_sql)) {
       // A copy has yet to bring the row, or a remote server has applied the delete before a crash.
-      note(history::HistoryOp::kDelete, change.row, change);
+      queue_history(history::HistoryOp::kDelete, change.row, change);
     }
-    flush_.apply_delete(state, *change.origin);
+    open_.apply_delete(state, *change.change_source);
   }
 
-  void play_write(RowState& state, const store::Change& change, const values::Row& row) {
+  void fold_write(RowState& state, const store::Change& change, const values::Row& row) {
     const bool only_if_differs = change.is_repair || (has_history_ && change.recorded_as == RecordedAs::kDifference);
     if (!only_if_differs || !state.is_live() || !store::same_row(target_, state.row, row)) {
-      note_write(state, change, row);
+      queue_write_history(state, change, row);
       repairs_ += change.is_repair ? 1 : 0;
     }
     state.set(row);
   }
 
-  void play_amend(RowState& state, const store::Change& change) {
+  void fold_partial_update(RowState& state, const store::Change& change) {
     // What an insert leaves out is not what a kept row holds.
     if (!state.is_live() || change.recorded_as == RecordedAs::kInsert) {
-      if (change.recorded_as != RecordedAs::kDifference) note_write(state, change, change.row);
-      result_.incomplete.push_back(change.source);
+      if (change.recorded_as != RecordedAs::kDifference) queue_write_history(state, change, change.row);
+      result_.incomplete.push_back(change.source_row);
       return;
     }
     values::Row row = state.row;
-    if (!amend(target_, row, change.row)) result_.incomplete.push_back(change.source);
-    play_write(state, change, row);
+    if (!merge_partial_update(target_, row, change.row)) result_.incomplete.push_back(change.source_row);
+    fold_write(state, change, row);
   }
 
-  void note_write(const RowState& state, const store::Change& change, const values::Row& row) {
+  void queue_write_history(const RowState& state, const store::Change& change, const values::Row& row) {
     if (!has_history_) return;
     const bool is_update =
         change.recorded_as == RecordedAs::kUpdate || (change.recorded_as == RecordedAs::kDifference && state.is_live());
-    if (is_update) note(history::HistoryOp::kBeforeUpdate, state.is_live() ? state.row : *change.before, change);
-    note(is_update ? history::HistoryOp::kAfterUpdate : history::HistoryOp::kInsert, row, change);
+    if (is_update)
+      queue_history(history::HistoryOp::kBeforeUpdate, state.is_live() ? state.row : *change.before, change);
+    queue_history(is_update ? history::HistoryOp::kAfterUpdate : history::HistoryOp::kInsert, row, change);
   }
 
-  void note(history::HistoryOp op, const values::Row& row, const store::Change& change) {
-    if (has_history_) records_.push_back({op, row, change.origin});
+  void queue_history(history::HistoryOp op, const values::Row& row, const store::Change& change) {
+    if (has_history_) records_.push_back({op, row, change.change_source});
   }
 
   // A row that holds a value which the source allows only once, and has just given to another row, is out of date.
   // Left there, it would make the unique index refuse the change for ever, before sync got to repair it.
   void remove_stale_unique_conflicts(const store::Change& change) {
-    for (const std::vector<std::size_t>& entries : flush_.destination().unique_in_source) {
+    for (const std::vector<std::size_t>& entries : open_.destination().unique_in_source) {
       const auto has_value = [&](std::size_t entry) { return change.row.cells[entry] == values::Cell::kValue; };
       if (change.row.replaced > 0 || !std::ranges::all_of(entries, has_value)) continue;
       const store::Stored* conflicting = store_.find_unique(entries, change.row);
       if (conflicting == nullptr || store::same_key(target_, conflicting->row, change.row)) continue;
-      values::ChangeSource origin = *change.origin;
-      origin.cause = values::Cause::kResync;
+      values::ChangeSource change_source = *change.change_source;
+      change_source.cause = values::Cause::kResync;
       RowState state(conflicting);
-      flush_.apply_delete(state, origin);
+      open_.apply_delete(state, change_source);
       // This also passes over a row that an earlier change of this command has already rewritten.
-      if (flush_.write(conflicting, state, OpenTarget::IfEqual::kWrite) != OpenTarget::Written::kRow) continue;
-      flush_.record(history::HistoryOp::kDelete, state.row, origin);
+      if (open_.write(conflicting, state, OpenTarget::IfEqual::kWrite) != OpenTarget::Written::kRow) continue;
+      open_.record(history::HistoryOp::kDelete, state.row, change_source);
       store::append_identity(target_, state.row, result_.stale.emplace_back());
       next_command();
     }
   }
 
-  OpenTarget& flush_;
+  OpenTarget& open_;
   const store::TargetInfo& target_;
   store::Store& store_;
   bool has_history_;
@@ -205,11 +207,11 @@ class KeyedBatch {
 
 }  // namespace
 
-BatchResult apply_keyed(OpenTarget& flush, std::span<store::Change> changes) {
-  std::vector<const store::Change*> order = sort_by_key(flush.target(), changes);
-  if (flush.destination().needs_order())
+BatchResult apply_keyed(OpenTarget& open, std::span<store::Change> changes) {
+  std::vector<const store::Change*> order = sort_by_key(open.target(), changes);
+  if (open.destination().needs_order())
     std::ranges::transform(changes, order.begin(), [](const store::Change& c) { return &c; });
-  KeyedBatch batch(flush, changes.size());
+  KeyedBatch batch(open, changes.size());
   batch.apply(order);
   return batch.take_result();
 }

@@ -13,13 +13,13 @@ namespace {
 using Address = store::LocalStore::Address;
 
 // The changes that one row goes through, one after the other.
-struct Life {
+struct RowChain {
   const values::Row* stored_as = nullptr;  // null: the batch adds the row
   std::size_t wanted = 0;                  // with stored_as: the index of that value among those looked up
   const store::Change* last_write = nullptr;
   const store::Change* deletion = nullptr;
   Address address;  // where the row lies now, if anywhere
-  bool is_own = false;
+  bool is_written = false;
 };
 
 struct Wanted {
@@ -27,17 +27,14 @@ struct Wanted {
   std::vector<Address> found;
 };
 
-const values::Row* taken_by(const store::Change& change) {
+const values::Row* old_row_of(const store::Change& change) {
   return change.kind == store::Change::Kind::kDelete ? &change.row : change.before;
 }
 
 class KeylessBatch {
  public:
-  KeylessBatch(OpenTarget& flush, std::span<const store::Change> changes)
-      : flush_(flush),
-        target_(flush.target()),
-        store_(static_cast<store::LocalStore&>(flush.store())),
-        changes_(changes) {}
+  KeylessBatch(OpenTarget& open, std::span<const store::Change> changes)
+      : open_(open), target_(open.target()), store_(static_cast<store::LocalStore&>(open.store())), changes_(changes) {}
 
   BatchResult apply() {
     plan();
@@ -46,24 +43,24 @@ class KeylessBatch {
     const bool in_order = target_.has_triggers || target_.has_further_unique;
     for (std::size_t i = 0; i < changes_.size(); ++i) {
       const store::Change& change = changes_[i];
-      flush_.turn_to(&change);
-      if (life_of_[i] != kNoLife) {
-        Life& life = lives_[life_of_[i]];
+      open_.begin_change(&change);
+      if (chain_of_[i] != kNoChain) {
+        RowChain& chain = chains_[chain_of_[i]];
         const bool is_delete = change.kind == store::Change::Kind::kDelete;
         if (in_order) {
-          write(life, is_delete ? nullptr : &change, is_delete ? &change : nullptr);
-        } else if (&change == (life.deletion != nullptr ? life.deletion : life.last_write)) {
-          write(life, life.last_write, life.deletion);
+          write(chain, is_delete ? nullptr : &change, is_delete ? &change : nullptr);
+        } else if (&change == (chain.deletion != nullptr ? chain.deletion : chain.last_write)) {
+          write(chain, chain.last_write, chain.deletion);
         }
         result.repairs += change.is_repair ? 1 : 0;
       }
-      if (life_of_[i] != kNoLife || !change.is_repair) record(change);
+      if (chain_of_[i] != kNoChain || !change.is_repair) record(change);
     }
     return result;
   }
 
  private:
-  static constexpr std::size_t kNoLife = SIZE_MAX;
+  static constexpr std::size_t kNoChain = SIZE_MAX;
 
   std::string identity(const values::Row& row) const {
     std::string bytes;
@@ -72,29 +69,29 @@ class KeylessBatch {
   }
 
   void plan() {
-    const bool keeps_rows = flush_.destination().on_delete == catalog::OnDelete::kIgnore;
-    const bool takes_any =
-        std::ranges::any_of(changes_, [](const store::Change& change) { return taken_by(change) != nullptr; });
+    const bool keeps_rows = open_.destination().on_delete == catalog::OnDelete::kIgnore;
+    const bool has_old_rows =
+        std::ranges::any_of(changes_, [](const store::Change& change) { return old_row_of(change) != nullptr; });
     std::unordered_map<std::string, std::vector<std::size_t>> written;  // the lives that now have each value
     for (const store::Change& change : changes_) {
-      flush_.turn_to(&change);
+      open_.begin_change(&change);
       const bool is_delete = change.kind == store::Change::Kind::kDelete;
       if (is_delete && keeps_rows) {
-        life_of_.push_back(kNoLife);
+        chain_of_.push_back(kNoChain);
         continue;
       }
-      std::size_t index = lives_.size();
-      const values::Row* taken = taken_by(change);
-      const std::string value = taken != nullptr ? identity(*taken) : std::string();
-      if (const auto own = written.find(value); taken != nullptr && own != written.end() && !own->second.empty()) {
+      std::size_t index = chains_.size();
+      const values::Row* old_row = old_row_of(change);
+      const std::string value = old_row != nullptr ? identity(*old_row) : std::string();
+      if (const auto own = written.find(value); old_row != nullptr && own != written.end() && !own->second.empty()) {
         index = own->second.back();
         own->second.pop_back();
       } else {
-        lives_.push_back({taken, taken != nullptr ? want(value, *taken) : 0, nullptr, nullptr, {}});
+        chains_.push_back({old_row, old_row != nullptr ? want(value, *old_row) : 0, nullptr, nullptr, {}});
       }
-      life_of_.push_back(index);
-      (is_delete ? lives_[index].deletion : lives_[index].last_write) = &change;
-      if (!is_delete && takes_any) written[identity(change.row)].push_back(index);
+      chain_of_.push_back(index);
+      (is_delete ? chains_[index].deletion : chains_[index].last_write) = &change;
+      if (!is_delete && has_old_rows) written[identity(change.row)].push_back(index);
     }
   }
 
@@ -110,23 +107,24 @@ class KeylessBatch {
   }
 
   void look_up() {
-    flush_.turn_to(nullptr);
+    open_.begin_change(nullptr);
     const auto is_wanted = [&](std::size_t i) { return wanted_[i].found.size() < wanted_[i].count; };
-    store_.offer_equal(wanted_rows_, is_wanted, [&](const store::Stored& stored, std::optional<std::size_t> led_by) {
-      const auto entry = wanted_by_value_.find(identity(stored.row));
-      flush_.turn_to(nullptr);
-      // Two values with one hash lead to the same rows, and each row must be taken once.
-      if (entry != wanted_by_value_.end() && led_by.value_or(entry->second) == entry->second &&
-          is_wanted(entry->second)) {
-        wanted_[entry->second].found.push_back(store_.address());
-        --missing_;
-      }
-      return missing_ > 0;
-    });
-    for (Life& life : lives_) {
-      if (life.stored_as == nullptr || wanted_[life.wanted].found.empty()) continue;
-      life.address = wanted_[life.wanted].found.back();
-      wanted_[life.wanted].found.pop_back();
+    store_.find_equal_rows(wanted_rows_, is_wanted,
+                           [&](const store::Stored& stored, std::optional<std::size_t> probed_row) {
+                             const auto entry = wanted_by_value_.find(identity(stored.row));
+                             open_.begin_change(nullptr);
+                             // Two values with one hash lead to the same rows, and each row must be taken once.
+                             if (entry != wanted_by_value_.end() &&
+                                 probed_row.value_or(entry->second) == entry->second && is_wanted(entry->second)) {
+                               wanted_[entry->second].found.push_back(store_.address());
+                               --missing_;
+                             }
+                             return missing_ > 0;
+                           });
+    for (RowChain& chain : chains_) {
+      if (chain.stored_as == nullptr || wanted_[chain.wanted].found.empty()) continue;
+      chain.address = wanted_[chain.wanted].found.back();
+      wanted_[chain.wanted].found.pop_back();
     }
   }
 
@@ -134,9 +132,9 @@ class KeylessBatch {
   const store::Stored* find_another(const values::Row& row, std::vector<Address>& tried) {
     store_.next_command();
     std::optional<Address> found;
-    store_.offer_equal(
+    store_.find_equal_rows(
         {&row, 1}, [&](std::size_t /*row*/) { return !found; },
-        [&](const store::Stored& stored, std::optional<std::size_t> /*led_by*/) {
+        [&](const store::Stored& stored, std::optional<std::size_t> /*probed_row*/) {
           if (store::same_row(target_, stored.row, row) && std::ranges::count(tried, store_.address()) == 0) {
             found = store_.address();
           }
@@ -147,45 +145,46 @@ class KeylessBatch {
     return store_.fetch(*found);
   }
 
-  void write(Life& life, const store::Change* last_write, const store::Change* deletion) {
-    if (life.is_own) store_.next_command();
+  void write(RowChain& chain, const store::Change* last_write, const store::Change* deletion) {
+    if (chain.is_written) store_.next_command();
     const store::Stored* stored = nullptr;
     std::vector<Address> tried;
-    if (life.address.tid != 0) {
-      stored = store_.fetch(life.address);
-      if (stored == nullptr) stored = find_another(*life.stored_as, tried);
+    if (chain.address.tid != 0) {
+      stored = store_.fetch(chain.address);
+      if (stored == nullptr) stored = find_another(*chain.stored_as, tried);
     }
     for (;;) {
       RowState state(stored);
       if (last_write != nullptr) state.set(last_write->row);
-      if (deletion != nullptr) flush_.apply_delete(state, *deletion->origin);
-      if (flush_.write(stored, state, OpenTarget::IfEqual::kWrite) != OpenTarget::Written::kConcurrentUpdate) break;
+      if (deletion != nullptr) open_.apply_delete(state, *deletion->change_source);
+      if (open_.write(stored, state, OpenTarget::IfEqual::kWrite) != OpenTarget::Written::kConcurrentUpdate) break;
       stored = store_.current();
-      if (stored == nullptr || stored->marked || !store::same_row(target_, stored->row, *life.stored_as)) {
-        stored = find_another(*life.stored_as, tried);
+      if (stored == nullptr || stored->marked || !store::same_row(target_, stored->row, *chain.stored_as)) {
+        stored = find_another(*chain.stored_as, tried);
       }
     }
-    if (deletion == nullptr && (life.deletion != nullptr || life.last_write != last_write)) {
-      life.stored_as = &last_write->row;
-      life.address = store_.last_written();
-      life.is_own = true;
+    if (deletion == nullptr && (chain.deletion != nullptr || chain.last_write != last_write)) {
+      chain.stored_as = &last_write->row;
+      chain.address = store_.last_written();
+      chain.is_written = true;
     }
   }
 
   void record(const store::Change& change) {
     if (change.kind == store::Change::Kind::kDelete)
-      return flush_.record(history::HistoryOp::kDelete, change.row, *change.origin);
-    if (change.before != nullptr) flush_.record(history::HistoryOp::kBeforeUpdate, *change.before, *change.origin);
-    flush_.record(change.before != nullptr ? history::HistoryOp::kAfterUpdate : history::HistoryOp::kInsert, change.row,
-                  *change.origin);
+      return open_.record(history::HistoryOp::kDelete, change.row, *change.change_source);
+    if (change.before != nullptr)
+      open_.record(history::HistoryOp::kBeforeUpdate, *change.before, *change.change_source);
+    open_.record(change.before != nullptr ? history::HistoryOp::kAfterUpdate : history::HistoryOp::kInsert, change.row,
+                 *change.change_source);
   }
 
-  OpenTarget& flush_;
+  OpenTarget& open_;
   const store::TargetInfo& target_;
   store::LocalStore& store_;
   std::span<const store::Change> changes_;
-  std::vector<Life> lives_;
-  std::vector<std::size_t> life_of_;  // for each change
+  std::vector<RowChain> chains_;
+  std::vector<std::size_t> chain_of_;  // for each change
   std::unordered_map<std::string, std::size_t> wanted_by_value_;
   std::vector<Wanted> wanted_;
   std::vector<values::Row> wanted_rows_;
@@ -194,8 +193,8 @@ class KeylessBatch {
 
 }  // namespace
 
-BatchResult apply_keyless(OpenTarget& flush, std::span<const store::Change> changes) {
-  return KeylessBatch(flush, changes).apply();
+BatchResult apply_keyless(OpenTarget& open, std::span<const store::Change> changes) {
+  return KeylessBatch(open, changes).apply();
 }
 
 }  // namespace cdc::apply

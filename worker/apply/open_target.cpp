@@ -21,7 +21,7 @@ void RowState::set(const values::Row& values) {
   marked = false;
 }
 
-bool amend(const store::TargetInfo& target, values::Row& row, const values::Row& newer) {
+bool merge_partial_update(const store::TargetInfo& target, values::Row& row, const values::Row& newer) {
   row = store::copy_entries(target, row);
   bool fits = true;
   for (std::size_t entry = 0; entry < target.columns.size(); ++entry) {
@@ -39,28 +39,31 @@ bool amend(const store::TargetInfo& target, values::Row& row, const values::Row&
   return fits;
 }
 
-OpenTarget::OpenTarget(Destination& destination, const store::Change*& at_work)
-    : destination_(destination), at_work_(at_work), in_scratch_(scratch_.get()), role_(destination.target.owner) {
+OpenTarget::OpenTarget(Destination& destination, const store::Change*& current_change)
+    : destination_(destination),
+      current_change_(current_change),
+      in_scratch_(scratch_.get()),
+      role_(destination.target.owner) {
   store::require_read_and_write(target(), destination.writer);
-  store_ = store::open_store(target(), at_work);
+  store_ = store::open_store(target(), current_change);
   if (destination.history) {
     history_.emplace(*destination.history, target(), destination.writer, destination.last_statement);
   }
 }
 
 void OpenTarget::close() {
-  at_work_ = nullptr;
+  current_change_ = nullptr;
   if (history_) history_->close();
   store_->close();
 }
 
-void OpenTarget::turn_to(const store::Change* change) {
-  at_work_ = change;
+void OpenTarget::begin_change(const store::Change* change) {
+  current_change_ = change;
   scratch_.reset();
   pg::check_interrupts();
 }
 
-void OpenTarget::apply_delete(RowState& state, const values::ChangeSource& origin) const {
+void OpenTarget::apply_delete(RowState& state, const values::ChangeSource& change_source) const {
   if (!state.is_live()) return;
   switch (destination_.on_delete) {
     case catalog::OnDelete::kHard:
@@ -69,7 +72,7 @@ void OpenTarget::apply_delete(RowState& state, const values::ChangeSource& origi
       break;
     case catalog::OnDelete::kSoft:
       state.changed = state.marked = true;
-      state.deleted_at = origin.committed_at;
+      state.deleted_at = change_source.committed_at;
       break;
     case catalog::OnDelete::kIgnore:
       break;
@@ -94,29 +97,29 @@ OpenTarget::Written OpenTarget::write(const store::Stored* stored, const RowStat
     store_->insert(state.row, mark);
     return Written::kRow;
   }
-  if (if_equal == IfEqual::kSkip && !stored->marked && !state.marked && !stored->is_doubled &&
+  if (if_equal == IfEqual::kSkip && !stored->marked && !state.marked && !stored->is_duplicated &&
       store::same_row(target(), stored->row, state.row)) {
     return Written::kNothing;
   }
   return store_->update(state.row, mark) ? Written::kRow : Written::kConcurrentUpdate;
 }
 
-void OpenTarget::record(history::HistoryOp op, const values::Row& row, const values::ChangeSource& origin) {
-  if (history_) history_->record(op, row, origin);
+void OpenTarget::record(history::HistoryOp op, const values::Row& row, const values::ChangeSource& change_source) {
+  if (history_) history_->record(op, row, change_source);
 }
 
-std::int64_t OpenTarget::remove_all(const values::Row& shard, const values::ChangeSource& origin) {
+std::int64_t OpenTarget::remove_all(const values::Row& shard, const values::ChangeSource& change_source) {
   std::int64_t count = 0;
   // A row that a trigger or another transaction changed under the scan is met by the next one.
   for (bool again = true; again;) {
     again = false;
     store_->scan(shard, [&](const store::Stored& found) {
-      turn_to(at_work_);
+      begin_change(current_change_);
       for (const store::Stored* stored = &found; stored != nullptr && !stored->marked; stored = store_->current()) {
         RowState state(stored);
-        apply_delete(state, origin);
+        apply_delete(state, change_source);
         if (write(stored, state, IfEqual::kWrite) == Written::kConcurrentUpdate) continue;
-        record(history::HistoryOp::kDelete, state.row, origin);
+        record(history::HistoryOp::kDelete, state.row, change_source);
         ++count;
         return;
       }

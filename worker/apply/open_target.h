@@ -55,7 +55,7 @@ struct RowState {
 // After an error it is not closed: the transaction's abort frees all that it holds.
 class OpenTarget {
  public:
-  OpenTarget(Destination& destination, const store::Change*& at_work);
+  OpenTarget(Destination& destination, const store::Change*& current_change);
   void close();
 
   const Destination& destination() const { return destination_; }
@@ -63,23 +63,23 @@ class OpenTarget {
   store::Store& store() { return *store_; }
 
   // Begins the work on a change, and frees what the one before allocated. Null while no single change is to blame.
-  void turn_to(const store::Change* change);
+  void begin_change(const store::Change* change);
   std::size_t memory_in_use() const { return scratch_.size(); }
 
-  void apply_delete(RowState& state, const values::ChangeSource& origin) const;
+  void apply_delete(RowState& state, const values::ChangeSource& change_source) const;
 
   enum class Written { kNothing, kRow, kConcurrentUpdate };  // kConcurrentUpdate: as when Store::update returns false
   enum class IfEqual { kSkip, kWrite };
   // Makes the store's current row, `stored`, or with null a new row, what `state` says.
   Written write(const store::Stored* stored, const RowState& state, IfEqual if_equal);
-  void record(history::HistoryOp op, const values::Row& row, const values::ChangeSource& origin);
+  void record(history::HistoryOp op, const values::Row& row, const values::ChangeSource& change_source);
 
   // Sends every live row of the shard to on_delete, and returns their count.
-  std::int64_t remove_all(const values::Row& shard, const values::ChangeSource& origin);
+  std::int64_t remove_all(const values::Row& shard, const values::ChangeSource& change_source);
 
  private:
   Destination& destination_;
-  const store::Change*& at_work_;
+  const store::Change*& current_change_;
   pg::Memory scratch_;
   pg::InMemory in_scratch_;
   pg::AsRole role_;
@@ -97,11 +97,11 @@ struct BatchResult {
 };
 
 // The result is that of applying the changes in order.
-BatchResult apply_keyed(OpenTarget& flush, std::span<store::Change> changes);
-BatchResult apply_keyless(OpenTarget& flush, std::span<const store::Change> changes);
+BatchResult apply_keyed(OpenTarget& open, std::span<store::Change> changes);
+BatchResult apply_keyless(OpenTarget& open, std::span<const store::Change> changes);
 
 // Gives `row` the known values of `newer`, in the current memory context. A JSON patch that does not fit leaves its
 // column as it was, and makes the result false.
-bool amend(const store::TargetInfo& target, values::Row& row, const values::Row& newer);
+bool merge_partial_update(const store::TargetInfo& target, values::Row& row, const values::Row& newer);
 
 }  // namespace cdc::apply

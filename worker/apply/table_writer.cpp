@@ -19,7 +19,7 @@ using Result = transform::Projection::Result;
 struct Projected {
   Result result = Result::kIncomplete;
   values::Row row;
-  const values::Row* source = nullptr;  // where the key is lossy, for KeyClaims
+  const values::Row* source_row = nullptr;  // where the key is lossy, for KeyClaims
 };
 
 const values::Row* keep(const values::Row& row) {
@@ -34,7 +34,7 @@ Projected project(Binding& binding, const values::Row& row) {
   Projected out;
   out.result = binding.projection->project(row, out.row);
   out.row.replaced = row.replaced;
-  out.source = keep_for_claims(binding, row);
+  out.source_row = keep_for_claims(binding, row);
   return out;
 }
 
@@ -56,7 +56,7 @@ values::Row shard_of(Binding& binding) {
 
 bool is_keyless(const Binding& binding) { return binding.destination.target.key.empty(); }
 
-bool deletes_show(const Binding& binding) {
+bool deletes_have_effect(const Binding& binding) {
   return binding.destination.on_delete != catalog::OnDelete::kIgnore || binding.destination.history;
 }
 
@@ -74,7 +74,7 @@ void read(Batch& batch, F body) {
     const pg::Memory memory;
     const pg::InMemory in(memory.get());
     const values::Row shard = shard_of(binding);
-    batch.with_target([&](OpenTarget& flush) { body(flush, shard); });
+    batch.with_target([&](OpenTarget& open) { body(open, shard); });
   });
 }
 
@@ -87,28 +87,29 @@ void report_unknown_row(Batch& batch, const Binding& binding) {
   batch.report_incomplete(values::absent_row(binding.entry_of.size()));
 }
 
-void repair(Batch& batch, Kind kind, const values::Row& row, const values::ChangeSource& origin,
+void repair(Batch& batch, Kind kind, const values::Row& row, const values::ChangeSource& change_source,
             const values::Row* source = nullptr) {
-  batch.add({.kind = kind, .is_repair = true, .row = row, .source = source}, origin);
+  batch.add({.kind = kind, .is_repair = true, .row = row, .source_row = source}, change_source);
 }
 
-void erase(Batch& batch, const Binding& binding, const Projected& old, const values::ChangeSource& origin) {
+void erase(Batch& batch, const Binding& binding, const Projected& old, const values::ChangeSource& change_source) {
   // A row that stays must still give up its claim.
-  if (!deletes_show(binding) && !binding.destination.lossy_key) return;
+  if (!deletes_have_effect(binding) && !binding.destination.lossy_key) return;
   const RecordedAs recorded_as = old.result == Result::kRow ? RecordedAs::kDelete : RecordedAs::kDifference;
-  batch.add({.kind = Kind::kDelete, .recorded_as = recorded_as, .row = old.row, .source = old.source}, origin);
+  batch.add({.kind = Kind::kDelete, .recorded_as = recorded_as, .row = old.row, .source_row = old.source_row},
+            change_source);
 }
 
 void write(Batch& batch, const Binding& binding, const values::Row& source, const Projected& now,
-           RecordedAs recorded_as, const values::Row* before, const values::ChangeSource& origin) {
+           RecordedAs recorded_as, const values::Row* before, const values::ChangeSource& change_source) {
   const store::TargetInfo& target = binding.destination.target;
   if (!store::has_key(target, now.row)) return report_unknown_row(batch, binding);
   if (now.result == Result::kIncomplete) return batch.report_incomplete(source);
-  if (now.result == Result::kFiltered) return erase(batch, binding, now, origin);
-  store::Change change{.recorded_as = recorded_as, .row = now.row, .before = before, .source = now.source};
+  if (now.result == Result::kFiltered) return erase(batch, binding, now, change_source);
+  store::Change change{.recorded_as = recorded_as, .row = now.row, .before = before, .source_row = now.source_row};
   if (!store::is_whole(target, now.row)) {
     change.kind = Kind::kPartialUpdate;
-    change.source = keep(source);
+    change.source_row = keep(source);
     // A remote server may already have the patched document, and a patch cannot be applied twice.
     if (target.by_sql && has_patch(target, now.row)) {
       change.row = store::copy_entries(target, now.row);
@@ -117,11 +118,11 @@ void write(Batch& batch, const Binding& binding, const values::Row& source, cons
       batch.report_incomplete(source);
     }
   }
-  batch.add(change, origin);
+  batch.add(change, change_source);
 }
 
 void replace_keyless(Batch& batch, const Binding& binding, const Projected* old, const Projected* now,
-                     const values::ChangeSource& origin) {
+                     const values::ChangeSource& change_source) {
   const auto is_partial = [&](const Projected* image) {
     return image != nullptr && image->result != Result::kFiltered &&
            (image->result == Result::kIncomplete || !store::is_whole(binding.destination.target, image->row));
@@ -129,9 +130,9 @@ void replace_keyless(Batch& batch, const Binding& binding, const Projected* old,
   if (is_partial(old) || is_partial(now)) return report_unknown_row(batch, binding);
   const bool had_row = old != nullptr && old->result == Result::kRow;
   if (now != nullptr && now->result == Result::kRow) {
-    batch.add({.row = now->row, .before = had_row ? keep(old->row) : nullptr}, origin);
+    batch.add({.row = now->row, .before = had_row ? keep(old->row) : nullptr}, change_source);
   } else if (had_row) {
-    erase(batch, binding, *old, origin);
+    erase(batch, binding, *old, change_source);
   }
 }
 
@@ -140,11 +141,11 @@ void replace_keyless(Batch& batch, const Binding& binding, const Projected* old,
 void complete_from_stored(Batch& batch, const store::TargetInfo& target, const values::Row& old_key, values::Row& row) {
   if (target.by_sql) return;
   batch.flush();
-  batch.with_target([&](OpenTarget& flush) {
-    const store::Stored* stored = flush.store().find({.row = old_key});
+  batch.with_target([&](OpenTarget& open) {
+    const store::Stored* stored = open.store().find({.row = old_key});
     if (stored == nullptr || stored->marked) return;
     values::Row whole = stored->row;
-    if (!amend(target, whole, row)) return;
+    if (!merge_partial_update(target, whole, row)) return;
     const pg::InMemory in(batch.memory());
     row = store::copy_values(target, whole);
   });
@@ -157,60 +158,61 @@ TableWriter::TableWriter(Applier& applier, const catalog::Mapping& mapping, cons
 
 TableWriter::~TableWriter() = default;
 
-void TableWriter::insert(const values::Row& after, const values::ChangeSource& origin) {
-  batch_->guarded(&after, &origin, [&](Binding& binding) {
+void TableWriter::insert(const values::Row& after, const values::ChangeSource& change_source) {
+  batch_->guarded(&after, &change_source, [&](Binding& binding) {
     ++batch_->counts.inserts;
     count_replaced(*batch_, after);
     const Projected now = project(binding, after);
-    if (is_keyless(binding)) return replace_keyless(*batch_, binding, nullptr, &now, origin);
-    write(*batch_, binding, after, now, RecordedAs::kInsert, nullptr, origin);
+    if (is_keyless(binding)) return replace_keyless(*batch_, binding, nullptr, &now, change_source);
+    write(*batch_, binding, after, now, RecordedAs::kInsert, nullptr, change_source);
   });
 }
 
-void TableWriter::update(const values::Row& before, const values::Row& after, const values::ChangeSource& origin) {
-  batch_->guarded(&before, &origin, [&](Binding& binding) {
+void TableWriter::update(const values::Row& before, const values::Row& after,
+                         const values::ChangeSource& change_source) {
+  batch_->guarded(&before, &change_source, [&](Binding& binding) {
     ++batch_->counts.updates;
     count_replaced(*batch_, after);
     const store::TargetInfo& target = binding.destination.target;
     const Projected old = project_old(binding, before);
     Projected now = project(binding, after);
-    if (is_keyless(binding)) return replace_keyless(*batch_, binding, &old, &now, origin);
+    if (is_keyless(binding)) return replace_keyless(*batch_, binding, &old, &now, change_source);
     if (!store::has_key(target, old.row) || !store::has_key(target, now.row))
       return report_unknown_row(*batch_, binding);
     if (!store::same_key(target, old.row, now.row) ||
         (binding.destination.lossy_key && !store::same_key(binding.source_table, before, after))) {
       if (now.result == Result::kRow && !store::is_whole(target, now.row))
         complete_from_stored(*batch_, target, old.row, now.row);
-      erase(*batch_, binding, old, origin);
-      return write(*batch_, binding, after, now, RecordedAs::kInsert, nullptr, origin);
+      erase(*batch_, binding, old, change_source);
+      return write(*batch_, binding, after, now, RecordedAs::kInsert, nullptr, change_source);
     }
-    if (now.result == Result::kFiltered) return erase(*batch_, binding, old, origin);
+    if (now.result == Result::kFiltered) return erase(*batch_, binding, old, change_source);
     if (!binding.destination.history || old.result == Result::kIncomplete) {
-      return write(*batch_, binding, after, now, RecordedAs::kDifference, nullptr, origin);
+      return write(*batch_, binding, after, now, RecordedAs::kDifference, nullptr, change_source);
     }
     write(*batch_, binding, after, now, old.result == Result::kRow ? RecordedAs::kUpdate : RecordedAs::kInsert,
-          keep(old.row), origin);
+          keep(old.row), change_source);
   });
 }
 
-void TableWriter::remove(const values::Row& before, const values::ChangeSource& origin) {
-  batch_->guarded(&before, &origin, [&](Binding& binding) {
+void TableWriter::remove(const values::Row& before, const values::ChangeSource& change_source) {
+  batch_->guarded(&before, &change_source, [&](Binding& binding) {
     ++batch_->counts.deletes;
     const Projected old = project_old(binding, before);
-    if (is_keyless(binding)) return replace_keyless(*batch_, binding, &old, nullptr, origin);
+    if (is_keyless(binding)) return replace_keyless(*batch_, binding, &old, nullptr, change_source);
     if (!store::has_key(binding.destination.target, old.row)) return report_unknown_row(*batch_, binding);
-    erase(*batch_, binding, old, origin);
+    erase(*batch_, binding, old, change_source);
   });
 }
 
-void TableWriter::remove_all(const values::ChangeSource& origin) {
+void TableWriter::remove_all(const values::ChangeSource& change_source) {
   batch_->flush();
-  batch_->guarded(nullptr, &origin, [&](Binding& binding) {
-    if (!deletes_show(binding)) return;
+  batch_->guarded(nullptr, &change_source, [&](Binding& binding) {
+    if (!deletes_have_effect(binding)) return;
     batch_->flush_conflicting_batches();
     const values::Row shard = shard_of(binding);
-    const values::ChangeSource* kept = batch_->keep(origin);
-    batch_->with_target([&](OpenTarget& flush) { batch_->counts.deletes += flush.remove_all(shard, *kept); });
+    const values::ChangeSource* kept = batch_->keep(change_source);
+    batch_->with_target([&](OpenTarget& open) { batch_->counts.deletes += open.remove_all(shard, *kept); });
   });
 }
 
@@ -234,23 +236,23 @@ bool TableWriter::identify_in_source(const values::Row& row, std::string& out) {
   });
 }
 
-void TableWriter::put(const values::Row& row, const values::ChangeSource& origin) {
-  batch_->guarded(&row, &origin, [&](Binding& binding) {
+void TableWriter::put(const values::Row& row, const values::ChangeSource& change_source) {
+  batch_->guarded(&row, &change_source, [&](Binding& binding) {
     count_replaced(*batch_, row);
     const Projected now = project(binding, row);
     if (now.result == Result::kIncomplete) throw pg::Error(ERRCODE_INTERNAL_ERROR, "sync was given a partial row");
-    repair(*batch_, now.result == Result::kRow ? Kind::kWrite : Kind::kDelete, now.row, origin, now.source);
+    repair(*batch_, now.result == Result::kRow ? Kind::kWrite : Kind::kDelete, now.row, change_source, now.source_row);
   });
 }
 
-void TableWriter::add_identity(std::string_view identity, const values::ChangeSource& origin) {
-  batch_->guarded(nullptr, &origin,
-                  [&](Binding& binding) { repair(*batch_, Kind::kWrite, row_of(binding, identity), origin); });
+void TableWriter::add_identity(std::string_view identity, const values::ChangeSource& change_source) {
+  batch_->guarded(nullptr, &change_source,
+                  [&](Binding& binding) { repair(*batch_, Kind::kWrite, row_of(binding, identity), change_source); });
 }
 
-void TableWriter::remove_identity(std::string_view identity, const values::ChangeSource& origin) {
-  batch_->guarded(nullptr, &origin,
-                  [&](Binding& binding) { repair(*batch_, Kind::kDelete, row_of(binding, identity), origin); });
+void TableWriter::remove_identity(std::string_view identity, const values::ChangeSource& change_source) {
+  batch_->guarded(nullptr, &change_source,
+                  [&](Binding& binding) { repair(*batch_, Kind::kDelete, row_of(binding, identity), change_source); });
 }
 
 void TableWriter::scan(const std::function<void(std::string_view identity)>& live_row) {
@@ -258,11 +260,11 @@ void TableWriter::scan(const std::function<void(std::string_view identity)>& liv
   std::exception_ptr callers_error;
   MemoryContext callers_memory = CurrentMemoryContext;
   try {
-    read(*batch_, [&](OpenTarget& flush, const values::Row& shard) {
-      flush.store().scan(shard, [&](const store::Stored& stored) {
+    read(*batch_, [&](OpenTarget& open, const values::Row& shard) {
+      open.store().scan(shard, [&](const store::Stored& stored) {
         identity.clear();
-        store::append_identity(flush.target(), stored.row, identity);
-        flush.turn_to(nullptr);
+        store::append_identity(open.target(), stored.row, identity);
+        open.begin_change(nullptr);
         const pg::InMemory in(callers_memory);
         try {
           live_row(identity);
@@ -281,7 +283,7 @@ void TableWriter::scan(const std::function<void(std::string_view identity)>& liv
 
 bool TableWriter::has_live_rows() {
   bool any = false;
-  read(*batch_, [&](OpenTarget& flush, const values::Row& shard) { any = flush.store().has_live_rows(shard); });
+  read(*batch_, [&](OpenTarget& open, const values::Row& shard) { any = open.store().has_live_rows(shard); });
   return any;
 }
 

@@ -71,18 +71,19 @@ void History::as_owner(F body) {
   body();
 }
 
-History::History(const store::TargetInfo& table, const store::TargetInfo& of, Oid writer, std::string& last_statement)
-    : table_(table), of_(of), last_statement_(last_statement) {
-  for (const store::TargetColumn& column : of.columns) {
+History::History(const store::TargetInfo& table, const store::TargetInfo& target, Oid writer,
+                 std::string& last_statement)
+    : table_(table), target_(target), last_statement_(last_statement) {
+  for (const store::TargetColumn& column : target.columns) {
     names_.push_back(column.name);
     types_.push_back(column.type);
   }
   store::require_append(table_, writer);
-  as_owner([&] { store_ = store::open_store(table_, at_work_); });
+  as_owner([&] { store_ = store::open_store(table_, current_change_); });
 }
 
-std::string_view History::statement_text(const values::ChangeSource& origin) {
-  const std::string_view text = origin.statement;
+std::string_view History::statement_text(const values::ChangeSource& change_source) {
+  const std::string_view text = change_source.statement;
   if (text.size() <= kRepeatedStatementBytes) return text;
   const bool is_repeated = text.data() == last_text_ || text == last_statement_;
   last_text_ = text.data();
@@ -94,7 +95,7 @@ std::string_view History::statement_text(const values::ChangeSource& origin) {
   return text;
 }
 
-void History::record(HistoryOp op, const values::Row& row, const values::ChangeSource& origin) {
+void History::record(HistoryOp op, const values::Row& row, const values::ChangeSource& change_source) {
   memory_.reset();
   const pg::InMemory in(memory_.get());
   std::array<Datum, kFieldCount> values{};
@@ -112,21 +113,21 @@ void History::record(HistoryOp op, const values::Row& row, const values::ChangeS
   };
 
   set_text(kOp, kOpNames[static_cast<std::size_t>(op)]);
-  if (!of_.key.empty()) {
-    const values::Row key = store::copy_entries(of_, row);
-    std::fill_n(key.cells, of_.columns.size(), values::Cell::kAbsent);
-    for (const std::size_t entry : of_.key) key.cells[entry] = row.cells[entry];
+  if (!target_.key.empty()) {
+    const values::Row key = store::copy_entries(target_, row);
+    std::fill_n(key.cells, target_.columns.size(), values::Cell::kAbsent);
+    for (const std::size_t entry : target_.key) key.cells[entry] = row.cells[entry];
     set(kKey, values::to_jsonb(names_, types_, key));
   }
   set(kData, values::to_jsonb(names_, types_, row));
-  set_text(kCause, kCauseNames[static_cast<std::size_t>(origin.cause)]);
-  set(kCommittedAt, Int64GetDatum(origin.committed_at));
-  if (!origin.binlog_file.empty()) {
-    set_text(kPosition, binlog::to_string({std::string(origin.binlog_file), origin.binlog_offset}));
+  set_text(kCause, kCauseNames[static_cast<std::size_t>(change_source.cause)]);
+  set(kCommittedAt, Int64GetDatum(change_source.committed_at));
+  if (!change_source.binlog_file.empty()) {
+    set_text(kPosition, binlog::to_string({std::string(change_source.binlog_file), change_source.binlog_offset}));
   }
-  set_text(kGtid, origin.gtid);
-  if (origin.connection_id) set(kConnectionId, Int64GetDatum(*origin.connection_id));
-  set_text(kStatement, statement_text(origin));
+  set_text(kGtid, change_source.gtid);
+  if (change_source.connection_id) set(kConnectionId, Int64GetDatum(*change_source.connection_id));
+  set_text(kStatement, statement_text(change_source));
 
   as_owner([&] { store_->insert({values.data(), cells.data()}, std::nullopt); });
 }

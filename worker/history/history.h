@@ -26,23 +26,23 @@ store::TargetInfo inspect_history(Oid relation);
 class History {
  public:
   // `last_statement` lasts from flush to flush: only the first record of a long statement holds all of its text.
-  History(const store::TargetInfo& table, const store::TargetInfo& of, Oid writer, std::string& last_statement);
-  void record(HistoryOp op, const values::Row& row, const values::ChangeSource& origin);
+  History(const store::TargetInfo& table, const store::TargetInfo& target, Oid writer, std::string& last_statement);
+  void record(HistoryOp op, const values::Row& row, const values::ChangeSource& change_source);
   void close();
 
  private:
-  std::string_view statement_text(const values::ChangeSource& origin);
+  std::string_view statement_text(const values::ChangeSource& change_source);
   template <typename F>
   void as_owner(F body);
 
   const store::TargetInfo& table_;
-  const store::TargetInfo& of_;
+  const store::TargetInfo& target_;
   std::string& last_statement_;
   const char* last_text_ = nullptr;
   std::vector<std::string> names_;
   std::vector<Oid> types_;
   pg::Memory memory_;
-  const store::Change* at_work_ = nullptr;
+  const store::Change* current_change_ = nullptr;
   std::unique_ptr<store::Store> store_;
 };
 

@@ -21,10 +21,10 @@ struct Change {
   bool is_repair = false;   // from sync
   std::uint32_t group = 0;  // set at the flush; changes to one key share it
   values::Row row;
-  const values::ChangeSource* origin = nullptr;
+  const values::ChangeSource* change_source = nullptr;
   const values::Row* before = nullptr;  // of an update, where history wants it or the table has no key
   // The source's row: of kPartialUpdate, to ask for it if the target lacks it, and of any kind where the key is lossy.
-  const values::Row* source = nullptr;
+  const values::Row* source_row = nullptr;
 };
 
 }  // namespace cdc::store

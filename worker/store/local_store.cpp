@@ -38,36 +38,36 @@ bool is_routed_by_key(const TargetInfo& target) {
 
 }  // namespace
 
-LocalStore::LocalStore(const TargetInfo& target, const Change*& at_work)
-    : target_(target), opened_{target, at_work, GetUserId()}, key_routes_(is_routed_by_key(target)) {
-  opened_.root = open_target(target);
-  width_ = RelationGetDescr(opened_.root)->natts;
+LocalStore::LocalStore(const TargetInfo& target, const Change*& current_change)
+    : target_(target), context_{target, current_change, GetUserId()}, key_routes_(is_routed_by_key(target)) {
+  context_.root = open_target(target);
+  width_ = RelationGetDescr(context_.root)->natts;
   pg::call([&] {
     MemoryContext memory = AllocSetContextCreate(CurTransactionContext, "mysql_cdc store", ALLOCSET_DEFAULT_SIZES);
-    opened_.memory = memory;
-    held_ = {allocate<Datum>(memory, width_), allocate<bool>(memory, width_)};
+    context_.memory = memory;
+    current_values_ = {allocate<Datum>(memory, width_), allocate<bool>(memory, width_)};
     next_ = {allocate<Datum>(memory, width_), allocate<bool>(memory, width_)};
     stored_.row = {allocate<Datum>(memory, target.columns.size()),
                    allocate<values::Cell>(memory, target.columns.size())};
     CommandCounterIncrement();
     // A copy of our own, since its command id moves.
     PushCopiedSnapshot(GetTransactionSnapshot());
-    opened_.snapshot = GetActiveSnapshot();
+    context_.snapshot = GetActiveSnapshot();
   });
-  partitions_.emplace(opened_);
+  partitions_.emplace(context_);
 }
 
-const Stored* LocalStore::hold(RelationWriter* leaf) {
-  holder_ = leaf;
+const Stored* LocalStore::make_current(RelationWriter* leaf) {
+  current_leaf_ = leaf;
   if (leaf == nullptr) return nullptr;
-  leaf->read(held_);
+  leaf->read(current_values_);
   for (std::size_t entry = 0; entry < target_.columns.size(); ++entry) {
     const int index = target_.columns[entry].number - 1;
-    stored_.row.values[entry] = held_.values[index];
-    stored_.row.cells[entry] = held_.nulls[index] ? values::Cell::kNull : values::Cell::kValue;
+    stored_.row.values[entry] = current_values_.values[index];
+    stored_.row.cells[entry] = current_values_.nulls[index] ? values::Cell::kNull : values::Cell::kValue;
   }
   const int mark = target_.deleted.number - 1;
-  stored_.marked = target_.has_marks() && !held_.nulls[mark] && held_.values[mark] != 0;
+  stored_.marked = target_.has_marks() && !current_values_.nulls[mark] && current_values_.values[mark] != 0;
   return &stored_;
 }
 
@@ -78,23 +78,23 @@ const Stored* LocalStore::find(const Change& change) {
       set_next(change.row, std::nullopt);
     }
     RelationWriter* leaf = partitions_->route(next_);
-    return hold(leaf != nullptr && leaf->find(change.row) ? leaf : nullptr);
+    return make_current(leaf != nullptr && leaf->find(change.row) ? leaf : nullptr);
   }
   for (RelationWriter* leaf : partitions_->all()) {
-    if (leaf->find(change.row)) return hold(leaf);
+    if (leaf->find(change.row)) return make_current(leaf);
   }
-  return hold(nullptr);
+  return make_current(nullptr);
 }
 
 const Stored* LocalStore::find_unique(std::span<const std::size_t> entries, const values::Row& row) {
   clear_next();
   set_next(row, std::nullopt);
   RelationWriter* leaf = partitions_->route(next_);
-  return hold(leaf != nullptr && leaf->find_unique(entries, row) ? leaf : nullptr);
+  return make_current(leaf != nullptr && leaf->find_unique(entries, row) ? leaf : nullptr);
 }
 
 const Stored* LocalStore::fetch(Address address) {
-  return hold(address.leaf->fetch(address.tid) ? address.leaf : nullptr);
+  return make_current(address.leaf->fetch(address.tid) ? address.leaf : nullptr);
 }
 
 bool LocalStore::is_live_in(const values::Row& shard) const {
@@ -111,7 +111,7 @@ bool LocalStore::scan_while(const values::Row& shard, const std::function<bool()
   for (RelationWriter* leaf : partitions_->all()) {
     more = more && leaf->scan(shard, fixed, [&] {
       pg::check_interrupts();
-      hold(leaf);
+      make_current(leaf);
       return !is_live_in(shard) || live_row();
     });
   }
@@ -130,8 +130,8 @@ bool LocalStore::has_live_rows(const values::Row& shard) {
   return !scan_while(shard, [] { return false; });
 }
 
-void LocalStore::offer_equal(std::span<const values::Row> rows, const std::function<bool(std::size_t)>& wanted,
-                             const std::function<bool(const Stored&, std::optional<std::size_t>)>& take) {
+void LocalStore::find_equal_rows(std::span<const values::Row> rows, const std::function<bool(std::size_t)>& wanted,
+                                 const std::function<bool(const Stored&, std::optional<std::size_t>)>& take) {
   std::vector<RelationWriter*> unindexed;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     clear_next();
@@ -144,7 +144,7 @@ void LocalStore::offer_equal(std::span<const values::Row> rows, const std::funct
       } else if (wanted(i)) {
         leaf->scan_equal(next_, [&] {
           pg::check_interrupts();
-          hold(leaf);
+          make_current(leaf);
           if (is_live_in(rows[i])) take(stored_, i);
           return wanted(i);
         });
@@ -152,9 +152,9 @@ void LocalStore::offer_equal(std::span<const values::Row> rows, const std::funct
     }
   }
   for (RelationWriter* leaf : unindexed) {
-    const bool more = leaf->scan(rows[0], opened_.snapshot, [&] {
+    const bool more = leaf->scan(rows[0], context_.snapshot, [&] {
       pg::check_interrupts();
-      hold(leaf);
+      make_current(leaf);
       return !is_live_in(rows[0]) || take(stored_, std::nullopt);
     });
     if (!more) return;
@@ -179,25 +179,25 @@ void LocalStore::set_next(const values::Row& row, Mark mark) {
 
 void LocalStore::fill_defaults() {
   if (!defaults_) {
-    const pg::InMemory in(opened_.memory);
+    const pg::InMemory in(context_.memory);
     defaults_.emplace();
     default_context_ = pg::call([] { return CreateStandaloneExprContext(); });
     for (int number = 1; number <= static_cast<int>(width_); ++number) {
-      const Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(opened_.root), number - 1);
+      const Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(context_.root), number - 1);
       if (attribute->attisdropped || attribute->attgenerated != '\0' || number == target_.deleted.number ||
           number == target_.deleted_at.number ||
           std::ranges::count(target_.columns, number, &TargetColumn::number) > 0) {
         continue;
       }
-      ExprState* expression = with_role(opened_, target_.owner, [&] {
-        auto* given = reinterpret_cast<Expr*>(build_column_default(opened_.root, number));
+      ExprState* expression = with_role(context_, target_.owner, [&] {
+        auto* given = reinterpret_cast<Expr*>(build_column_default(context_.root, number));
         return given == nullptr ? nullptr : ExecInitExpr(expression_planner(given), nullptr);
       });
       if (expression != nullptr) defaults_->push_back({number - 1, expression});
     }
   }
   if (defaults_->empty()) return;
-  with_role(opened_, target_.owner, [&] {
+  with_role(context_, target_.owner, [&] {
     ResetExprContext(default_context_);
     for (const auto& [index, expression] : *defaults_) {
       next_.values[index] = ExecEvalExprSwitchContext(expression, default_context_, &next_.nulls[index]);
@@ -221,24 +221,24 @@ void LocalStore::insert(const values::Row& row, Mark mark) {
   route_next().insert(next_);
 }
 
-bool LocalStore::settle(RelationWriter::Outcome outcome) {
+bool LocalStore::handle_outcome(RelationWriter::Outcome outcome) {
   if (outcome == RelationWriter::Outcome::kDone) return true;
-  hold(outcome == RelationWriter::Outcome::kChanged ? holder_ : nullptr);
+  make_current(outcome == RelationWriter::Outcome::kChanged ? current_leaf_ : nullptr);
   return false;
 }
 
 bool LocalStore::update(const values::Row& row, Mark mark) {
-  std::copy_n(held_.values, width_, next_.values);
-  std::copy_n(held_.nulls, width_, next_.nulls);
+  std::copy_n(current_values_.values, width_, next_.values);
+  std::copy_n(current_values_.nulls, width_, next_.nulls);
   set_next(row, mark);
   RelationWriter& destination = route_next();
-  if (&destination == holder_) return settle(holder_->update(next_));
+  if (&destination == current_leaf_) return handle_outcome(current_leaf_->update(next_));
   if (!remove()) return false;
   destination.insert(next_);
   return true;
 }
 
-bool LocalStore::remove() { return settle(holder_->remove()); }
+bool LocalStore::remove() { return handle_outcome(current_leaf_->remove()); }
 
 LocalStore::Address LocalStore::last_written() { return {written_, written_->last_written()}; }
 
@@ -246,7 +246,7 @@ void LocalStore::next_command() {
   for (RelationWriter* leaf : partitions_->open()) leaf->next_command();
   pg::call([&] {
     CommandCounterIncrement();
-    opened_.snapshot->curcid = GetCurrentCommandId(false);
+    context_.snapshot->curcid = GetCurrentCommandId(false);
   });
 }
 
@@ -256,7 +256,7 @@ void LocalStore::close() {
     if (default_context_ != nullptr) FreeExprContext(default_context_, true);
     PopActiveSnapshot();
     CommandCounterIncrement();
-    MemoryContextDelete(opened_.memory);
+    MemoryContextDelete(context_.memory);
   });
 }
 

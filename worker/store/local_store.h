@@ -16,7 +16,7 @@ namespace cdc::store {
 
 class LocalStore final : public Store {
  public:
-  LocalStore(const TargetInfo& target, const Change*& at_work);
+  LocalStore(const TargetInfo& target, const Change*& current_change);
 
   std::size_t expect(std::span<const Change* const> changes) override { return changes.size(); }
   const Stored* find(const Change& change) override;
@@ -26,7 +26,7 @@ class LocalStore final : public Store {
   void insert(const values::Row& row, Mark mark) override;
   bool update(const values::Row& row, Mark mark) override;
   bool remove() override;
-  const Stored* current() const override { return holder_ == nullptr ? nullptr : &stored_; }
+  const Stored* current() const override { return current_leaf_ == nullptr ? nullptr : &stored_; }
   void next_command() override;
   void close() override;
 
@@ -36,37 +36,37 @@ class LocalStore final : public Store {
     RelationWriter::Tid tid = 0;  // 0: nowhere, as when a trigger dropped the row
     bool operator==(const Address&) const = default;
   };
-  Address address() const { return {holder_, holder_->tid()}; }
+  Address address() const { return {current_leaf_, current_leaf_->tid()}; }
   Address last_written();
   const Stored* fetch(Address address);
 
   // Offers the live rows that may equal one of `rows`, with the index of that one where an index led there. Without an
   // index it takes one scan for all. It stops for a row once `wanted` is false, and for all once `take` is.
-  void offer_equal(std::span<const values::Row> rows, const std::function<bool(std::size_t)>& wanted,
-                   const std::function<bool(const Stored&, std::optional<std::size_t>)>& take);
+  void find_equal_rows(std::span<const values::Row> rows, const std::function<bool(std::size_t)>& wanted,
+                       const std::function<bool(const Stored&, std::optional<std::size_t>)>& take);
 
  private:
   struct Default {
     int index;
     ExprState* expression;
   };
-  const Stored* hold(RelationWriter* leaf);
+  const Stored* make_current(RelationWriter* leaf);
   bool is_live_in(const values::Row& shard) const;
   bool scan_while(const values::Row& shard, const std::function<bool()>& live_row);
-  bool settle(RelationWriter::Outcome outcome);
+  bool handle_outcome(RelationWriter::Outcome outcome);
   void clear_next();
   void set_next(const values::Row& row, Mark mark);
   void fill_defaults();
   RelationWriter& route_next();
 
   const TargetInfo& target_;
-  Opened opened_;
+  StoreContext context_;
   std::size_t width_ = 0;
   std::optional<Partitions> partitions_;
   bool key_routes_ = false;  // the partition follows from the key, or with no key from the mapped columns
 
-  RelationWriter* holder_ = nullptr;  // of the current row
-  RowValues held_;
+  RelationWriter* current_leaf_ = nullptr;  // of the current row
+  RowValues current_values_;
   Stored stored_;
   RowValues next_;
   RelationWriter* written_ = nullptr;

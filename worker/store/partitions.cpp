@@ -76,7 +76,7 @@ struct Partitions::Member {
   }
 };
 
-Partitions::Partitions(const Opened& opened) : opened_(opened), root_(open_member(opened.root)) {}
+Partitions::Partitions(const StoreContext& context) : context_(context), root_(open_member(context.root)) {}
 
 Partitions::~Partitions() = default;
 
@@ -85,16 +85,16 @@ std::unique_ptr<Partitions::Member> Partitions::open_member(Relation relation) {
   member->relation = relation;
   members_.push_back(member.get());
   if (relation->rd_rel->relkind == RELKIND_RELATION) {
-    open_.push_back(&member->leaf.emplace(opened_, relation));
+    open_.push_back(&member->leaf.emplace(context_, relation));
     return member;
   }
   if (relation->rd_rel->relkind != RELKIND_PARTITIONED_TABLE) {
     throw pg::Error(ERRCODE_T_R_SERIALIZATION_FAILURE,
-                    "target table " + opened_.target.name + " has just gained a foreign partition");
+                    "target table " + context_.target.name + " has just gained a foreign partition");
   }
-  member->attributes = map_attributes(opened_.root, relation);
-  const pg::InMemory in(opened_.memory);
-  with_role(opened_, relation->rd_rel->relowner, [&] {
+  member->attributes = map_attributes(context_.root, relation);
+  const pg::InMemory in(context_.memory);
+  with_role(context_, relation->rd_rel->relowner, [&] {
     member->key = RelationGetPartitionKey(relation);
     member->partitions = RelationGetPartitionDesc(relation, true);
     if (member->key->partexprs == NIL) return;
@@ -116,7 +116,7 @@ RelationWriter* Partitions::route(const RowValues& tuple) {
   Member* member = root_.get();
   while (!member->leaf) {
     const int index =
-        with_role(opened_, member->relation->rd_rel->relowner, [&] { return member->partition_for(tuple); });
+        with_role(context_, member->relation->rd_rel->relowner, [&] { return member->partition_for(tuple); });
     if (index < 0) return nullptr;
     member = &child(*member, index);
   }

@@ -11,7 +11,7 @@ namespace cdc::store {
 
 class Partitions {
  public:
-  explicit Partitions(const Opened& opened);
+  explicit Partitions(const StoreContext& context);
   ~Partitions();
 
   RelationWriter* route(
@@ -25,7 +25,7 @@ class Partitions {
   std::unique_ptr<Member> open_member(Relation relation);
   Member& child(Member& parent, int index);
 
-  const Opened& opened_;
+  const StoreContext& context_;
   std::vector<RelationWriter*> open_;
   std::vector<Member*> members_;
   bool all_open_ = false;

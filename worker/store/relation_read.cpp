@@ -44,7 +44,7 @@ std::vector<int> map_attributes(Relation root, Relation member) {
 }
 
 std::int16_t RelationWriter::attribute_of(std::size_t entry) const {
-  const auto found = std::ranges::find(attributes_, opened_.target.columns[entry].number - 1);
+  const auto found = std::ranges::find(attributes_, context_.target.columns[entry].number - 1);
   return static_cast<std::int16_t>(found - attributes_.begin() + 1);
 }
 
@@ -52,7 +52,7 @@ std::span<const Relation> RelationWriter::indexes() const {
   return {result_->ri_IndexRelationDescs, static_cast<std::size_t>(result_->ri_NumIndices)};
 }
 
-void RelationWriter::Finder::aim(const values::Row& row) {
+void RelationWriter::Finder::set_key(const values::Row& row) {
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const Datum value = row.values[entries[i]];
     const bool is_null = row.cells[entries[i]] != values::Cell::kValue;
@@ -70,7 +70,7 @@ std::optional<RelationWriter::Finder> RelationWriter::make_finder(std::span<cons
     return std::nullopt;
   }
   Finder finder{
-      index, IndexProbe(relation_, index, entries.size(), snapshot, opened_.memory), {}, index_columns(index)};
+      index, IndexProbe(relation_, index, entries.size(), snapshot, context_.memory), {}, index_columns(index)};
   for (std::size_t i = 0; i < entries.size(); ++i) {
     finder.entries.push_back(entries[std::ranges::find(numbers, finder.columns[i].attribute) - numbers.begin()]);
     finder.has_digest |= finder.columns[i].is_digest;
@@ -79,50 +79,50 @@ std::optional<RelationWriter::Finder> RelationWriter::make_finder(std::span<cons
 }
 
 bool RelationWriter::find(const values::Row& row) {
-  if (!by_key_) by_key_ = make_finder(opened_.target.key, Partial::kRefuse, opened_.snapshot);
+  if (!by_key_) by_key_ = make_finder(context_.target.key, Partial::kRefuse, context_.snapshot);
   if (!by_key_) {
     throw pg::Error(ERRCODE_T_R_SERIALIZATION_FAILURE,
-                    "the index on the key of target table " + opened_.target.name + " has just been dropped");
+                    "the index on the key of target table " + context_.target.name + " has just been dropped");
   }
   // A trigger may insert any key at any time.
   const auto has_value = [&](std::size_t entry) { return row.cells[entry] == values::Cell::kValue; };
-  if (!opened_.target.has_triggers && !by_key_->has_digest && std::ranges::all_of(by_key_->entries, has_value)) {
-    if (!walk_) walk_.emplace(relation_, by_key_->index, by_key_->entries.size(), opened_.snapshot, opened_.memory);
+  if (!context_.target.has_triggers && !by_key_->has_digest && std::ranges::all_of(by_key_->entries, has_value)) {
+    if (!walk_) walk_.emplace(relation_, by_key_->index, by_key_->entries.size(), context_.snapshot, context_.memory);
     key_.clear();
     for (const std::size_t entry : by_key_->entries) key_.push_back(row.values[entry]);
     if (const std::optional<bool> found = walk_->find(key_, current_)) return *found;
   }
-  by_key_->aim(row);
+  by_key_->set_key(row);
   return by_key_->probe.first(current_);
 }
 
 bool RelationWriter::find_unique(std::span<const std::size_t> entries, const values::Row& row) {
   std::optional<Finder>& finder = by_unique_[entries.data()];
-  if (!finder) finder = make_finder(entries, Partial::kAccept, opened_.snapshot);
+  if (!finder) finder = make_finder(entries, Partial::kAccept, context_.snapshot);
   if (!finder) return false;
-  finder->aim(row);
+  finder->set_key(row);
   return finder->probe.first(current_);
 }
 
 bool RelationWriter::fetch(Tid tid) {
   ItemPointerData pointer;
   ItemPointerSet(&pointer, static_cast<BlockNumber>(tid >> 16), static_cast<OffsetNumber>(tid));
-  return pg::call([&] { return table_tuple_fetch_row_version(relation_, &pointer, opened_.snapshot, current_); });
+  return pg::call([&] { return table_tuple_fetch_row_version(relation_, &pointer, context_.snapshot, current_); });
 }
 
 bool RelationWriter::scan(const values::Row& shard, SnapshotData* snapshot, const std::function<bool()>& visit) {
   std::vector<std::size_t> constants;
-  while (constants.size() < opened_.target.constants) constants.push_back(constants.size());
+  while (constants.size() < context_.target.constants) constants.push_back(constants.size());
   bool more = true;
   if (auto finder = constants.empty() ? std::nullopt : make_finder(constants, Partial::kRefuse, snapshot)) {
-    finder->aim(shard);
+    finder->set_key(shard);
     for (bool found = finder->probe.first(current_); found && (more = visit());) found = finder->probe.next(current_);
     finder->probe.close();
     return more;
   }
   TableScanDesc all = nullptr;
   const auto next = [&] {
-    const pg::InMemory in(opened_.memory);
+    const pg::InMemory in(context_.memory);
     return pg::call([&] {
       if (all == nullptr) all = table_beginscan(relation_, snapshot, 0, nullptr);
       return table_scan_getnextslot(all, ForwardScanDirection, current_);
@@ -136,11 +136,11 @@ bool RelationWriter::scan(const values::Row& shard, SnapshotData* snapshot, cons
 bool RelationWriter::can_scan_equal() {
   if (!hash_index_) {
     std::vector<std::int16_t> numbers;
-    for (std::size_t entry = 0; entry < opened_.target.columns.size(); ++entry) numbers.push_back(attribute_of(entry));
+    for (std::size_t entry = 0; entry < context_.target.columns.size(); ++entry) numbers.push_back(attribute_of(entry));
     const auto all = indexes();
     const auto found = std::ranges::find_if(all, [&](Relation index) { return is_keyless_index(index, numbers); });
     hash_index_ = static_cast<int>(found - all.begin());
-    if (found != all.end()) by_hash_.emplace(relation_, *found, 1, opened_.snapshot, opened_.memory);
+    if (found != all.end()) by_hash_.emplace(relation_, *found, 1, context_.snapshot, context_.memory);
   }
   return by_hash_.has_value();
 }

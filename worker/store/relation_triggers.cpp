@@ -46,12 +46,12 @@ void RelationWriter::open_triggers() {
   for_inserts_ = open_result(relation_, 1);
   ExecOpenIndices(for_inserts_, false);
 
-  if (!opened_.target.has_transition_tables) return;
+  if (!context_.target.has_transition_tables) return;
   for_statements_ = result_;
-  if (relation_ == opened_.root) return;
-  for_statements_ = open_result(opened_.root, 0);
+  if (relation_ == context_.root) return;
+  for_statements_ = open_result(context_.root, 0);
   // Transition tables have the target's row type, and a partition may number its columns otherwise.
-  result_->ri_ChildToRootMap = convert_tuples_by_name(RelationGetDescr(relation_), RelationGetDescr(opened_.root));
+  result_->ri_ChildToRootMap = convert_tuples_by_name(RelationGetDescr(relation_), RelationGetDescr(context_.root));
   result_->ri_ChildToRootMapValid = true;
 }
 
@@ -64,7 +64,7 @@ void RelationWriter::fire(int command) {
   pg::call([&] {
     ResetPerTupleExprContext(executor_);
     CommandCounterIncrement();
-    opened_.snapshot->curcid = GetCurrentCommandId(false);
+    context_.snapshot->curcid = GetCurrentCommandId(false);
   });
 }
 
@@ -87,8 +87,8 @@ void RelationWriter::write_under_triggers(int command) {
 // after the write. Those are all of the target's own AFTER triggers; a partition's row triggers cannot have one.
 void RelationWriter::fire_as_statement(int command) {
   const bool is_partition = for_statements_ != result_;
-  ItemPointerData old_place = current_->tts_tid;
-  with_role(opened_, opened_.target.owner, [&] {
+  ItemPointerData old_tid = current_->tts_tid;
+  with_role(context_, context_.target.owner, [&] {
     AfterTriggerBeginQuery();
     if (command == CMD_INSERT) ExecBSInsertTriggers(executor_, for_statements_);
     if (command == CMD_UPDATE) ExecBSUpdateTriggers(executor_, for_statements_);
@@ -101,21 +101,20 @@ void RelationWriter::fire_as_statement(int command) {
     const auto write = [&] { write_under_triggers(command); };
     is_partition ? write() : without_after_row_triggers(command == CMD_INSERT ? for_inserts_ : result_, write);
     if (command != CMD_DELETE) return ItemPointerIsValid(&next_->tts_tid);
-    return !table_tuple_fetch_row_version(relation_, &old_place, SnapshotSelf,
-                                          ExecGetTriggerOldSlot(executor_, result_));
+    return !table_tuple_fetch_row_version(relation_, &old_tid, SnapshotSelf, ExecGetTriggerOldSlot(executor_, result_));
   });
 
-  with_role(opened_, opened_.target.owner, [&] {
+  with_role(context_, context_.target.owner, [&] {
     AfterTriggerBeginQuery();
     TransitionCaptureState* tables = MakeTransitionCaptureState(
-        for_statements_->ri_TrigDesc, RelationGetRelid(opened_.root), static_cast<CmdType>(command));
+        for_statements_->ri_TrigDesc, RelationGetRelid(context_.root), static_cast<CmdType>(command));
     const auto queue_row = [&] {
       if (command == CMD_INSERT) {
         ExecARInsertTriggers(executor_, result_, next_, NIL, tables);
       } else if (command == CMD_UPDATE) {
-        ExecARUpdateTriggers(executor_, result_, nullptr, nullptr, &old_place, nullptr, next_, NIL, tables, false);
+        ExecARUpdateTriggers(executor_, result_, nullptr, nullptr, &old_tid, nullptr, next_, NIL, tables, false);
       } else {
-        ExecARDeleteTriggers(executor_, result_, &old_place, nullptr, tables, false);
+        ExecARDeleteTriggers(executor_, result_, &old_tid, nullptr, tables, false);
       }
     };
     if (is_written) is_partition ? without_after_row_triggers(result_, queue_row) : queue_row();

@@ -45,18 +45,18 @@ void load_slot(TupleTableSlot* slot, std::span<const int> attributes, const RowV
   ExecStoreVirtualTuple(slot);
 }
 
-RelationWriter::RelationWriter(const Opened& opened, Relation relation)
-    : opened_(opened),
+RelationWriter::RelationWriter(const StoreContext& context, Relation relation)
+    : context_(context),
       relation_(relation),
       owner_(relation->rd_rel->relowner),
-      attributes_(map_attributes(opened.root, relation)),
-      has_triggers_(fires_row_triggers(relation) || opened.target.has_transition_tables) {
-  const pg::InMemory in(opened_.memory);
+      attributes_(map_attributes(context.root, relation)),
+      has_triggers_(fires_row_triggers(relation) || context.target.has_transition_tables) {
+  const pg::InMemory in(context_.memory);
   as_owner([&] { open_executor(); });
 }
 
 void RelationWriter::open_executor() {
-  const TargetInfo& target = opened_.target;
+  const TargetInfo& target = context_.target;
   // With the key left out, an index on it knows that its new entries are mere versions, and can clean up early.
   Bitmapset* updated = nullptr;
   for (std::size_t i = 0; i < attributes_.size(); ++i) {
@@ -69,7 +69,7 @@ void RelationWriter::open_executor() {
     }
   }
   executor_ = CreateExecutorState();
-  executor_->es_snapshot = opened_.snapshot;
+  executor_->es_snapshot = context_.snapshot;
   pg::compat::set_range_table(executor_, relation_, updated);
   result_ = open_result(relation_, 1);
   ExecOpenIndices(result_, false);
@@ -115,7 +115,7 @@ RelationWriter::Outcome RelationWriter::lock_current() {
   ItemPointerData tid = current_->tts_tid;
   TM_FailureData failure;
   const TM_Result result =
-      table_tuple_lock(relation_, &tid, opened_.snapshot, current_, GetCurrentCommandId(true), LockTupleNoKeyExclusive,
+      table_tuple_lock(relation_, &tid, context_.snapshot, current_, GetCurrentCommandId(true), LockTupleNoKeyExclusive,
                        LockWaitBlock, TUPLE_LOCK_FLAG_FIND_LAST_VERSION, &failure);
   if (result != TM_Ok) return Outcome::kGone;
   return failure.traversed ? Outcome::kChanged : Outcome::kDone;
@@ -127,7 +127,7 @@ void RelationWriter::insert(const RowValues& tuple) {
     return fire(CMD_INSERT);
   }
   if (waiting_.size() == insert_slots_.size()) {
-    const pg::InMemory in(opened_.memory);
+    const pg::InMemory in(context_.memory);
     insert_slots_.push_back(pg::call([&] {
       // A copy of the descriptor is not reference-counted, which for many slots is slow.
       const TupleDesc descriptor = insert_slots_.empty() ? CreateTupleDescCopy(RelationGetDescr(relation_))
@@ -141,32 +141,32 @@ void RelationWriter::insert(const RowValues& tuple) {
     return form_tuple(next_, insert_slots_[waiting_.size()]);
   });
   waiting_bytes_ += size;
-  waiting_.push_back(opened_.at_work);
+  waiting_.push_back(context_.current_change);
   last_written_.reset();
   // A row that fits a page only if TOAST can shrink it ends its group, so that an error can name it.
   ends_with_large_row_ = size > MaxHeapTupleSize;
   if (waiting_.size() == kRowsPerInsert || waiting_bytes_ >= kBytesPerInsert || ends_with_large_row_ ||
-      opened_.target.has_triggers) {
+      context_.target.has_triggers) {
     write_inserts();
   }
 }
 
 void RelationWriter::write_inserts() {
   if (waiting_.empty()) return;
-  const Change* interrupted = opened_.at_work;
-  opened_.at_work = ends_with_large_row_ ? waiting_.back() : nullptr;
+  const Change* interrupted = context_.current_change;
+  context_.current_change = ends_with_large_row_ ? waiting_.back() : nullptr;
   as_owner([&] {
     table_multi_insert(relation_, insert_slots_.data(), static_cast<int>(waiting_.size()), GetCurrentCommandId(true), 0,
                        nullptr);
     if (!last_written_) last_written_ = tid_of(insert_slots_[waiting_.size() - 1]);
     for (std::size_t i = 0; i < waiting_.size(); ++i) {
-      opened_.at_work = waiting_[i];
+      context_.current_change = waiting_[i];
       if (result_->ri_NumIndices > 0) pg::compat::index_new_row(result_, insert_slots_[i], executor_);
       ExecClearTuple(insert_slots_[i]);
       ResetPerTupleExprContext(executor_);
     }
   });
-  opened_.at_work = interrupted;
+  context_.current_change = interrupted;
   waiting_.clear();
   waiting_bytes_ = 0;
 }
@@ -201,7 +201,7 @@ RelationWriter::Outcome RelationWriter::remove() {
     if (has_triggers_) return lock_current();
     ItemPointerData tid = current_->tts_tid;
     TM_FailureData failure;
-    if (table_tuple_delete(relation_, &tid, GetCurrentCommandId(true), opened_.snapshot, InvalidSnapshot, true,
+    if (table_tuple_delete(relation_, &tid, GetCurrentCommandId(true), context_.snapshot, InvalidSnapshot, true,
                            &failure, false) == TM_Ok) {
       return Outcome::kDone;
     }

@@ -34,9 +34,9 @@ std::vector<int> map_attributes(Relation root, Relation member);
 void load_slot(TupleTableSlot* slot, std::span<const int> attributes, const RowValues& tuple);
 
 // What the tables of one store share.
-struct Opened {
+struct StoreContext {
   const TargetInfo& target;
-  const Change*& at_work;
+  const Change*& current_change;
   Oid role = 0;  // the current one
   MemoryContext memory = nullptr;
   Relation root = nullptr;
@@ -45,9 +45,9 @@ struct Opened {
 
 // pg::call as a table's owner. A partition may have another one than its parent, and must not gain the parent's rights.
 template <typename F>
-auto with_role(const Opened& opened, Oid owner, F body) {
+auto with_role(const StoreContext& context, Oid owner, F body) {
   std::optional<pg::AsRole> role;
-  if (owner != opened.role) role.emplace(owner);
+  if (owner != context.role) role.emplace(owner);
   return pg::call(body);
 }
 
@@ -55,7 +55,7 @@ class RelationWriter {
  public:
   using Tid = std::uint64_t;  // of a row version; 0 is none
 
-  RelationWriter(const Opened& opened, Relation relation);
+  RelationWriter(const StoreContext& context, Relation relation);
 
   // Each makes a row the current one.
   bool find(const values::Row& row);  // by the target's key
@@ -87,7 +87,7 @@ class RelationWriter {
     std::vector<std::size_t> entries;  // for each column of the probe
     std::vector<IndexColumn> columns;
     bool has_digest = false;
-    void aim(const values::Row& row);
+    void set_key(const values::Row& row);
   };
   std::int16_t attribute_of(std::size_t entry) const;
   std::span<const Relation> indexes() const;
@@ -96,7 +96,7 @@ class RelationWriter {
 
   template <typename F>
   auto as_owner(F body) {
-    return with_role(opened_, owner_, body);
+    return with_role(context_, owner_, body);
   }
 
   // These raise, so they are called within pg::call.
@@ -112,7 +112,7 @@ class RelationWriter {
   void fire(int command);
   void fire_as_statement(int command);
 
-  const Opened& opened_;
+  const StoreContext& context_;
   Relation relation_;
   Oid owner_;
   std::vector<int> attributes_;

@@ -33,7 +33,7 @@ constexpr std::size_t kWindowBytes = std::size_t{8} << 20;
 struct Entry {
   Stored stored;  // as it is to be; at least the key
   Mark mark;
-  bool was_there = false;
+  bool was_stored = false;
   bool exists = false;
   bool changed = false;
   bool removed = false;  // at some point
@@ -54,8 +54,11 @@ pg::Param array_of(Oid element, std::vector<Datum>& values) {
 
 class SqlStore final : public Store {
  public:
-  SqlStore(const TargetInfo& target, const Change*& at_work)
-      : target_(target), at_work_(at_work), relation_(open_target(target)), sql_(make_statements(target, relation_)) {
+  SqlStore(const TargetInfo& target, const Change*& current_change)
+      : target_(target),
+        current_change_(current_change),
+        relation_(open_target(target)),
+        sql_(make_statements(target, relation_)) {
     // The planner knows little of a foreign table, and would scan it once for each row. The role's end resets both.
     for (const char* setting : {"enable_nestloop", "jit"}) {
       pg::call([&] { set_config_option(setting, "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false); });
@@ -77,10 +80,10 @@ class SqlStore final : public Store {
       const pg::InMemory in_window(memory_.get());
       Entry& entry = *asked.at(DatumGetInt64(values.back()) - 1);
       // A crash between the commits of two shards can leave a row that was moving in both. A move makes it one again.
-      entry.moves = entry.was_there;
-      entry.was_there = entry.exists = true;
+      entry.moves = entry.was_stored;
+      entry.was_stored = entry.exists = true;
       entry.stored = read(values, nulls);
-      entry.stored.is_doubled = entry.moves;
+      entry.stored.is_duplicated = entry.moves;
     });
     return changes.size();
   }
@@ -123,7 +126,7 @@ class SqlStore final : public Store {
 
   bool update(const values::Row& row, Mark mark) override {
     const pg::InMemory in(memory_.get());
-    current_->moves |= current_->was_there && changes_partition(current_->stored.row, row);
+    current_->moves |= current_->was_stored && changes_partition(current_->stored.row, row);
     current_->stored = {copy_values(target_, row), mark.has_value()};
     current_->mark = mark;
     current_->exists = current_->changed = true;
@@ -219,11 +222,11 @@ class SqlStore final : public Store {
     std::vector<Entry*> inserted;
     for (Entry& entry : entries_) {
       if (!entry.changed) continue;
-      const bool goes = entry.was_there && entry.removed && (!entry.exists || target_.has_other_columns);
-      if (goes) removed.push_back(&entry);
-      if (entry.exists) (goes || !entry.was_there ? inserted : entry.moves ? moved : updated).push_back(&entry);
+      const bool is_deleted = entry.was_stored && entry.removed && (!entry.exists || target_.has_other_columns);
+      if (is_deleted) removed.push_back(&entry);
+      if (entry.exists) (is_deleted || !entry.was_stored ? inserted : entry.moves ? moved : updated).push_back(&entry);
     }
-    at_work_ = nullptr;
+    current_change_ = nullptr;
     {
       const pg::InMemory in(memory_.get());
       const auto rewrite = [&](const std::string& sql, const std::vector<Entry*>& entries) {
@@ -244,7 +247,7 @@ class SqlStore final : public Store {
   }
 
   const TargetInfo& target_;
-  const Change*& at_work_;
+  const Change*& current_change_;
   Relation relation_;
   SqlStatements sql_;
   pg::Memory memory_;
@@ -255,8 +258,8 @@ class SqlStore final : public Store {
 
 }  // namespace
 
-std::unique_ptr<Store> open_sql_store(const TargetInfo& target, const Change*& at_work) {
-  return std::make_unique<SqlStore>(target, at_work);
+std::unique_ptr<Store> open_sql_store(const TargetInfo& target, const Change*& current_change) {
+  return std::make_unique<SqlStore>(target, current_change);
 }
 
 }  // namespace cdc::store

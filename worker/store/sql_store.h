@@ -8,6 +8,6 @@
 namespace cdc::store {
 
 // The statements run as the current role, which must be restricted, and current at every call.
-std::unique_ptr<Store> open_sql_store(const TargetInfo& target, const Change*& at_work);
+std::unique_ptr<Store> open_sql_store(const TargetInfo& target, const Change*& current_change);
 
 }  // namespace cdc::store

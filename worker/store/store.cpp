@@ -6,9 +6,9 @@
 
 namespace cdc::store {
 
-std::unique_ptr<Store> open_store(const TargetInfo& target, const Change*& at_work) {
-  if (target.by_sql) return open_sql_store(target, at_work);
-  return std::make_unique<LocalStore>(target, at_work);
+std::unique_ptr<Store> open_store(const TargetInfo& target, const Change*& current_change) {
+  if (target.by_sql) return open_sql_store(target, current_change);
+  return std::make_unique<LocalStore>(target, current_change);
 }
 
 }  // namespace cdc::store

@@ -15,7 +15,7 @@ namespace cdc::store {
 struct Stored {
   values::Row row;
   bool marked = false;
-  bool is_doubled = false;  // a crash has left it in two shards, so it must be written even if it does not differ
+  bool is_duplicated = false;  // a crash has left it in two shards, so it must be written even if it does not differ
 };
 
 using Mark = std::optional<TimestampTz>;  // when the row was deleted; nothing for a live one
@@ -47,6 +47,6 @@ class Store {
 };
 
 // A store may put a write off. It keeps `at_work` pointing at the change that it is writing, for the error's context.
-std::unique_ptr<Store> open_store(const TargetInfo& target, const Change*& at_work);
+std::unique_ptr<Store> open_store(const TargetInfo& target, const Change*& current_change);
 
 }  // namespace cdc::store

@@ -133,8 +133,8 @@ std::string shown(Oid type, Datum value) {
 
 }  // namespace
 
-Cast::Cast(values::PgType from, values::PgType to, std::string column, std::optional<schema::Type> origin)
-    : from_(from), to_(to), column_(std::move(column)), origin_(origin), memory_(CurrentMemoryContext) {
+Cast::Cast(values::PgType from, values::PgType to, std::string column, std::optional<schema::Type> mysql_type)
+    : from_(from), to_(to), column_(std::move(column)), mysql_type_(mysql_type), memory_(CurrentMemoryContext) {
   if (from == to) return;
   from = base_type(from);
   const values::PgType base = base_type(to);
@@ -153,7 +153,7 @@ Cast::Cast(values::PgType from, values::PgType to, std::string column, std::opti
 
 void Cast::plan(values::PgType from, Oid to) {
   if (is_timestamp(from.oid) && is_timestamp(to)) return;  // in UTC they are the same number
-  if (origin_ == schema::Type::kSet && pg::call([&] { return type_is_array(to); })) {
+  if (mysql_type_ == schema::Type::kSet && pg::call([&] { return type_is_array(to); })) {
     steps_.push_back({.rewrite = set_to_array});
     if (to != TEXTARRAYOID) add(TEXTARRAYOID, through_text(TEXTARRAYOID, to), nullptr, Loss::kNone);
     may_merge_ = to != TEXTARRAYOID;
@@ -161,8 +161,8 @@ void Cast::plan(values::PgType from, Oid to) {
     if (from.oid == BPCHAROID) convert(BPCHAROID, TEXTOID, Loss::kNone);
     plan_from_text(to);
     // Most types read several spellings of one value. char(n) ignores trailing spaces, which a CHAR never has.
-    may_merge_ =
-        to == BPCHAROID ? origin_ != schema::Type::kChar : !is_text(to) && !pg::call([&] { return type_is_enum(to); });
+    may_merge_ = to == BPCHAROID ? mysql_type_ != schema::Type::kChar
+                                 : !is_text(to) && !pg::call([&] { return type_is_enum(to); });
   } else if (is_text(to) || pg::call([&] { return TypeCategory(to); }) == TYPCATEGORY_STRING) {
     convert(from.oid, TEXTOID, Loss::kNone);
     plan_from_text(to);
@@ -176,7 +176,7 @@ void Cast::plan(values::PgType from, Oid to) {
   } else if (from.oid == BYTEAOID && to == UUIDOID) {
     steps_.push_back({.rewrite = bytes_to_uuid});
   } else if (from.oid == BYTEAOID && is_postgis(to)) {
-    if (origin_ == schema::Type::kGeometry) steps_.push_back({.rewrite = spatial_to_ewkb});
+    if (mysql_type_ == schema::Type::kGeometry) steps_.push_back({.rewrite = spatial_to_ewkb});
     convert(BYTEAOID, to, Loss::kNone);
   } else if (is_assignable(from.oid, to)) {
     const bool widens = is_exact_number(from.oid) && from.oid != NUMERICOID && is_exact_number(to);  // or raises
@@ -248,7 +248,7 @@ Datum Cast::evaluate(ExprState* expression, Datum value) const {
 }
 
 // Called in a guard.
-Datum Cast::take(const Step& step, Datum value) const {
+Datum Cast::apply_step(const Step& step, Datum value) const {
   if (step.rewrite != nullptr) return step.rewrite(value);
   const Datum result = evaluate(step.forward, value);
   if (step.equal == nullptr) return result;
@@ -264,7 +264,7 @@ Datum Cast::apply(Datum value, bool is_null) {
     return pg::call([&] {
       Datum result = value;
       for (const Step& step : steps_) {
-        if (!is_null) result = take(step, result);
+        if (!is_null) result = apply_step(step, result);
       }
       if (domain_ != 0) domain_check(result, is_null, domain_, &domain_cache_, memory_);
       return result;

@@ -20,7 +20,7 @@ namespace cdc::transform {
 class Cast {
  public:
   // `origin` is the type in MySQL, if the value is a source column's own. Raises if there is no way.
-  Cast(values::PgType from, values::PgType to, std::string column, std::optional<schema::Type> origin);
+  Cast(values::PgType from, values::PgType to, std::string column, std::optional<schema::Type> mysql_type);
 
   bool changes_nothing() const { return steps_.empty() && domain_ == 0; }
   bool is_built_in() const { return built_in_; }
@@ -46,13 +46,13 @@ class Cast {
   void add(Oid from, Node* forward, Node* back, Loss loss);
   ExprState* compile(Node* expression);
   Datum evaluate(ExprState* expression, Datum value) const;
-  Datum take(const Step& step, Datum value) const;
+  Datum apply_step(const Step& step, Datum value) const;
   [[noreturn]] void refuse() const;
 
   values::PgType from_;
   values::PgType to_;
   std::string column_;
-  std::optional<schema::Type> origin_;
+  std::optional<schema::Type> mysql_type_;
   std::vector<Step> steps_;
   Oid domain_ = 0;
   void* domain_cache_ = nullptr;

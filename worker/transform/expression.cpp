@@ -44,19 +44,19 @@ constexpr std::array<Setting, 8> kSettings = {{
     {"transform_null_equals", "off", [] { return !Transform_null_equals; }},
 }};
 
-bool is_foreign_function(Oid function, void* /*context*/) {
+bool may_run_user_code(Oid function, void* /*context*/) {
   return function >= FirstUnpinnedObjectId || func_volatile(function) != PROVOLATILE_IMMUTABLE;
 }
 
 // A user's type can enter only through one of these nodes, and a built-in function might call its code.
-bool has_foreign_code(Node* node, void* context) {
+bool has_user_code(Node* node, void* context) {
   if (node == nullptr) return false;
   if (IsA(node, CoerceToDomain) || IsA(node, RowExpr) || IsA(node, MinMaxExpr)) return true;
   const bool is_leaf = IsA(node, Const) || IsA(node, Var) || IsA(node, CaseTestExpr);
   const bool retypes = IsA(node, RelabelType) || IsA(node, CoerceViaIO) || IsA(node, ArrayCoerceExpr);
   if ((is_leaf || retypes) && exprType(node) >= FirstUnpinnedObjectId) return true;
-  return check_functions_in_node(node, is_foreign_function, nullptr) ||
-         expression_tree_walker(node, pg::compat::as_walker(has_foreign_code), context);
+  return check_functions_in_node(node, may_run_user_code, nullptr) ||
+         expression_tree_walker(node, pg::compat::as_walker(has_user_code), context);
 }
 
 }  // namespace
@@ -71,7 +71,7 @@ ExpressionScope::ExpressionScope(Oid role) : role_(role) {
 }
 
 bool is_built_in(Node* planned) {
-  return !pg::call([&] { return has_foreign_code(planned, nullptr); });
+  return !pg::call([&] { return has_user_code(planned, nullptr); });
 }
 
 bool has_default_settings() {

@@ -80,14 +80,14 @@ struct Projection::State {
   }
 
   // Says where the entry's value comes from, and returns its type.
-  values::PgType find_origin(const Program& made, const std::string& name, Entry& entry) const {
-    if (!made.query) {
+  values::PgType find_input(const Program& built, const std::string& name, Entry& entry) const {
+    if (!built.query) {
       const std::optional<std::size_t> column = schema::find_column(table, name);
       if (!column) lacks(name, "source table " + schema::display(mapping.table));
       entry.index = *column;
       return values::natural_type(table.columns[*column]);
     }
-    const ParsedQuery& parsed = made.query->parsed();
+    const ParsedQuery& parsed = built.query->parsed();
     const auto& outputs = parsed.shape.columns;
     const auto found = std::find_if(outputs.begin(), outputs.end(), [&](const auto& c) { return c.name == name; });
     if (found == outputs.end()) lacks(name, "the query");
@@ -103,68 +103,68 @@ struct Projection::State {
                     "Run mysql_cdc.resync on the table, which pairs its columns anew.");
   }
 
-  void plan_entry(Program& made, std::size_t i) const {
-    Entry& entry = made.entries[i];
+  void plan_entry(Program& built, std::size_t i) const {
+    Entry& entry = built.entries[i];
     values::PgType type{TEXTOID};
     if (i < constants.size()) {
       entry.from = Entry::From::kConstant;
       entry.index = i;
     } else {
-      type = find_origin(made, mapping.columns[i - constants.size()].source, entry);
+      type = find_input(built, mapping.columns[i - constants.size()].source, entry);
     }
     const schema::Column* column = entry.from == Entry::From::kColumn ? &table.columns[entry.index] : nullptr;
     // From here on it says that a replaced date must not be NULL.
     entry.not_null = entry.not_null && column != nullptr && column->nullable && is_date(type.oid);
     if (type == entry.type) return;
     Cast cast(type, entry.type, entry.column, column != nullptr ? std::optional(column->type) : std::nullopt);
-    made.uses_definitions = true;
+    built.uses_definitions = true;
     entry.may_merge = cast.may_merge_values();
     if (cast.changes_nothing()) return;
-    made.casts_built_in = made.casts_built_in && cast.is_built_in();
-    made.casts.push_back(i);
+    built.casts_built_in = built.casts_built_in && cast.is_built_in();
+    built.casts.push_back(i);
     entry.cast = std::move(cast);
   }
 
-  void plan_key(Program& made) const {
+  void plan_key(Program& built) const {
     const std::vector<std::size_t> source_key = schema::key_columns(table);
     if (source_key.empty()) return;
-    made.key.resize(constants.size());
-    std::iota(made.key.begin(), made.key.end(), 0);
+    built.key.resize(constants.size());
+    std::iota(built.key.begin(), built.key.end(), 0);
     for (std::size_t part = 0; part < source_key.size(); ++part) {
-      const std::string& name = made.query
-                                    ? made.query->parsed().shape.columns[made.query->parsed().shape.key[part]].name
+      const std::string& name = built.query
+                                    ? built.query->parsed().shape.columns[built.query->parsed().shape.key[part]].name
                                     : table.columns[source_key[part]].name;
       std::size_t i = constants.size();
       const auto is_part = [&] {
-        if (made.query) return mapping.columns[i - constants.size()].source == name;
-        return made.entries[i].index == source_key[part];
+        if (built.query) return mapping.columns[i - constants.size()].source == name;
+        return built.entries[i].index == source_key[part];
       };
-      while (i < made.entries.size() && !is_part()) ++i;
-      if (i == made.entries.size()) lacks(name, "the mapping");
-      made.key.push_back(i);
+      while (i < built.entries.size() && !is_part()) ++i;
+      if (i == built.entries.size()) lacks(name, "the mapping");
+      built.key.push_back(i);
     }
-    std::copy_if(made.key.begin(), made.key.end(), std::back_inserter(made.key_casts),
-                 [&](std::size_t i) { return made.entries[i].cast.has_value(); });
+    std::copy_if(built.key.begin(), built.key.end(), std::back_inserter(built.key_casts),
+                 [&](std::size_t i) { return built.entries[i].cast.has_value(); });
   }
 
   std::unique_ptr<Program> build() const {
-    auto made = std::make_unique<Program>();
-    const pg::InMemory in_program(made->memory.get());
+    auto built = std::make_unique<Program>();
+    const pg::InMemory in_program(built->memory.get());
     if (!mapping.query.empty()) {
       const ExpressionScope scope(mapping.owner);
-      made->query.emplace(mapping.query, table, mapping.lowercase);
-      made->uses_definitions = true;
+      built->query.emplace(mapping.query, table, mapping.lowercase);
+      built->uses_definitions = true;
     }
-    made->entries = columns;
+    built->entries = columns;
     const ExpressionScope scope(target_owner);
-    made->passes_through = !made->query && columns.size() == table.columns.size();
+    built->passes_through = !built->query && columns.size() == table.columns.size();
     for (std::size_t i = 0; i < columns.size(); ++i) {
-      plan_entry(*made, i);
-      const Entry& entry = made->entries[i];
-      made->passes_through &= entry.from == Entry::From::kColumn && entry.index == i && !entry.cast && !entry.not_null;
+      plan_entry(*built, i);
+      const Entry& entry = built->entries[i];
+      built->passes_through &= entry.from == Entry::From::kColumn && entry.index == i && !entry.cast && !entry.not_null;
     }
-    plan_key(*made);
-    return made;
+    plan_key(*built);
+    return built;
   }
 
   void refresh() {

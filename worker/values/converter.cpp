@@ -149,11 +149,11 @@ struct CellWriter {
   // A Datum of the wrong type would be read as a pointer.
   void expect(bool fits) const {
     if (!fits) [[unlikely]] {
-      misfit();
+      throw_wrong_type();
     }
   }
 
-  [[noreturn]] void misfit() const {
+  [[noreturn]] void throw_wrong_type() const {
     throw binlog::Error("a value for column " + schema::quote(plan.column->name) + " of " +
                         schema::display(table.name) + " is not of type " + schema::type_text(*plan.column));
   }

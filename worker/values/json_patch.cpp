@@ -28,19 +28,19 @@ namespace {
 using Operation = binlog::JsonEdit::Operation;
 
 // Where a step leads, as PostgreSQL's functions name it, and what is there: null if nothing.
-struct Place {
+struct PathElement {
   std::string name;
   const JsonbValue* value = nullptr;
 };
 
-std::optional<Place> take_step(JsonbContainer* container, const binlog::JsonStep& step, binlog::Arena& arena) {
+std::optional<PathElement> take_step(JsonbContainer* container, const binlog::JsonStep& step, binlog::Arena& arena) {
   if (step.kind == binlog::JsonStep::Kind::kKey) {
     // After a replacement, the key could be another member's.
     if (!JsonContainerIsObject(container) || binlog::clean_utf8(step.key, arena).replaced) return std::nullopt;
     const JsonbValue* value = pg::call([&] {
       return getKeyJsonValueFromContainer(container, step.key.data(), static_cast<int>(step.key.size()), nullptr);
     });
-    return Place{step.key, value};
+    return PathElement{step.key, value};
   }
   if (!JsonContainerIsArray(container) || JsonContainerIsScalar(container)) return std::nullopt;
   const std::uint32_t size = JsonContainerSize(container);
@@ -48,7 +48,7 @@ std::optional<Place> take_step(JsonbContainer* container, const binlog::JsonStep
   if (from_end && step.index >= size) return std::nullopt;
   const std::uint32_t index = from_end ? size - 1 - step.index : std::min(step.index, size);
   const JsonbValue* value = pg::call([&] { return getIthJsonbValueFromContainer(container, index); });
-  return Place{std::to_string(index), value};
+  return PathElement{std::to_string(index), value};
 }
 
 // The edit's path as a text[], if it fits the document.
@@ -58,11 +58,11 @@ std::optional<Datum> resolve_path(Datum jsonb, const binlog::JsonEdit& edit, bin
   bool exists = false;
   for (const binlog::JsonStep& step : edit.path) {
     if (container == nullptr) return std::nullopt;
-    const std::optional<Place> place = take_step(container, step, arena);
-    if (!place) return std::nullopt;
-    names.push_back(Allocator().varlena(place->name));
-    exists = place->value != nullptr;
-    container = exists && place->value->type == jbvBinary ? place->value->val.binary.data : nullptr;
+    const std::optional<PathElement> element = take_step(container, step, arena);
+    if (!element) return std::nullopt;
+    names.push_back(Allocator().varlena(element->name));
+    exists = element->value != nullptr;
+    container = exists && element->value->type == jbvBinary ? element->value->val.binary.data : nullptr;
   }
   const bool at_key = edit.path.back().kind == binlog::JsonStep::Kind::kKey;
   if (edit.operation == Operation::kInsert ? exists && at_key : !exists) return std::nullopt;
