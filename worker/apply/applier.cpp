@@ -2,6 +2,7 @@
 #include "worker/apply/applier.h"
 
 #include <algorithm>
+#include <cassert>
 #include <cstring>
 #include <map>
 #include <new>
@@ -78,6 +79,7 @@ void Applier::end_transaction() {
 }
 
 const values::ChangeSource* Applier::keep(const values::ChangeSource& change_source, bool for_history) {
+  assert(CurrentMemoryContext == memory());
   if (last_kept_ != nullptr && same_event(change_source, *last_kept_) &&
       change_source.committed_at == last_given_time_ && (!for_history || same_author(change_source, *last_kept_))) {
     return last_kept_;
@@ -93,6 +95,7 @@ const values::ChangeSource* Applier::keep(const values::ChangeSource& change_sou
 }
 
 void Applier::store_counts() {
+  assert(waiting_.empty());
   std::map<catalog::MappingId, catalog::Counts> counts;
   for (Batch* batch : std::exchange(locked_, {})) {
     batch->is_locked_ = false;
@@ -102,6 +105,7 @@ void Applier::store_counts() {
 }
 
 void Applier::free_memory() {
+  assert(waiting_.empty());
   memory_.reset();
   changes_ = 0;
   last_kept_ = nullptr;

@@ -2,6 +2,7 @@
 #include "worker/apply/batch.h"
 
 #include <algorithm>
+#include <cassert>
 #include <utility>
 
 #include "worker/binlog/position.h"
@@ -20,6 +21,7 @@ Batch::Batch(Applier& applier, catalog::Mapping mapping, const schema::Table& ta
     : applier_(applier), mapping_(std::move(mapping)), table_(table) {}
 
 void Batch::lock_and_bind() {
+  assert(pg::in_transaction());
   if (!is_locked_) {
     // Taking a lock also takes in the invalidations of those who held it before.
     pg::call([&] {
@@ -36,6 +38,7 @@ void Batch::lock_and_bind() {
 }
 
 void Batch::flush_conflicting_batches() {
+  assert(is_locked_ && depth_ > 0);
   if (applier_.last_ == this) return;
   // A trigger may read any target, and must find each as it was at that point of the stream.
   const Destination& destination = binding_->destination;
@@ -50,6 +53,8 @@ void Batch::flush_conflicting_batches() {
 }
 
 void Batch::add(store::Change change, const values::ChangeSource& change_source) {
+  assert(change.kind != store::Change::Kind::kPartialUpdate || change.source_row != nullptr);
+  assert(store::has_key(binding_->destination.target, change.row));
   flush_conflicting_batches();
   change.change_source = applier_.keep(change_source, mapping_.history != InvalidOid);
   changes_.push_back(change);
@@ -60,6 +65,7 @@ void Batch::add(store::Change change, const values::ChangeSource& change_source)
 
 void Batch::flush() {
   if (changes_.empty()) return;
+  assert(is_locked_ && is_waiting_);
   BatchResult result;
   guarded(nullptr, nullptr, [&](Binding& /*binding*/) {
     with_target([&](OpenTarget& open) {

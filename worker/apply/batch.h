@@ -1,6 +1,7 @@
 // One mapping's changes that wait to be written, and the order among the batches of different mappings.
 #pragma once
 
+#include <cassert>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -35,6 +36,7 @@ class Batch {
   void flush_conflicting_batches();  // writes the other batches that must come before a change of this one
   template <typename F>
   void with_target(F body) {
+    assert(is_locked_ && depth_ > 0);
     OpenTarget open(binding_->destination, current_change_);
     body(open);
     open.close();

@@ -2,6 +2,7 @@
 #include "worker/apply/key_sort.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "worker/pg/error.h"
 
@@ -70,6 +71,7 @@ void sort_items(std::span<const store::KeyOrder> order, std::span<Item> items, b
 }  // namespace
 
 std::vector<const store::Change*> sort_by_key(const store::TargetInfo& target, std::span<store::Change> changes) {
+  assert(!target.order.empty());
   const std::size_t first = target.order.front().entry;
   std::vector<Item> items;
   items.reserve(changes.size());

@@ -1,6 +1,7 @@
 // Applies a batch to a target with a key. A run of changes to one key is played on the stored row in memory, and only
 // its outcome is written. In key order a run is all the changes to that key; where order shows, just adjacent ones.
 #include <algorithm>
+#include <cassert>
 
 #include "worker/apply/key_claims.h"
 #include "worker/apply/key_sort.h"
@@ -64,6 +65,9 @@ class KeyedBatch {
 
   // Returns how many of the changes it has applied.
   std::size_t apply_run(Run run) {
+    assert(!run.empty() && run.front()->group == run.back()->group);
+    assert(std::ranges::is_sorted(run));  // by address, which is the order of the binlog
+    assert(run.back()->group < command_of_group_.size());
     const store::Change& last = *run.back();
     open_.begin_change(&last);
     // A command cannot see its own writes. Commands are few, since each pair of them that touch one row costs memory.
@@ -208,6 +212,7 @@ class KeyedBatch {
 }  // namespace
 
 BatchResult apply_keyed(OpenTarget& open, std::span<store::Change> changes) {
+  assert(!open.target().key.empty());
   std::vector<const store::Change*> order = sort_by_key(open.target(), changes);
   if (open.destination().needs_order())
     std::ranges::transform(changes, order.begin(), [](const store::Change& c) { return &c; });

@@ -1,6 +1,7 @@
 // Applies a batch to a target with no key, which is a multiset. The batch is first played in memory, to learn how many
 // stored rows of each value it takes; those are then looked up together, so that even without an index it scans once.
 #include <algorithm>
+#include <cassert>
 #include <unordered_map>
 
 #include "worker/apply/open_target.h"
@@ -107,6 +108,7 @@ class KeylessBatch {
   }
 
   void look_up() {
+    assert(chain_of_.size() == changes_.size());
     open_.begin_change(nullptr);
     const auto is_wanted = [&](std::size_t i) { return wanted_[i].found.size() < wanted_[i].count; };
     store_.find_equal_rows(wanted_rows_, is_wanted,
@@ -194,6 +196,8 @@ class KeylessBatch {
 }  // namespace
 
 BatchResult apply_keyless(OpenTarget& open, std::span<const store::Change> changes) {
+  assert(open.target().key.empty());
+  assert(!open.target().by_sql);  // Binding refuses that, so the store is a LocalStore
   return KeylessBatch(open, changes).apply();
 }
 

@@ -1,6 +1,8 @@
 // The delete modes, and the step from a row's new state to the store's operations.
 #include "worker/apply/open_target.h"
 
+#include <cassert>
+
 #include "worker/pg/error.h"
 #include "worker/store/access.h"
 #include "worker/store/identity.h"
@@ -52,6 +54,7 @@ OpenTarget::OpenTarget(Destination& destination, const store::Change*& current_c
 }
 
 void OpenTarget::close() {
+  assert(CurrentMemoryContext == scratch_.get());
   current_change_ = nullptr;
   if (history_) history_->close();
   store_->close();
@@ -80,6 +83,8 @@ void OpenTarget::apply_delete(RowState& state, const values::ChangeSource& chang
 }
 
 OpenTarget::Written OpenTarget::write(const store::Stored* stored, const RowState& state, IfEqual if_equal) {
+  assert(stored == nullptr || stored == store_->current());
+  assert(pg::current_role() == target().owner);
   if (!state.changed) return Written::kNothing;
   // Also where folding spares the delete: whether a change is refused must not depend on its neighbours.
   if (state.removed && !may_delete_) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <optional>
 
 #include "worker/binlog/position.h"
@@ -96,6 +97,7 @@ std::string_view History::statement_text(const values::ChangeSource& change_sour
 }
 
 void History::record(HistoryOp op, const values::Row& row, const values::ChangeSource& change_source) {
+  assert(change_source.committed_at != 0);
   memory_.reset();
   const pg::InMemory in(memory_.get());
   std::array<Datum, kFieldCount> values{};

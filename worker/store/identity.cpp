@@ -3,6 +3,7 @@
 #include "worker/store/identity.h"
 
 #include <algorithm>
+#include <cassert>
 #include <cstring>
 
 #include "worker/pg/error.h"
@@ -79,6 +80,7 @@ bool same_value(const TargetColumn& column, Datum a, Datum b) {
 }
 
 bool same_entry(const TargetInfo& target, const values::Row& a, const values::Row& b, std::size_t entry) {
+  assert(entry < target.columns.size());
   return a.cells[entry] == b.cells[entry] && (a.cells[entry] != values::Cell::kValue ||
                                               same_value(target.columns[entry], a.values[entry], b.values[entry]));
 }

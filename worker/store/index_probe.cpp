@@ -2,6 +2,7 @@
 #include "worker/store/index_probe.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "worker/pg/error.h"
 #include "worker/pg/transaction.h"
@@ -47,6 +48,7 @@ Relation pick_index(std::span<const Relation> indexes, std::span<const std::int1
 IndexProbe::IndexProbe(Relation table, Relation index, std::size_t columns, SnapshotData* snapshot,
                        MemoryContext memory)
     : columns_(static_cast<int>(columns)), memory_(memory) {
+  assert(index->rd_rel->relam == BTREE_AM_OID && columns_ > 0 && columns_ <= index->rd_index->indnkeyatts);
   const pg::InMemory in(memory_);
   pg::call([&] {
     keys_ = static_cast<ScanKey>(palloc(columns * sizeof(ScanKeyData)));
@@ -61,6 +63,7 @@ IndexProbe::IndexProbe(Relation table, Relation index, std::size_t columns, Snap
 }
 
 void IndexProbe::set(std::size_t column, Datum value, bool is_null) {
+  assert(column < static_cast<std::size_t>(columns_));
   ScanKeyData& key = keys_[column];
   key.sk_argument = value;
   key.sk_flags = is_null ? SK_ISNULL | SK_SEARCHNULL : 0;

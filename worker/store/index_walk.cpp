@@ -3,6 +3,7 @@
 #include "worker/store/index_walk.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "worker/pg/error.h"
 #include "worker/pg/transaction.h"
@@ -40,6 +41,7 @@ IndexWalk::IndexWalk(Relation table, Relation index, std::size_t columns, Snapsh
       pause_(kShortestPause) {}
 
 std::optional<bool> IndexWalk::find(std::span<const Datum> key, TupleTableSlot* row) {
+  assert(key.size() == previous_.size());
   if (!is_possible_ || (at_ == At::kNowhere && ++declined_ <= pause_)) return std::nullopt;
   const pg::InMemory in(memory_);
   const std::optional<bool> found = pg::call([&]() -> std::optional<bool> {
@@ -67,6 +69,7 @@ void IndexWalk::stop() {
 }
 
 void IndexWalk::start(std::span<const Datum> key) {
+  assert(at_ == At::kNowhere && CurrentMemoryContext == memory_);
   if (scan_ == nullptr) {
     bounds_ = static_cast<ScanKey>(palloc(key.size() * sizeof(ScanKeyData)));
     scan_ = pg::compat::begin_index_scan(table_, index_, snapshot_, 1);
@@ -110,6 +113,7 @@ int IndexWalk::compare(std::size_t column, Datum a, Datum b) const {
 }
 
 int IndexWalk::compare_entry(std::span<const Datum> key) const {
+  assert(at_ == At::kEntry);
   int order = 0;
   for (std::size_t i = 0; order == 0 && i < key.size(); ++i) {
     bool is_null = false;

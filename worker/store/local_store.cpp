@@ -2,6 +2,7 @@
 #include "worker/store/local_store.h"
 
 #include <algorithm>
+#include <cassert>
 #include <map>
 
 #include "worker/pg/transaction.h"
@@ -40,6 +41,8 @@ bool is_routed_by_key(const TargetInfo& target) {
 
 LocalStore::LocalStore(const TargetInfo& target, const Change*& current_change)
     : target_(target), context_{target, current_change, GetUserId()}, key_routes_(is_routed_by_key(target)) {
+  assert(!target.by_sql);
+  assert(IsTransactionState() && InSecurityRestrictedOperation());
   context_.root = open_target(target);
   width_ = RelationGetDescr(context_.root)->natts;
   pg::call([&] {
@@ -72,6 +75,8 @@ const Stored* LocalStore::make_current(RelationWriter* leaf) {
 }
 
 const Stored* LocalStore::find(const Change& change) {
+  assert(!target_.key.empty() && has_key(target_, change.row));
+  assert(context_.snapshot->curcid <= GetCurrentCommandId(false));
   if (key_routes_) {
     if (!target_.partition_columns.empty()) {
       clear_next();
@@ -94,6 +99,7 @@ const Stored* LocalStore::find_unique(std::span<const std::size_t> entries, cons
 }
 
 const Stored* LocalStore::fetch(Address address) {
+  assert(address.leaf != nullptr);
   return make_current(address.leaf->fetch(address.tid) ? address.leaf : nullptr);
 }
 
@@ -132,6 +138,7 @@ bool LocalStore::has_live_rows(const values::Row& shard) {
 
 void LocalStore::find_equal_rows(std::span<const values::Row> rows, const std::function<bool(std::size_t)>& wanted,
                                  const std::function<bool(const Stored&, std::optional<std::size_t>)>& take) {
+  assert(target_.key.empty());
   std::vector<RelationWriter*> unindexed;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     clear_next();
@@ -164,6 +171,7 @@ void LocalStore::find_equal_rows(std::span<const values::Row> rows, const std::f
 void LocalStore::clear_next() { std::fill_n(next_.nulls, width_, true); }
 
 void LocalStore::set_next(const values::Row& row, Mark mark) {
+  assert(!mark || target_.has_marks());
   for (std::size_t entry = 0; entry < target_.columns.size(); ++entry) {
     const int index = target_.columns[entry].number - 1;
     next_.values[index] = row.values[entry];
@@ -215,6 +223,7 @@ RelationWriter& LocalStore::route_next() {
 }
 
 void LocalStore::insert(const values::Row& row, Mark mark) {
+  assert(is_whole(target_, row));
   clear_next();
   set_next(row, mark);
   if (target_.has_other_columns) fill_defaults();
@@ -228,6 +237,7 @@ bool LocalStore::handle_outcome(RelationWriter::Outcome outcome) {
 }
 
 bool LocalStore::update(const values::Row& row, Mark mark) {
+  assert(current_leaf_ != nullptr && is_whole(target_, row));
   std::copy_n(current_values_.values, width_, next_.values);
   std::copy_n(current_values_.nulls, width_, next_.nulls);
   set_next(row, mark);
@@ -238,11 +248,18 @@ bool LocalStore::update(const values::Row& row, Mark mark) {
   return true;
 }
 
-bool LocalStore::remove() { return handle_outcome(current_leaf_->remove()); }
+bool LocalStore::remove() {
+  assert(current_leaf_ != nullptr);
+  return handle_outcome(current_leaf_->remove());
+}
 
-LocalStore::Address LocalStore::last_written() { return {written_, written_->last_written()}; }
+LocalStore::Address LocalStore::last_written() {
+  assert(written_ != nullptr);
+  return {written_, written_->last_written()};
+}
 
 void LocalStore::next_command() {
+  assert(context_.snapshot->copied);  // a shared snapshot must not be modified
   for (RelationWriter* leaf : partitions_->open()) leaf->next_command();
   pg::call([&] {
     CommandCounterIncrement();
@@ -251,6 +268,7 @@ void LocalStore::next_command() {
 }
 
 void LocalStore::close() {
+  assert(GetActiveSnapshot() == context_.snapshot);
   partitions_->close();
   pg::call([&] {
     if (default_context_ != nullptr) FreeExprContext(default_context_, true);

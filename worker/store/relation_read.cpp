@@ -1,5 +1,6 @@
 // The half of RelationWriter that finds rows.
 #include <algorithm>
+#include <cassert>
 #include <cstring>
 
 #include "worker/pg/error.h"
@@ -45,6 +46,7 @@ std::vector<int> map_attributes(Relation root, Relation member) {
 
 std::int16_t RelationWriter::attribute_of(std::size_t entry) const {
   const auto found = std::ranges::find(attributes_, context_.target.columns[entry].number - 1);
+  assert(found != attributes_.end());
   return static_cast<std::int16_t>(found - attributes_.begin() + 1);
 }
 
@@ -105,6 +107,7 @@ bool RelationWriter::find_unique(std::span<const std::size_t> entries, const val
 }
 
 bool RelationWriter::fetch(Tid tid) {
+  assert(tid != 0);
   ItemPointerData pointer;
   ItemPointerSet(&pointer, static_cast<BlockNumber>(tid >> 16), static_cast<OffsetNumber>(tid));
   return pg::call([&] { return table_tuple_fetch_row_version(relation_, &pointer, context_.snapshot, current_); });
@@ -146,6 +149,7 @@ bool RelationWriter::can_scan_equal() {
 }
 
 void RelationWriter::scan_equal(const RowValues& tuple, const std::function<bool()>& visit) {
+  assert(by_hash_.has_value());
   Datum hash = 0;
   bool is_null = false;
   as_owner([&] {
@@ -159,6 +163,7 @@ void RelationWriter::scan_equal(const RowValues& tuple, const std::function<bool
 }
 
 void RelationWriter::read(const RowValues& out) const {
+  assert(!TTS_EMPTY(current_));
   pg::call([&] { slot_getallattrs(current_); });
   for (std::size_t i = 0; i < attributes_.size(); ++i) {
     if (attributes_[i] < 0) continue;

@@ -1,5 +1,7 @@
 // The part of RelationWriter that writes a row under triggers. Each row is a command of its own, so that its triggers
 // see all rows before it, and it sees what they wrote. A table's triggers run as that table's owner.
+#include <cassert>
+
 #include "worker/pg/transaction.h"
 #include "worker/store/relation_writer.h"
 
@@ -56,6 +58,7 @@ void RelationWriter::open_triggers() {
 }
 
 void RelationWriter::fire(int command) {
+  assert(has_triggers_ && waiting_.empty());
   if (for_statements_ == nullptr) {
     as_owner([&] { write_under_triggers(command); });
   } else {
@@ -69,6 +72,10 @@ void RelationWriter::fire(int command) {
 }
 
 void RelationWriter::write_under_triggers(int command) {
+  assert(runs_as_owner());
+  assert(command == CMD_INSERT || command == CMD_UPDATE || command == CMD_DELETE);
+  assert(command == CMD_DELETE || !TTS_EMPTY(next_));
+  assert(command == CMD_INSERT || !TTS_EMPTY(current_));
   executor_->es_output_cid = GetCurrentCommandId(true);
   ItemPointerSetInvalid(&next_->tts_tid);
   AfterTriggerBeginQuery();

@@ -1,6 +1,7 @@
 // The half of RelationWriter that writes. A row is not locked before it is written, unless triggers are about to see
 // it: the write itself tells of a concurrent one.
 #include <algorithm>
+#include <cassert>
 
 #include "worker/pg/transaction.h"
 #include "worker/store/relation_writer.h"
@@ -13,6 +14,7 @@ extern "C" {
 #include <access/xact.h>
 #include <executor/executor.h>
 #include <executor/nodeModifyTable.h>
+#include <storage/lmgr.h>
 #include <utils/datum.h>
 #include <utils/rel.h>
 }
@@ -37,6 +39,7 @@ std::size_t form_tuple(TupleTableSlot* from, TupleTableSlot* into) {
 }  // namespace
 
 void load_slot(TupleTableSlot* slot, std::span<const int> attributes, const RowValues& tuple) {
+  assert(attributes.size() == static_cast<std::size_t>(slot->tts_tupleDescriptor->natts));
   ExecClearTuple(slot);
   for (std::size_t i = 0; i < attributes.size(); ++i) {
     slot->tts_isnull[i] = attributes[i] < 0 || tuple.nulls[attributes[i]];
@@ -51,11 +54,17 @@ RelationWriter::RelationWriter(const StoreContext& context, Relation relation)
       owner_(relation->rd_rel->relowner),
       attributes_(map_attributes(context.root, relation)),
       has_triggers_(fires_row_triggers(relation) || context.target.has_transition_tables) {
+  assert(relation->rd_rel->relkind == RELKIND_RELATION);
+  assert(CheckRelationLockedByMe(relation, RowExclusiveLock, true));
+  assert(context.snapshot->snapshot_type == SNAPSHOT_MVCC);
   const pg::InMemory in(context_.memory);
   as_owner([&] { open_executor(); });
 }
 
+bool RelationWriter::runs_as_owner() const { return GetUserId() == owner_ && InSecurityRestrictedOperation(); }
+
 void RelationWriter::open_executor() {
+  assert(runs_as_owner() && CurrentMemoryContext == context_.memory);
   const TargetInfo& target = context_.target;
   // With the key left out, an index on it knows that its new entries are mere versions, and can clean up early.
   Bitmapset* updated = nullptr;
@@ -87,6 +96,7 @@ ResultRelInfo* RelationWriter::open_result(Relation relation, unsigned range_tab
 }
 
 void RelationWriter::complete_and_check() {
+  assert(runs_as_owner() && !TTS_EMPTY(next_));
   const TupleConstr* constraints = RelationGetDescr(relation_)->constr;
   if (constraints != nullptr) {
     if (constraints->has_generated_stored) ExecComputeStoredGenerated(result_, executor_, next_, CMD_INSERT);
@@ -112,6 +122,7 @@ void RelationWriter::keep_toasted_values() {
 }
 
 RelationWriter::Outcome RelationWriter::lock_current() {
+  assert(ItemPointerIsValid(&current_->tts_tid));
   ItemPointerData tid = current_->tts_tid;
   TM_FailureData failure;
   const TM_Result result =
@@ -153,6 +164,7 @@ void RelationWriter::insert(const RowValues& tuple) {
 
 void RelationWriter::write_inserts() {
   if (waiting_.empty()) return;
+  assert(!has_triggers_ && waiting_.size() <= insert_slots_.size());
   const Change* interrupted = context_.current_change;
   context_.current_change = ends_with_large_row_ ? waiting_.back() : nullptr;
   as_owner([&] {
@@ -172,6 +184,7 @@ void RelationWriter::write_inserts() {
 }
 
 RelationWriter::Outcome RelationWriter::update(const RowValues& tuple) {
+  assert(!TTS_EMPTY(current_) && ItemPointerIsValid(&current_->tts_tid));
   const Outcome outcome = as_owner([&] {
     if (!may_update_) CheckCmdReplicaIdentity(relation_, CMD_UPDATE);
     may_update_ = true;
@@ -195,6 +208,7 @@ RelationWriter::Outcome RelationWriter::update(const RowValues& tuple) {
 }
 
 RelationWriter::Outcome RelationWriter::remove() {
+  assert(!TTS_EMPTY(current_) && ItemPointerIsValid(&current_->tts_tid));
   const Outcome outcome = as_owner([&] {
     if (!may_delete_) CheckCmdReplicaIdentity(relation_, CMD_DELETE);
     may_delete_ = true;

@@ -2,6 +2,7 @@
 // INSERT, UPDATE and DELETE do: generated columns, constraints, indexes and triggers, all as this table's owner.
 #pragma once
 
+#include <cassert>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -46,6 +47,7 @@ struct StoreContext {
 // pg::call as a table's owner. A partition may have another one than its parent, and must not gain the parent's rights.
 template <typename F>
 auto with_role(const StoreContext& context, Oid owner, F body) {
+  assert(pg::current_role() == context.role);
   std::optional<pg::AsRole> role;
   if (owner != context.role) role.emplace(owner);
   return pg::call(body);
@@ -93,6 +95,8 @@ class RelationWriter {
   std::span<const Relation> indexes() const;
   std::optional<Finder> make_finder(std::span<const std::size_t> entries, Partial partial, SnapshotData* snapshot);
   static Tid tid_of(const TupleTableSlot* slot);
+
+  bool runs_as_owner() const;  // for assertions
 
   template <typename F>
   auto as_owner(F body) {

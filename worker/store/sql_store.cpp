@@ -4,6 +4,7 @@
 #include "worker/store/sql_store.h"
 
 #include <algorithm>
+#include <cassert>
 #include <deque>
 #include <unordered_map>
 #include <vector>
@@ -125,6 +126,7 @@ class SqlStore final : public Store {
   }
 
   bool update(const values::Row& row, Mark mark) override {
+    assert(current_ != nullptr && is_whole(target_, row));
     const pg::InMemory in(memory_.get());
     current_->moves |= current_->was_stored && changes_partition(current_->stored.row, row);
     current_->stored = {copy_values(target_, row), mark.has_value()};
@@ -134,6 +136,7 @@ class SqlStore final : public Store {
   }
 
   bool remove() override {
+    assert(current_ != nullptr && current_->exists);
     current_->exists = false;
     current_->changed = current_->removed = true;
     return true;
@@ -216,6 +219,7 @@ class SqlStore final : public Store {
   }
 
   void write_back() {
+    assert(GetUserId() == target_.owner && InSecurityRestrictedOperation());
     std::vector<Entry*> removed;
     std::vector<Entry*> updated;
     std::vector<Entry*> moved;
@@ -259,6 +263,8 @@ class SqlStore final : public Store {
 }  // namespace
 
 std::unique_ptr<Store> open_sql_store(const TargetInfo& target, const Change*& current_change) {
+  assert(target.by_sql);
+  assert(GetUserId() == target.owner && InSecurityRestrictedOperation());
   return std::make_unique<SqlStore>(target, current_change);
 }
 

@@ -2,6 +2,7 @@
 #include "worker/store/target_info.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "worker/pg/error.h"
 #include "worker/pg/spi.h"
@@ -223,6 +224,8 @@ Oid plain_output(Oid type) {
 }
 
 TargetInfo inspect_target(Relation relation, const TargetUse& use) {
+  assert(use.constants <= use.attributes.size());
+  assert(std::ranges::all_of(use.key, [&](std::size_t entry) { return entry < use.attributes.size(); }));
   TargetInfo target;
   target.relation = RelationGetRelid(relation);
   target.owner = relation->rd_rel->relowner;

@@ -1,6 +1,7 @@
 #include "worker/transform/cast.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "worker/pg/error.h"
 #include "worker/transform/expression.h"
@@ -239,6 +240,7 @@ void Cast::refuse() const {
 }
 
 Datum Cast::evaluate(ExprState* expression, Datum value) const {
+  assert(context_ != nullptr);
   context_->caseValue_datum = value;
   context_->caseValue_isNull = false;
   bool is_null = false;

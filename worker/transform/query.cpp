@@ -1,6 +1,7 @@
 #include "worker/transform/query.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "worker/pg/error.h"
 #include "worker/transform/expression.h"
@@ -54,6 +55,7 @@ ExprState* RowQuery::compile(const QueryExpression& expression) {
 }
 
 void RowQuery::load(const QueryExpression& expression, const values::Row& row) {
+  assert(can_evaluate(expression, row));
   TupleTableSlot* slot = context_->ecxt_scantuple;
   for (const std::size_t column : expression.reads) {
     slot->tts_values[column] = row.values[column];
@@ -75,6 +77,7 @@ bool RowQuery::passes(const values::Row& row) {
 }
 
 values::Cell RowQuery::compute(std::size_t output, const values::Row& row, Datum& value) {
+  assert(output < outputs_.size());
   load(parsed_.outputs[output], row);
   const Output& plan = outputs_[output];
   try {

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <cstring>
 #include <map>
 
@@ -274,6 +275,7 @@ void find_key(ParsedQuery& parsed, const schema::Table& table, bool lowercase) {
 }  // namespace
 
 ParsedQuery parse_query(const std::string& query, const schema::Table& table, bool lowercase) {
+  assert(InSecurityRestrictedOperation() && has_default_settings());
   const Statement statement = parse_select(query);
   const Query* analyzed = analyze(query, statement, {&table, describe_columns(table, lowercase)});
   if (analyzed->hasAggs) refuse("an aggregate function");

@@ -3,6 +3,7 @@
 #include "worker/values/json_patch.h"
 
 #include <algorithm>
+#include <cassert>
 #include <string>
 #include <vector>
 
@@ -53,6 +54,7 @@ std::optional<PathElement> take_step(JsonbContainer* container, const binlog::Js
 
 // The edit's path as a text[], if it fits the document.
 std::optional<Datum> resolve_path(Datum jsonb, const binlog::JsonEdit& edit, binlog::Arena& arena) {
+  assert(!edit.path.empty());
   JsonbContainer* container = pg::call([&] { return &DatumGetJsonbP(jsonb)->root; });
   std::vector<Datum> names;
   bool exists = false;

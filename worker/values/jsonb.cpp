@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <span>
 #include <string>
 
@@ -57,6 +58,7 @@ class TreeBuilder final : public binlog::JsonVisitor {
     open_.at(depth_++) = &object;
   }
   void key(std::string_view name) override {
+    assert(depth_ > 0 && open_[depth_ - 1]->type == jbvObject);
     auto& object = open_[depth_ - 1]->val.object;
     JsonbPair& pair = object.pairs[object.nPairs++];
     pair.key.type = jbvString;
@@ -70,7 +72,10 @@ class TreeBuilder final : public binlog::JsonVisitor {
     array.val.array.rawScalar = false;
     open_.at(depth_++) = &array;
   }
-  void end_array() override { --depth_; }
+  void end_array() override {
+    assert(depth_ > 0 && open_[depth_ - 1]->type == jbvArray);
+    --depth_;
+  }
   void null() override { add(jbvNull); }
   void boolean(bool value) override { add(jbvBool).val.boolean = value; }
   void integer(std::int64_t value) override { add_number(numeric_from_integer(value, memory_)); }

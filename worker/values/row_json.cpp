@@ -1,6 +1,8 @@
 // A row as a jsonb object, for people to read.
 #include "worker/values/row_json.h"
 
+#include <cassert>
+
 #include "worker/pg/error.h"
 
 #include "worker/pg/compat.h"
@@ -17,6 +19,7 @@ namespace cdc::values {
 
 // jsonb_build_object() learns its arguments' types from the expression that calls it, so one is made up.
 Datum to_jsonb(std::span<const std::string> names, std::span<const Oid> types, const Row& row) {
+  assert(names.size() == types.size());
   return pg::call([&] {
     auto* call = static_cast<FunctionCallInfo>(palloc0(SizeForFunctionCallInfo(2 * names.size())));
     List* arguments = NIL;
