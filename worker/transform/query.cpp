@@ -32,9 +32,22 @@ ExprContext* make_context(const schema::Table& table) {
   });
 }
 
-[[noreturn]] void throw_from(pg::Error& error, const std::string& part) {
-  error.context += (error.context.empty() ? "" : "\n") + part + " of the mapping's query";
-  throw error;
+// `column` is the name of the output column, or null for the WHERE clause.
+void add_error_context(void* column) {
+  if (column == nullptr) {
+    errcontext("WHERE of the mapping's query");
+  } else {
+    errcontext("column \"%s\" of the mapping's query", static_cast<const char*>(column));
+  }
+}
+
+// Call it within pg::call, which restores error_context_stack after an error.
+Datum evaluate(ExprState* expression, ExprContext* context, const char* column, bool* is_null) {
+  ErrorContextCallback callback{error_context_stack, add_error_context, const_cast<char*>(column)};
+  error_context_stack = &callback;
+  const Datum result = ExecEvalExpr(expression, context, is_null);
+  error_context_stack = callback.previous;
+  return result;
 }
 
 }  // namespace
@@ -66,31 +79,23 @@ void RowQuery::load(const QueryExpression& expression, const values::Row& row) {
 bool RowQuery::passes(const values::Row& row) {
   if (filter_ == nullptr) return true;
   load(parsed_.filter, row);
-  try {
-    return pg::call([&] {
-      bool is_null = false;
-      return DatumGetBool(ExecEvalExpr(filter_, context_, &is_null)) && !is_null;
-    });
-  } catch (pg::Error& error) {
-    throw_from(error, "WHERE");
-  }
+  return pg::call([&] {
+    bool is_null = false;
+    return DatumGetBool(evaluate(filter_, context_, nullptr, &is_null)) && !is_null;
+  });
 }
 
 values::Cell RowQuery::compute(std::size_t output, const values::Row& row, Datum& value) {
   assert(output < outputs_.size());
   load(parsed_.outputs[output], row);
   const Output& plan = outputs_[output];
-  try {
-    return pg::call([&] {
-      bool is_null = false;
-      const Datum result = ExecEvalExpr(plan.state, context_, &is_null);
-      // The result may be one of the query's constants, or lie in a buffer that the next row uses again.
-      value = is_null ? 0 : datumCopy(result, plan.by_value, plan.length);
-      return is_null ? values::Cell::kNull : values::Cell::kValue;
-    });
-  } catch (pg::Error& error) {
-    throw_from(error, "column \"" + parsed_.shape.columns[output].name + "\"");
-  }
+  return pg::call([&] {
+    bool is_null = false;
+    const Datum result = evaluate(plan.state, context_, parsed_.shape.columns[output].name.c_str(), &is_null);
+    // The result may be one of the query's constants, or lie in a buffer that the next row uses again.
+    value = is_null ? 0 : datumCopy(result, plan.by_value, plan.length);
+    return is_null ? values::Cell::kNull : values::Cell::kValue;
+  });
 }
 
 bool can_evaluate(const QueryExpression& expression, const values::Row& row) {

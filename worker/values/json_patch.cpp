@@ -91,6 +91,10 @@ std::optional<Datum> apply_edit(Datum jsonb, const binlog::JsonEdit& edit, binlo
   });
 }
 
+Datum copy_of(Datum jsonb) {
+  return pg::call([&] { return PointerGetDatum(PG_DETOAST_DATUM_COPY(jsonb)); });
+}
+
 }  // namespace
 
 std::optional<Datum> apply_json_patch(Datum jsonb, Datum patch) {
@@ -106,9 +110,9 @@ std::optional<Datum> apply_json_patch(Datum jsonb, Datum patch) {
     const pg::InMemory in_current(current->get());
     const std::optional<Datum> edited = apply_edit(jsonb, edit, arena);
     if (!edited) return std::nullopt;
-    jsonb = Allocator().varlena(varlena_bytes(*edited));
+    jsonb = copy_of(*edited);
   }
-  return Allocator().varlena(varlena_bytes(jsonb));
+  return copy_of(jsonb);
 }
 
 void resolve_patches(const Row& before, const Row& after, std::size_t width) {
