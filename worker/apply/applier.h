@@ -55,7 +55,7 @@ class Applier {
 
   catalog::Source source_;
   Incomplete incomplete_;
-  pg::Memory memory_;
+  pg::Memory memory_{"mysql_cdc batches"};
   std::vector<std::unique_ptr<TableWriter>> writers_;
 
   std::size_t changes_ = 0;                         // added since free_memory()

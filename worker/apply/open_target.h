@@ -80,7 +80,7 @@ class OpenTarget {
  private:
   Destination& destination_;
   const store::Change*& current_change_;
-  pg::Memory scratch_;
+  pg::Memory scratch_{"mysql_cdc change"};
   pg::InMemory in_scratch_;
   pg::AsRole role_;
   std::unique_ptr<store::Store> store_;

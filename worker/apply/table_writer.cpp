@@ -71,7 +71,7 @@ void read(Batch& batch, F body) {
   batch.flush();
   batch.guarded(nullptr, nullptr, [&](Binding& binding) {
     // Not in the Applier's memory, which a scan's caller may free.
-    const pg::Memory memory;
+    const pg::Memory memory{"mysql_cdc target scan"};
     const pg::InMemory in(memory.get());
     const values::Row shard = shard_of(binding);
     batch.with_target([&](OpenTarget& open) { body(open, shard); });

@@ -41,7 +41,7 @@ class History {
   const char* last_text_ = nullptr;
   std::vector<std::string> names_;
   std::vector<Oid> types_;
-  pg::Memory memory_;
+  pg::Memory memory_{"mysql_cdc history record"};
   const store::Change* current_change_ = nullptr;
   std::unique_ptr<store::Store> store_;
 };

@@ -185,7 +185,7 @@ void for_each(const std::string& sql, const std::vector<Param>& params,
   const auto columns = static_cast<std::size_t>(cursor->tupDesc->natts);
   std::vector<Datum> values(columns);
   const auto nulls = std::make_unique<bool[]>(columns);
-  Memory batch_memory;
+  Memory batch_memory{"mysql_cdc cursor rows"};
   std::vector<HeapTuple> batch;
   // The fetch size starts at one row and grows while a batch stays under kBatchBytes, since rows can be of any width.
   for (long wanted = 1; wanted > 0;) {

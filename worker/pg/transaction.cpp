@@ -67,9 +67,8 @@ void subtransaction(const std::function<void()>& body) {
   return_to_caller();
 }
 
-Memory::Memory()
-    : context_(
-          call([] { return AllocSetContextCreateInternal(TopMemoryContext, "mysql_cdc", ALLOCSET_DEFAULT_SIZES); })) {}
+Memory::Memory(const char* name)
+    : context_(call([&] { return AllocSetContextCreateInternal(TopMemoryContext, name, ALLOCSET_DEFAULT_SIZES); })) {}
 
 Memory::~Memory() {
   // An error may have left it current.

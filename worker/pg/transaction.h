@@ -18,7 +18,8 @@ void subtransaction(const std::function<void()>& body);
 // A context under TopMemoryContext that lives as long as this object.
 class Memory {
  public:
-  Memory();
+  // `name` shows in pg_backend_memory_contexts. It is not copied, so it must be a string literal.
+  explicit Memory(const char* name = "mysql_cdc");
   ~Memory();
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;

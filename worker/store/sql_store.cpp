@@ -254,7 +254,7 @@ class SqlStore final : public Store {
   const Change*& current_change_;
   Relation relation_;
   SqlStatements sql_;
-  pg::Memory memory_;
+  pg::Memory memory_{"mysql_cdc SQL window"};
   std::deque<Entry> entries_;
   std::unordered_map<std::uint32_t, Entry*> by_group_;
   Entry* current_ = nullptr;

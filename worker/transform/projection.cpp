@@ -38,7 +38,7 @@ struct Entry {
 
 // What is built again when the definitions behind it change.
 struct Program {
-  pg::Memory memory;
+  pg::Memory memory{"mysql_cdc projection"};
   std::uint64_t version = definitions_version();
   std::optional<RowQuery> query;
   std::vector<Entry> entries;
@@ -228,7 +228,7 @@ struct Projection::State {
 
 void require_cast(values::PgType from, values::PgType to, const std::string& column) {
   if (from == to) return;
-  const pg::Memory memory;
+  const pg::Memory memory{"mysql_cdc cast check"};
   const pg::InMemory in_memory(memory.get());
   const Cast cast(from, to, column, std::nullopt);
 }

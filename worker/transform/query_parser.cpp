@@ -295,7 +295,7 @@ ParsedQuery parse_query(const std::string& query, const schema::Table& table, bo
 }
 
 QueryOutput describe_query(const std::string& query, const schema::Table& table, bool lowercase, Oid owner) {
-  const pg::Memory memory;
+  const pg::Memory memory{"mysql_cdc query check"};
   const pg::InMemory in_memory(memory.get());
   const ExpressionScope scope(owner);
   ParsedQuery parsed = parse_query(query, table, lowercase);

@@ -100,8 +100,8 @@ Datum copy_of(Datum jsonb) {
 std::optional<Datum> apply_json_patch(Datum jsonb, Datum patch) {
   binlog::Arena arena;
   // Each edit copies the document, so only the newest copy is kept.
-  pg::Memory older;
-  pg::Memory newer;
+  pg::Memory older{"mysql_cdc JSON patch"};
+  pg::Memory newer{"mysql_cdc JSON patch"};
   pg::Memory* current = &older;
   for (const binlog::JsonEdit& edit : binlog::parse_json_patch({varlena_bytes(patch)})) {
     pg::check_interrupts();
