@@ -19,14 +19,17 @@ extern "C" {
 namespace cdc::apply {
 namespace {
 
-// A larger batch folds more and walks an index more densely, but falls out of the processor's caches.
+// Limits for all batches together. A larger batch folds more changes and finds its keys closer together in the index,
+// but no longer fits in the CPU caches.
 constexpr std::size_t kBatchBytes = std::size_t{16} << 20;
 constexpr std::size_t kBatchChanges = 65536;
-// Opening a target costs as much as several changes, so batches that are spread over many may hold more.
+// Opening a target costs as much as applying several changes. So the limits are raised by their base value for every
+// kTargetsPerShare targets with waiting changes, up to kMostShares times that value.
 constexpr std::size_t kTargetsPerShare = 200;
 constexpr std::size_t kMostShares = 3;
 
-// Within one event, two statements that agree this far are taken as one: comparing all for each row is quadratic.
+// Within one event, two statement texts with the same length and the same first bytes are taken as equal. Comparing the
+// whole text for each row would be quadratic in the size of a multi-row INSERT.
 constexpr std::size_t kComparedStatementBytes = 4096;
 
 std::string_view keep_text(std::string_view text, std::string_view kept) {

@@ -1,4 +1,4 @@
-// When batches are written, and what their errors say.
+// Locking, flushing and error context of a Batch.
 #include "worker/apply/batch.h"
 
 #include <algorithm>
@@ -23,13 +23,15 @@ Batch::Batch(Applier& applier, catalog::Mapping mapping, const schema::Table& ta
 void Batch::lock_and_bind() {
   assert(pg::in_transaction());
   if (!is_locked_) {
-    // Taking a lock also takes in the invalidations of those who held it before.
+    // LockRelationOid also processes pending invalidations, so the watch below sees any DDL that we waited for.
     pg::call([&] {
       LockRelationOid(mapping_.target, RowExclusiveLock);
       if (mapping_.history != InvalidOid) LockRelationOid(mapping_.history, RowExclusiveLock);
     });
   }
-  // Waiting changes keep their Binding: under the lock, an invalidation is no more than an ANALYZE or a new index.
+  // Queued changes were projected with the present Binding, so it stays while there are any. That is safe: while we
+  // hold RowExclusiveLock, other sessions can cause only harmless invalidations, as by ANALYZE or CREATE INDEX
+  // CONCURRENTLY.
   if (binding_ == nullptr || (binding_->watch.fired() && changes_.empty())) {
     binding_ = std::make_unique<Binding>(applier_.source_, mapping_, table_);
   }
@@ -40,7 +42,7 @@ void Batch::lock_and_bind() {
 void Batch::flush_conflicting_batches() {
   assert(is_locked_ && depth_ > 0);
   if (applier_.last_ == this) return;
-  // A trigger may read any target, and must find each as it was at that point of the stream.
+  // A trigger may read any target, and must see each as it was at that point of the binlog.
   const Destination& destination = binding_->destination;
   if (destination.target.has_triggers ||
       (applier_.last_ != nullptr && applier_.last_->binding_->destination.target.has_triggers)) {
@@ -92,6 +94,8 @@ void Batch::flush_target() {
   }
 }
 
+// This is not an ErrorContextCallback, since those do not run for errors that are thrown as C++ exceptions. It runs
+// before the transaction is aborted, so it must not read the catalogs.
 TargetError Batch::with_context(pg::Error error, const values::Row* row, const values::ChangeSource* change_source) {
   std::string context = "applying " + schema::display(mapping_.table);
   if (binding_ != nullptr) {
@@ -103,7 +107,8 @@ TargetError Batch::with_context(pg::Error error, const values::Row* row, const v
                                                         : store::describe_key(binding_->source_table, *row));
     }
     store::explain_size_limit(error, target);
-    // The key was not there when it was looked for, so another transaction has inserted it since.
+    // The lookup did not find this key, so another transaction has inserted it since. Report a serialization failure,
+    // which is retried.
     if (error.sqlstate == ERRCODE_UNIQUE_VIOLATION && !target.has_triggers && !target.by_sql &&
         std::ranges::count(target.key_indexes, error.constraint_name) > 0) {
       error.sqlstate = ERRCODE_T_R_SERIALIZATION_FAILURE;

@@ -1,4 +1,8 @@
-// One mapping's changes that wait to be written, and the order among the batches of different mappings.
+// The queue of one mapping's changes. A Batch locks the target at its first use in each transaction, keeps the Binding
+// current, and adds the table, key and position to errors.
+//
+// Batches of different mappings are normally independent. Where a trigger, or a target that several shards share, could
+// observe their order, a batch flushes the others before it accepts a change.
 #pragma once
 
 #include <cassert>
@@ -31,7 +35,7 @@ class Batch {
     }
   }
 
-  // These need guarded().
+  // These three may only be called within guarded().
   void add(store::Change change, const values::ChangeSource& change_source);
   void flush_conflicting_batches();  // writes the other batches that must come before a change of this one
   template <typename F>
@@ -56,7 +60,8 @@ class Batch {
 
  private:
   friend class Applier;
-  // A call may come back here, by a flush or from a scan's caller. The outer one still uses the Binding.
+  // Counts the depth of guarded(), which is re-entered by a flush or by the callback of a scan. The Binding must not be
+  // replaced then, because the outer call still uses it.
   class Nested {
    public:
     explicit Nested(int& depth) : depth_(++depth) {}
@@ -76,10 +81,10 @@ class Batch {
   const schema::Table& table_;
   std::unique_ptr<Binding> binding_;
   std::vector<store::Change> changes_;
-  const store::Change* current_change_ = nullptr;
+  const store::Change* current_change_ = nullptr;  // the one being written, for an error's context
   int depth_ = 0;
-  bool is_locked_ = false;
-  bool is_waiting_ = false;
+  bool is_locked_ = false;   // in this transaction
+  bool is_waiting_ = false;  // listed in Applier::waiting_
 };
 
 }  // namespace cdc::apply

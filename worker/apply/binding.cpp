@@ -1,4 +1,4 @@
-// Reads what a TableWriter needs of its target and its history table.
+// Reads from the catalogs what a TableWriter needs to know of its target and its history table.
 #include "worker/apply/binding.h"
 
 #include <algorithm>
@@ -30,6 +30,8 @@ std::vector<std::optional<std::size_t>> find_entries(const catalog::Mapping& map
   return entries;
 }
 
+// For each unique index of the source other than its key: the entries of a target row that hold its columns, after a
+// route's constants. Indexes with a column that does not reach the target unchanged are left out.
 std::vector<std::vector<std::size_t>> find_unique_entries(const schema::Table& table, std::size_t constants,
                                                           std::span<const std::optional<std::size_t>> entry_of) {
   std::vector<std::vector<std::size_t>> sets;

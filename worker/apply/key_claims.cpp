@@ -10,7 +10,8 @@
 namespace cdc::apply {
 namespace {
 
-// The table replaced_key also holds the claims of sync/replaced_keys, under identities, which begin with 0 or 1.
+// The catalog table replaced_key also holds the claims of dispatch/replaced_keys. Those are stored under plain
+// identities, which begin with byte 0 or 1, so this prefix keeps the two kinds apart.
 constexpr char kPrefix = '\2';
 
 pg::Error collision_error(const catalog::Mapping& mapping, const std::string& first, const std::string& second,
@@ -54,7 +55,7 @@ void KeyClaims::begin(const store::Stored* stored) {
   owner_.clear();
   stored_name_ = stored != nullptr ? name_of(stored->row) : std::string();
   if (stored == nullptr) return;
-  // The index may have led to a row whose key is equal, but spelt otherwise.
+  // The index may have found a row whose key is equal but has other bytes, such as 'A' for 'a' in citext.
   if (!claims_.contains(stored_name_)) load({stored_name_});
   if (!stored->marked) owner_ = claims_.at(stored_name_).source_key;
 }

@@ -3,8 +3,8 @@
 // fails the table instead of overwriting the row. Other mappings never come here.
 //
 // Claims are checked as the changes are applied, in their order for each key, and so by the equality of the target's
-// index. Each pass of sync builds them anew. A row may have none: it is older than the claims, or than a change of the
-// key's type, or on_delete = 'ignore' has kept it.
+// index. Each copy or resync rebuilds them. A row has no claim if it predates the claims or a change of the key's type,
+// or if it was deleted in the source and on_delete = 'ignore' has kept it.
 #pragma once
 
 #include <optional>
@@ -30,7 +30,7 @@ class KeyClaims {
   KeyClaims(const Destination& destination, std::span<const store::Change* const> changes);
 
   // For each run of changes to one key: begin(), then admit() before each change, and end() once the row is written.
-  // A run that another transaction has overtaken begins again.
+  // After a concurrent update the run starts again with begin().
   void begin(const store::Stored* stored);
   enum class Verdict {
     kApply,
@@ -55,9 +55,9 @@ class KeyClaims {
   const Destination& destination_;
   const LossyKey& key_;
   std::unordered_map<std::string, Claim> claims_;  // by name_of() the target's row
-  // Of the run at hand.
+  // State of the current run.
   std::string stored_name_;
-  std::string owner_;
+  std::string owner_;  // the source key that owns the live row; empty if none
 };
 
 }  // namespace cdc::apply

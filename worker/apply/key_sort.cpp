@@ -1,4 +1,5 @@
-// A comparison may raise, so the sort runs within one pg::call, and owns nothing.
+// A comparison function may raise an error, so the whole sort runs within one pg::call and must own nothing that has a
+// destructor.
 #include "worker/apply/key_sort.h"
 
 #include <algorithm>
@@ -17,12 +18,13 @@ extern "C" {
 namespace cdc::apply {
 namespace {
 
-// The first column is at hand, so that most comparisons follow no pointer.
+// The first key column is stored inline, like SortTuple.datum1, so that most comparisons follow no pointer.
 struct Item {
   Datum first;
   store::Change* change;
 };
 
+// Ties are broken by address. The changes lie in one array in binlog order, so this makes the sort stable.
 template <typename Compare>
 void sort_and_group(std::span<Item> items, Compare compare) {
   const auto less = [&](const Item& a, const Item& b) {

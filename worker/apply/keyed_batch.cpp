@@ -1,5 +1,7 @@
-// Applies a batch to a target with a key. A run of changes to one key is played on the stored row in memory, and only
-// its outcome is written. In key order a run is all the changes to that key; where order shows, just adjacent ones.
+// Applies a batch to a target with a key. A run of changes to one key is folded into the stored row in memory, and only
+// the outcome is written. Normally the batch is sorted, and a run is all the changes to that key. If
+// Destination::needs_order(), the batch stays in binlog order and a run is just adjacent changes; with triggers it is a
+// single change. README.md has an example.
 #include <algorithm>
 #include <cassert>
 
@@ -11,14 +13,14 @@
 namespace cdc::apply {
 namespace {
 
-// Each JSON patch makes a new document, so a long run is cut.
+// Each JSON patch allocates a new document, so a run is cut short once it has used this much memory.
 constexpr std::size_t kRunBytes = std::size_t{16} << 20;
 
 using Run = std::span<const store::Change* const>;
 using Kind = store::Change::Kind;
 using RecordedAs = store::Change::RecordedAs;
 
-// In key order, changes and their rows lie all over the batch's memory.
+// After the sort, changes and their rows are visited in random memory order, so fetch them into the cache ahead.
 void prefetch(Run next) {
   constexpr std::size_t kAhead = 4;
   if (next.size() <= 2 * kAhead) return;
@@ -70,7 +72,8 @@ class KeyedBatch {
     assert(run.back()->group < command_of_group_.size());
     const store::Change& last = *run.back();
     open_.begin_change(&last);
-    // A command cannot see its own writes. Commands are few, since each pair of them that touch one row costs memory.
+    // If this key was already written under the current command ID, increment the command counter so that the lookup
+    // sees that version. Do it only then: each pair of command IDs on a row takes a combo CID, kept until commit.
     if (command_of_group_[last.group] == command_) next_command();
     if (target_.has_further_unique && last.kind == Kind::kWrite) remove_stale_unique_conflicts(last);
     command_of_group_[last.group] = command_;
@@ -130,13 +133,15 @@ class KeyedBatch {
   void fold_delete(RowState& state, const store::Change& change) {
     const bool is_kept = open_.destination().on_delete == catalog::OnDelete::kIgnore;
     if (state.is_live() && !(change.is_repair && is_kept)) {
-      // A kept row that a filter has let go would be told again at each of its updates.
+      // With on_delete = 'ignore', a row that stops matching the query's WHERE stays in the target. Write no -D record
+      // for it, or each later update would add another.
       if (change.recorded_as == RecordedAs::kDelete || !is_kept)
         queue_history(history::HistoryOp::kDelete, state.row, change);
       repairs_ += change.is_repair ? 1 : 0;
     } else if (change.recorded_as == RecordedAs::kDelete &&
                (change.change_source->cause == values::Cause::kChange || target_.by_sql)) {
-      // A copy has yet to bring the row, or a remote server has applied the delete before a crash.
+      // The row is missing because the copy has not reached it yet, or because a remote server committed the delete
+      // before we crashed. History must still record the delete.
       queue_history(history::HistoryOp::kDelete, change.row, change);
     }
     open_.apply_delete(state, *change.change_source);
@@ -152,7 +157,8 @@ class KeyedBatch {
   }
 
   void fold_partial_update(RowState& state, const store::Change& change) {
-    // What an insert leaves out is not what a kept row holds.
+    // Without a live row there is nothing to merge into, so the row is refetched. The same goes for a partial insert: a
+    // row kept by on_delete = 'ignore' does not hold the values that the insert leaves out.
     if (!state.is_live() || change.recorded_as == RecordedAs::kInsert) {
       if (change.recorded_as != RecordedAs::kDifference) queue_write_history(state, change, change.row);
       result_.incomplete.push_back(change.source_row);
@@ -176,8 +182,9 @@ class KeyedBatch {
     if (has_history_) records_.push_back({op, row, change.change_source});
   }
 
-  // A row that holds a value which the source allows only once, and has just given to another row, is out of date.
-  // Left there, it would make the unique index refuse the change for ever, before sync got to repair it.
+  // The source has just given a unique value to this row, so any other target row that still has that value is stale.
+  // Delete it and have it refetched. Otherwise the target's unique index would reject this change at every retry,
+  // before a resync could repair the stale row.
   void remove_stale_unique_conflicts(const store::Change& change) {
     for (const std::vector<std::size_t>& entries : open_.destination().unique_in_source) {
       const auto has_value = [&](std::size_t entry) { return change.row.cells[entry] == values::Cell::kValue; };
@@ -188,7 +195,7 @@ class KeyedBatch {
       change_source.cause = values::Cause::kResync;
       RowState state(conflicting);
       open_.apply_delete(state, change_source);
-      // This also passes over a row that an earlier change of this command has already rewritten.
+      // This also skips a row that was already updated or deleted under the current command ID (TM_SelfModified).
       if (open_.write(conflicting, state, OpenTarget::IfEqual::kWrite) != OpenTarget::Written::kRow) continue;
       open_.record(history::HistoryOp::kDelete, state.row, change_source);
       store::append_identity(target_, state.row, result_.stale.emplace_back());
@@ -201,10 +208,10 @@ class KeyedBatch {
   store::Store& store_;
   bool has_history_;
   std::uint32_t command_ = 1;
-  std::vector<std::uint32_t> command_of_group_;  // that last wrote the key
+  std::vector<std::uint32_t> command_of_group_;  // the value of command_ when the key was last written
   std::optional<KeyClaims> claims_;
   BatchResult result_;
-  // Of the run at hand, which is played again if another transaction overtakes it.
+  // Results of the current run. They are held back until its write succeeds, as a concurrent update restarts it.
   std::vector<Record> records_;
   std::uint64_t repairs_ = 0;
 };

@@ -1,5 +1,7 @@
-// Applies a batch to a target with no key, which is a multiset. The batch is first played in memory, to learn how many
-// stored rows of each value it takes; those are then looked up together, so that even without an index it scans once.
+// Applies a batch to a target with no key, which is a multiset of rows. It takes three steps:
+//   plan()     links each update and delete to the earlier change that wrote its old row, if the batch has one
+//   look_up()  finds stored rows for the other ones, all together, so that a table without an index is scanned once
+//   write()    writes each chain's outcome, or each change if triggers or unique indexes can observe the order
 #include <algorithm>
 #include <cassert>
 #include <unordered_map>
@@ -13,16 +15,17 @@ namespace {
 
 using Address = store::LocalStore::Address;
 
-// The changes that one row goes through, one after the other.
+// The successive changes to one row of the target.
 struct RowChain {
   const values::Row* stored_as = nullptr;  // null: the batch adds the row
   std::size_t wanted = 0;                  // with stored_as: the index of that value among those looked up
   const store::Change* last_write = nullptr;
   const store::Change* deletion = nullptr;
-  Address address;  // where the row lies now, if anywhere
-  bool is_written = false;
+  Address address;          // the row's current version, if it has one
+  bool is_written = false;  // by this batch, so that only a later command can see it
 };
 
+// How many stored rows with one value the batch needs, and those found so far.
 struct Wanted {
   std::size_t count = 0;
   std::vector<Address> found;
@@ -73,7 +76,7 @@ class KeylessBatch {
     const bool keeps_rows = open_.destination().on_delete == catalog::OnDelete::kIgnore;
     const bool has_old_rows =
         std::ranges::any_of(changes_, [](const store::Change& change) { return old_row_of(change) != nullptr; });
-    std::unordered_map<std::string, std::vector<std::size_t>> written;  // the lives that now have each value
+    std::unordered_map<std::string, std::vector<std::size_t>> written;  // by value, the chains that end in it
     for (const store::Change& change : changes_) {
       open_.begin_change(&change);
       const bool is_delete = change.kind == store::Change::Kind::kDelete;
@@ -111,18 +114,19 @@ class KeylessBatch {
     assert(chain_of_.size() == changes_.size());
     open_.begin_change(nullptr);
     const auto is_wanted = [&](std::size_t i) { return wanted_[i].found.size() < wanted_[i].count; };
-    store_.find_equal_rows(wanted_rows_, is_wanted,
-                           [&](const store::Stored& stored, std::optional<std::size_t> probed_row) {
-                             const auto entry = wanted_by_value_.find(identity(stored.row));
-                             open_.begin_change(nullptr);
-                             // Two values with one hash lead to the same rows, and each row must be taken once.
-                             if (entry != wanted_by_value_.end() &&
-                                 probed_row.value_or(entry->second) == entry->second && is_wanted(entry->second)) {
-                               wanted_[entry->second].found.push_back(store_.address());
-                               --missing_;
-                             }
-                             return missing_ > 0;
-                           });
+    const auto take = [&](const store::Stored& stored, std::optional<std::size_t> probed_row) {
+      const auto entry = wanted_by_value_.find(identity(stored.row));
+      open_.begin_change(nullptr);
+      // If two values have the same hash, the index returns their rows for both. Take a row only
+      // for its own value.
+      if (entry != wanted_by_value_.end() && probed_row.value_or(entry->second) == entry->second &&
+          is_wanted(entry->second)) {
+        wanted_[entry->second].found.push_back(store_.address());
+        --missing_;
+      }
+      return missing_ > 0;
+    };
+    store_.find_equal_rows(wanted_rows_, is_wanted, take);
     for (RowChain& chain : chains_) {
       if (chain.stored_as == nullptr || wanted_[chain.wanted].found.empty()) continue;
       chain.address = wanted_[chain.wanted].found.back();
@@ -130,7 +134,7 @@ class KeylessBatch {
     }
   }
 
-  // For when a trigger or another transaction has changed the row that was meant.
+  // Finds another row with the same value, after a trigger or another transaction has changed the chosen one.
   const store::Stored* find_another(const values::Row& row, std::vector<Address>& tried) {
     store_.next_command();
     std::optional<Address> found;

@@ -86,12 +86,15 @@ OpenTarget::Written OpenTarget::write(const store::Stored* stored, const RowStat
   assert(stored == nullptr || stored == store_->current());
   assert(pg::current_role() == target().owner);
   if (!state.changed) return Written::kNothing;
-  // Also where folding spares the delete: whether a change is refused must not depend on its neighbours.
+  // Check the DELETE privilege even if folding has made the delete unnecessary: whether a change is refused must not
+  // depend on what else is in its batch.
   if (state.removed && !may_delete_) {
     store::require_delete(target(), destination_.writer);
     may_delete_ = true;
   }
   const store::Mark mark = state.marked ? store::Mark(state.deleted_at) : std::nullopt;
+  // A delete and an insert of one key normally fold into an update. Not if the target has unmapped columns, which must
+  // return to their defaults.
   if (stored != nullptr && (!state.exists || (state.removed && target().has_other_columns))) {
     if (!store_->remove()) return Written::kConcurrentUpdate;
     if (state.exists) store_->insert(state.row, mark);
@@ -115,7 +118,7 @@ void OpenTarget::record(history::HistoryOp op, const values::Row& row, const val
 
 std::int64_t OpenTarget::remove_all(const values::Row& shard, const values::ChangeSource& change_source) {
   std::int64_t count = 0;
-  // A row that a trigger or another transaction changed under the scan is met by the next one.
+  // Scan again if a trigger or another transaction changed a row during the scan: its new version may be live.
   for (bool again = true; again;) {
     again = false;
     store_->scan(shard, [&](const store::Stored& found) {

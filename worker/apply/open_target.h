@@ -1,5 +1,6 @@
-// One mapping's target, open for writing as its owner. Every delete ends in apply_delete(), and every row that is
-// written passes write().
+// One mapping's target and history table, open for one flush or scan. While an OpenTarget exists, the current role is
+// the target's owner and the current memory context is one that begin_change() resets. All deletes go through
+// apply_delete(), and all writes through write().
 #pragma once
 
 #include <cstdint>
@@ -34,20 +35,20 @@ struct Destination {
   std::optional<LossyKey> lossy_key;
   std::string last_statement;  // for History
 
-  // Otherwise, only the order of the changes to one key can show.
+  // Whether changes to different keys must be applied in binlog order. If not, the batch is sorted by key.
   bool needs_order() const { return history || target.has_triggers || target.has_further_unique; }
 };
 
-// A row as some changes leave it.
+// The state of one row while changes are folded into it. README.md has the transitions.
 struct RowState {
   explicit RowState(const store::Stored* stored);
   bool is_live() const { return exists && !marked; }
   void set(const values::Row& values);
 
   bool exists = false;
-  bool marked = false;
-  bool changed = false;
-  bool removed = false;  // at some point, so that a row that exists now is a new one
+  bool marked = false;   // soft-deleted
+  bool changed = false;  // since it was read
+  bool removed = false;  // hard-deleted at some point, so if it exists now it is a new row
   values::Row row;
   TimestampTz deleted_at = 0;
 };
@@ -62,7 +63,7 @@ class OpenTarget {
   const store::TargetInfo& target() const { return destination_.target; }
   store::Store& store() { return *store_; }
 
-  // Begins the work on a change, and frees what the one before allocated. Null while no single change is to blame.
+  // Sets the change that an error is attributed to, or null for none, and frees the memory of the previous one.
   void begin_change(const store::Change* change);
   std::size_t memory_in_use() const { return scratch_.size(); }
 
@@ -70,11 +71,11 @@ class OpenTarget {
 
   enum class Written { kNothing, kRow, kConcurrentUpdate };  // kConcurrentUpdate: as when Store::update returns false
   enum class IfEqual { kSkip, kWrite };
-  // Makes the store's current row, `stored`, or with null a new row, what `state` says.
+  // Writes `state` over `stored`, which must be the store's current row, or inserts it if `stored` is null.
   Written write(const store::Stored* stored, const RowState& state, IfEqual if_equal);
   void record(history::HistoryOp op, const values::Row& row, const values::ChangeSource& change_source);
 
-  // Sends every live row of the shard to on_delete, and returns their count.
+  // Applies on_delete to every live row of the shard, and returns their count.
   std::int64_t remove_all(const values::Row& shard, const values::ChangeSource& change_source);
 
  private:
@@ -90,8 +91,8 @@ class OpenTarget {
 
 // What a batch leaves for its TableWriter to report.
 struct BatchResult {
-  std::vector<const values::Row*> incomplete;  // source rows
-  std::vector<std::string> stale;              // identities of rows that were in the way, and must be read again
+  std::vector<const values::Row*> incomplete;  // source rows to be refetched
+  std::vector<std::string> stale;              // identities of rows deleted for a unique conflict, to be refetched
   std::uint64_t repairs = 0;
   bool needs_resync = false;  // a row may belong to another key of the source
 };
@@ -100,8 +101,8 @@ struct BatchResult {
 BatchResult apply_keyed(OpenTarget& open, std::span<store::Change> changes);
 BatchResult apply_keyless(OpenTarget& open, std::span<const store::Change> changes);
 
-// Gives `row` the known values of `newer`, in the current memory context. A JSON patch that does not fit leaves its
-// column as it was, and makes the result false.
+// Overwrites `row` with the values that the partial row `newer` has, allocating in the current memory context. A JSON
+// patch that does not fit leaves its column as it was, and makes the result false.
 bool merge_partial_update(const store::TargetInfo& target, values::Row& row, const values::Row& newer);
 
 }  // namespace cdc::apply

@@ -1,4 +1,5 @@
-// From a source's change to changes of the target: what a filter, a new key or a partial image makes of it.
+// Turns a source change into changes of the target. An update that changes the key becomes a delete and an insert; a
+// row that stops matching the query becomes a delete; a partial image becomes a partial update or a request to refetch.
 #include "worker/apply/table_writer.h"
 
 #include <algorithm>
@@ -50,6 +51,7 @@ bool has_patch(const store::TargetInfo& target, const values::Row& row) {
          row.cells + target.columns.size();
 }
 
+// A target row that has only a route's constants, which select this mapping's rows.
 values::Row shard_of(Binding& binding) {
   return binding.projection->project_key(values::absent_row(binding.entry_of.size()));
 }
@@ -83,6 +85,7 @@ void count_replaced(Batch& batch, const values::Row& row) {
   batch.counts.replaced_dates += row.replaced_dates;
 }
 
+// Reports a change whose row cannot be identified, as a row with no key. No refetch of a single row can repair that.
 void report_unknown_row(Batch& batch, const Binding& binding) {
   batch.report_incomplete(values::absent_row(binding.entry_of.size()));
 }
@@ -93,7 +96,7 @@ void repair(Batch& batch, Kind kind, const values::Row& row, const values::Chang
 }
 
 void erase(Batch& batch, const Binding& binding, const Projected& old, const values::ChangeSource& change_source) {
-  // A row that stays must still give up its claim.
+  // With on_delete = 'ignore' the delete is queued only for history, or to release the row's key claim.
   if (!deletes_have_effect(binding) && !binding.destination.lossy_key) return;
   const RecordedAs recorded_as = old.result == Result::kRow ? RecordedAs::kDelete : RecordedAs::kDifference;
   batch.add({.kind = Kind::kDelete, .recorded_as = recorded_as, .row = old.row, .source_row = old.source_row},
@@ -136,8 +139,8 @@ void replace_keyless(Batch& batch, const Binding& binding, const Projected* old,
   }
 }
 
-// The row under a new key takes what its image lacks from the row under the old one. Not on a remote server, where
-// the old key may already be another row's.
+// When an update with a partial image changes the key, takes the missing values from the row stored under the old key.
+// Not on a remote server: it may be ahead of us after a crash, so the old key may already be another row's.
 void complete_from_stored(Batch& batch, const store::TargetInfo& target, const values::Row& old_key, values::Row& row) {
   if (target.by_sql) return;
   batch.flush();
@@ -275,7 +278,7 @@ void TableWriter::scan(const std::function<void(std::string_view identity)>& liv
       });
     });
   } catch (const TargetError&) {
-    // The target is not to blame for what the caller ran into.
+    // An error from the callback must not be attributed to the target, so rethrow the original.
     if (callers_error) std::rethrow_exception(callers_error);
     throw;
   }

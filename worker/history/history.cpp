@@ -27,7 +27,8 @@ extern "C" {
 namespace cdc::history {
 namespace {
 
-// An INSERT of a megabyte and 10,000 rows would otherwise take 10 GB.
+// Later records of one statement keep only this much of its text. Otherwise a 1 MB INSERT of 10,000 rows would take 10
+// GB of history.
 constexpr int kRepeatedStatementBytes = 1024;
 
 enum FieldIndex { kOp, kKey, kData, kCause, kCommittedAt, kPosition, kGtid, kConnectionId, kStatement, kFieldCount };
@@ -64,7 +65,7 @@ store::TargetInfo inspect_history(Oid relation) {
   return table;
 }
 
-// A LocalStore changes roles by itself.
+// A SQL store must be called as the table's owner. A LocalStore switches to the owner by itself.
 template <typename F>
 void History::as_owner(F body) {
   std::optional<pg::AsRole> role;

@@ -1,5 +1,6 @@
-// Appends to `<target>_history`. A change is told as in peek(): +I, -U followed by +U, or -D. Keys and data are the
-// target's, so what a query masks stays masked.
+// Appends to `<target>_history`. A change is recorded as in peek(): +I, -U followed by +U, or -D. Keys and data are
+// those of the target row, so a value that a query masks stays masked. A History lives for one flush, and must be
+// closed before the target's store, since each has pushed an active snapshot.
 #pragma once
 
 #include <memory>
@@ -25,7 +26,7 @@ store::TargetInfo inspect_history(Oid relation);
 
 class History {
  public:
-  // `last_statement` lasts from flush to flush: only the first record of a long statement holds all of its text.
+  // `last_statement` must persist between flushes: only the first record of a long statement holds all of its text.
   History(const store::TargetInfo& table, const store::TargetInfo& target, Oid writer, std::string& last_statement);
   void record(HistoryOp op, const values::Row& row, const values::ChangeSource& change_source);
   void close();

@@ -1,4 +1,5 @@
-// The writer's rights. Writing through the executor checks nothing, so every flush asks here first.
+// Checks the privileges of the source's writer role. Direct writes skip ExecCheckPermissions and row-level security, so
+// every flush must call these first.
 #pragma once
 
 #include <string>
@@ -7,7 +8,8 @@
 
 namespace cdc::store {
 
-// Each raises with the GRANT to run. A `writer` of 0 may do anything: the table is the extension's own.
+// Each raises an error with the GRANT to run. A `writer` of InvalidOid skips the check, for tables that the extension
+// owns.
 void require_read_and_write(const TargetInfo& target, Oid writer);
 void require_delete(const TargetInfo& target, Oid writer);
 void require_append(const TargetInfo& target, Oid writer);

@@ -18,12 +18,13 @@ struct Change {
 
   Kind kind = Kind::kWrite;
   RecordedAs recorded_as = RecordedAs::kDifference;
-  bool is_repair = false;   // from sync
+  bool is_repair = false;   // from a copy, resync or refetch, not from the binlog
   std::uint32_t group = 0;  // set at the flush; changes to one key share it
   values::Row row;
   const values::ChangeSource* change_source = nullptr;
   const values::Row* before = nullptr;  // of an update, where history wants it or the table has no key
-  // The source's row: of kPartialUpdate, to ask for it if the target lacks it, and of any kind where the key is lossy.
+  // The row before projection. Set for kPartialUpdate, to refetch it if the target lacks it, and for every kind if the
+  // mapping has key claims (apply/key_claims.h).
   const values::Row* source_row = nullptr;
 };
 

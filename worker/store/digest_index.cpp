@@ -17,7 +17,7 @@ extern "C" {
 namespace cdc::store {
 namespace {
 
-// Null unless the node calls that function.
+// The arguments if the node is a call of that function, else null.
 List* arguments_of(const void* node, Oid function) {
   const auto* call = static_cast<const FuncExpr*>(node);
   return IsA(node, FuncExpr) && call->funcid == function ? call->args : nullptr;

@@ -1,5 +1,5 @@
-// An identity is, for each entry, a byte that says NULL or not, and then the value's bytes, after their count if it
-// varies.
+// The format of an identity, for each entry: one byte, 0 for NULL and 1 for a value; then the value's bytes, preceded
+// by a 32-bit length for a varlena. Identities are stored in the catalog, so the format must not change.
 #include "worker/store/identity.h"
 
 #include <algorithm>
@@ -72,7 +72,7 @@ bool has_key(const TargetInfo& target, const values::Row& row) {
 
 bool same_value(const TargetColumn& column, Datum a, Datum b) {
   if (a == b) return true;
-  // The bits of a Datum beyond its type's length depend on who made it.
+  // Compare only the low `length` bytes: the rest may be sign-extended or zero, depending on what made the Datum.
   if (column.by_value) return column.length < 8 && (a ^ b) << (64 - 8 * column.length) == 0;
   if (column.length == -1 && !is_toasted(a) && !is_toasted(b))
     return values::varlena_bytes(a) == values::varlena_bytes(b);

@@ -17,15 +17,16 @@ bool same_entry(const TargetInfo& target, const values::Row& a, const values::Ro
 bool same_key(const TargetInfo& target, const values::Row& a, const values::Row& b);
 bool same_row(const TargetInfo& target, const values::Row& a, const values::Row& b);
 
-// Both allocate in the current memory context. The first shares the values; the second needs nothing of `row` later.
+// Both allocate in the current memory context. copy_entries() is shallow; copy_values() also copies and detoasts the
+// values.
 values::Row copy_entries(const TargetInfo& target, const values::Row& row);
 values::Row copy_values(const TargetInfo& target, const values::Row& row);
 
-// The key, or with no key the whole row, without a route's constants.
+// A row's identity is the bytes of its key, or with no key of the whole row, without a route's constants.
 void append_identity(const TargetInfo& target, const values::Row& row, std::string& out);
 void read_identity(const TargetInfo& target, std::string_view identity, values::Row& row);
 
-// Such as "(id)=(7)". It is safe after an error.
+// Such as "(id)=(7)". It reads no catalog, so it may be called after an error and before the abort.
 std::string describe_key(const TargetInfo& target, const values::Row& row);
 
 }  // namespace cdc::store

@@ -1,5 +1,6 @@
-// The scan reads a leaf at a time, and so misses entries that are added later. None of those is of a row that its
-// snapshot sees.
+// A B-tree scan copies the matching entries of a leaf page when it gets there, and so misses entries that are added
+// later. That is harmless as long as the snapshot could not see their rows either, which is why stop() must be called
+// when it advances.
 #include "worker/store/index_walk.h"
 
 #include <algorithm>
@@ -23,8 +24,9 @@ extern "C" {
 namespace cdc::store {
 namespace {
 
+// One descent from the root costs about as much as stepping over this many entries.
 constexpr int kStepsOfADescent = 16;
-// A start reads a whole leaf, which takes about as long as so many descents.
+// Starting a walk reads a whole leaf page, which costs about as much as this many descents.
 constexpr int kDescentsOfAStart = 8;
 constexpr int kShortestPause = 4;
 constexpr int kLongestPause = 512;

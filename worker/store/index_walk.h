@@ -1,5 +1,6 @@
-// Finds rows for ascending keys that lie close together in a B-tree, or past its end, by stepping along its leaves: a
-// descent for each key would cost several times as much. Where keys turn out to be far apart, it tries less and less.
+// Looks up ascending keys by stepping forward along the leaf pages of a B-tree, like the inner side of a merge join.
+// For keys that lie close together, or past the end of the index, that is several times cheaper than a descent from the
+// root for each. When the keys turn out to be far apart it gives up, and backs off exponentially before it tries again.
 #pragma once
 
 #include <cstddef>
@@ -21,10 +22,10 @@ class IndexWalk {
   // `memory` must last until close(). After an error, the transaction's abort closes the scan.
   IndexWalk(Relation table, Relation index, std::size_t columns, SnapshotData* snapshot, MemoryContext memory);
 
-  // Whether a row has these values, none of them NULL, in the index's leading columns. Nothing if it does not know, and
-  // the key must be looked up. The values must last until close().
+  // Whether a row has these values, none of them NULL, in the index's leading columns; if so it is stored in `row`.
+  // nullopt means that the walk did not try or gave up: use an IndexProbe. The values must last until close().
   std::optional<bool> find(std::span<const Datum> key, TupleTableSlot* row);
-  void stop();  // the snapshot now sees more rows
+  void stop();  // call it when the snapshot's command ID advances
   void close();
 
  private:
@@ -35,6 +36,7 @@ class IndexWalk {
   int compare_entry(std::span<const Datum> key) const;
   bool ascends_to(std::span<const Datum> key) const;
 
+  // The scan's position: not started, on an entry that is consumed, on one that is not, or past the last entry.
   enum class At { kNowhere, kUsedEntry, kEntry, kEnd };
 
   Relation table_;
@@ -46,9 +48,9 @@ class IndexWalk {
   IndexScanDescData* scan_ = nullptr;
   At at_ = At::kNowhere;
   std::vector<Datum> previous_;
-  int answered_ = 0;  // by this walk
-  int pause_;         // keys between two walks
-  int declined_ = 0;  // since the last one
+  int answered_ = 0;  // lookups since start()
+  int pause_;         // lookups to decline before the next start()
+  int declined_ = 0;  // lookups since stop()
 };
 
 }  // namespace cdc::store

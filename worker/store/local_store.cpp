@@ -1,4 +1,5 @@
-// Between a mapping's Rows and the table's whole tuples: marks, defaults, and which partition a row lies in.
+// Converts between a mapping's Rows, which have only the mapped columns, and whole tuples: it fills in soft-delete
+// marks and defaults, and routes each row to its partition.
 #include "worker/store/local_store.h"
 
 #include <algorithm>
@@ -53,7 +54,7 @@ LocalStore::LocalStore(const TargetInfo& target, const Change*& current_change)
     stored_.row = {allocate<Datum>(memory, target.columns.size()),
                    allocate<values::Cell>(memory, target.columns.size())};
     CommandCounterIncrement();
-    // A copy of our own, since its command id moves.
+    // Use a private copy of the snapshot, because next_command() advances its curcid in place.
     PushCopiedSnapshot(GetTransactionSnapshot());
     context_.snapshot = GetActiveSnapshot();
   });
@@ -111,7 +112,7 @@ bool LocalStore::is_live_in(const values::Row& shard) const {
 }
 
 bool LocalStore::scan_while(const values::Row& shard, const std::function<bool()>& live_row) {
-  // The scan must not meet the rows that are written meanwhile, so its command id stays.
+  // The scan must not see rows that its callback writes, so it uses a snapshot whose command ID does not advance.
   Snapshot fixed = pg::call([&] { return RegisterSnapshot(GetTransactionSnapshot()); });
   bool more = true;
   for (RelationWriter* leaf : partitions_->all()) {

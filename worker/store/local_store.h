@@ -1,5 +1,6 @@
-// Direct writes into an ordinary table, or a partitioned one whose partitions are all ordinary. The role that is
-// current when it is opened must be restricted, and current at every call.
+// Writes directly, through the table access method, into an ordinary table or a partitioned one whose partitions are
+// all ordinary. It must be opened in a security-restricted operation (pg::AsRole), and the same role must be current at
+// every call. It pushes an active snapshot, so stores must be closed in the reverse order of opening.
 #pragma once
 
 #include <optional>
@@ -30,18 +31,19 @@ class LocalStore final : public Store {
   void next_command() override;
   void close() override;
 
-  // The rest is for a table with no key, whose rows can be told apart only by where they lie.
+  // The rest is for a table with no key, whose rows can be told apart only by partition and TID.
   struct Address {
     RelationWriter* leaf = nullptr;
-    RelationWriter::Tid tid = 0;  // 0: nowhere, as when a trigger dropped the row
+    RelationWriter::Tid tid = 0;  // 0: no row, as when a BEFORE trigger suppressed the write
     bool operator==(const Address&) const = default;
   };
   Address address() const { return {current_leaf_, current_leaf_->tid()}; }
   Address last_written();
   const Stored* fetch(Address address);
 
-  // Offers the live rows that may equal one of `rows`, with the index of that one where an index led there. Without an
-  // index it takes one scan for all. It stops for a row once `wanted` is false, and for all once `take` is.
+  // Calls `take` for the live rows that may equal one of `rows`. If the hash index found the row, `take` also gets the
+  // position in `rows` that was probed. Partitions without that index are scanned once for all rows. A probe stops when
+  // `wanted` returns false for its position, and a sequential scan when `take` does.
   void find_equal_rows(std::span<const values::Row> rows, const std::function<bool(std::size_t)>& wanted,
                        const std::function<bool(const Stored&, std::optional<std::size_t>)>& take);
 
@@ -68,7 +70,7 @@ class LocalStore final : public Store {
   RelationWriter* current_leaf_ = nullptr;  // of the current row
   RowValues current_values_;
   Stored stored_;
-  RowValues next_;
+  RowValues next_;  // the row to be written or routed
   RelationWriter* written_ = nullptr;
 
   std::optional<std::vector<Default>> defaults_;

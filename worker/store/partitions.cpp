@@ -1,4 +1,5 @@
-// Walks the partition tree by its bounds. A leaf checks its own bounds again on every write.
+// Descends the partition tree by its bounds, as get_partition_for_tuple does. RelationWriter checks the partition
+// constraint again at every write.
 #include "worker/store/partitions.h"
 
 #include <algorithm>

@@ -1,5 +1,6 @@
-// The tables that hold a target's rows, opened as they are needed. The executor's own routing raises for a row that has
-// no partition, but the delete of such a row must do nothing: its partition may have been detached on purpose.
+// Tuple routing: finds the leaf partition for a row, and opens leaves as they are needed. An ordinary table is its own
+// only leaf. ExecFindPartition is not used because it raises an error for a row that has no partition, whereas the
+// delete of such a row must do nothing: its partition may have been detached on purpose.
 #pragma once
 
 #include <memory>
@@ -14,8 +15,8 @@ class Partitions {
   explicit Partitions(const StoreContext& context);
   ~Partitions();
 
-  RelationWriter* route(
-      const RowValues& tuple);  // null if no partition takes the row; reads only the partition columns
+  // Null if no partition accepts the row. Only the partition key columns are read.
+  RelationWriter* route(const RowValues& tuple);
   const std::vector<RelationWriter*>& all();
   const std::vector<RelationWriter*>& open() const { return open_; }
   void close();

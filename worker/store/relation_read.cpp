@@ -1,4 +1,4 @@
-// The half of RelationWriter that finds rows.
+// The part of RelationWriter that finds rows: by key, by another unique index, by TID, by row hash, or by a scan.
 #include <algorithm>
 #include <cassert>
 #include <cstring>
@@ -86,7 +86,7 @@ bool RelationWriter::find(const values::Row& row) {
     throw pg::Error(ERRCODE_T_R_SERIALIZATION_FAILURE,
                     "the index on the key of target table " + context_.target.name + " has just been dropped");
   }
-  // A trigger may insert any key at any time.
+  // No IndexWalk with triggers: they may insert any key at any time, and the walk would miss it.
   const auto has_value = [&](std::size_t entry) { return row.cells[entry] == values::Cell::kValue; };
   if (!context_.target.has_triggers && !by_key_->has_digest && std::ranges::all_of(by_key_->entries, has_value)) {
     if (!walk_) walk_.emplace(relation_, by_key_->index, by_key_->entries.size(), context_.snapshot, context_.memory);

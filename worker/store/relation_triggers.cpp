@@ -39,7 +39,7 @@ void without_after_row_triggers(ResultRelInfo* table, F body) {
 void RelationWriter::open_triggers() {
   recheck_ = static_cast<EPQState*>(palloc0(sizeof(EPQState)));
   pg::compat::init_recheck(recheck_, executor_);
-  // A deferred trigger would run at the commit, with the worker's rights.
+  // SET CONSTRAINTS ALL IMMEDIATE: a deferred trigger would run at the commit, with the worker's rights.
   ConstraintsSetStmt* all_immediate = makeNode(ConstraintsSetStmt);
   AfterTriggerSetState(all_immediate);
 
@@ -90,8 +90,9 @@ void RelationWriter::write_under_triggers(int command) {
   AfterTriggerEndQuery(executor_);
 }
 
-// ExecSimpleRelationInsert and its kin fill no transition tables, so the triggers that may read one are queued here,
-// after the write. Those are all of the target's own AFTER triggers; a partition's row triggers cannot have one.
+// The ExecSimpleRelation functions do not fill transition tables, so the triggers that may read one are queued here,
+// after the write. Those are all AFTER triggers of the target itself; a partition's row triggers cannot have transition
+// tables.
 void RelationWriter::fire_as_statement(int command) {
   const bool is_partition = for_statements_ != result_;
   ItemPointerData old_tid = current_->tts_tid;

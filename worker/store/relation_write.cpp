@@ -1,5 +1,6 @@
-// The half of RelationWriter that writes. A row is not locked before it is written, unless triggers are about to see
-// it: the write itself tells of a concurrent one.
+// The part of RelationWriter that writes. A row is not locked before it is written, since table_tuple_update and
+// table_tuple_delete report a concurrent update themselves. The exception is a table with triggers, which must not fire
+// for a version that turns out to be outdated.
 #include <algorithm>
 #include <cassert>
 
@@ -66,7 +67,8 @@ bool RelationWriter::runs_as_owner() const { return GetUserId() == owner_ && InS
 void RelationWriter::open_executor() {
   assert(runs_as_owner() && CurrentMemoryContext == context_.memory);
   const TargetInfo& target = context_.target;
-  // With the key left out, an index on it knows that its new entries are mere versions, and can clean up early.
+  // Leave the key out of updatedCols. The executor then passes the indexUnchanged hint for indexes on the key, which
+  // enables bottom-up index deletion.
   Bitmapset* updated = nullptr;
   for (std::size_t i = 0; i < attributes_.size(); ++i) {
     const auto is_this = [&](const TargetColumn& column) { return column.number == attributes_[i] + 1; };
@@ -106,7 +108,8 @@ void RelationWriter::complete_and_check() {
   ResetPerTupleExprContext(executor_);
 }
 
-// A full image repeats the large values that did not change. Comparing them is cheaper than storing them again.
+// A full row image repeats the large values that did not change. Reuse the stored TOAST pointer for those: comparing is
+// cheaper than storing them again.
 void RelationWriter::keep_toasted_values() {
   const TupleDesc descriptor = RelationGetDescr(relation_);
   slot_getallattrs(current_);
@@ -140,7 +143,7 @@ void RelationWriter::insert(const RowValues& tuple) {
   if (waiting_.size() == insert_slots_.size()) {
     const pg::InMemory in(context_.memory);
     insert_slots_.push_back(pg::call([&] {
-      // A copy of the descriptor is not reference-counted, which for many slots is slow.
+      // Use a copy of the descriptor, which is not reference-counted: the resource owner is slow with many pins.
       const TupleDesc descriptor = insert_slots_.empty() ? CreateTupleDescCopy(RelationGetDescr(relation_))
                                                          : insert_slots_[0]->tts_tupleDescriptor;
       return MakeSingleTupleTableSlot(descriptor, &TTSOpsHeapTuple);
@@ -154,7 +157,8 @@ void RelationWriter::insert(const RowValues& tuple) {
   waiting_bytes_ += size;
   waiting_.push_back(context_.current_change);
   last_written_.reset();
-  // A row that fits a page only if TOAST can shrink it ends its group, so that an error can name it.
+  // A row that fits a page only if TOAST can shrink it ends the multi-insert, so that a "row is too big" error can be
+  // attributed to it.
   ends_with_large_row_ = size > MaxHeapTupleSize;
   if (waiting_.size() == kRowsPerInsert || waiting_bytes_ >= kBytesPerInsert || ends_with_large_row_ ||
       context_.target.has_triggers) {

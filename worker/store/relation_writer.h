@@ -1,5 +1,6 @@
-// One ordinary table that holds rows of a target: the target itself, or a partition. It does through the executor what
-// INSERT, UPDATE and DELETE do: generated columns, constraints, indexes and triggers, all as this table's owner.
+// Reads and writes one ordinary table that holds rows of a target: the target itself, or a leaf partition. It does what
+// ModifyTable would: generated columns, constraints, indexes and triggers, all as this table's owner. The table must be
+// open with RowExclusiveLock. README.md lists the steps, and the rules for command IDs.
 #pragma once
 
 #include <cassert>
@@ -38,13 +39,14 @@ void load_slot(TupleTableSlot* slot, std::span<const int> attributes, const RowV
 struct StoreContext {
   const TargetInfo& target;
   const Change*& current_change;
-  Oid role = 0;  // the current one
+  Oid role = 0;  // the current role at every call into the store
   MemoryContext memory = nullptr;
   Relation root = nullptr;
   SnapshotData* snapshot = nullptr;
 };
 
-// pg::call as a table's owner. A partition may have another one than its parent, and must not gain the parent's rights.
+// Runs pg::call(body) as a table's owner. A partition may have a different owner than its parent, and its triggers and
+// index expressions must not run with the rights of the parent's owner.
 template <typename F>
 auto with_role(const StoreContext& context, Oid owner, F body) {
   assert(pg::current_role() == context.role);
@@ -55,14 +57,13 @@ auto with_role(const StoreContext& context, Oid owner, F body) {
 
 class RelationWriter {
  public:
-  using Tid = std::uint64_t;  // of a row version; 0 is none
+  using Tid = std::uint64_t;  // block number << 16 | offset; 0 is none
 
   RelationWriter(const StoreContext& context, Relation relation);
 
-  // Each makes a row the current one.
-  bool find(const values::Row& row);  // by the target's key
-  bool find_unique(std::span<const std::size_t> entries,
-                   const values::Row& row);  // false unless a unique index is on these
+  // Each of these makes the row that it finds the current one, which read(), update() and remove() act on.
+  bool find(const values::Row& row);                                               // by the target's key
+  bool find_unique(std::span<const std::size_t> entries, const values::Row& row);  // needs a unique index
   bool fetch(Tid tid);
   // Both go on while `visit` returns true, and may also visit rows that were not asked for.
   bool scan(const values::Row& shard, SnapshotData* snapshot, const std::function<bool()>& visit);
@@ -72,8 +73,10 @@ class RelationWriter {
   void read(const RowValues& out) const;
   Tid tid() const { return tid_of(current_); }
 
-  enum class Outcome { kDone, kChanged, kGone };  // after kChanged, the row's newest version is the current one
-  void insert(const RowValues& tuple);            // may wait for write_inserts()
+  // kChanged and kGone report a concurrent update or delete, and nothing was written. After kChanged the row's newest
+  // version is locked and is the current one.
+  enum class Outcome { kDone, kChanged, kGone };
+  void insert(const RowValues& tuple);  // buffered until write_inserts(), unless there are triggers
   void write_inserts();
   Outcome update(const RowValues& tuple);
   Outcome remove();
@@ -83,6 +86,7 @@ class RelationWriter {
   void close();
 
  private:
+  // An IndexProbe, and which entries of a Row it searches by.
   struct Finder {
     Relation index;
     IndexProbe probe;
@@ -123,7 +127,7 @@ class RelationWriter {
   bool has_triggers_;
   EState* executor_ = nullptr;
   ResultRelInfo* result_ = nullptr;
-  ResultRelInfo* for_inserts_ = nullptr;     // with triggers
+  ResultRelInfo* for_inserts_ = nullptr;     // set only with triggers
   ResultRelInfo* for_statements_ = nullptr;  // the target itself, if its triggers have transition tables
   EPQState* recheck_ = nullptr;
   TupleTableSlot* current_ = nullptr;
@@ -131,7 +135,7 @@ class RelationWriter {
   TupleTableSlot* formed_ = nullptr;  // and as a tuple
   bool may_update_ = false;
   bool may_delete_ = false;
-  std::optional<Tid> last_written_ = 0;  // nothing while that row is a waiting insert
+  std::optional<Tid> last_written_ = 0;  // nullopt while that row is a buffered insert
 
   std::optional<Finder> by_key_;
   std::optional<IndexWalk> walk_;

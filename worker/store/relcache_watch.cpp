@@ -1,3 +1,4 @@
+// A relcache callback cannot be unregistered, so one callback serves all watches through a process-wide map.
 #include "worker/store/relcache_watch.h"
 
 #include <algorithm>

@@ -1,4 +1,5 @@
-// Tells whether PostgreSQL has invalidated any of some tables. It works by callback, so asking costs nothing.
+// Reports whether any of a set of tables has had a relcache invalidation. A callback sets a flag, so fired() is cheap
+// enough to call for each row. Invalidations are seen only once PostgreSQL processes them, as when it takes a lock.
 #pragma once
 
 #include <vector>

@@ -1,4 +1,4 @@
-// Only their messages tell these errors apart, so those are compared in the server's language.
+// Only the message text tells these errors apart, so it is compared after translation to the server's lc_messages.
 #include "worker/store/size_limits.h"
 
 #include <algorithm>

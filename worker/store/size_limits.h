@@ -11,7 +11,7 @@ bool is_row_too_big(const pg::Error& error);
 // Such an error names the index in constraint_name, unless the entry is larger than a page.
 bool is_index_entry_too_big(const pg::Error& error);
 
-// Gives either error a hint that says what to do. It is safe after an error.
+// Adds a hint with the remedy to either error. It reads no catalog, so it may be called before the abort.
 void explain_size_limit(pg::Error& error, const TargetInfo& target);
 
 }  // namespace cdc::store

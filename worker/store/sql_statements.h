@@ -10,7 +10,7 @@ namespace cdc::store {
 
 // Queries give the mapped columns, and then whether the row is marked.
 struct SqlStatements {
-  std::string find;    // keys; also gives the key's place in the arrays, from 1
+  std::string find;    // keys; also gives the key's position in the arrays, from 1
   std::string scan;    // a route's constants; gives live rows
   std::string insert;  // rows
   std::string update;  // keys, rows

@@ -32,13 +32,13 @@ constexpr std::size_t kWindowRows = 1000;
 constexpr std::size_t kWindowBytes = std::size_t{8} << 20;
 
 struct Entry {
-  Stored stored;  // as it is to be; at least the key
+  Stored stored;  // the state to be written; always has the key
   Mark mark;
   bool was_stored = false;
   bool exists = false;
   bool changed = false;
-  bool removed = false;  // at some point
-  bool moves = false;    // to another partition, perhaps
+  bool removed = false;  // deleted at some point, even if inserted again
+  bool moves = false;    // may belong in another partition now
 };
 
 pg::Param array_of(Oid element, std::vector<Datum>& values) {
@@ -60,7 +60,8 @@ class SqlStore final : public Store {
         current_change_(current_change),
         relation_(open_target(target)),
         sql_(make_statements(target, relation_)) {
-    // The planner knows little of a foreign table, and would scan it once for each row. The role's end resets both.
+    // The planner has few statistics for a foreign table, and might rescan it for each row. The end of the enclosing
+    // pg::AsRole restores both settings.
     for (const char* setting : {"enable_nestloop", "jit"}) {
       pg::call([&] { set_config_option(setting, "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false); });
     }
@@ -80,7 +81,8 @@ class SqlStore final : public Store {
     pg::for_each(sql_.find, keys_of(asked), [&](std::span<const Datum> values, std::span<const bool> nulls) {
       const pg::InMemory in_window(memory_.get());
       Entry& entry = *asked.at(DatumGetInt64(values.back()) - 1);
-      // A crash between the commits of two shards can leave a row that was moving in both. A move makes it one again.
+      // A crash between the commits of two shards can leave a moving row in both. Writing it as a move deletes both
+      // copies and inserts one.
       entry.moves = entry.was_stored;
       entry.was_stored = entry.exists = true;
       entry.stored = read(values, nulls);
@@ -117,7 +119,7 @@ class SqlStore final : public Store {
   }
 
   void insert(const values::Row& row, Mark mark) override {
-    // History appends without looking.
+    // A history table has no key, so no find() came before.
     if (target_.key.empty()) {
       if (is_full()) write_back();
       current_ = &entries_.emplace_back();

@@ -1,4 +1,5 @@
-// Set-based SQL for a target whose rows lie elsewhere: foreign tables and partitions, Citus, TimescaleDB.
+// A Store that uses set-based SQL, for targets that the table access method cannot write: foreign tables and
+// partitions, Citus tables, TimescaleDB hypertables.
 #pragma once
 
 #include <memory>
@@ -7,7 +8,7 @@
 
 namespace cdc::store {
 
-// The statements run as the current role, which must be restricted, and current at every call.
+// The statements run as the current role, which must be the target's owner (pg::AsRole) at every call.
 std::unique_ptr<Store> open_sql_store(const TargetInfo& target, const Change*& current_change);
 
 }  // namespace cdc::store

@@ -1,5 +1,6 @@
-// A target, opened for one flush. A store knows how to reach rows; what a change or a delete mode means is decided
-// above it. After an error it is not closed: the transaction's abort frees all that it holds.
+// The interface to a target's rows, opened for one flush: LocalStore writes directly, and the SQL store by statements.
+// A store only finds and writes rows; apply/ decides what a change or a delete mode means. After an error do not call
+// close(): the transaction's abort releases all that the store holds.
 #pragma once
 
 #include <functional>
@@ -24,11 +25,12 @@ class Store {
  public:
   virtual ~Store() = default;
 
-  // Says which changes come next, and returns for how many of them find() may now be called.
+  // Announces the next changes, so that the store can prefetch their rows. Returns for how many of them find() may now
+  // be called.
   virtual std::size_t expect(std::span<const Change* const> changes) = 0;
 
-  // These make a row the current one; its values last until another one is. They do not see what was written since the
-  // last next_command(). Of `shard`, only the constants are read.
+  // These make the row that they find the current one; its values are valid until the current row changes. They may not
+  // see what was written since the last next_command(). Of `shard`, only a route's constants are read.
   virtual const Stored* find(const Change& change) = 0;
   // The row that has the same values in these entries, if a unique index is on just them.
   virtual const Stored* find_unique(std::span<const std::size_t> entries, const values::Row& row) = 0;
@@ -42,11 +44,11 @@ class Store {
   virtual bool remove() = 0;
   virtual const Stored* current() const = 0;
 
-  virtual void next_command() = 0;
+  virtual void next_command() = 0;  // CommandCounterIncrement: makes the writes so far visible to lookups
   virtual void close() = 0;
 };
 
-// A store may put a write off. It keeps `at_work` pointing at the change that it is writing, for the error's context.
+// A store may buffer writes. It points `current_change` at the change that it is writing, for an error's context.
 std::unique_ptr<Store> open_store(const TargetInfo& target, const Change*& current_change);
 
 }  // namespace cdc::store

@@ -1,5 +1,5 @@
-// What the writers need to know of a target table, read once and kept until PostgreSQL invalidates the table or one of
-// its partitions. A target's Rows have one entry for each of `columns`.
+// What the writers need to know of a target table. It is read once and is valid until a relcache invalidation of the
+// table or one of its partitions. An "entry" is an index into `columns`, and into the arrays of a target's Row.
 #pragma once
 
 #include <cstdint>
@@ -43,10 +43,10 @@ struct TargetInfo {
   TargetColumn deleted;          // number 0: no marks
   TargetColumn deleted_at;
 
-  bool by_sql = false;                          // a direct write would land in the wrong place
-  bool has_triggers = false;                    // that fire for a replica, and for each change
-  bool has_transition_tables = false;           // one of those reads them, so each change is a statement
-  bool has_further_unique = false;              // an index that the order of changes to different keys could violate
+  bool by_sql = false;                          // needs the SQL store (sql_store.h)
+  bool has_triggers = false;                    // row triggers that fire under session_replication_role = replica
+  bool has_transition_tables = false;           // a trigger has them, so each change is a statement
+  bool has_further_unique = false;              // a unique or exclusion index that does not include the key
   bool has_other_columns = false;               // which the mapping does not write
   std::vector<Oid> members;                     // the table and its partitions
   std::vector<std::int16_t> partition_columns;  // of all levels
@@ -55,6 +55,7 @@ struct TargetInfo {
   bool has_marks() const { return deleted.number != 0; }
 };
 
+// Which columns a mapping writes, as transform::Projection gives them, and its soft-delete columns.
 struct TargetUse {
   std::span<const std::int16_t> attributes;
   std::span<const std::size_t> key;
@@ -68,7 +69,7 @@ TargetInfo inspect_target(Relation relation, const TargetUse& use);
 
 // Locks the table against schema changes until the transaction ends. Raises if it has been dropped.
 Relation open_target(Oid relation);
-// The same, and raises if its columns are no longer those that the rows at hand were made for.
+// The same, and raises if a column type has changed since `target` was read.
 Relation open_target(const TargetInfo& target);
 void close_target(Relation relation);
 

@@ -1,3 +1,4 @@
+// A Cast is planned once as a list of steps, each an ExprState over a CaseTestExpr or a function of this file.
 #include "worker/transform/cast.h"
 
 #include <algorithm>
@@ -249,7 +250,7 @@ Datum Cast::evaluate(ExprState* expression, Datum value) const {
   return result;
 }
 
-// Called in a guard.
+// May raise, so call it within pg::call.
 Datum Cast::apply_step(const Step& step, Datum value) const {
   if (step.rewrite != nullptr) return step.rewrite(value);
   const Datum result = evaluate(step.forward, value);

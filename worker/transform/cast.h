@@ -1,5 +1,5 @@
-// A value's way into a target's column of another type. PostgreSQL's casts round and cut in silence, so each step that
-// could is taken back again, and the value must come out equal.
+// Converts a value for a target column of another type. PostgreSQL's assignment casts round and truncate silently, so
+// after each step that could lose data the result is cast back, and must equal the input.
 //
 // A Cast is built and applied in an ExpressionScope, and lives in the memory context in which it was built.
 #pragma once
@@ -19,7 +19,7 @@ namespace cdc::transform {
 
 class Cast {
  public:
-  // `origin` is the type in MySQL, if the value is a source column's own. Raises if there is no way.
+  // `mysql_type` is set if the value comes straight from a source column. Raises if no lossless conversion exists.
   Cast(values::PgType from, values::PgType to, std::string column, std::optional<schema::Type> mysql_type);
 
   bool changes_nothing() const { return steps_.empty() && domain_ == 0; }
@@ -32,7 +32,7 @@ class Cast {
 
  private:
   struct Step {
-    Datum (*rewrite)(Datum) = nullptr;  // in place of the rest
+    Datum (*rewrite)(Datum) = nullptr;  // if set, this is the whole step
     Oid from = 0;
     ExprState* forward = nullptr;
     ExprState* back = nullptr;  // null: the result compares with the value as it is

@@ -1,3 +1,4 @@
+// kSettings lists the settings that can change how an expression is parsed or what text a value converts to.
 #include "worker/transform/expression.h"
 
 #include <algorithm>

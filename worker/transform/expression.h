@@ -19,12 +19,13 @@ class ExpressionScope {
   pg::AsRole role_;
 };
 
-// A scope costs more than most expressions. One that is built in needs none while the settings are the default ones.
+// An ExpressionScope costs more than evaluating most expressions. It may be skipped for an expression that runs only
+// immutable built-in functions, as long as the settings already have the values that it would set.
 bool is_built_in(Node* planned);
 bool has_default_settings();
 
-// Grows when a function, type, constraint, cast, operator or role changes. Expressions built before must then be built
-// again.
+// A counter that syscache callbacks increment when a function, type, constraint, cast, operator or role changes.
+// Expressions built under an older value must be rebuilt.
 std::uint64_t definitions_version();
 
 }  // namespace cdc::transform

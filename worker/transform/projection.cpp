@@ -36,7 +36,7 @@ struct Entry {
   std::optional<Cast> cast;
 };
 
-// What is built again when the definitions behind it change.
+// The compiled query and casts, which are rebuilt when definitions_version() changes.
 struct Program {
   pg::Memory memory{"mysql_cdc projection"};
   std::uint64_t version = definitions_version();
@@ -79,7 +79,7 @@ struct Projection::State {
     entry.not_null = attribute->attnotnull;
   }
 
-  // Says where the entry's value comes from, and returns its type.
+  // Records in `entry` where its value comes from, and returns the type of that value.
   values::PgType find_input(const Program& built, const std::string& name, Entry& entry) const {
     if (!built.query) {
       const std::optional<std::size_t> column = schema::find_column(table, name);
@@ -113,7 +113,8 @@ struct Projection::State {
       type = find_input(built, mapping.columns[i - constants.size()].source, entry);
     }
     const schema::Column* column = entry.from == Entry::From::kColumn ? &table.columns[entry.index] : nullptr;
-    // From here on it says that a replaced date must not be NULL.
+    // From here on, not_null means that a zero date, which the Converter makes NULL for a nullable source column, must
+    // become -infinity instead because the target column is NOT NULL.
     entry.not_null = entry.not_null && column != nullptr && column->nullable && is_date(type.oid);
     if (type == entry.type) return;
     Cast cast(type, entry.type, entry.column, column != nullptr ? std::optional(column->type) : std::nullopt);
@@ -221,7 +222,7 @@ struct Projection::State {
   Oid target_owner = 0;
   std::vector<std::string> constants;
   std::vector<std::int16_t> attributes;
-  std::vector<Entry> columns;  // as far as the target tells
+  std::vector<Entry> columns;  // with only the name, type and NOT NULL of the target column
   std::vector<std::size_t> key;
   std::unique_ptr<Program> program;
 };

@@ -1,5 +1,5 @@
-// From a source row to the columns of one target: the mapping's column pairs or its query, a route's two constants,
-// and the casts into a target's own types. The marks of soft delete are not its business.
+// Turns a source row into a target row: by the mapping's column pairs or its query, with a route's two constants, and
+// with casts to the target's types. Soft-delete marks are added later, by the store.
 #pragma once
 
 #include <memory>
@@ -48,12 +48,12 @@ class Projection {
   enum class Result {
     kRow,         // without a query, absent cells and patches for a jsonb column stay as they are
     kFiltered,    // by the query's WHERE; the key is filled in
-    kIncomplete,  // it takes a value that the row lacks; the key is filled in
+    kIncomplete,  // a value is needed that the partial row lacks; the key is filled in
   };
   // `out` is allocated in the current memory context, or shares the memory of `in`.
   Result project(const values::Row& in, values::Row& out);
-  values::Row project_key(
-      const values::Row& in);  // only the key and the constants; absent cells of the key stay absent
+  // Fills in only the key and the constants. Absent cells of the key stay absent.
+  values::Row project_key(const values::Row& in);
 
  private:
   struct State;

@@ -1,3 +1,4 @@
+// The expressions read a virtual slot, into which load() puts only the columns that they use.
 #include "worker/transform/query.h"
 
 #include <algorithm>

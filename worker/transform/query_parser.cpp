@@ -1,5 +1,5 @@
-// The table stands in FROM as an ephemeral relation, as a trigger's transition table does, so no
-// table of PostgreSQL's is looked up or locked.
+// The source table is registered as an ephemeral named relation, like a trigger's transition table, so no PostgreSQL
+// table is looked up or locked.
 #include "worker/transform/query_parser.h"
 
 #include <zlib.h>
@@ -102,7 +102,7 @@ struct Source {
   TupleDesc columns;
 };
 
-// MySQL's names of columns ignore case, so any spelling that the source would take is taken.
+// A p_post_columnref_hook. MySQL's column names are case-insensitive, so accept any spelling that the source would.
 Node* find_by_source_name(ParseState* state, ColumnRef* reference, Node* found) {
   const void* last = llast(reference->fields);
   if (found != nullptr || !IsA(last, String) || state->p_namespace == NIL) return nullptr;
@@ -118,8 +118,9 @@ Node* find_by_source_name(ParseState* state, ColumnRef* reference, Node* found) 
       makeVar(1, column->attnum, column->atttypid, column->atttypmod, column->attcollation, 0));
 }
 
-// The names by which a query knows the table's columns. Where cutting would make two equal, each cut name ends in a
-// checksum of the whole. A number would depend on the other columns, and could mean another one after an ALTER.
+// The column names as a query sees them. Where truncation to NAMEDATALEN would make two equal, each truncated name ends
+// in a checksum of the full name. A serial number would depend on the other columns, and could mean a different column
+// after an ALTER.
 std::vector<std::string> names_in_query(const schema::Table& table, bool lowercase) {
   std::map<std::string, int> uses;
   for (const schema::Column& column : table.columns) ++uses[values::natural_name(column.name, lowercase)];
@@ -177,7 +178,7 @@ Query* analyze(const std::string& query, Statement statement, Source source) {
   }
 }
 
-// The walkers below leave the words for what they found in a `const char*`.
+// The walkers below store a description of what they found, for the error message, in `*context`.
 bool found(void* context, const char* words) {
   *static_cast<const char**>(context) = words;
   return true;

@@ -1,5 +1,6 @@
-// Has PostgreSQL parse a mapping's query over the columns of a source table, and refuses by name whatever would make
-// a result row depend on more than one source row. Call it in an ExpressionScope.
+// Parses a mapping's query with PostgreSQL's parser, over the columns of a source table. Any construct that would make
+// a result row depend on more than one source row is rejected with an error that names it. Call it in an
+// ExpressionScope.
 #pragma once
 
 #include <optional>

@@ -1,5 +1,5 @@
-// Memory for Datums, from the current memory context. It throws where palloc would jump, so its users need no guard,
-// and it serves a whole row from one block, so what it hands out must never be given to pfree.
+// Allocates Datums in the current memory context. It throws where palloc would longjmp, so callers need no pg::call. It
+// serves a whole row from one palloc chunk, so its results must never be passed to pfree or repalloc.
 #pragma once
 
 #include <cstddef>

@@ -1,5 +1,5 @@
-// From Values to Datums. Every row of every table passes here, so a row costs one allocation, and only JSON and vectors
-// call PostgreSQL, each behind its own guard.
+// Every row of every table passes through here, so a row costs one allocation, and only JSON and vector values call
+// into PostgreSQL, each in a pg::call of its own.
 #include "worker/values/converter.h"
 
 #include <algorithm>

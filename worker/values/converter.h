@@ -1,4 +1,5 @@
-// The one way from a source's value to a Datum, for the copy and the stream alike.
+// Converts a row of MySQL values to Datums of their natural types (types.h). The copy and the binlog stream share it,
+// so that both give the same bytes for the same value.
 #pragma once
 
 #include <memory>
@@ -30,7 +31,7 @@ class Converter {
   Row convert(std::span<const binlog::Value> values);
   Row convert(std::span<const binlog::Value> values, std::span<const std::size_t> only);  // the rest is kAbsent
 
-  // The way back, to name a row to MySQL. Nothing if the Datum may be a replacement.
+  // The inverse, used to look a row up in MySQL. Nothing if the Datum may stand for a value that was replaced.
   std::optional<binlog::Value> to_value(std::size_t column, Datum datum, binlog::Arena& arena) const;
 
   Datum to_jsonb(const Row& row) const;  // an object by column name, without the absent ones

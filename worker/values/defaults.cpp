@@ -1,5 +1,5 @@
-// A column's constant default as the Value that a row would hold. Where the text does not read as one, the answer is
-// "only the server can tell", which costs a read of the source and is never wrong.
+// Parses the text of a constant default into the Value that a row image would hold. If it does not parse, the result is
+// nullopt and the caller refetches the row, which is slower but always right.
 #include "worker/values/defaults.h"
 
 #include <arpa/inet.h>

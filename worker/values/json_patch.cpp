@@ -1,5 +1,5 @@
-// Applies the edits of a partial JSON update to a jsonb. PostgreSQL's own editing functions pass over a path that does
-// not fit, so each path is followed here first: a document that has drifted must be read again, not half edited.
+// jsonb_set and its relatives silently ignore a path that does not exist, so each path is checked here first. A
+// document that differs from the source's must be refetched, not half edited.
 #include "worker/values/json_patch.h"
 
 #include <algorithm>
@@ -28,7 +28,7 @@ namespace {
 
 using Operation = binlog::JsonEdit::Operation;
 
-// Where a step leads, as PostgreSQL's functions name it, and what is there: null if nothing.
+// One element of a path as jsonb_set takes it, and the value found there, or null.
 struct PathElement {
   std::string name;
   const JsonbValue* value = nullptr;
@@ -36,7 +36,7 @@ struct PathElement {
 
 std::optional<PathElement> take_step(JsonbContainer* container, const binlog::JsonStep& step, binlog::Arena& arena) {
   if (step.kind == binlog::JsonStep::Kind::kKey) {
-    // After a replacement, the key could be another member's.
+    // A key in which characters were replaced by U+FFFD could now equal another member's key.
     if (!JsonContainerIsObject(container) || binlog::clean_utf8(step.key, arena).replaced) return std::nullopt;
     const JsonbValue* value = pg::call([&] {
       return getKeyJsonValueFromContainer(container, step.key.data(), static_cast<int>(step.key.size()), nullptr);
@@ -77,7 +77,7 @@ std::optional<Datum> resolve_path(Datum jsonb, const binlog::JsonEdit& edit, bin
 std::optional<Datum> apply_edit(Datum jsonb, const binlog::JsonEdit& edit, binlog::Arena& arena) {
   Document value;
   if (edit.operation != Operation::kRemove) value = make_jsonb(edit.value, arena);
-  if (value.replaced) return std::nullopt;  // reading the row again counts it
+  if (value.replaced) return std::nullopt;  // the refetch counts the replacement
   if (edit.path.empty()) {
     return edit.operation == Operation::kReplace ? std::optional(value.jsonb) : std::nullopt;
   }

@@ -1,4 +1,4 @@
-// Partial JSON updates.
+// Applies MySQL's partial JSON updates (binlog_row_value_options = PARTIAL_JSON) to a jsonb.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// Both forms make much more scratch than result, so the result alone is kept.
+// Building a jsonb allocates much more than the result, so it is done in a scratch context and the result copied out.
 #include "worker/values/jsonb.h"
 
 #include <algorithm>
@@ -43,7 +43,7 @@ void order_keys(JsonbValue& object) {
   object.val.object.nPairs = static_cast<int>(end - pairs.begin());
 }
 
-// Builds the tree from which PostgreSQL writes a jsonb. It calls nothing that can jump.
+// Builds the JsonbValue tree for JsonbValueToJsonb. It calls nothing that can longjmp.
 class TreeBuilder final : public binlog::JsonVisitor {
  public:
   explicit TreeBuilder(binlog::Arena& arena) : arena_(arena) {}

@@ -1,4 +1,4 @@
-// The text of ENUM and SET values, which come as a number and as bits, and the way back.
+// Converts between the text of ENUM and SET values and their binlog form: a 1-based index, and a bit mask.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
-// A source row in PostgreSQL's terms, and where a change came from.
+// A row as Datums, and the place in the source that a change came from. A Row only points to its arrays, so copying it
+// is shallow.
 #pragma once
 
 #include <cstddef>
@@ -17,7 +18,8 @@ enum class Cell : std::uint8_t {
   kJsonPatch,  // the Datum is a bytea of binlog::JsonPatch
 };
 
-// One entry for each column of the source table, in the type that the type table gives it.
+// A source row has one entry for each column of its table, in the natural type (types.h). A target row has one for each
+// column that the mapping writes (store/target_info.h).
 struct Row {
   Datum* values = nullptr;
   Cell* cells = nullptr;

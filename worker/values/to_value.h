@@ -1,4 +1,5 @@
-// The way back from a Datum of a column's natural type to the source's Value, to name a row to MySQL.
+// The inverse of the Converter: from a Datum of a column's natural type to the MySQL value, used to look a row up in
+// the source.
 #pragma once
 
 #include <optional>
@@ -9,7 +10,7 @@
 
 namespace cdc::values {
 
-// Nothing if the Datum may be a replacement, or is not one that the column can hold.
+// Nothing if the Datum may stand for a replaced value (U+FFFD, -infinity), or the column cannot hold it.
 std::optional<binlog::Value> source_value(const schema::Column& column, Datum datum, binlog::Arena& arena);
 
 }  // namespace cdc::values

@@ -1,4 +1,4 @@
-// The type table: the PostgreSQL type and name that a source's column gets.
+// The "natural" type and name of a source column: those it gets in a target that the extension creates.
 #pragma once
 
 #include <cstdint>
