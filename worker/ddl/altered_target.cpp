@@ -5,7 +5,7 @@
 
 #include "worker/catalog/events.h"
 #include "worker/pg/owner.h"
-#include "worker/setup/column_type.h"
+#include "worker/setup/former_columns.h"
 #include "worker/setup/locks.h"
 #include "worker/setup/marks.h"
 #include "worker/setup/replica_identity.h"
@@ -37,14 +37,9 @@ bool AlteredTarget::written_by_shards(const std::string& column) const {
   });
 }
 
-std::string AlteredTarget::own_rows() const {
-  if (!is_route()) return "true";
-  return catalog::shard_condition(catalog::find_source(mapping.source).value().name, mapping.table);
-}
+std::string AlteredTarget::own_rows() const { return setup::own_rows_sql(mapping); }
 
-std::string AlteredTarget::live_rows() const {
-  return own_rows() + (mapping.deleted_column.empty() ? "" : " AND " + setup::is_marked_sql(mapping) + " IS NOT TRUE");
-}
+std::string AlteredTarget::live_rows() const { return setup::live_rows_sql(mapping); }
 
 std::string AlteredTarget::kept_rows() const {
   return mapping.on_delete == catalog::OnDelete::kIgnore ? "true" : "NOT (" + live_rows() + ")";
@@ -52,8 +47,7 @@ std::string AlteredTarget::kept_rows() const {
 
 bool AlteredTarget::any_row(const std::string& condition) const {
   setup::require_may_alter(mapping);
-  const pg::AsOwner owner(mapping.target);
-  return !pg::query("SELECT FROM " + name() + " WHERE " + condition + " LIMIT 1").empty();
+  return setup::has_row(mapping.target, condition);
 }
 
 void AlteredTarget::execute(const std::string& sql) const {
@@ -82,7 +76,7 @@ std::string AlteredTarget::spare_name(const std::string& column) const {
 }
 
 void AlteredTarget::set_aside(const std::string& column) {
-  const std::string spare = spare_name(column);
+  const std::string spare = setup::new_former_column(mapping.target, column);
   rename(column, spare);
   log("column " + pg::quote_name(spare) + " keeps the former values of " + pg::quote_name(column));
 }

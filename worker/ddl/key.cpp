@@ -1,8 +1,10 @@
 #include "worker/ddl/key.h"
 
+#include "worker/setup/former_columns.h"
 #include "worker/values/types.h"
 
 namespace cdc::ddl {
+
 void require_live_rows_fit(const AlteredTarget& target, const std::vector<std::string>& key) {
   if (key.empty() || target.emptied || target.mapping.on_delete == catalog::OnDelete::kIgnore) return;
   const std::string columns = setup::column_list(key);
@@ -31,7 +33,7 @@ void make_room_for_key(AlteredTarget& target, const std::vector<std::string>& ke
     if (index.primary) target.alter("DROP CONSTRAINT " + pg::quote_name(index.constraint));
   }
   const std::string last = pg::quote_name(key.back());
-  const std::string spare = pg::quote_name(target.spare_name(key.back()));
+  const std::string spare = pg::quote_name(setup::new_former_column(target.mapping.target, key.back()));
   target.alter("ALTER " + last + " DROP NOT NULL, ADD " + spare + ' ' +
                values::type_sql(target.column(key.back()).value().type));
   target.execute("UPDATE " + target.name() + " SET " + spare + " = " + last + ", " + last + " = NULL WHERE " +

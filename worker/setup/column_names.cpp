@@ -11,6 +11,7 @@
 #include "worker/pg/spi.h"
 #include "worker/schema/text.h"
 #include "worker/setup/columns.h"
+#include "worker/setup/former_columns.h"
 #include "worker/setup/live_view.h"
 #include "worker/setup/marks.h"
 #include "worker/setup/names.h"
@@ -95,6 +96,21 @@ void move_column(Mapping& mapping, const std::string from, const std::string& ba
   pg::notice(message);
 }
 
+// Otherwise the source's column would be paired with it by name, and overwrite the values that it keeps.
+void move_former_column(const Mapping& mapping, const std::string& column) {
+  const auto writes_it = [&](const Mapping& each) {
+    return std::ranges::count(each.columns, column, &ColumnPair::target) != 0;
+  };
+  if (writes_it(mapping) || std::ranges::any_of(other_shards(mapping), writes_it)) return;
+  const std::string from = pg::quote_name(column);
+  if (!has_row(mapping.target, from + " IS NOT NULL")) return;
+  const std::string to = pg::quote_name(new_former_column(mapping.target, column));
+  alter_target(mapping, "RENAME " + from + " TO " + to);
+  refresh_live_view(mapping);
+  catalog::log_event(mapping.source, mapping.target, catalog::EventKind::kSchema,
+                     "column " + to + " keeps the former values of " + from);
+}
+
 }  // namespace
 
 std::vector<std::string> column_names(const Mapping& mapping, const schema::Table& table) {
@@ -140,6 +156,11 @@ void make_room_for_columns(Mapping& mapping, const schema::Table& table) {
     if (fits_as_it_is(column.source)) continue;
     const std::string present = target_column(mapping, column.source);
     if (own.has(present)) move_column(mapping, present, values::natural_name(column.source, mapping.lowercase), shape);
+  }
+  // A new shard adds no column to a user's own target, so there the name must stay.
+  if (!mapping.created) return;
+  for (const std::string& column : former_columns(mapping.target)) {
+    if (needed.has(column)) move_former_column(mapping, column);
   }
 }
 

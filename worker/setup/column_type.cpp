@@ -3,7 +3,6 @@
 #include "worker/pg/spi.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/live_view.h"
-#include "worker/setup/relation.h"
 #include "worker/setup/rights.h"
 #include "worker/setup/shard_columns.h"
 #include "worker/transform/expression.h"
@@ -19,14 +18,6 @@ void change_column_type(const catalog::Mapping& mapping, const std::string& colu
     alter_target(mapping, "ALTER " + pg::quote_name(column) + " TYPE " + values::type_sql(to) + " USING " + value);
   });
   if (mapping.shares_target()) resync_after_retype(mapping, column, from, to);
-}
-
-std::string spare_column_name(Oid target, const std::string& column) {
-  const auto columns = columns_of(target);
-  for (int n = 1;; ++n) {
-    std::string spare = with_suffix({"", column}, n == 1 ? "_former" : "_former_" + std::to_string(n)).name;
-    if (find_exact(columns, spare) == nullptr) return spare;
-  }
 }
 
 }  // namespace cdc::setup

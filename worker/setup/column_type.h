@@ -13,7 +13,4 @@ namespace cdc::setup {
 void change_column_type(const catalog::Mapping& mapping, const std::string& column, values::PgType from,
                         values::PgType to, const std::string& value);
 
-// A name that is free, for a column that keeps the former values of this one.
-std::string spare_column_name(Oid target, const std::string& column);
-
 }  // namespace cdc::setup

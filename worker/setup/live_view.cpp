@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "worker/catalog/owned.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
@@ -25,6 +26,7 @@ namespace {
 
 using catalog::Mapping;
 
+// The view owned_live_view in sql/install/50_views.sql tests for this text.
 constexpr const char* kComment = "The rows that are not marked as deleted. mysql_cdc knows the view by this comment.";
 
 // The target whose view without_live_view has dropped and will make again.
@@ -60,6 +62,7 @@ void create_view(const Mapping& mapping, const RelationName& name) {
   pg::execute("CREATE VIEW " + quoted(name) + " AS " + definition(mapping));
   pg::execute("COMMENT ON VIEW " + quoted(name) + " IS " + pg::quote_text(kComment));
   give_to_target_owner(mapping, quoted(name));
+  catalog::record_live_view(mapping.target, find_relation(name));
 }
 
 // By way of other names, since two columns may have swapped theirs.
@@ -105,43 +108,31 @@ void explain_dependents(const std::function<void()>& change) {
 
 }  // namespace
 
-Oid find_live_view(Oid target) {
-  const auto rows = pg::query(R"(
-      SELECT view FROM (SELECT DISTINCT (SELECT ev_class FROM pg_rewrite WHERE oid = objid) AS view FROM pg_depend
-                        WHERE refclassid = 'pg_class'::regclass AND refobjid = $1
-                          AND classid = 'pg_rewrite'::regclass) dependents
-      WHERE obj_description(view, 'pg_class') = $2
-        -- Any reader can make such a view. Made anew for the target's owner, it would keep the reader's grants.
-        AND pg_has_role((SELECT relowner FROM pg_class WHERE oid = view),
-                        (SELECT relowner FROM pg_class WHERE oid = $1), 'USAGE')
-      ORDER BY view LIMIT 1)",
-                              {target, kComment});
-  return rows.empty() ? InvalidOid : rows[0].oid(0);
-}
-
 void ensure_live_view(const Mapping& mapping) {
-  if (find_live_view(mapping.target) != InvalidOid) return refresh_live_view(mapping);
+  if (catalog::find_live_view(mapping.target) != InvalidOid) return refresh_live_view(mapping);
   create_view(mapping, free_name(name_of(mapping.target), "_live"));
 }
 
 void refresh_live_view(const Mapping& mapping) {
   if (mapping.deleted_column.empty() || mapping.target == rebuilding) return;
-  const Oid view = find_live_view(mapping.target);
+  const Oid view = catalog::find_live_view(mapping.target);
   if (view == InvalidOid) {
     // A user who has put a view of their own in its place keeps that.
     const RelationName name = usual_name(mapping.target);
     if (find_relation(name) == InvalidOid) create_view(mapping, name);
     return;
   }
+  catalog::record_live_view(mapping.target, view);  // it may be one that 0.1.0 made, or that a user made again
   if (!replace_in_place(mapping, view)) without_live_view(mapping, {}, [] {});
 }
 
 void without_live_view(const Mapping& mapping, const std::vector<std::string>& retyped,
                        const std::function<void()>& change) {
   require_may_alter(mapping);
-  const Oid view = mapping.deleted_column.empty() ? InvalidOid : find_live_view(mapping.target);
+  const Oid view = mapping.deleted_column.empty() ? InvalidOid : catalog::find_live_view(mapping.target);
   // The views above it are rebuilt from their text, which must have the names that the view is about to get.
   if (view != InvalidOid) replace_in_place(mapping, view);
+  const RelationName name = view == InvalidOid ? RelationName{} : name_of(view);
   const Oid outer = std::exchange(rebuilding, mapping.target);
   try {
     without_dependents(mapping.target, retyped, {view, [&] { return definition(mapping); }},
@@ -151,7 +142,8 @@ void without_live_view(const Mapping& mapping, const std::vector<std::string>& r
     throw;
   }
   rebuilding = outer;
-  if (view == InvalidOid) refresh_live_view(mapping);
+  if (view == InvalidOid) return refresh_live_view(mapping);
+  catalog::record_live_view(mapping.target, find_relation(name));  // it has a new OID
 }
 
 }  // namespace cdc::setup

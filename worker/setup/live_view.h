@@ -1,4 +1,5 @@
-// The view `<target>_live`. It is known by its comment, so that a user's own view of that name is never replaced.
+// The view `<target>_live`, which shows a `soft` target without its deleted rows. The extension maintains only the view
+// that it has recorded as its own, and only until a user changes its comment: see catalog::find_live_view().
 #pragma once
 
 #include <functional>
@@ -8,8 +9,6 @@
 #include "worker/catalog/mappings.h"
 
 namespace cdc::setup {
-
-Oid find_live_view(Oid target);  // 0 if there is none
 
 // For a mapping that has just got its marks. If something else has the view's name, the view gets a numbered one.
 void ensure_live_view(const catalog::Mapping& mapping);

@@ -158,7 +158,7 @@ MarkNames leftover_marks(Oid target, const std::vector<std::string>& written) {
     return {owned.deleted_column, owned.deleted_at_column};
   }
   // With no record, or after a user has renamed a mark, the live view still tells.
-  const Oid view = find_live_view(target);
+  const Oid view = catalog::find_live_view(target);
   if (view == InvalidOid) return {};
   // The view reads every column but the time, and shows all of those but the flag. Newer columns come later.
   const auto read = pg::query(R"(
@@ -188,6 +188,16 @@ std::string is_marked_sql(const Mapping& mapping) {
   const auto* flag = find_exact(columns, mapping.deleted_column);
   const std::string name = pg::quote_name(mapping.deleted_column);
   return flag == nullptr || flag->type.oid == BOOLOID ? name : "(" + name + " OPERATOR(pg_catalog.<>) 0)";
+}
+
+std::string own_rows_sql(const Mapping& mapping) {
+  if (!mapping.shares_target()) return "true";
+  return catalog::shard_condition(catalog::find_source(mapping.source).value().name, mapping.table);
+}
+
+std::string live_rows_sql(const Mapping& mapping) {
+  return own_rows_sql(mapping) +
+         (mapping.deleted_column.empty() ? "" : " AND " + is_marked_sql(mapping) + " IS NOT TRUE");
 }
 
 }  // namespace cdc::setup

@@ -30,5 +30,8 @@ MarkNames leftover_marks(Oid target, const std::vector<std::string>& written);
 
 // The condition that a row is marked. It means the same under any search_path.
 std::string is_marked_sql(const catalog::Mapping& mapping);
+// The condition that a row of the target came from the mapping's table, and that it also is not marked.
+std::string own_rows_sql(const catalog::Mapping& mapping);
+std::string live_rows_sql(const catalog::Mapping& mapping);
 
 }  // namespace cdc::setup

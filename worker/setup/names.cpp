@@ -11,7 +11,6 @@
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
-#include "worker/setup/live_view.h"
 #include "worker/setup/locks.h"
 #include "worker/values/types.h"
 
@@ -73,7 +72,7 @@ std::optional<RelationName> spare_name(Oid relation) {
   }
   const Oid table = table_behind(relation);
   if (table == InvalidOid) return std::nullopt;
-  if (find_live_view(table) == relation) return free_name({name.schema, name_of(table).name}, "_live");
+  if (catalog::find_live_view(table) == relation) return free_name({name.schema, name_of(table).name}, "_live");
   const bool is_view = !pg::query("SELECT FROM pg_rewrite WHERE ev_class = $1", {relation}).empty();
   if (is_view || !is_created_table(table)) return std::nullopt;
   // The label at the end says what an index is for, so a long name is cut before it.
@@ -178,7 +177,7 @@ RelationName claim_target_name(const Mapping& mapping, const RelationName& natur
 }
 
 void move_target(const Mapping& mapping, const RelationName& to) {
-  const Oid view = find_live_view(mapping.target);
+  const Oid view = catalog::find_live_view(mapping.target);
   const pg::AsRole role(mapping.owner);
   move_relation(mapping.target, to);
   if (view != InvalidOid) move_relation(view, free_name(to, "_live", view));

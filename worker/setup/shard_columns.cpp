@@ -12,6 +12,7 @@
 #include "worker/pg/spi.h"
 #include "worker/setup/auto_mapping.h"
 #include "worker/setup/column_type.h"
+#include "worker/setup/former_columns.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/live_view.h"
 #include "worker/setup/marks.h"
@@ -113,10 +114,7 @@ bool is_users_choice(const Mapping& shard, const std::string& column, PgType pre
 // Moves one shard's values between columns, all in one UPDATE, since two columns may swap.
 class Move {
  public:
-  Move(const Mapping& shard, const TargetColumns& shape)
-      : shard_(shard),
-        shape_(shape),
-        rows_(catalog::shard_condition(catalog::find_source(shard.source).value().name, shard.table)) {}
+  Move(const Mapping& shard, const TargetColumns& shape) : shard_(shard), shape_(shape), rows_(own_rows_sql(shard)) {}
 
   void add(Placement& placement) {
     const std::string to = destination(placement);
@@ -208,7 +206,7 @@ class Move {
       rows += " AND " + is_marked_sql(shard_);
     }
     if (!has_row(shard_.target, rows)) return;
-    const Step step{column, spare_column_name(shard_.target, column), type_of(column).value()};
+    const Step step{column, new_former_column(shard_.target, column), type_of(column).value()};
     alter_target(shard_, "ADD " + pg::quote_name(step.to) + " " + values::type_sql(step.type));
     steps_.push_back(step);
   }

@@ -201,6 +201,7 @@ void create_target(Mapping& mapping, const RelationName& name, const schema::Tab
   mapping.target = find_relation(name);
   mapping.created = true;
   catalog::record_key_indexes(mapping.target, {});
+  catalog::record_former_columns(mapping.target, {});
   ensure_lookup_indexes(mapping, table);
 }
 
