@@ -9,6 +9,7 @@
 #include "worker/ddl/tables.h"
 #include "worker/pg/role.h"
 #include "worker/schema/charsets.h"
+#include "worker/setup/dropped_mappings.h"
 
 namespace cdc::ddl {
 namespace {
@@ -89,7 +90,11 @@ void check_old_definitions(const Context& context) {
   std::vector<TableName> wrong;
   for (const TableName& name : names) {
     const Known known = look_up(context, name);
-    if (known.dropped) continue;
+    if (known.dropped) {
+      // Version 0.1.0 left such mappings failed for ever.
+      for (const catalog::Mapping& mapping : known.mappings) setup::clear_failure_if_nothing_is_owed(mapping);
+      continue;
+    }
     catalog::Tracked tracked = known.tracked.value();
     const Future future = context.lookahead.future_of(context, name, std::max(context.position, tracked.read_at));
     if (!correct(tracked.table, future, context.dialect)) wrong.push_back(name);

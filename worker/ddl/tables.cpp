@@ -7,6 +7,7 @@
 #include "worker/ddl/alter_target.h"
 #include "worker/ddl/reused_name.h"
 #include "worker/setup/auto_mapping.h"
+#include "worker/setup/dropped_mappings.h"
 #include "worker/setup/patterns.h"
 #include "worker/setup/shadow_tables.h"
 #include "worker/setup/tracking.h"
@@ -120,6 +121,7 @@ void leave(const Context& context, const Mapping& mapping, const Known& known) {
   if (mapping.on_delete == catalog::OnDelete::kSoft && mapping.failure.empty() && known.tracked) {
     context.empty_target(mapping, known.tracked->table);
   }
+  setup::clear_failure_if_nothing_is_owed(mapping);
   catalog::set_dropped(mapping.id, true);
 }
 

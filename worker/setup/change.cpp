@@ -15,9 +15,11 @@
 #include "worker/setup/auto_mapping.h"
 #include "worker/setup/column_names.h"
 #include "worker/setup/columns.h"
+#include "worker/setup/dropped_mappings.h"
 #include "worker/setup/history.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/lost_rows.h"
+#include "worker/setup/old_removals.h"
 #include "worker/setup/patterns.h"
 #include "worker/setup/rights.h"
 #include "worker/setup/shard_columns.h"
@@ -219,12 +221,14 @@ void warn_about_writers(const TargetMappings& target) {
 }
 
 void resync(TargetMappings& target, const Connect& connect) {
-  if (std::ranges::all_of(target, &Mapping::dropped)) {
+  const auto is_settled = [](const Mapping& mapping) { return mapping.dropped && mapping.failure.empty(); };
+  if (std::ranges::all_of(target, is_settled)) {
     throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
                     schema::display(target.front().table) + " has been dropped in the source", "",
                     "The target resyncs by itself if the table returns.");
   }
   for (auto& mapping : target) {
+    if (mapping.dropped && !mapping.failure.empty()) retry_dropped(mapping);
     if (mapping.dropped) continue;
     fit_target_and_sync(mapping, "resync was called");
     resync_descendants(mapping);
@@ -241,6 +245,7 @@ void resync(TargetMappings& target, const Connect& connect) {
 void alter_database(const catalog::Source& source, Rule rule, Oid caller, const DatabaseChange& change,
                     const Connect& connect) {
   require_rule_owner(rule, caller);
+  if (change.exclude) convert_old_removals(rule);
   rule.include = change.include.value_or(rule.include);
   rule.exclude = change.exclude.value_or(rule.exclude);
   require_pattern(rule.include, "include");
