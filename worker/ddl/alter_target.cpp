@@ -1,6 +1,7 @@
 #include "worker/ddl/alter_target.h"
 
 #include <algorithm>
+#include <cassert>
 #include <utility>
 
 #include "worker/apply/applier.h"
@@ -9,17 +10,14 @@
 #include "worker/ddl/columns.h"
 #include "worker/ddl/key.h"
 #include "worker/ddl/replaced_values.h"
+#include "worker/pg/transaction.h"
+#include "worker/setup/auto_mapping.h"
+#include "worker/setup/column_names.h"
 #include "worker/setup/columns.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/live_view.h"
 #include "worker/setup/shadow_tables.h"
 #include "worker/values/types.h"
-
-#include "worker/pg/transaction.h"
-#include "worker/schema/text.h"
-
-#include "worker/setup/auto_mapping.h"
-#include "worker/setup/column_names.h"
 
 namespace cdc::ddl {
 namespace {
@@ -34,40 +32,37 @@ bool converts_alike(const schema::Column& before, const schema::Column& after) {
 
 // Whether a name in the query may now mean another column, or one of another type.
 bool disturbs_query(const std::string& query, const DefinitionChange& change) {
-  const std::string text = schema::fold_case(query);
   for (std::size_t i = 0; i < change.before.columns.size(); ++i) {
     const schema::Column& old = change.before.columns[i];
     const auto place = schema::find_column(change.after, old.name);
     if (place && change.origins[*place] == i && converts_alike(old, change.after.columns[*place])) continue;
-    const std::string name = schema::fold_case(values::natural_name(old.name, false));
-    if (text.find(name) != std::string::npos || text.find('*') != std::string::npos ||
-        name.find('"') != std::string::npos)
-      return true;
+    if (query_may_read(query, old)) return true;
   }
   return false;
 }
 
-Shapes shapes_of(const Mapping& mapping, const DefinitionChange& change) {
-  Shapes shapes{setup::target_columns_of(mapping, change.before), setup::target_columns_of(mapping, change.after),
-                change.origins};
-  setup::column_definitions(mapping, shapes.after);  // raises where names clash
-  if (mapping.query.empty()) return shapes;
-  shapes.origins.clear();
-  const auto& old = shapes.before.columns;
-  for (const auto& column : shapes.after.columns) {
+Layouts layouts_of(const Mapping& mapping, const DefinitionChange& change) {
+  assert(change.origins.size() == change.after.columns.size());
+  Layouts layouts{setup::target_columns_of(mapping, change.before), setup::target_columns_of(mapping, change.after),
+                  change.origins};
+  setup::column_definitions(mapping, layouts.after);  // raises where names clash
+  if (mapping.query.empty()) return layouts;
+  layouts.origins.clear();
+  const auto& old = layouts.before.columns;
+  for (const auto& column : layouts.after.columns) {
     const auto found = std::ranges::find(old, column.source, &setup::TargetColumns::Column::source);
-    shapes.origins.push_back(found == old.end() ? std::nullopt : std::optional<std::size_t>(found - old.begin()));
+    layouts.origins.push_back(found == old.end() ? std::nullopt : std::optional<std::size_t>(found - old.begin()));
   }
-  return shapes;
+  return layouts;
 }
 
-bool same_key_columns(const Shapes& shapes) {
+bool same_key_columns(const Layouts& layouts) {
   Origins now;
-  for (const std::size_t column : shapes.after.key) now.push_back(shapes.origins[column]);
-  return std::ranges::is_permutation(now, Origins(shapes.before.key.begin(), shapes.before.key.end()));
+  for (const std::size_t column : layouts.after.key) now.push_back(layouts.origins[column]);
+  return std::ranges::is_permutation(now, Origins(layouts.before.key.begin(), layouts.before.key.end()));
 }
 
-// Whether the keys that sync has noted still name the same rows, in the same order.
+// Whether the stored keys of a scan or refetch still identify the same rows, in the same order.
 bool keeps_row_keys(const DefinitionChange& change) {
   const schema::Index* before = schema::key_index(change.before);
   const schema::Index* after = schema::key_index(change.after);
@@ -85,13 +80,13 @@ bool keeps_row_keys(const DefinitionChange& change) {
 }
 
 // False if the mapping has failed, because a user's own target lacks the index.
-bool change_key(AlteredTarget& target, const DefinitionChange& change, const Shapes& shapes) {
-  const std::vector<std::string> key = setup::target_key(target.mapping, shapes.after);
+bool change_key(AlteredTarget& target, const DefinitionChange& change, const Layouts& layouts) {
+  const std::vector<std::string> key = setup::target_key(target.mapping, layouts.after);
   require_live_rows_fit(target, key);
   if (!target.mapping.created)
     return or_fail(target.mapping, [&] { setup::check_target(target.mapping, change.after); });
   make_room_for_key(target, key);
-  // The key is about to hold for dropped shards too, which have had no such change.
+  // The new unique index will also cover the rows of dropped shards, which never had this change.
   for (const Mapping& shard : target.shards) {
     if (!shard.dropped) continue;
     AlteredTarget dropped(shard, false);
@@ -101,13 +96,13 @@ bool change_key(AlteredTarget& target, const DefinitionChange& change, const Sha
 }
 
 void change_target(const Context& context, AlteredTarget& target, const DefinitionChange& change,
-                   const Shapes& shapes) {
+                   const Layouts& layouts) {
   Mapping& mapping = target.mapping;
   const ColumnsInUse in_use = columns_in_use(target);
-  const bool replaced = change_columns(target, change, shapes, context.source.on_ddl);
+  const bool replaced = change_columns(target, change, layouts, context.source.on_ddl);
   catalog::update_mapping(mapping);
 
-  const bool fits = (!replaced && same_key_columns(shapes)) || change_key(target, change, shapes);
+  const bool fits = (!replaced && same_key_columns(layouts)) || change_key(target, change, layouts);
   setup::ensure_indexes(mapping, change.after);
   release_columns(target, in_use);
 
@@ -130,11 +125,11 @@ void change_target(const Context& context, AlteredTarget& target, const Definiti
 }
 
 void apply_to_target(const Context& context, const Mapping& mapping, const DefinitionChange& change,
-                     const Shapes& shapes) {
+                     const Layouts& layouts) {
   const auto attempt = [&](bool emptied) {
     pg::subtransaction([&] {
       AlteredTarget target(mapping, emptied);
-      change_target(context, target, change, shapes);
+      change_target(context, target, change, layouts);
     });
   };
   try {
@@ -145,16 +140,16 @@ void apply_to_target(const Context& context, const Mapping& mapping, const Defin
   }
 }
 
-// A link only helps to follow cascades, and the worker makes it again.
-void alter_shadow_table(const Mapping& link, const DefinitionChange& change) {
-  const bool fits = keeps_row_keys(change) && std::ranges::all_of(link.columns, [&](const catalog::ColumnPair& pair) {
+// A shadow key table is never altered. If its columns change it is dropped, and the worker makes a new one.
+void alter_shadow_table(const Mapping& shadow, const DefinitionChange& change) {
+  const bool fits = keeps_row_keys(change) && std::ranges::all_of(shadow.columns, [&](const catalog::ColumnPair& pair) {
                       const auto before = schema::find_column(change.before, pair.source);
                       const auto after = schema::find_column(change.after, pair.source);
                       return before && after && change.origins[*after] == before &&
                              change.before.columns[*before] == change.after.columns[*after];
                     });
-  if (!fits) return setup::drop_shadow_table(link);
-  if (!change.resync.empty()) catalog::request_sync(link, change.resync, Urgency::kRestart);
+  if (!fits) return setup::drop_shadow_table(shadow);
+  if (!change.resync.empty()) catalog::request_sync(shadow, change.resync, Urgency::kRestart);
 }
 
 }  // namespace
@@ -173,19 +168,19 @@ void alter_target(const Context& context, Mapping mapping, const DefinitionChang
     mapping.dropped = false;
     mapping.failure.clear();
   }
-  Shapes shapes;
-  const auto find_shapes = [&] {
+  Layouts layouts;
+  const auto find_layouts = [&] {
     setup::make_room_for_columns(mapping, change.after);
-    shapes = shapes_of(mapping, change);
+    layouts = layouts_of(mapping, change);
   };
-  if (!or_fail(mapping, find_shapes)) return;
+  if (!or_fail(mapping, find_layouts)) return;
   if (!mapping.failure.empty()) {
     // The target of a failed mapping follows as far as it can; resync() does the rest.
-    or_fail(mapping, [&] { apply_to_target(context, mapping, change, shapes); });
+    or_fail(mapping, [&] { apply_to_target(context, mapping, change, layouts); });
     return;
   }
   try {
-    apply_to_target(context, mapping, change, shapes);
+    apply_to_target(context, mapping, change, layouts);
   } catch (const pg::Error& error) {
     throw apply::TargetError(error, mapping.id);
   }

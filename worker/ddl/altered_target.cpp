@@ -17,7 +17,7 @@ using catalog::ColumnPair;
 using catalog::Mapping;
 
 AlteredTarget::AlteredTarget(Mapping mapping, bool emptied) : mapping(std::move(mapping)), emptied(emptied) {
-  if (!is_route()) return;
+  if (!is_shared()) return;
   setup::lock_shards(this->mapping.target);
   shards = catalog::target_mappings(this->mapping.target);
   std::erase_if(shards, [&](const Mapping& shard) { return shard.id == this->mapping.id; });
@@ -66,7 +66,7 @@ void AlteredTarget::rename(const std::string& from, const std::string& to) {
     const auto pair = std::ranges::find(shard.columns, from, &ColumnPair::target);
     if (pair == shard.columns.end()) continue;
     pair->target = to;
-    claim(shard);
+    lock_source_of(shard);
     catalog::update_mapping(shard);
   }
 }
@@ -85,7 +85,7 @@ void AlteredTarget::log(const std::string& message) const {
   catalog::log_event(mapping.source, mapping.target, catalog::EventKind::kSchema, message);
 }
 
-void AlteredTarget::claim(const Mapping& shard) const {
+void AlteredTarget::lock_source_of(const Mapping& shard) const {
   if (shard.source != mapping.source) catalog::lock_for_configuration(shard.source);
 }
 

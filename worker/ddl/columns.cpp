@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 
 #include "worker/ddl/retype.h"
 #include "worker/pg/transaction.h"
@@ -15,7 +16,7 @@
 namespace cdc::ddl {
 namespace {
 
-using Names = std::vector<std::string>;  // the target's column for each column of the new shape; empty if it has none
+using Names = std::vector<std::string>;  // the target's column for each column of the new layout; empty if it has none
 
 bool contains(const Names& names, const std::string& name) { return std::ranges::count(names, name) != 0; }
 
@@ -43,7 +44,8 @@ std::optional<std::string> initial_sql(schema::Column column) {
   return pg::quote_text(pg::query(sql, {pg::Param(type.oid, row.values[0])}).at(0).text(0));
 }
 
-// Whether an unwritten column holds what a dropped source column left. Those have no default and no NOT NULL.
+// Whether a column that nothing writes holds values that must be kept, as those of a dropped source column. Such a
+// column has no default and no NOT NULL; one that has either was prepared by the user for the new source column.
 bool holds_former_values(const AlteredTarget& target, const std::string& column) {
   const bool users_own =
       !pg::query("SELECT FROM pg_attribute WHERE attrelid = $1 AND attname = $2 AND (atthasdef OR attnotnull)",
@@ -58,25 +60,25 @@ void drop_columns(AlteredTarget& target, const Names& dropped) {
     setup::without_live_view(target.mapping, {}, [&] { target.alter("DROP " + pg::quote_name(column)); });
     for (catalog::Mapping& shard : target.shards) {
       if (std::erase_if(shard.columns, [&](const auto& pair) { return pair.target == column; }) == 0) continue;
-      target.claim(shard);
+      target.lock_source_of(shard);
       catalog::update_mapping(shard);
     }
   }
 }
 
 // The places of the columns that the change has renamed, and whose column in the target has another name.
-std::vector<std::size_t> renamed_columns(const Shapes& shapes, const Names& names) {
+std::vector<std::size_t> renamed_columns(const Layouts& layouts, const Names& names) {
   std::vector<std::size_t> renamed;
   for (std::size_t i = 0; i < names.size(); ++i) {
-    const auto& wanted = shapes.after.columns[i];
+    const auto& wanted = layouts.after.columns[i];
     if (names[i].empty() || names[i] == wanted.name) continue;
-    if (shapes.before.columns[*shapes.origins[i]].source != wanted.source) renamed.push_back(i);
+    if (layouts.before.columns[*layouts.origins[i]].source != wanted.source) renamed.push_back(i);
   }
   return renamed;
 }
 
-// By way of other names, since two columns may have swapped theirs.
-void rename_columns(AlteredTarget& target, const Shapes& shapes, const std::vector<std::size_t>& renamed,
+// Goes through temporary names, since two columns may have swapped theirs.
+void rename_columns(AlteredTarget& target, const Layouts& layouts, const std::vector<std::size_t>& renamed,
                     Names& names) {
   const auto interim = [](std::size_t i) { return "_cdc_renamed_" + std::to_string(i); };
   for (const std::size_t i : renamed) {
@@ -84,7 +86,7 @@ void rename_columns(AlteredTarget& target, const Shapes& shapes, const std::vect
     names[i] = interim(i);
   }
   for (const std::size_t i : renamed) {
-    const std::string& name = shapes.after.columns[i].name;
+    const std::string& name = layouts.after.columns[i].name;
     if (target.column(name)) {
       const std::string spare = target.spare_name(name);
       target.set_aside(name);
@@ -95,25 +97,27 @@ void rename_columns(AlteredTarget& target, const Shapes& shapes, const std::vect
   }
 }
 
-// A shard's rename is carried out on the target, for the shards that have yet to get it, unless the new name is in use
-// or the column has its present name from other shards. Otherwise only this shard's values move. Gives the places of
-// the columns whose values have moved, and appends the columns that they left to `left`.
-std::vector<std::size_t> rename_shard_columns(AlteredTarget& target, const Shapes& shapes, Names& names, Names& left) {
+// When a shard renames a column, the target's column is renamed, and the shards that have yet to get the rename write
+// to it under the new name. If the new name is in use, or the column has its present name from other shards, only this
+// shard's values move instead. Returns the indexes of the columns whose values moved, and appends the columns that they
+// left to `left`.
+std::vector<std::size_t> rename_shard_columns(AlteredTarget& target, const Layouts& layouts, Names& names,
+                                              Names& left) {
   std::vector<setup::Placement> placements;
-  for (const auto& column : shapes.after.columns) placements.push_back({column.source, column.name, ""});
-  std::vector<std::size_t> renamed = renamed_columns(shapes, names);
+  for (const auto& column : layouts.after.columns) placements.push_back({column.source, column.name, ""});
+  std::vector<std::size_t> renamed = renamed_columns(layouts, names);
   std::erase_if(renamed, [&](std::size_t i) {
-    const std::string& old_name = shapes.before.columns[*shapes.origins[i]].name;
-    const std::string& name = shapes.after.columns[i].name;
+    const std::string& old_name = layouts.before.columns[*layouts.origins[i]].name;
+    const std::string& name = layouts.after.columns[i].name;
     const bool is_own = values::natural_name(old_name, true) == values::natural_name(names[i], true);
     placements[i].leaves =
         contains(names, name) || target.written_by_shards(name) || (!is_own && target.written_by_shards(names[i]));
     return placements[i].leaves;
   });
-  rename_columns(target, shapes, renamed, names);
+  rename_columns(target, layouts, renamed, names);
 
   for (std::size_t i = 0; i < names.size(); ++i) placements[i].column = names[i];
-  setup::place_columns(target.mapping, shapes.before, placements);
+  setup::place_columns(target.mapping, layouts.before, placements);
   std::vector<std::size_t> moved;
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (placements[i].left.empty()) continue;
@@ -143,7 +147,7 @@ std::string add_column(AlteredTarget& target, const setup::TargetColumns::Column
 
   if (!present) {
     // A default fills the rows without a rewrite, but it fills those of every shard, and none on another server.
-    const bool by_default = fills && !target.is_route() && !setup::has_foreign_rows(target.mapping.target);
+    const bool by_default = fills && !target.is_shared() && !setup::has_foreign_rows(target.mapping.target);
     target.alter("ADD " + quoted + ' ' + values::type_sql(wanted.type) + (by_default ? " DEFAULT " + *initial : ""));
     if (by_default) target.alter("ALTER " + quoted + " DROP DEFAULT");
     if (by_default || !fills) return name;
@@ -165,13 +169,13 @@ std::string add_column(AlteredTarget& target, const setup::TargetColumns::Column
   return name;
 }
 
-// Those whose type is certain to follow the source's.
-Names retyped_columns(const AlteredTarget& target, const Shapes& shapes, const Names& names) {
+// The target's columns that will certainly be retyped.
+Names retyped_columns(const AlteredTarget& target, const Layouts& layouts, const Names& names) {
   Names retyped;
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (names[i].empty()) continue;
-    const values::PgType before = shapes.before.columns[*shapes.origins[i]].type;
-    if (before != shapes.after.columns[i].type && target.column(names[i]).value().type == before) {
+    const values::PgType before = layouts.before.columns[*layouts.origins[i]].type;
+    if (before != layouts.after.columns[i].type && target.column(names[i]).value().type == before) {
       retyped.push_back(names[i]);
     }
   }
@@ -179,18 +183,18 @@ Names retyped_columns(const AlteredTarget& target, const Shapes& shapes, const N
 }
 
 // Renews the mapping's pairs. True if a column of the key was replaced by an empty one.
-bool add_and_retype(AlteredTarget& target, const DefinitionChange& change, const Shapes& shapes, Names names,
+bool add_and_retype(AlteredTarget& target, const DefinitionChange& change, const Layouts& layouts, Names names,
                     const std::vector<std::size_t>& moved) {
   catalog::Mapping& mapping = target.mapping;
   bool key_replaced = false;
   mapping.columns.clear();
   for (std::size_t i = 0; i < names.size(); ++i) {
-    const setup::TargetColumns::Column& column = shapes.after.columns[i];
+    const setup::TargetColumns::Column& column = layouts.after.columns[i];
     if (names[i].empty()) {
-      const bool added = !shapes.origins[i] && mapping.query.empty();
+      const bool added = !layouts.origins[i] && mapping.query.empty();
       names[i] = add_column(target, column, added ? initial_sql(change.after.columns[i]) : std::nullopt, names);
-    } else if (const auto before = shapes.before.columns[*shapes.origins[i]].type; before != column.type) {
-      const bool in_key = std::ranges::count(shapes.after.key, i) != 0;
+    } else if (const auto before = layouts.before.columns[*layouts.origins[i]].type; before != column.type) {
+      const bool in_key = std::ranges::count(layouts.after.key, i) != 0;
       key_replaced |= retype(target, {names[i], before, column.type, in_key}) && in_key;
     } else if (mapping.created && std::ranges::count(moved, i) != 0) {
       narrow(target, names[i], column.type);
@@ -198,7 +202,7 @@ bool add_and_retype(AlteredTarget& target, const DefinitionChange& change, const
     if (names[i].empty()) continue;
     mapping.columns.push_back({column.source, names[i]});
     // A shard that was dropped and has returned may find that the others have narrowed the column meanwhile.
-    if (target.is_route() && !change.resync.empty()) {
+    if (target.is_shared() && !change.resync.empty()) {
       setup::widen_for_shard(mapping, names[i], target.column(names[i]).value().type, column.type);
     }
   }
@@ -207,13 +211,14 @@ bool add_and_retype(AlteredTarget& target, const DefinitionChange& change, const
 
 }  // namespace
 
-bool change_columns(AlteredTarget& target, const DefinitionChange& change, const Shapes& shapes,
+bool change_columns(AlteredTarget& target, const DefinitionChange& change, const Layouts& layouts,
                     catalog::OnDdl policy) {
+  assert(layouts.origins.size() == layouts.after.columns.size());
   catalog::Mapping& mapping = target.mapping;
-  const auto& columns = shapes.after.columns;
+  const auto& columns = layouts.after.columns;
   Names names;
-  for (const auto& origin : shapes.origins) {
-    names.push_back(origin ? setup::target_column(mapping, shapes.before.columns[*origin].source) : "");
+  for (const auto& origin : layouts.origins) {
+    names.push_back(origin ? setup::target_column(mapping, layouts.before.columns[*origin].source) : "");
   }
   Names dropped;
   for (const catalog::ColumnPair& pair : mapping.columns) {
@@ -222,10 +227,10 @@ bool change_columns(AlteredTarget& target, const DefinitionChange& change, const
   if (policy == catalog::OnDdl::kEvolve) drop_columns(target, dropped);
   std::vector<std::size_t> moved;
   if (target.shards.empty()) {
-    rename_columns(target, shapes, renamed_columns(shapes, names), names);
+    rename_columns(target, layouts, renamed_columns(layouts, names), names);
   } else {
     Names left;
-    moved = rename_shard_columns(target, shapes, names, left);
+    moved = rename_shard_columns(target, layouts, names, left);
     // A new column may take over one of them.
     std::erase_if(
         left, [&](const auto& name) { return std::ranges::count(columns, name, &setup::TargetColumns::Column::name); });
@@ -233,9 +238,9 @@ bool change_columns(AlteredTarget& target, const DefinitionChange& change, const
   }
 
   bool key_replaced = false;
-  const auto follow = [&] { key_replaced = add_and_retype(target, change, shapes, names, moved); };
+  const auto follow = [&] { key_replaced = add_and_retype(target, change, layouts, names, moved); };
   // Views are then rebuilt only once, and may compare two columns that both change.
-  if (const Names retyped = retyped_columns(target, shapes, names); retyped.size() > 1) {
+  if (const Names retyped = retyped_columns(target, layouts, names); retyped.size() > 1) {
     setup::without_live_view(mapping, retyped, follow);
   } else {
     follow();

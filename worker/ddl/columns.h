@@ -1,4 +1,4 @@
-// Adds, renames, retypes and retires a target's columns after those of its source table.
+// Adds, renames, retypes and drops a target's columns as its source table's have been.
 #pragma once
 
 #include <string>
@@ -10,17 +10,18 @@
 
 namespace cdc::ddl {
 
-// The columns that a mapping writes: the table's, or those of its query.
-struct Shapes {
+// The columns that a mapping writes (the table's, or its query's), before and after the change.
+struct Layouts {
   setup::TargetColumns before;
   setup::TargetColumns after;
   Origins origins;
 };
 
-// Renews the mapping's column pairs. True if a column of the key was replaced by an empty one.
-bool change_columns(AlteredTarget& target, const DefinitionChange& change, const Shapes& shapes, catalog::OnDdl policy);
+// Alters the target, and updates the mapping's column pairs. True if a key column was replaced by an empty one.
+bool change_columns(AlteredTarget& target, const DefinitionChange& change, const Layouts& layouts,
+                    catalog::OnDdl policy);
 
-// Taken before the change, by number, since the columns may be renamed.
+// Noted before the change. Columns are listed by attnum, since they may be renamed.
 struct ColumnsInUse {
   std::vector<std::string> written;
   std::vector<std::string> in_primary_key;

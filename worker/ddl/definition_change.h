@@ -1,4 +1,4 @@
-// What became of a source table's definition, and of its rows.
+// The effect of one statement on a source table: its definition before and after, and whether its rows changed.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +10,7 @@
 
 namespace cdc::ddl {
 
-using Origins = std::vector<std::optional<std::size_t>>;  // for each column, its place before; unset if it is new
+using Origins = std::vector<std::optional<std::size_t>>;  // for each column, its index before; unset if it is new
 
 struct DefinitionChange {
   const schema::Table& before;

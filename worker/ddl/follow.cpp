@@ -3,6 +3,7 @@
 #include "worker/ddl/follow.h"
 
 #include <algorithm>
+#include <cassert>
 #include <set>
 
 #include "worker/catalog/access.h"
@@ -17,6 +18,7 @@
 #include "worker/ddl/session_settings.h"
 #include "worker/ddl/tables.h"
 #include "worker/pg/role.h"
+#include "worker/pg/transaction.h"
 #include "worker/schema/text.h"
 #include "worker/setup/auto_mapping.h"
 #include "worker/setup/tracking.h"
@@ -46,7 +48,7 @@ struct Subjects {
   TableNames operator()(const schema::DropDatabase& drop) const { return tables_in(context, drop.name); }
   TableNames operator()(const schema::DropTables& drop) const {
     TableNames names = drop.names;
-    // A table that was put aside for a swap that never came is gone when its copy is.
+    // An online schema change may rename t to _t_old and never put a new t in its place. Dropping _t_old then drops t.
     for (const TableName& name : drop.names) {
       const auto original = put_aside_from(name);
       if (original && look_up(context, *original).dropped) names.push_back(*original);
@@ -73,7 +75,8 @@ struct Subjects {
   TableNames operator()(const auto& /*other*/) const { return {}; }
 };
 
-// Those of them that matter here, and do not have the change yet.
+// Those of them that are mapped or tracked, or would be, and whose stored definition does not include the statement
+// yet.
 std::vector<Known> affected(const Context& context, const schema::Statement& statement) {
   std::vector<Known> tables;
   for (const TableName& name : std::visit(Subjects{context}, statement)) {
@@ -91,7 +94,7 @@ TableNames names_of(const std::vector<Known>& tables) {
   return names;
 }
 
-// It is logged even where it does nothing.
+// CREATE TABLE IF NOT EXISTS is logged even if the table exists and it does nothing.
 bool is_idle_create(const schema::Statement& statement, const Known& known) {
   const auto* create = std::get_if<schema::CreateTable>(&statement);
   return create != nullptr && create->if_not_exists && !known.dropped && (known.tracked || !known.mappings.empty());
@@ -117,14 +120,15 @@ struct Handlers {
   const std::vector<Known>& tables;
 
   void operator()(const schema::CreateTable& create) const {
+    assert(tables.size() == 1);
     const Known& known = tables.front();
     // Just before the position, since the rows of CREATE TABLE ... SELECT follow in the same transaction.
     const binlog::Position from{context.position.file, context.position.offset - 1};
     std::optional<schema::Table> table;
-    std::string doubt = "it was created with rows or columns that the statement does not list";
+    std::string uncertainty = "it was created with rows or columns that the statement does not list";
     // With IF NOT EXISTS, it may have been there before without ever being seen.
     if ((create.if_not_exists && !known.dropped) || predates_rules(context, known)) {
-      doubt = "it may have existed before";
+      uncertainty = "it may have existed before";
     } else if (create.like) {
       const Known model = look_up(context, *create.like);
       if (model.is_current()) table = schema::create_like(create.name, model.tracked->table);
@@ -132,29 +136,29 @@ struct Handlers {
       try {
         table = checked_create(context, create, session_settings_of(context, create.name.database, from));
       } catch (const schema::Error& error) {
-        doubt = error.what();
+        uncertainty = error.what();
       }
     }
-    if (!table) return read(context, {create.name}, "the table was created anew, and " + doubt, IfGone::kAwait);
+    if (!table) return read(context, {create.name}, "the table was created anew, and " + uncertainty, IfGone::kAwait);
     define(context, known, {*table, from, context.server}, "the table was created anew", setup::Rows::kStartsEmpty);
     if (!create.clauses.foreign_keys.empty()) check_foreign_keys(context, create.name);
   }
 
   void operator()(const schema::AlterTable& alter) const {
     const Known known = look_up(context, alter.name);
-    std::string doubt;
+    std::string uncertainty;
     if (known.is_current()) {
       try {
         change_table(known, checked_alter(context, known.tracked->table, alter,
                                           session_settings_of(context, alter.name.database, known.tracked->read_at)));
       } catch (const schema::Error& error) {
-        doubt = std::string("the outcome of an ALTER TABLE is not certain: ") + error.what();
+        uncertainty = std::string("the outcome of an ALTER TABLE is not certain: ") + error.what();
       }
     }
     if (alter.new_name) rename_tables(context, std::array{schema::RenameTables::Step{alter.name, *alter.new_name}});
     // A table that no rule could map may have become one that it can.
-    if (!known.tracked && !known.mappings.empty()) doubt = "the table was altered";
-    if (!doubt.empty()) read(context, {alter.new_name.value_or(alter.name)}, doubt, IfGone::kAwait);
+    if (!known.tracked && !known.mappings.empty()) uncertainty = "the table was altered";
+    if (!uncertainty.empty()) read(context, {alter.new_name.value_or(alter.name)}, uncertainty, IfGone::kAwait);
     check_foreign_keys_after(context, alter);
     if (alter.other && std::ranges::count(tables, *alter.other, &Known::name) != 0) {
       read(context, {*alter.other}, "it traded rows with a partition of " + schema::display(alter.name), IfGone::kDrop);
@@ -242,6 +246,7 @@ bool needs_consent(const Context& context, const schema::Statement& statement) {
 }
 
 TableNames follow(const Context& context, const schema::Statement& statement, const std::string& sql) {
+  assert(pg::in_transaction());
   const pg::AsRole role(catalog::extension_owner());
   std::vector<Known> tables = affected(context, statement);
   std::erase_if(tables, [&](const Known& known) { return is_idle_create(statement, known); });
@@ -251,7 +256,7 @@ TableNames follow(const Context& context, const schema::Statement& statement, co
       !std::holds_alternative<schema::AlterDatabase>(statement)) {
     for (const Known& known : tables) log_change(known, for_log(sql));
   }
-  // Servers flag every DROP as thread-specific, and log only the tables that it did drop.
+  // A DROP is never doubtful: servers flag every one as thread-specific, and log only the tables that they did drop.
   const bool drops =
       std::holds_alternative<schema::DropTables>(statement) || std::holds_alternative<schema::DropDatabase>(statement);
   if (context.doubtful && !drops) {
@@ -263,6 +268,7 @@ TableNames follow(const Context& context, const schema::Statement& statement, co
 }
 
 void reread(const Context& context, const std::vector<TableName>& names, const std::string& reason) {
+  assert(pg::in_transaction());
   const pg::AsRole role(catalog::extension_owner());
   if (!names.empty()) return read(context, names, reason, IfGone::kDrop);
   std::set<TableName> all;

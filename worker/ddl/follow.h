@@ -1,7 +1,8 @@
-// Schema changes, at their place in the stream. These functions work on the catalog and the targets alone: the worker
-// has closed all targets before it calls them, and loads its mappings and definitions again afterwards. They run in the
-// transaction that also commits the position, under a short lock timeout; after an error the worker rolls back and
-// comes to the same statement again. Trouble with one mapping is thrown as apply::TargetError, for on_error to decide.
+// The entry points of worker/ddl, which applies the source's DDL statements at their position in the binlog; README.md
+// has examples. These functions change only the catalog and the targets. The worker closes all targets before it calls
+// them, and reloads its mappings and definitions afterwards. They run in the transaction that also stores the position,
+// under a short lock timeout; after an error the worker rolls back and reads the statement again. An error that
+// concerns one mapping is thrown as apply::TargetError, and on_error decides.
 #pragma once
 
 #include <functional>
@@ -18,13 +19,14 @@ namespace cdc::ddl {
 
 class Lookahead;
 
+// What the worker provides for one statement.
 struct Context {
   const catalog::Source& source;
   std::function<source::Connection&()> connection;  // opened at the first call
   std::string server;                               // as Checkpoint::server
   // Where the statement's transaction ends. A tracked table whose read_at is at or past it already has the change.
   binlog::Position position;
-  // Sends every live row of the mapping to on_delete, at once; the target is closed again when it returns.
+  // Deletes every live row of the mapping as its on_delete says, at once. The target is closed again when it returns.
   std::function<void(const catalog::Mapping&, const schema::Table&)> empty_target;
   Lookahead& lookahead;
 
@@ -44,9 +46,9 @@ bool concerns(const Context& context, const schema::Statement& statement);
 // Whether on_ddl = 'stop' halts before the statement: it changes the definition or name of a mapped table.
 bool needs_consent(const Context& context, const schema::Statement& statement);
 
-// `sql` is for the event log. Where rows change without row events, the table's mappings are asked to resync, links
-// too. A link whose columns change is dropped; the worker makes the links that are missing. Returns the tables
-// that the statement may have changed.
+// Applies the statement; `sql` is for the event log. If it changed rows without row events, the table's mappings are
+// asked to resync. A shadow key table whose columns change is dropped, and the worker makes it again. Returns the
+// tables that the statement may have changed.
 std::vector<schema::TableName> follow(const Context& context, const schema::Statement& statement,
                                       const std::string& sql);
 

@@ -1,6 +1,7 @@
 #include "worker/ddl/guesses.h"
 
 #include <algorithm>
+#include <cassert>
 #include <functional>
 #include <utility>
 
@@ -106,8 +107,10 @@ void choose_foreign_keys(const Context& context, const Known& known, std::option
   setup::forget_unused(context.source.id);
 }
 
-// A copy leaves other tables' keys with the old name, and loses the keys by which the table refers to itself.
+// If ALTER TABLE ... RENAME copies the table (ALGORITHM=COPY), other tables' foreign keys keep pointing to the old
+// name, and those by which the table refers to itself are lost.
 void check_children(const Context& context, const schema::AlterTable& alter) {
+  assert(alter.new_name.has_value());
   const TableName& parent = alter.new_name.value();
   for (const catalog::Tracked& child : catalog::tracked_children(context.source.id, parent)) {
     const Known known = look_up(context, child.table.name);
@@ -138,9 +141,9 @@ bool may_copy(const schema::AlterTable& alter) {
          !std::ranges::all_of(clauses.columns, is_plain_addition);
 }
 
-// After such a copy MySQL 8 shows the children's keys with the new name, but InnoDB keeps the old one in memory, and
-// does not cascade until it loads the child again. That happens at a restart, when the child is rebuilt, or at any time
-// when it leaves the cache.
+// After an ALTER TABLE ... RENAME that copies the table, MySQL 8 shows the children's foreign keys with the new name.
+// But InnoDB keeps the old one in memory, and does not cascade until it loads the child again: at a restart, when the
+// child is rebuilt, or at any time when it leaves the dictionary cache.
 void distrust_children(const Context& context, const TableName& parent) {
   for (catalog::Tracked& child : catalog::tracked_children(context.source.id, parent)) {
     if (child.table.name == parent) continue;

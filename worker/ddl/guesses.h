@@ -27,9 +27,10 @@ void check_foreign_keys(const Context& context, const schema::TableName& name);
 void check_foreign_keys_after(const Context& context, const schema::AlterTable& alter);
 
 bool has_cascade(const schema::Table& table);
-// Whether the table's foreign keys lead to the present ones. If they do, it takes the source's names where it can.
+// Whether applying the future's statements to the table gives the foreign keys that the source has now. If so, the
+// table takes the source's names for them where it can.
 bool confirm_foreign_keys(schema::Table& table, const Future& future);
-// Whether its TIMESTAMP columns lead to the present ones.
+// The same for the nullability and defaults of its TIMESTAMP columns.
 bool confirm_timestamps(const schema::Table& table, Future future, bool explicit_defaults);
 // The table's engine, if the future shows it.
 std::optional<std::string> engine_of(const Future& future);

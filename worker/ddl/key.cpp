@@ -17,7 +17,8 @@ void require_live_rows_fit(const AlteredTarget& target, const std::vector<std::s
 void make_room_for_key(AlteredTarget& target, const std::vector<std::string>& key) {
   if (key.empty()) return;
   const std::string columns = setup::column_list(key);
-  // Under `ignore` nothing tells the live row from the kept ones, so all give way and a resync writes it anew.
+  // Under `ignore` nothing tells the live row from the kept ones, so all get NULL, and a resync inserts the live one
+  // again.
   const bool ignores = target.mapping.on_delete == catalog::OnDelete::kIgnore;
   const std::string marked = target.mapping.deleted_column.empty()
                                  ? ""

@@ -54,6 +54,7 @@ bool complete_collations(Table& table, const Future& future, const schema::Diale
   return is_complete;
 }
 
+// Completes the definition from the source's present one. False if it has turned out wrong.
 bool correct(Table& table, const Future& future, const schema::Dialect& dialect) {
   const bool has_collations = complete_collations(table, future, dialect);
   if (future.kind == Future::Kind::kUnseen) return true;
@@ -66,7 +67,7 @@ bool correct(Table& table, const Future& future, const schema::Dialect& dialect)
          (confirm_timestamps(table, future, false) || confirm_timestamps(table, future, true));
 }
 
-// A wrong cascade went on into the tables below.
+// Cascades that were followed by a wrong definition may have left wrong rows in the descendants too.
 void resync_descendants(const Context& context, const std::vector<TableName>& wrong) {
   std::set<TableName> seen(wrong.begin(), wrong.end());
   for (const TableName& parent : wrong) {

@@ -1,6 +1,7 @@
 #include "worker/ddl/rename.h"
 
 #include <algorithm>
+#include <cassert>
 #include <map>
 
 #include "worker/catalog/ancestors.h"
@@ -54,7 +55,8 @@ void redirect_foreign_keys(const Context& context, const Names& former) {
   }
 }
 
-// Mappings that left a name in an earlier statement return before this one moves others there.
+// Mappings that were renamed away from a name in an earlier statement return to it (reused_name.h), before this
+// statement moves other mappings there.
 void return_to_names(const Context& context, const Names& former) {
   for (const auto& [to, from] : former) {
     const Known newcomer = look_up(context, from);
@@ -89,6 +91,8 @@ void keep_removed_tables_out(const Context& context, const Names& former) {
   }
 }
 
+// One statement's renames, in two phases, so that tables can trade names: first every mapping leaves its old name or
+// stays with it, and then each new name gets its definition.
 class Rename {
  public:
   Rename(const Context& context, const Names& former) : context_(context), former_(former) {
@@ -111,14 +115,15 @@ class Rename {
   }
 
  private:
-  // Whether the name is one of several that tables only trade among themselves.
+  // Whether the name is on a cycle of renames, as in a TO tmp, b TO a, tmp TO b.
   bool is_traded(const TableName& name) const {
     auto step = former_.find(name);
     while (step != former_.end() && step->second != name) step = former_.find(step->second);
     return step != former_.end();
   }
 
-  // Tables that add_table mapped each keep their own target when they trade names.
+  // A mapping stays with its name if another table takes that name. The exception is tables that add_table mapped and
+  // that trade names: each keeps its own target.
   bool stays_with_name(const Mapping& mapping) const {
     const auto newcomer = former_.find(mapping.table);
     if (newcomer == former_.end()) return false;
@@ -142,6 +147,7 @@ class Rename {
   }
 
   void move(Mapping mapping, const TableName& to, catalog::RuleId rule) {
+    assert(!mapping.is_internal());
     or_fail(mapping, [&] {
       if (mapping.target_follows_name()) setup::rename_target(mapping, to);
       if (!mapping.shares_target()) return;
@@ -187,7 +193,7 @@ class Rename {
       define(context_, here, {schema::rename_table(from.tracked->table, to), context_.position, context_.server},
              reason, setup::Rows::kCopy);
       for (const Mapping& mapping : arrivals) {
-        // A route's rows are known to sync by their table's name.
+        // The keys that a scan has stored for a shard include _cdc_table, which has just changed.
         if (mapping.shares_target() && mapping.is_active() && catalog::has_stored_keys(mapping.id)) {
           catalog::request_sync(mapping, reason, catalog::Urgency::kRestart);
         }

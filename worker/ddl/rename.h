@@ -14,7 +14,7 @@ namespace cdc::ddl {
 
 void rename_tables(const Context& context, std::span<const schema::RenameTables::Step> steps);
 
-// The table that such a tool has put aside under this name, if it is one of theirs.
+// For `_t_del` or `_t_old`, the names to which those tools rename the original table: `t`.
 std::optional<schema::TableName> put_aside_from(const schema::TableName& name);
 
 }  // namespace cdc::ddl

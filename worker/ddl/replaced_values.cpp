@@ -12,19 +12,13 @@
 namespace cdc::ddl {
 namespace {
 
-bool may_read(const std::string& query, const schema::Column& column) {
-  const std::string text = schema::fold_case(query);
-  const std::string name = schema::fold_case(values::natural_name(column.name, false));
-  return text.find(name) != std::string::npos || text.find('*') != std::string::npos ||
-         name.find('"') != std::string::npos;
-}
-
-// Whether a source row may have had a value for which `test`, the end of a condition, holds.
+// Whether a row of the source may have had a value that meets `test`, such as " IS NULL".
 bool may_have(const AlteredTarget& target, const schema::Column& column, const std::string& test) {
-  if (!target.mapping.query.empty()) return may_read(target.mapping.query, column);
+  if (!target.mapping.query.empty()) return query_may_read(target.mapping.query, column);
   const std::string name = setup::target_column(target.mapping, column.name);
   if (name.empty()) return false;
-  // A user's own target or type may have changed the value, and a row that is still to be read may get another key.
+  // The target is no evidence if a user's own table or type may have changed the value, or if it lacks rows that a scan
+  // or refetch has yet to bring.
   const bool is_faithful =
       target.mapping.created && target.column(name).value().type.oid == values::natural_type(column).oid;
   if (!is_faithful || catalog::has_stored_keys(target.mapping.id)) return true;
@@ -35,6 +29,13 @@ bool may_have(const AlteredTarget& target, const schema::Column& column, const s
 }
 
 }  // namespace
+
+bool query_may_read(const std::string& query, const schema::Column& column) {
+  const std::string text = schema::fold_case(query);
+  const std::string name = schema::fold_case(values::natural_name(column.name, false));
+  return text.find(name) != std::string::npos || text.find('*') != std::string::npos ||
+         name.find('"') != std::string::npos;
+}
 
 std::string replaced_values(const Context& context, const AlteredTarget& target, const DefinitionChange& change) {
   for (std::size_t i = 0; i < change.origins.size(); ++i) {

@@ -11,6 +11,9 @@
 
 namespace cdc::ddl {
 
+// By a search in the query's text, so it may be true for a column that is not read.
+bool query_may_read(const std::string& query, const schema::Column& column);
+
 // Why the mapping must resync; empty if it need not. The target has its new columns already.
 std::string replaced_values(const Context& context, const AlteredTarget& target, const DefinitionChange& change);
 

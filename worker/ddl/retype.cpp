@@ -50,7 +50,8 @@ bool attempt(const std::function<bool()>& change) {
   }
 }
 
-// For a type that does not hold every value of the old one.
+// Converts to a type that does not hold every value of the old one. False, with the column unchanged, if a row that no
+// resync can restore would lose its value.
 bool convert(AlteredTarget& target, const Retype& change, PgType from, PgType to) {
   const std::string name = pg::quote_name(change.column);
   const std::string converted = conversion(name, from, to);
@@ -79,7 +80,7 @@ bool retype(AlteredTarget& target, const Retype& change) {
   const PgType present = target.column(change.column).value().type;
   const bool created = target.mapping.created;
   const bool follows =
-      present == change.before || (created && (target.is_route() || same_family(present, change.before)));
+      present == change.before || (created && (target.is_shared() || same_family(present, change.before)));
   const PgType wanted = follows ? type_for_all_shards(target, change) : change.after;
   // As text, 1.5 is not 1.50.
   if (!same_family(present, change.after) || !same_family(wanted, change.after)) {
@@ -89,11 +90,11 @@ bool retype(AlteredTarget& target, const Retype& change) {
   if (present == wanted || (!follows && !same_family(present, wanted))) return false;
 
   const PgType common =
-      follows && target.is_route() ? setup::holding_type(present, wanted) : common_type(present, wanted);
+      follows && target.is_shared() ? setup::holding_type(present, wanted) : common_type(present, wanted);
   if (follows && common != wanted) {
     if (convert(target, change, present, wanted)) return false;
-    if (!target.is_route() && (present.oid == BITOID || !same_family(present, wanted))) {
-      // Views stay with the name, and so with the values that are still written.
+    if (!target.is_shared() && (present.oid == BITOID || !same_family(present, wanted))) {
+      // Users' views must go on reading the column that is written, not the one that is set aside.
       setup::without_live_view(target.mapping, {change.column}, [&] {
         target.set_aside(change.column);
         target.alter("ADD " + pg::quote_name(change.column) + ' ' + values::type_sql(wanted));

@@ -11,7 +11,7 @@ namespace cdc::ddl {
 
 struct Retype {
   std::string column;
-  values::PgType before;  // both by the type table
+  values::PgType before;  // the values::natural_type of the source column, before and after
   values::PgType after;
   bool in_key = false;
 };

@@ -27,7 +27,7 @@ bool has_cascading_child(const Context& context, const schema::TableName& name) 
 }
 
 // The table's events up to the binlog's end cannot be decoded, and nothing needs them.
-void pass_over_events(const Context& context, const Known& known) {
+void skip_events_to_end(const Context& context, const Known& known) {
   if (!known.tracked) return;
   if (catalog::table_mappings(context.source.id, known.name).empty()) {
     return catalog::forget_tracked(context.source.id, known.name);
@@ -37,7 +37,7 @@ void pass_over_events(const Context& context, const Known& known) {
 }
 
 // SHOW CREATE TABLE does not tell which foreign keys are unreliable.
-schema::Table with_known_doubts(schema::Table table, const Known& known) {
+schema::Table with_unreliable_keys(schema::Table table, const Known& known) {
   if (!known.tracked || known.dropped) return table;
   for (schema::ForeignKey& key : table.foreign_keys) {
     key.unreliable = std::ranges::any_of(known.tracked->table.foreign_keys, [&](const schema::ForeignKey& old) {
@@ -57,6 +57,7 @@ void await(const Known& known) {
   }
 }
 
+// The definition cannot be read, as for lack of a privilege, so the mappings that need it fail.
 void refuse(const Context& context, const Known& known, const source::Error& error) {
   const pg::Error failure = setup::attempt([&] { throw error; }).value();
   for (const Mapping& mapping : known.mappings) {
@@ -68,7 +69,7 @@ void refuse(const Context& context, const Known& known, const source::Error& err
   if (known.mappings.empty() && has_cascading_child(context, known.name)) {
     setup::fail_dependents(context.source.id, known.name, "its cascades cannot be followed: " + pg::describe(failure));
   }
-  pass_over_events(context, known);
+  skip_events_to_end(context, known);
 }
 
 }  // namespace
@@ -139,7 +140,7 @@ void read(const Context& context, const std::vector<schema::TableName>& names, c
     if (const auto& found = results[i].found) {
       if (known.tracked && known.tracked->table != found->table)
         log_change(known, "the definition was read again: " + reason);
-      define(context, known, {with_known_doubts(found->table, known), found->position, context.server}, reason,
+      define(context, known, {with_unreliable_keys(found->table, known), found->position, context.server}, reason,
              setup::Rows::kCopy);
     } else if (results[i].error) {
       return_to_name(context, known.name, nullptr);
@@ -151,7 +152,7 @@ void read(const Context& context, const std::vector<schema::TableName>& names, c
       } else {
         await(known);
       }
-      pass_over_events(context, known);
+      skip_events_to_end(context, known);
     }
   }
 }

@@ -1,7 +1,9 @@
-// add_table, add_database and add_route.
+// Checks the arguments against the source, and leaves the rest to target.h for one table and to auto_mapping.h for a
+// rule.
 #include "worker/setup/add.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "worker/catalog/events.h"
 #include "worker/catalog/usage.h"
@@ -25,7 +27,7 @@ using catalog::Rule;
 
 constexpr std::size_t kFailuresShown = 10;
 
-// As the binlog has it.
+// Returns the name as the binlog spells it, which differs under lower_case_table_names.
 std::string require_database(source::Connection& connection, const std::string& name) {
   const bool folds = source::describe(connection).lower_case_table_names != 0;
   for (const auto& database : source::list_databases(connection)) {
@@ -73,6 +75,7 @@ void report(const catalog::Source& source, const Joined& joined) {
 
 Oid add_table(const catalog::Source& source, source::Connection& connection, const schema::TableName& name,
               Request request, bool snapshot) {
+  assert(catalog::is_locked_for_configuration(source.id));
   const auto read = source::read_table(connection, name);
   if (!read) {
     throw pg::Error(ERRCODE_UNDEFINED_TABLE, "the source has no table " + schema::display(name),
@@ -105,6 +108,7 @@ Oid add_table(const catalog::Source& source, source::Connection& connection, con
 }
 
 std::size_t add_database(const catalog::Source& source, source::Connection& connection, Rule rule) {
+  assert(catalog::is_locked_for_configuration(source.id) && !rule.is_route());
   require_pattern(rule.include, "include");
   require_pattern(rule.exclude, "exclude");
   rule.subject = require_database(connection, rule.subject);
@@ -124,6 +128,7 @@ std::size_t add_database(const catalog::Source& source, source::Connection& conn
 }
 
 std::size_t add_route(const catalog::Source& source, source::Connection& connection, Rule rule) {
+  assert(catalog::is_locked_for_configuration(source.id) && rule.is_route());
   if (rule.subject.empty()) {
     throw pg::Error(ERRCODE_INVALID_PARAMETER_VALUE, "pattern is empty", "",
                     R"(It is matched against db.table, as in 'shop_\d+\.orders_\d+'.)");
@@ -143,7 +148,7 @@ std::size_t add_route(const catalog::Source& source, source::Connection& connect
 
   const Joined joined = map_covered(source, connection, rule);
   if (joined.mappings.empty()) {
-    // If no table fits, the fault is with the call.
+    // If every matching table failed, the call itself is wrong, and no rule should be left behind.
     if (!joined.failures.empty()) throw pg::Error(joined.failures.front().error);
     pg::notice("the route has no table yet", "Its pattern must match the whole of db.table.");
   }

@@ -1,4 +1,4 @@
-// Tables that join by a rule. One that cannot be mapped is stored as failed, and holds up no other.
+// Each table is mapped in a subtransaction of its own, so that one failure does not undo the others.
 #include "worker/setup/auto_mapping.h"
 
 #include <algorithm>
@@ -42,8 +42,8 @@ bool lock_table_is_half_full() {
   return held > std::int64_t{max_locks_per_xact} * MaxBackends / 2;
 }
 
-bool may_pass(const pg::Error& error) {
-  // The second is another source creating the same schema or table just now.
+bool is_worth_retrying(const pg::Error& error) {
+  // A unique violation in pg_catalog means that another source is creating the same schema or table just now.
   return pg::is_transient(error) || (error.sqlstate == ERRCODE_UNIQUE_VIOLATION && error.schema_name == "pg_catalog");
 }
 
@@ -65,7 +65,7 @@ void fail(const Rule& rule, const TableName& table, const pg::Error& error, Join
   joined.failures.push_back({table, error});
 }
 
-// Whether the rule has the table, or another mapping takes it to the same target.
+// Whether the rule has a mapping for the table, or another mapping already feeds it into the same target.
 bool is_served(const Rule& rule, const TableName& table) {
   const auto mappings = catalog::table_mappings(rule.source, table);
   if (mappings.empty()) return false;
@@ -75,8 +75,8 @@ bool is_served(const Rule& rule, const TableName& table) {
   });
 }
 
-// The rule's table of that name was renamed, and the worker has yet to meet the statement that gave the name to
-// another. It decides then which of the two gets the target.
+// True if a table of the rule was renamed away from this name, and the worker has yet to reach the statement that
+// reused the name. It decides then which of the two tables gets the target (ddl/reused_name.h).
 bool is_left_to_worker(const Rule& rule, const TableName& table) {
   return std::ranges::any_of(catalog::former_owners(rule.source, table),
                              [&](const catalog::FormerOwner& owner) { return owner.mapping.rule == rule.id; });
@@ -122,7 +122,7 @@ std::optional<pg::Error> attempt(const std::function<void()>& body) {
     return pg::current_error();
   } catch (const std::exception&) {
     pg::Error error = pg::current_error();
-    if (may_pass(error)) throw;
+    if (is_worth_retrying(error)) throw;
     return error;
   }
 }
@@ -165,13 +165,15 @@ Joined map_covered(const catalog::Source& source, source::Connection& connection
   for (const auto& mapping : catalog::rule_mappings(rule)) {
     if (has_failed_to_join(mapping)) catalog::delete_mapping(mapping.id);
   }
-  // A failed table is tried as it is now, even if the worker has yet to meet the ALTER that mended it.
+  // Forgets the definitions of the failed tables, so that they are tried as they are now, even if the worker has yet to
+  // reach the ALTER that corrected them.
   forget_unused(source.id);
   const std::string server = source::describe(connection).identity;
   catalog::note_listing(rule.id, source::binlog_end(connection), server);
   auto names = covered_tables(connection, rule);
   std::erase_if(names, [&](const TableName& name) { return is_served(rule, name) || is_left_to_worker(rule, name); });
-  // Tables that keep their exact names go first, so that no other takes up a target that one of them left earlier.
+  // Tables whose names need no cutting or folding go first. Otherwise another table whose name folds to the same could
+  // adopt the target that one of them left behind.
   std::stable_partition(names.begin(), names.end(), [&](const TableName& name) {
     return values::natural_name(name.table, rule.options.lowercase) == name.table;
   });

@@ -1,7 +1,8 @@
-// Changing and removing mappings. No change of mode lets a row that was kept or marked be removed afterwards.
+// No change of the delete mode may let a later resync remove a row that `ignore` has kept or `soft` has marked.
 #include "worker/setup/change.h"
 
 #include <algorithm>
+#include <cassert>
 #include <set>
 #include <utility>
 
@@ -63,7 +64,7 @@ std::vector<Rule> routes_into(const TargetMappings& target) {
   return routes;
 }
 
-// The DDL that a call needs is the caller's, whoever made the mapping.
+// DDL that a call needs is checked against the caller's rights, not those of the role that made the mapping.
 Mapping acting_as(Mapping mapping, Oid caller) {
   mapping.owner = caller;
   return mapping;
@@ -88,7 +89,7 @@ void require_nothing_kept(const TargetMappings& target) {
 }
 
 void fit_target_and_sync(Mapping& mapping, const std::string& reason) {
-  // The refit of another shard may have renamed columns since the mapping was read.
+  // This function may have renamed columns for another shard since the mapping was read.
   for (auto& stored : catalog::target_mappings(mapping.target)) {
     if (stored.id == mapping.id) mapping = std::move(stored);
   }
@@ -97,15 +98,15 @@ void fit_target_and_sync(Mapping& mapping, const std::string& reason) {
       make_room_for_columns(mapping, tracked->table);
       const bool is_shard = mapping.shares_target();
       if (is_shard) place_columns(mapping, target_columns_of(mapping, tracked->table));
-      const TargetColumns shape = with_present_pairs(mapping, target_columns_of(mapping, tracked->table));
-      add_missing_columns(mapping, shape);
-      if (is_shard || (mapping.created && !mapping.failure.empty())) widen_columns(mapping, shape);
+      const TargetColumns layout = with_present_pairs(mapping, target_columns_of(mapping, tracked->table));
+      add_missing_columns(mapping, layout);
+      if (is_shard || (mapping.created && !mapping.failure.empty())) widen_columns(mapping, layout);
     }
     mapping.columns = complete_columns(mapping, tracked->table);
     ensure_indexes(mapping, tracked->table);
     catalog::update_mapping(mapping);
   }
-  // Unlike the stream, a user asks for a look at every row from now on.
+  // The user expects every row to be read after this call, so a scan under way starts over.
   catalog::request_sync(mapping, reason, Urgency::kRestart);
 }
 
@@ -120,6 +121,7 @@ void require_rule_owner(const Rule& rule, Oid caller) {
 }  // namespace
 
 void set_delete_mode(TargetMappings& target, Oid caller, OnDelete mode, const MarkNames& marks) {
+  assert(!target.empty());
   Mapping acting = acting_as(target.front(), caller);
   const OnDelete old_mode = acting.on_delete;
   require_may_write(caller, acting.target, privileges_for(mode));
@@ -160,6 +162,7 @@ void set_delete_mode(TargetMappings& target, Oid caller, OnDelete mode, const Ma
 }
 
 void set_history(TargetMappings& target, Oid caller, bool history) {
+  assert(!target.empty());
   const Mapping acting = acting_as(target.front(), caller);
   require_may_write(caller, acting.target, privileges_for(acting.on_delete));
   if (history == (acting.history != InvalidOid)) return;
@@ -177,6 +180,7 @@ void set_history(TargetMappings& target, Oid caller, bool history) {
 }
 
 void set_query(TargetMappings& target, Oid caller, const std::string& query) {
+  assert(!target.empty());
   Mapping& mapping = target.front();
   require_may_write(caller, mapping.target, privileges_for(mapping.on_delete));
   if (query == mapping.query) return;
@@ -191,14 +195,14 @@ void set_query(TargetMappings& target, Oid caller, const std::string& query) {
   }
   if (!query.empty()) transform::require_query_table(query, mapping.table);
 
-  // The old query may be what no longer fits the table.
+  // The old query may no longer compile against the table, which may be why it is being replaced.
   TargetColumns before;
   attempt([&] { before = target_columns_of(mapping, tracked->table); });
   mapping.query = query;
   // A query runs with the rights of the mapping's owner, which the caller must not gain by writing it.
   if (!pg::has_rights_of(caller, mapping.owner)) mapping.owner = caller;
   make_room_for_columns(mapping, tracked->table);
-  if (mapping.created) reshape(mapping, before, target_columns_of(mapping, tracked->table));
+  if (mapping.created) fit_to_query(mapping, before, target_columns_of(mapping, tracked->table));
 
   const auto old_columns = std::exchange(mapping.columns, match_columns(mapping, tracked->table));
   for (const auto& old : old_columns) {
@@ -221,6 +225,7 @@ void warn_about_writers(const TargetMappings& target) {
 }
 
 void resync(TargetMappings& target, const Connect& connect) {
+  assert(!target.empty());
   const auto is_settled = [](const Mapping& mapping) { return mapping.dropped && mapping.failure.empty(); };
   if (std::ranges::all_of(target, is_settled)) {
     throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
@@ -244,6 +249,7 @@ void resync(TargetMappings& target, const Connect& connect) {
 
 void alter_database(const catalog::Source& source, Rule rule, Oid caller, const DatabaseChange& change,
                     const Connect& connect) {
+  assert(catalog::is_locked_for_configuration(source.id) && !rule.is_route());
   require_rule_owner(rule, caller);
   if (change.exclude) convert_old_removals(rule);
   rule.include = change.include.value_or(rule.include);
@@ -292,6 +298,7 @@ void alter_database(const catalog::Source& source, Rule rule, Oid caller, const 
 }
 
 void remove_target(const TargetMappings& target) {
+  assert(!target.empty());
   const auto sources = sources_of(target);
   catalog::record_owned(target.front());
   if (target.front().shares_target()) {
@@ -308,7 +315,7 @@ void remove_target(const TargetMappings& target) {
 }
 
 void remove_rule(const Rule& rule) {
-  // A table that two routes take to one target has one mapping, which passes to the route that stays.
+  // A table that two routes send to one target has only one mapping, which the remaining route takes over.
   const RelationName target = request_for(rule, {}).target;
   for (const auto& other : catalog::source_rules(rule.source)) {
     if (!rule.is_route() || !other.is_route() || other.id == rule.id) continue;

@@ -1,4 +1,5 @@
-// Changing and removing mappings. The caller holds the lock for configuration of every source concerned.
+// The work of set_delete_mode, alter_table, alter_database, resync and the remove_ functions. The caller holds
+// catalog::lock_for_configuration() on every source concerned.
 #pragma once
 
 #include <functional>
@@ -22,9 +23,10 @@ void set_history(TargetMappings& target, Oid caller, bool history);
 void set_query(TargetMappings& target, Oid caller, const std::string& query);
 void warn_about_writers(const TargetMappings& target);
 
-// Fits the target to the tracked definition again, clears a failure, and asks for a pass of sync.
+// Brings the target's columns and indexes in line with the tracked definition, clears a failure, and asks for a scan.
 void resync(TargetMappings& target, const Connect& connect);
 
+// The arguments of alter_database. What is unset stays as it is.
 struct DatabaseChange {
   std::optional<catalog::OnDelete> on_delete;
   std::optional<std::string> include;

@@ -1,5 +1,5 @@
-// Choosing column names. The choice is stored in the mapping's column pairs, and must not depend on the order of the
-// columns afterwards: shards may order them differently, and DDL may move them.
+// A chosen name is stored in the mapping's column pairs, and reused from there. It must not be derived again from the
+// order of the columns: shards may order them differently, and DDL may move them.
 #include "worker/setup/column_names.h"
 
 #include <algorithm>
@@ -58,7 +58,7 @@ std::vector<ColumnPair> known_pairs(const Mapping& mapping, const schema::Table&
   std::erase_if(pairs, [&](const ColumnPair& pair) { return !schema::find_column(table, pair.source); });
   for (const Mapping& shard : other_shards(mapping))
     pairs.insert(pairs.end(), shard.columns.begin(), shard.columns.end());
-  // A new link lists its columns under the source's names.
+  // A new shadow key table lists its columns under the source's names, which may not be valid in PostgreSQL.
   std::erase_if(pairs, [](const ColumnPair& pair) { return values::natural_name(pair.target, false) != pair.target; });
   return pairs;
 }
@@ -72,10 +72,10 @@ void replace_name(Mapping& mapping, const std::string& from, const std::string& 
 }
 
 // `from` is a copy, since it is one of the names that are replaced.
-void move_column(Mapping& mapping, const std::string from, const std::string& base, const TargetColumns& shape) {
+void move_column(Mapping& mapping, const std::string from, const std::string& base, const TargetColumns& layout) {
   TakenNames taken;
   for (const auto& column : columns_of(mapping.target)) taken.add(column.name);
-  for (const auto& column : shape.columns) {
+  for (const auto& column : layout.columns) {
     if (fits_as_it_is(column.source)) taken.add(column.name);
   }
   const std::string to = taken.add_numbered(base);
@@ -143,19 +143,19 @@ std::vector<std::string> column_names(const Mapping& mapping, const schema::Tabl
 }
 
 void make_room_for_columns(Mapping& mapping, const schema::Table& table) {
-  const TargetColumns shape = target_columns_of(mapping, table);
+  const TargetColumns layout = target_columns_of(mapping, table);
   TakenNames needed;
   TakenNames own;
-  for (const auto& column : shape.columns) {
+  for (const auto& column : layout.columns) {
     needed.add(column.name);
     if (fits_as_it_is(column.source)) own.add(column.name);
   }
-  if (needed.has(mapping.deleted_column)) move_column(mapping, mapping.deleted_column, kOtherDeleted, shape);
-  if (needed.has(mapping.deleted_at_column)) move_column(mapping, mapping.deleted_at_column, kOtherDeletedAt, shape);
-  for (const auto& column : shape.columns) {
+  if (needed.has(mapping.deleted_column)) move_column(mapping, mapping.deleted_column, kOtherDeleted, layout);
+  if (needed.has(mapping.deleted_at_column)) move_column(mapping, mapping.deleted_at_column, kOtherDeletedAt, layout);
+  for (const auto& column : layout.columns) {
     if (fits_as_it_is(column.source)) continue;
     const std::string present = target_column(mapping, column.source);
-    if (own.has(present)) move_column(mapping, present, values::natural_name(column.source, mapping.lowercase), shape);
+    if (own.has(present)) move_column(mapping, present, values::natural_name(column.source, mapping.lowercase), layout);
   }
   // A new shard adds no column to a user's own target, so there the name must stay.
   if (!mapping.created) return;

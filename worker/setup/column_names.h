@@ -1,5 +1,6 @@
-// The names of a target's columns. A source column whose name PostgreSQL can take as it is gets that name. A name that
-// had to be cut or changed, and the name of a mark, give way.
+// Chooses the names of a target's columns. A source column whose name is valid in PostgreSQL always gets that name. If
+// a name that the extension chose (a cut or changed name, a mark of soft delete, a _former column) is in its way, that
+// one is renamed.
 #pragma once
 
 #include <string>
@@ -12,8 +13,8 @@ namespace cdc::setup {
 // A distinct name for each of the table's columns. A name that was chosen earlier, also by another shard, stays.
 std::vector<std::string> column_names(const catalog::Mapping& mapping, const schema::Table& table);
 
-// Renames the marks and the columns of the target that have a name which this definition of the table needs. Stores
-// the new names for all mappings of the target, and in `mapping`. Call it before the columns are paired anew.
+// Renames the target's columns, marks included, whose names this definition of the table needs. Stores the new names
+// for all mappings of the target, and in `mapping`. Call it before the columns are paired again.
 void make_room_for_columns(catalog::Mapping& mapping, const schema::Table& table);
 
 }  // namespace cdc::setup

@@ -1,4 +1,4 @@
-// Changing the type of a target's column, with all that hangs on it.
+// Changes the type of a target's column, and rebuilds what depends on the column.
 #pragma once
 
 #include <string>

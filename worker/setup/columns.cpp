@@ -1,5 +1,5 @@
-// Pairing a source's columns with a target's. Two source columns never share a target column, and none shares one
-// with a mark or with a route's constants.
+// A source column is matched by its present pair, then by its exact name, its name in a created target, and last
+// without regard to case.
 #include "worker/setup/columns.h"
 
 #include <algorithm>
@@ -48,7 +48,7 @@ const TargetColumn* find_match(const std::vector<TargetColumn>& columns, const T
   return match;
 }
 
-// Who has each of the target's columns.
+// Records which source column each target column is paired with, and raises if one is needed twice.
 class Claims {
  public:
   explicit Claims(const Mapping& mapping) : mapping_(mapping) {}
@@ -103,15 +103,15 @@ void retype(const Mapping& mapping, const TargetColumn& column, values::PgType t
       same_family(column.type, type) ? conversion(name, column.type, type) : name + "::" + values::type_sql(type));
 }
 
-std::vector<catalog::ColumnPair> pair_columns(const Mapping& mapping, const TargetColumns& shape) {
+std::vector<catalog::ColumnPair> pair_columns(const Mapping& mapping, const TargetColumns& layout) {
   const auto columns = columns_of(mapping.target);
   require_constant_columns(mapping, columns);
 
   Mapping matched = mapping;
   matched.columns.clear();
   Claims claims(mapping);
-  for (std::size_t i = 0; i < shape.columns.size(); ++i) {
-    const auto& wanted = shape.columns[i];
+  for (std::size_t i = 0; i < layout.columns.size(); ++i) {
+    const auto& wanted = layout.columns[i];
     const auto* column = find_match(columns, wanted);
     if (column == nullptr) {
       throw missing_column(mapping, wanted.name, values::type_sql(wanted.type),
@@ -120,7 +120,7 @@ std::vector<catalog::ColumnPair> pair_columns(const Mapping& mapping, const Targ
     }
     claims.add(wanted.source, column->name);
     if (column->generated) {
-      if (std::ranges::count(shape.key, i) == 0) continue;
+      if (std::ranges::count(layout.key, i) == 0) continue;
       const std::string target = pg::relation_name(mapping.target);
       throw pg::Error(ERRCODE_GENERATED_ALWAYS,
                       "key column " + pg::quote_name(column->name) + " of target table " + target + " is generated", "",
@@ -130,46 +130,47 @@ std::vector<catalog::ColumnPair> pair_columns(const Mapping& mapping, const Targ
     matched.columns.push_back({wanted.source, column->name});
   }
   // A created target gets its key from ensure_indexes.
-  if (!mapping.created) require_key_index(mapping.target, target_key(matched, shape));
+  if (!mapping.created) require_key_index(mapping.target, target_key(matched, layout));
   return matched.columns;
 }
 
 }  // namespace
 
 TargetColumns target_columns_of(const Mapping& mapping, const schema::Table& table) {
-  TargetColumns shape;
+  TargetColumns layout;
   if (!mapping.query.empty()) {
     const auto query = transform::describe_query(mapping.query, table, mapping.lowercase, mapping.owner);
     for (const auto& column : query.columns) {
-      shape.columns.push_back({column.name, values::natural_name(column.name, false), column.type});
+      layout.columns.push_back({column.name, values::natural_name(column.name, false), column.type});
     }
-    shape.key = query.key;
-    return shape;
+    layout.key = query.key;
+    return layout;
   }
   const std::vector<std::string> names = column_names(mapping, table);
   for (std::size_t i = 0; i < names.size(); ++i) {
     const auto& column = table.columns[i];
     if (mapping.is_internal() && target_column(mapping, column.name).empty()) continue;
-    shape.columns.push_back({column.name, names[i], values::natural_type(column)});
+    layout.columns.push_back({column.name, names[i], values::natural_type(column)});
   }
   for (const std::size_t column : schema::key_columns(table)) {
-    const auto place = std::ranges::find(shape.columns, table.columns[column].name, &TargetColumns::Column::source);
-    if (place == shape.columns.end()) throw pg::Error(ERRCODE_INTERNAL_ERROR, "a link lacks a column of its key");
-    shape.key.push_back(place - shape.columns.begin());
+    const auto place = std::ranges::find(layout.columns, table.columns[column].name, &TargetColumns::Column::source);
+    if (place == layout.columns.end())
+      throw pg::Error(ERRCODE_INTERNAL_ERROR, "a shadow key table lacks a column of its key");
+    layout.key.push_back(place - layout.columns.begin());
   }
-  return shape;
+  return layout;
 }
 
-TargetColumns with_present_pairs(const Mapping& mapping, TargetColumns shape) {
-  for (auto& column : shape.columns) column.paired = target_column(mapping, column.source);
-  return shape;
+TargetColumns with_present_pairs(const Mapping& mapping, TargetColumns layout) {
+  for (auto& column : layout.columns) column.paired = target_column(mapping, column.source);
+  return layout;
 }
 
-std::string column_definitions(const Mapping& mapping, const TargetColumns& shape) {
+std::string column_definitions(const Mapping& mapping, const TargetColumns& layout) {
   std::string sql;
   for (const char* name : mapping.constant_columns()) sql += std::string(name) + " text, ";
   Claims claims(mapping);
-  for (const auto& column : shape.columns) {
+  for (const auto& column : layout.columns) {
     claims.add(column.source, column.name);
     sql += pg::quote_name(column.name) + " " + values::type_sql(column.type) + ", ";
   }
@@ -186,11 +187,11 @@ std::vector<catalog::ColumnPair> complete_columns(const Mapping& mapping, const 
 
 void check_target(const Mapping& mapping, const schema::Table& table) { complete_columns(mapping, table); }
 
-void add_missing_columns(const Mapping& mapping, const TargetColumns& shape) {
+void add_missing_columns(const Mapping& mapping, const TargetColumns& layout) {
   const auto columns = columns_of(mapping.target);
   std::string actions;
   Claims claims(mapping);
-  for (const auto& wanted : shape.columns) {
+  for (const auto& wanted : layout.columns) {
     if (find_match(columns, wanted) != nullptr) continue;
     claims.add(wanted.source, wanted.name);
     actions +=
@@ -201,9 +202,9 @@ void add_missing_columns(const Mapping& mapping, const TargetColumns& shape) {
   refresh_live_view(mapping);
 }
 
-void widen_columns(const Mapping& mapping, const TargetColumns& shape) {
+void widen_columns(const Mapping& mapping, const TargetColumns& layout) {
   const auto columns = columns_of(mapping.target);
-  for (const auto& wanted : shape.columns) {
+  for (const auto& wanted : layout.columns) {
     const auto* column = find_match(columns, wanted);
     if (column == nullptr || column->generated) continue;
     if (mapping.shares_target()) {
@@ -215,8 +216,8 @@ void widen_columns(const Mapping& mapping, const TargetColumns& shape) {
   }
 }
 
-void reshape(const Mapping& mapping, const TargetColumns& before, const TargetColumns& after) {
-  // A key under a new name is still the key of the rows that are there.
+void fit_to_query(const Mapping& mapping, const TargetColumns& before, const TargetColumns& after) {
+  // If the query renames a key column, the target's column is renamed too, so that the present rows keep their keys.
   for (std::size_t i = 0; i < std::min(before.key.size(), after.key.size()); ++i) {
     const std::string old_name = target_column(mapping, before.columns[before.key[i]].source);
     const auto& key = after.columns[after.key[i]];
@@ -249,13 +250,13 @@ std::string target_column(const Mapping& mapping, const std::string& source_colu
   return pair == mapping.columns.end() ? "" : pair->target;
 }
 
-std::vector<std::string> target_key(const Mapping& mapping, const TargetColumns& shape) {
+std::vector<std::string> target_key(const Mapping& mapping, const TargetColumns& layout) {
   std::vector<std::string> key;
-  if (shape.key.empty()) return key;
+  if (layout.key.empty()) return key;
   key.assign(mapping.constant_columns().begin(), mapping.constant_columns().end());
-  for (const std::size_t i : shape.key) {
-    const std::string paired = target_column(mapping, shape.columns[i].source);
-    key.push_back(paired.empty() ? shape.columns[i].name : paired);
+  for (const std::size_t i : layout.key) {
+    const std::string paired = target_column(mapping, layout.columns[i].source);
+    key.push_back(paired.empty() ? layout.columns[i].name : paired);
   }
   return key;
 }

@@ -29,7 +29,7 @@ extern "C" {
 namespace cdc::setup {
 namespace {
 
-constexpr const char* kWayOn =
+constexpr const char* kDropItYourself =
     "Change or drop it, and create it again once the change has been applied. Nothing is lost.";
 
 struct Dependent {
@@ -37,8 +37,9 @@ struct Dependent {
   bool is_internal = false;  // it comes and goes with what it depends on, as a view's row type does
 };
 
-// A view stands for its query and its columns, and a generated column for its expression. Left out are TOAST tables,
-// the clones of a trigger on partitions, and NOT NULL constraints, which all come back by themselves.
+// A view is returned in place of its _RETURN rule and its columns, and a generated column in place of its expression.
+// TOAST tables, the clones of a trigger on partitions and NOT NULL constraints are left out, since PostgreSQL recreates
+// them by itself.
 std::vector<Dependent> direct_dependents(const Object& of) {
   std::vector<Dependent> dependents;
   for (const auto& row : pg::query(R"(
@@ -104,8 +105,9 @@ std::vector<Oid> views_among(const std::vector<Object>& objects) {
   return views;
 }
 
-// Whose functions, operators and casts each object calls, superusers and the object's own owner aside. Names are
-// resolved again when an object is rebuilt, and a new type must not bring it a function that a third role has planted.
+// For each object, the owners of the functions, operators and casts that it calls, other than superusers and its own
+// owner. Names are resolved again when an object is rebuilt, and a new column type must not make it call a function
+// that a third role has created for that purpose.
 using Callees = std::set<std::pair<std::string, Oid>>;
 Callees callees_of(const std::vector<ObjectScript>& scripts) {
   Callees callees;
@@ -136,7 +138,7 @@ void drop(const ObjectScript& script, Oid table) {
   if (script.create.empty()) {
     throw pg::Error(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST,
                     "cannot change a column of " + pg::relation_name(table) + " under " + script.description,
-                    "It depends on the column, and an object of its kind cannot be rebuilt.", kWayOn);
+                    "It depends on the column, and an object of its kind cannot be rebuilt.", kDropItYourself);
   }
   const ObjectAddress address{script.object.catalog, script.object.oid, script.object.column};
   pg::call([&] {
@@ -182,7 +184,8 @@ void create(const ObjectScript& script) {
   }
 }
 
-// The value that the role would have after logging in. The worker's own is fixed.
+// The value that the setting would have in a new session of the role. The worker's own settings are fixed, and may
+// differ.
 std::string login_setting(Oid role, const char* name) {
   return pg::query(R"(
       SELECT coalesce(
@@ -201,12 +204,13 @@ std::string login_setting(Oid role, const char* name) {
 void refresh(const ObjectScript& script) {
   const std::string time_zone = login_setting(script.owner, "timezone");
   const std::string path = login_setting(script.owner, "search_path");
-  const pg::AsRole scope(catalog::extension_owner());  // ends the settings
+  const pg::AsRole scope(catalog::extension_owner());  // restores the settings when it ends
   pg::query("SELECT set_config('timezone', $1, true), set_config('search_path', $2, true)", {time_zone, path});
   pg::execute("REFRESH MATERIALIZED VIEW " + script.name);
 }
 
-void explaining(const ObjectScript& script, Oid table, const std::function<void()>& step) {
+// Runs `step`, and turns its error into one that names the object and says what to do.
+void with_rebuild_error(const ObjectScript& script, Oid table, const std::function<void()>& step) {
   const std::string name = pg::relation_name(table);
   try {
     step();
@@ -214,11 +218,12 @@ void explaining(const ObjectScript& script, Oid table, const std::function<void(
     if (pg::is_transient(error)) throw;
     throw pg::Error(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST,
                     "cannot rebuild " + script.description + " after a change to a column of " + name,
-                    "PostgreSQL says: " + error.message + ".", kWayOn);
+                    "PostgreSQL says: " + error.message + ".", kDropItYourself);
   }
 }
 
-// A type of a user's own brings that user's casts and operators into every query that reads it.
+// A user-defined type brings its owner's casts and operators into every query that reads it, so another role's object
+// is not rebuilt over one.
 void require_built_in_types(Oid table, const std::vector<TargetColumn>& before, const ObjectScript& script) {
   for (const TargetColumn& column : columns_of(table)) {
     const TargetColumn* old = find_exact(before, column.name);
@@ -237,7 +242,7 @@ void without_dependents(Oid table, const std::vector<std::string>& columns, cons
   const transform::ExpressionScope scope(catalog::extension_owner());
   lock_for_ddl(table);
   std::vector<Object> objects;
-  // Until a view is locked, it can be dropped or built upon.
+  // Until a view is locked, others can drop it or build on it, so search again until the list stays the same.
   for (std::vector<Object> locked;; locked = objects) {
     objects = in_drop_order(table, columns, replaced.view);
     if (objects == locked) break;
@@ -257,7 +262,7 @@ void without_dependents(Oid table, const std::vector<std::string>& columns, cons
   for (ObjectScript& script : scripts) {
     const bool is_replaced = script.object == Object{RelationRelationId, replaced.view, 0};
     if (is_replaced) script.query = replaced.query();
-    explaining(script, table, [&] {
+    with_rebuild_error(script, table, [&] {
       if (is_replaced) {
         script.may_run_user_code = false;  // it only names columns
       } else {
@@ -272,10 +277,10 @@ void without_dependents(Oid table, const std::vector<std::string>& columns, cons
     throw pg::Error(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST,
                     "cannot rebuild " + description + " after a change to a column of " + pg::relation_name(table),
                     "It would call a function or operator of " + pg::quoted_role(role) + ", which it did not before.",
-                    kWayOn);
+                    kDropItYourself);
   }
   for (const ObjectScript& script : scripts) {
-    if (script.needs_refresh) explaining(script, table, [&] { refresh(script); });
+    if (script.needs_refresh) with_rebuild_error(script, table, [&] { refresh(script); });
   }
 }
 

@@ -1,7 +1,8 @@
-// The table `<target>_history`. It belongs to the target's owner, and the writer may only insert.
+// A history table belongs to the target's owner, and the writer may only insert.
 #include "worker/setup/history.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "worker/catalog/owned.h"
 #include "worker/catalog/usage.h"
@@ -58,6 +59,7 @@ Oid create_history(const std::vector<catalog::Source>& sources, const catalog::M
 }  // namespace
 
 Oid ensure_history(const std::vector<catalog::Source>& sources, catalog::Mapping mapping) {
+  assert(mapping.target != InvalidOid);
   mapping.history = find_unused_history(mapping.target);
   if (mapping.history == InvalidOid) {
     mapping.history = create_history(sources, mapping);

@@ -1,7 +1,10 @@
-// The indexes that a target must have, and those that a created target is given. Indexes that users add stay.
+// A key is indexed by the first of these that the rows allow: a primary key; a unique "stand-in" index, if marked or
+// kept rows have NULL in it; a unique index on digests, if a value is too long for a B-tree. While the shards of a
+// route have different keys, each key has a non-unique "interim" index instead.
 #include "worker/setup/indexes.h"
 
 #include <algorithm>
+#include <cassert>
 #include <set>
 #include <span>
 
@@ -35,7 +38,7 @@ using Names = std::vector<std::string>;
 constexpr const char* kStandInLabel = "cdc_key";
 // In the name of an index that finds the rows of some shards, while others have another key.
 constexpr const char* kInterimLabel = "cdc_interim";
-// An entry of a B-tree holds about 2,700 bytes.
+// In characters of up to four bytes. A B-tree entry holds about 2,700 bytes.
 constexpr std::uint64_t kLongestIndexedText = 600;
 
 bool same_columns(const Names& a, const Names& b) { return std::ranges::is_permutation(a, b); }
@@ -120,6 +123,7 @@ void add_plain_key(const Mapping& mapping, const Names& key) {
 }
 
 void add_key(const Mapping& mapping, const Names& key) {
+  assert(mapping.created && !key.empty());
   const std::string target = pg::relation_name(mapping.target);
   try {
     if (!try_btree([&] { add_plain_key(mapping, key); })) create_digest_index(mapping, key, Uniqueness::kUnique);
@@ -147,6 +151,7 @@ void index_each_key(const Mapping& mapping, const std::vector<Names>& keys) {
 }
 
 void ensure_key(const Mapping& mapping, const Names& key) {
+  assert(mapping.created);
   const auto indexes = indexes_of(mapping.target);
   const auto serves = [&](const auto& index) { return index.finds_one_row && same_columns(index.columns, key); };
   const bool present = std::ranges::any_of(indexes, serves);
@@ -221,7 +226,7 @@ Names indexable_columns(const Mapping& mapping, const schema::Table& table, cons
 void run_as_owner(const Mapping& mapping, const std::vector<std::string>& statements) {
   if (statements.empty()) return;
   require_may_alter(mapping);
-  // Building an index lets readers go on.
+  // CREATE INDEX does not block readers, so it needs no AccessExclusiveLock.
   if (!std::ranges::all_of(statements, [](const auto& statement) { return statement.starts_with("CREATE "); })) {
     lock_for_ddl(mapping.target);
   }

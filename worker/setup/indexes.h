@@ -1,4 +1,5 @@
-// The indexes that a target must have, and those that a created target is given.
+// The indexes by which the worker finds a target's rows. On a target that the extension created it maintains them; on a
+// user's own it only checks them. Indexes that users add are never dropped.
 #pragma once
 
 #include <string>
@@ -29,15 +30,15 @@ void drop_keyless_index(const catalog::Mapping& mapping);  // of a created targe
 // ensure_indexes makes them again.
 void drop_expression_indexes(const catalog::Mapping& mapping, const std::string& column);
 
-// Whether the extension has made the index to find rows by their key.
+// Whether the index is the primary key, or one that the extension made in its place.
 bool is_index_on_key(const TargetIndex& index);
-// If it has, gives it a successor that takes keys of any length, and returns true.
+// If so, replaces it by an index on digests, which takes keys of any length, and returns true.
 bool replace_key_by_digests(const catalog::Mapping& mapping, const TargetIndex& index);
 
-// Raises unless the mapping's owner may alter the target.
+// Runs the statements as the target's owner. Raises unless the mapping's owner may alter the target.
 void run_as_owner(const catalog::Mapping& mapping, const std::vector<std::string>& statements);
 
-// The source's secondary indexes, none of them unique.
+// Creates the source's secondary indexes on the target. None is unique, since marked and kept rows may repeat a value.
 void copy_indexes(const catalog::Mapping& mapping, const schema::Table& table);
 
 }  // namespace cdc::setup

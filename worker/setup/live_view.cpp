@@ -4,6 +4,7 @@
 #include "worker/setup/live_view.h"
 
 #include <algorithm>
+#include <cassert>
 #include <string>
 #include <utility>
 #include <vector>
@@ -65,7 +66,7 @@ void create_view(const Mapping& mapping, const RelationName& name) {
   catalog::record_live_view(mapping.target, find_relation(name));
 }
 
-// By way of other names, since two columns may have swapped theirs.
+// Goes through temporary names, since two columns may have swapped theirs.
 void rename_columns(Oid view, const std::vector<TargetColumn>& present, const std::vector<TargetColumn>& wanted) {
   const std::string rename = "ALTER VIEW " + pg::relation_name(view) + " RENAME ";
   const auto interim = [](std::size_t i) { return "_cdc_renamed_" + std::to_string(i); };
@@ -79,6 +80,7 @@ void rename_columns(Oid view, const std::vector<TargetColumn>& present, const st
 
 // False, with nothing done, unless the target has only renamed and appended columns since the view was made.
 bool replace_in_place(const Mapping& mapping, Oid view) {
+  assert(view != InvalidOid);
   const auto present = columns_of(view);
   const auto wanted = shown_columns(mapping);
   if (std::ranges::equal(present, wanted, {}, &TargetColumn::name, &TargetColumn::name)) return true;
@@ -93,7 +95,8 @@ bool replace_in_place(const Mapping& mapping, Oid view) {
   return true;
 }
 
-// PostgreSQL's detail names what depends on a dropped column, but its hint is to drop that with CASCADE.
+// PostgreSQL's error names what depends on a dropped column, but hints at DROP ... CASCADE, which a user cannot add to
+// the worker's statement.
 void explain_dependents(const std::function<void()>& change) {
   try {
     change();
@@ -109,6 +112,7 @@ void explain_dependents(const std::function<void()>& change) {
 }  // namespace
 
 void ensure_live_view(const Mapping& mapping) {
+  assert(!mapping.deleted_column.empty());
   if (catalog::find_live_view(mapping.target) != InvalidOid) return refresh_live_view(mapping);
   create_view(mapping, free_name(name_of(mapping.target), "_live"));
 }

@@ -2,6 +2,7 @@
 #include "worker/setup/locks.h"
 
 #include <algorithm>
+#include <cassert>
 #include <map>
 #include <set>
 #include <string>
@@ -35,7 +36,7 @@ struct Holder {
   std::string pid;          // empty for a prepared transaction
   Oid relation = 0;
   std::int64_t age_ms = 0;
-  bool gives_way = false;  // autovacuum, which PostgreSQL cancels for a session that waits
+  bool is_cancellable = false;  // autovacuum, which PostgreSQL cancels when another session waits for its lock
 };
 
 // What the attempts so far have shown about one list of relations.
@@ -46,7 +47,8 @@ struct Attempts {
   bool granted = false;   // in the present transaction
 };
 
-// By the list's last relation. An entry lasts until a commit, since the same DDL may fail on its next target.
+// Keyed by the list's last relation. An entry lasts until a commit, since the statement may yet fail on its next target
+// and come here again.
 std::map<Oid, Attempts> attempts;
 
 void forget_granted(XactEvent event, void* /*argument*/) {
@@ -104,8 +106,9 @@ pg::Error blocked_by(const std::vector<Holder>& holders) {
           "Wait for that transaction, or end it. See pg_stat_activity and pg_prepared_xacts."};
 }
 
-// PostgreSQL looks for a deadlock once in each wait, and cancels the session that finds it. If a cycle closed later
-// in a long wait of the worker's, that would be the user's. So the worker keeps looking.
+// PostgreSQL checks for a deadlock once in each wait, after deadlock_timeout, and cancels the session that finds one.
+// If a cycle formed later in a long wait of the worker's, the user's session would find it and be cancelled. So the
+// worker repeats its check, and finds the cycle first.
 class RepeatedDeadlockCheck {
  public:
   RepeatedDeadlockCheck() {
@@ -127,10 +130,10 @@ void lock_each(const std::vector<Oid>& relations) {
   for (const Oid relation : relations) pg::call([&] { LockRelationOid(relation, AccessExclusiveLock); });
 }
 
-// A failure gives back the locks that were granted, which lets their readers go on.
+// In a subtransaction, so that a failure releases the locks that were granted, and their readers go on.
 void wait_for_locks(const std::vector<Oid>& relations, int wait_ms) {
   pg::subtransaction([&] {
-    const pg::AsRole role(catalog::extension_owner());  // also ends the setting
+    const pg::AsRole role(catalog::extension_owner());  // also restores lock_timeout when it ends
     pg::execute("SET LOCAL lock_timeout = " + std::to_string(wait_ms));
     const RepeatedDeadlockCheck check;
     lock_each(relations);
@@ -139,7 +142,7 @@ void wait_for_locks(const std::vector<Oid>& relations, int wait_ms) {
 
 // Raises, without waiting, if a holder is unlikely to end within the wait.
 void require_no_long_transaction(Attempts& past, std::vector<Holder> holders) {
-  std::erase_if(holders, [](const Holder& holder) { return holder.gives_way; });
+  std::erase_if(holders, [](const Holder& holder) { return holder.is_cancellable; });
   if (past.long_transactions.empty()) return;
   if (const auto still_open = only_those_in(past.long_transactions, holders); !still_open.empty()) {
     throw blocked_by(still_open);
@@ -151,6 +154,7 @@ void require_no_long_transaction(Attempts& past, std::vector<Holder> holders) {
 }
 
 void lock_as_worker(std::vector<Oid> relations) {
+  assert(MyBgworkerEntry != nullptr && !relations.empty());
   [[maybe_unused]] static const bool is_registered = pg::call([] {
     RegisterXactCallback(forget_granted, nullptr);
     return true;

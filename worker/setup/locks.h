@@ -1,9 +1,10 @@
 // Exclusive locks for DDL on relations that users are reading.
 //
-// A request for an exclusive lock makes later readers queue behind it. That is the only way past readers whose queries
-// overlap, and it is pure harm behind a transaction that stays open. So the worker waits briefly at first, and never
-// again for a transaction that has outlasted one wait. Only when those have ended, and others hold the lock in their
-// place, does it wait longer. Each failure is a lock error that names the holders, and the worker retries as usual.
+// While a request for AccessExclusiveLock waits, later readers queue behind it. That is the only way to get the lock
+// among short queries that overlap, but behind a long transaction it only blocks the readers. So the worker first waits
+// briefly, and does not wait again for a transaction that has outlasted one wait. It waits longer only when those have
+// ended and others hold the lock instead. Each failure is a lock error that names the holders, and the worker retries
+// as after any error.
 #pragma once
 
 #include <vector>

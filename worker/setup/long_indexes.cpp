@@ -72,7 +72,7 @@ bool mirrors_source_index(const Mapping& mapping, const schema::Table& table, co
          });
 }
 
-// The name stays, since a link's indexes are known by theirs.
+// The name stays, since the indexes of a shadow key table are found by name.
 void replace_by_hash_index(const Mapping& mapping, const TargetIndex& index, const std::string& expression) {
   run_as_owner(mapping, {"DROP INDEX " + quoted({name_of(mapping.target).schema, index.name}),
                          "CREATE INDEX " + pg::quote_name(index.name) + " ON " + pg::relation_name(mapping.target) +
@@ -82,7 +82,8 @@ void replace_by_hash_index(const Mapping& mapping, const TargetIndex& index, con
 bool replace(const Mapping& mapping, const schema::Table& table, const TargetIndex& index) {
   const bool is_shadow_table = mapping.is_internal();
   if (const std::string expression = expression_of(mapping.target, index); !expression.empty()) {
-    // A link has one for each text column of a foreign key. All others hold digests, or are the user's.
+    // A shadow key table has an expression index for each text column of a foreign key. Any other expression index
+    // holds digests already, or is the user's.
     if (!is_shadow_table || index.columns != Names{""} || expression.find("hash_record") != std::string::npos)
       return false;
     replace_by_hash_index(mapping, index, expression);
@@ -146,7 +147,7 @@ bool replace_overflowing_index(const Mapping& mapping, const pg::Error& error) {
   const auto tracked = catalog::find_tracked(mapping.source, mapping.table);
   if (!mapping.created || !tracked) return false;
   for (const TargetIndex& index : indexes_of(mapping.target)) {
-    // Without a name, one index is replaced at each attempt, until the write gets through.
+    // If the error names no index, one candidate is replaced at each attempt, until the write succeeds.
     const bool is_suspect =
         error.constraint_name.empty()
             ? index.columns == Names{""} || may_exceed_a_page(mapping, tracked->table, index.columns)

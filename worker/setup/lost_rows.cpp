@@ -1,4 +1,5 @@
-// PostgreSQL does not say that it has emptied the unlogged tables, so the catalog has one of its own as a witness.
+// PostgreSQL does not report that it has emptied the unlogged tables. So the catalog has an unlogged table of its own,
+// unlogged_intact, and a source's row is missing from it exactly when that has happened.
 #include "worker/setup/lost_rows.h"
 
 #include <algorithm>
@@ -17,7 +18,7 @@ namespace {
 using catalog::Mapping;
 using schema::TableName;
 
-bool has_witness(catalog::SourceId source) {
+bool are_unlogged_tables_intact(catalog::SourceId source) {
   return !catalog::query("SELECT FROM mysql_cdc.unlogged_intact WHERE source_id = $1", {source}).empty();
 }
 
@@ -30,7 +31,8 @@ void resync_descendants(const Mapping& mapping) {
           .integer(0);
   const auto tracked = catalog::find_tracked(mapping.source, mapping.table);
   const bool is_child = tracked && std::ranges::any_of(tracked->table.foreign_keys, &schema::ForeignKey::cascades);
-  // 1 says that nobody kept track. Cascades look for rows in a table that is no child only to complete partial images.
+  // 0 is never, and 1 is unknown, as for a mapping from version 0.1.0. Then assume that cascades used the target only
+  // if its table has a cascading foreign key: in other tables they look up rows only to complete partial row images.
   if (cascaded_at == 0 || (cascaded_at == 1 && !is_child)) return;
   std::set<TableName> tables = catalog::cascading_descendants(mapping.source, mapping.table);
   // The table's other targets got their cascades through this one too.
@@ -45,7 +47,7 @@ void resync_descendants(const Mapping& mapping) {
 }
 
 void resync_unlogged(catalog::SourceId source) {
-  if (has_witness(source)) return;
+  if (are_unlogged_tables_intact(source)) return;
   catalog::execute("INSERT INTO mysql_cdc.unlogged_intact VALUES ($1)", {source});
   std::set<Oid> emptied;
   for (const pg::Record& row : catalog::query(R"(
@@ -79,7 +81,7 @@ void before_persistence_change(Oid relation, bool becomes_logged) {
   // Once the table is logged, the worker could not tell that it had been emptied.
   for (const pg::Record& row : sources) {
     const auto source = static_cast<catalog::SourceId>(row.integer(0));
-    if (has_witness(source)) continue;
+    if (are_unlogged_tables_intact(source)) continue;
     catalog::lock_for_configuration(source);
     resync_unlogged(source);
   }

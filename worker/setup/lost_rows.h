@@ -11,8 +11,8 @@ namespace cdc::setup {
 // the children of the rows that it lacked, so the tables below it resync too.
 void resync_descendants(const catalog::Mapping& mapping);
 
-// Resyncs the source's unlogged targets and links, if unlogged tables have been emptied since the last call. A crash
-// does that, and a standby or a physical backup never has their rows. The caller holds the source's lock.
+// Resyncs the source's unlogged targets and shadow key tables, if unlogged tables have been emptied since the last
+// call. A crash does that, and a standby or a physical backup never has their rows. The caller holds the source's lock.
 void resync_unlogged(catalog::SourceId source);
 
 // Before ALTER TABLE ... SET LOGGED or SET UNLOGGED on any table, by its owner. Raises for an unlogged history table,

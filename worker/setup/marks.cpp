@@ -1,4 +1,4 @@
-// The two columns that mark a deleted row.
+// A user's own target may bring columns that serve as marks: a boolean or integer flag, and a timestamp.
 #include "worker/setup/marks.h"
 
 #include <algorithm>
@@ -160,7 +160,8 @@ MarkNames leftover_marks(Oid target, const std::vector<std::string>& written) {
   // With no record, or after a user has renamed a mark, the live view still tells.
   const Oid view = catalog::find_live_view(target);
   if (view == InvalidOid) return {};
-  // The view reads every column but the time, and shows all of those but the flag. Newer columns come later.
+  // The view depends on every column but the timestamp, and shows all of those but the flag. Columns that were added
+  // after the view come later than the timestamp.
   const auto read = pg::query(R"(
       SELECT ARRAY(SELECT attname::text FROM pg_depend JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid
                    WHERE classid = r.tableoid AND objid = r.oid AND refobjid = $2)

@@ -1,4 +1,5 @@
-// The two columns that mark a deleted row. They are never columns that the source writes.
+// The marks of soft delete: two columns of the target that say whether and when a row was deleted, by default
+// is_deleted and deleted_at. A mark is never a column that the source writes.
 #pragma once
 
 #include <string>
@@ -21,8 +22,8 @@ struct MarkNames {
 // `written` are the target's columns that its mappings write.
 void ensure_marks(catalog::Mapping& mapping, const MarkNames& wanted, const std::vector<std::string>& written);
 
-// A rule names the marks for tables that nobody has seen yet. This clears the names that the mapping's table has
-// itself.
+// A rule's names for the marks also apply to tables that did not exist when it was made. This clears each name that the
+// mapping's table has as a column, so that the default is used instead.
 MarkNames usable_marks(const catalog::Mapping& mapping, MarkNames wanted);
 
 // The marks that an earlier mapping left on the target. Both names are empty if there are none.

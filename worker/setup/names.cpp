@@ -63,7 +63,8 @@ bool is_created_table(Oid table) {
          std::ranges::any_of(catalog::target_mappings(table), &Mapping::created);
 }
 
-// Another name for a relation that the extension added to a target. Unset for any other relation.
+// A free name for a history, live view, index or sequence that the extension added to a target. Unset for any other
+// relation, which must not be renamed.
 std::optional<RelationName> spare_name(Oid relation) {
   const RelationName name = name_of(relation);
   if (const Oid target = catalog::target_of_history(relation); target != InvalidOid) {
@@ -116,8 +117,8 @@ bool is_named_after_table(const Mapping& mapping, const RelationName& name) {
                              name == with_suffix(natural, name.name.substr(digits)));
 }
 
-// Whether two tables want one name only because names were cut, folded or numbered. Tables of the same name that a
-// user sends to one schema are a mistake to report.
+// Whether two tables need one name only because names were cut, folded or numbered. If a user sends two tables of the
+// same name to one schema, that is reported as an error instead.
 bool collide_by_naming(const Mapping& holder, const Mapping& newcomer, const RelationName& name) {
   if (holder.shares_target() || holder.source != newcomer.source || holder.table == newcomer.table ||
       !is_named_after_table(holder, name)) {
@@ -127,7 +128,8 @@ bool collide_by_naming(const Mapping& holder, const Mapping& newcomer, const Rel
          values::natural_name(holder.table.database, true) == values::natural_name(newcomer.table.database, true);
 }
 
-// A target of add_table keeps its name, which the user may have chosen.
+// Whether the holder's target is renamed for the newcomer, whose exact name it has. A target of add_table never is,
+// since the user may have chosen its name.
 bool gives_way(const Mapping& holder, const Mapping& newcomer, const RelationName& name) {
   return name.name == newcomer.table.table && name.name != holder.table.table && holder.created &&
          holder.target_follows_name() && pg::has_rights_of(newcomer.owner, pg::relation_owner(holder.target));

@@ -1,6 +1,7 @@
-// The names of targets and of the relations that come with them. All share a schema's namespace, so two may want the
-// same name. A source table that has exactly that name gets it; a name that the extension derived gives way and gets a
-// number, as in t_live_2. What users have made themselves is never renamed, but for indexes on a created target.
+// The names of targets, and of their views, histories and indexes. These share a schema's namespace, so two may need
+// the same name. A source table that has exactly that name gets it, and a relation whose name the extension derived is
+// renamed with a number, as in t_live_2. Relations that users made are never renamed, except for indexes on a created
+// target.
 #pragma once
 
 #include <string_view>

@@ -19,8 +19,9 @@ bool is_helper_table(const std::string& table);
 // Whether any of the source's rules would map a table of that name. Helper tables of gh-ost and
 // pt-online-schema-change are left out.
 bool rules_cover(catalog::SourceId source, const schema::TableName& name);
-// Whether every rule that covers the name has listed the source's tables since that position. A table that was created
-// before then and is not tracked may be gone again, or its CREATE was logged but not yet visible: ask the source.
+// Whether every rule that covers the name has listed the source's tables at or after that position. If a table was
+// created before then and is not tracked, the listing missed it: it has been dropped again, or its CREATE was logged
+// but not yet visible. Only the source can tell which.
 bool rules_listed_since(catalog::SourceId source, const schema::TableName& name, const binlog::Position& position,
                         const std::string& server);
 

@@ -1,6 +1,7 @@
-// A target of add_database follows its table's name, and takes its view and history along. It replaces nothing.
+// No existing table is ever replaced: if the new name is taken and cannot be freed, the rename raises.
 #include "worker/setup/rename.h"
 
+#include <cassert>
 #include <string>
 
 #include "worker/catalog/rules.h"
@@ -15,6 +16,7 @@
 namespace cdc::setup {
 
 void rename_target(const catalog::Mapping& mapping, const schema::TableName& new_name) {
+  assert(mapping.target_follows_name());
   const RelationName from = name_of(mapping.target);
   RelationName to{from.schema, values::natural_name(new_name.table, mapping.lowercase)};
   if (const auto rule = catalog::find_rule(mapping.source, catalog::MappingKind::kDatabase, new_name.database);

@@ -1,4 +1,4 @@
-// Renaming targets.
+// Renames a target after its source table has been renamed.
 #pragma once
 
 #include "worker/catalog/mappings.h"

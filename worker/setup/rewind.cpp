@@ -1,8 +1,8 @@
-// A definition that was read now serves for earlier rows only if no DDL lies between: a table map does not show that
-// two columns of one type have swapped places. So the binlog is searched from the stored position to where the
-// definition was read. DDL before the table's first row, such as its CREATE TABLE, does no harm and is passed over,
-// unless the target has rows that it would have changed. A later change of indexes alone is taken back in the
-// definition, since the worker will meet it again.
+// A definition that was read now is valid for earlier rows only if no DDL lies in between: a Table_map event does not
+// show that two columns of one type have swapped places. So the binlog is searched from the stored position to where
+// the definition was read. DDL before the table's first row, such as its CREATE TABLE, is harmless and is skipped,
+// unless the target has rows that it would have changed. A later ALTER of indexes alone is undone in the stored
+// definition, since the worker will apply it again.
 #include "worker/setup/rewind.h"
 
 #include <algorithm>
@@ -62,7 +62,7 @@ std::optional<schema::Index> key_of(const schema::Table& table) {
 }
 
 // The definition before the statement. Nothing if rows may have had another key then, or other hidden columns.
-std::optional<schema::Table> take_back(const schema::Table& after, const Alteration& alteration) {
+std::optional<schema::Table> undo(const schema::Table& after, const Alteration& alteration) {
   const schema::Clauses& clauses = alteration.statement.clauses;
   const auto key = key_of(after);
   schema::Table before = after;
@@ -91,7 +91,7 @@ std::optional<schema::Table> take_back(const schema::Table& after, const Alterat
   }
   if (key_of(before) != key || schema::hidden_columns(before) != schema::hidden_columns(after)) return std::nullopt;
   try {
-    // The worker must arrive where the source is.
+    // Applying the statement again must give the source's present definition.
     schema::Altered again = schema::alter_table(before, alteration.statement, {alteration.dialect, {}, {}});
     if (!again.rewrite.empty() || again.table.columns != after.columns ||
         !std::ranges::is_permutation(again.table.indexes, after.indexes, {}, &schema::Index::name,
@@ -127,7 +127,7 @@ void meet_statement(std::vector<Search>& searches, const binlog::LoggedStatement
 catalog::Tracked rewound(Search search) {
   schema::Table& table = search.tracked.table;
   for (; !search.alterations.empty(); search.alterations.pop_back()) {
-    auto before = take_back(table, search.alterations.back());
+    auto before = undo(table, search.alterations.back());
     if (!before) throw changed_since(table.name, search.alterations.back().end);
     table = std::move(*before);
   }

@@ -1,4 +1,5 @@
-// snapshot => false: a mapping that begins at the source's stored position, with no copy.
+// For add_table with snapshot => false. The mapping begins at the source's stored position, with no copy, so the
+// definition that was just read must be valid for the rows from there on.
 #pragma once
 
 #include "worker/catalog/sources.h"

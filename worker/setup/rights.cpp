@@ -1,4 +1,4 @@
-// Who may do what to a target.
+// Errors and warnings name the GRANT or REVOKE that resolves them.
 #include "worker/setup/rights.h"
 
 #include <boost/algorithm/string/join.hpp>
@@ -21,7 +21,7 @@ bool has_schema_privilege(Oid role, const std::string& schema, const char* privi
   return pg::query("SELECT has_schema_privilege($1::oid, $2::text, $3::text)", {role, schema, privilege})[0].boolean(0);
 }
 
-// One finding on many tables: the first of them, and their number.
+// One warning about any number of tables. It names the first, and counts the others.
 class Finding {
  public:
   void add(Oid table, std::string fix) {

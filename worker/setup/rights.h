@@ -1,6 +1,6 @@
-// Who may do what to a target. Nobody reaches a table through a mapping that they could not write themselves, and the
-// writer is granted only what the mode needs, only on a table that is being created. DDL on a target runs as its
-// owner, and a target is created as the mapping's owner.
+// Privileges on targets. No role can write a table through a mapping that it could not write directly. The source's
+// writer is granted only what the delete mode needs, and only on a table that is being created. A target is created as
+// the mapping's owner, and DDL on it runs as the table's owner.
 #pragma once
 
 #include <string>
@@ -35,6 +35,7 @@ std::string how_to_grant_create(const std::string& schema, Oid role);
 
 // Also grants the use of the table's schema, where the grantor may.
 void grant_to_writer(Oid grantor, Oid writer, Oid table, const std::vector<std::string>& privileges);
+// After a switch away from `hard`: revokes DELETE on a created target.
 void take_back_delete(const catalog::Mapping& mapping, Oid writer);
 
 // Names the GRANTs that the writer lacks, and warns if it can delete from a `soft` target. For many mappings, each

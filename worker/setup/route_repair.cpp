@@ -1,4 +1,5 @@
-// Only text needs a look: any other value that its column cannot hold is an error.
+// Only the types of text columns are checked: text can be parsed as another type without an error, whereas any other
+// value that its column cannot hold raises one.
 #include "worker/setup/route_repair.h"
 
 #include <algorithm>

@@ -1,5 +1,6 @@
-// A route's target may break the rules of shard_columns.h when the worker starts: 0.1.0 did not keep them, and a dump
-// of it can be restored at any time. It would then take wrong values that no check notices.
+// Repairs route targets that break the invariants of shard_columns.h, and would take wrong values without any error.
+// Version 0.1.0 did not keep those invariants, and a dump of it can be restored at any time, so the worker checks at
+// each start.
 #pragma once
 
 #include "worker/catalog/tracked.h"

@@ -1,6 +1,8 @@
-// Links are tables in the extension's schema, but not members of it: a member would be left out of a dump, and a
-// restored source must go on from its position. A dependency takes them along when the extension is dropped.
+// Shadow key tables are in the extension's schema, but are not members of the extension: pg_dump would leave a member
+// out, and a restored source needs them to continue from its position.
 #include "worker/setup/shadow_tables.h"
+
+#include <cassert>
 
 #include "worker/catalog/access.h"
 #include "worker/pg/error.h"
@@ -23,19 +25,19 @@ extern "C" {
 namespace cdc::setup {
 namespace {
 
-// Whoever could change a link could make cascades miss rows, on any role's source.
-void revoke_default_privileges(const catalog::Mapping& link) {
+// A role that could write to the table could make cascades miss rows, on any role's source.
+void revoke_default_privileges(const catalog::Mapping& shadow) {
   for (const auto& row : catalog::query(R"(
       SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
       FROM pg_class, aclexplode(relacl) WHERE oid = $1 AND grantee <> relowner)",
-                                        {link.target})) {
-    catalog::execute("REVOKE ALL ON " + pg::relation_name(link.target) + " FROM " + row.text(0));
+                                        {shadow.target})) {
+    catalog::execute("REVOKE ALL ON " + pg::relation_name(shadow.target) + " FROM " + row.text(0));
   }
 }
 
 // The trigger that sql/install/70_guard.sql puts on the extension's own tables.
-void guard(Oid link) {
-  const std::string name = pg::relation_name(link);
+void guard(Oid shadow) {
+  const std::string name = pg::relation_name(shadow);
   catalog::execute("CREATE OR REPLACE TRIGGER guard BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON " + name +
                    " EXECUTE FUNCTION mysql_cdc.guard_table()");
   catalog::execute("ALTER TABLE " + name + " ENABLE ALWAYS TRIGGER guard");
@@ -50,10 +52,10 @@ void tie_shadow_tables_to_extension(catalog::SourceId source) {
         AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'x'))",
                                         {source})) {
     guard(row.oid(0));
-    const ObjectAddress link{RelationRelationId, row.oid(0), 0};
+    const ObjectAddress shadow{RelationRelationId, row.oid(0), 0};
     pg::call([&] {
       const ObjectAddress extension{ExtensionRelationId, get_extension_oid(catalog::kExtension, false), 0};
-      recordDependencyOn(&link, &extension, DEPENDENCY_AUTO_EXTENSION);
+      recordDependencyOn(&shadow, &extension, DEPENDENCY_AUTO_EXTENSION);
       CommandCounterIncrement();
     });
   }
@@ -61,33 +63,34 @@ void tie_shadow_tables_to_extension(catalog::SourceId source) {
 
 catalog::Mapping create_shadow_table(const catalog::Source& source, const schema::Table& table,
                                      const std::vector<std::string>& columns) {
-  catalog::Mapping link;
-  link.source = source.id;
-  link.kind = catalog::MappingKind::kShadowKeys;
-  link.table = table.name;
-  link.owner = catalog::extension_owner();
-  link.lowercase = false;
-  for (const auto& column : columns) link.columns.push_back({column, column});
-  link.id = catalog::insert_mapping(link);
+  catalog::Mapping shadow;
+  shadow.source = source.id;
+  shadow.kind = catalog::MappingKind::kShadowKeys;
+  shadow.table = table.name;
+  shadow.owner = catalog::extension_owner();
+  shadow.lowercase = false;
+  for (const auto& column : columns) shadow.columns.push_back({column, column});
+  shadow.id = catalog::insert_mapping(shadow);
 
-  const std::string id = std::to_string(link.id);
+  const std::string id = std::to_string(shadow.id);
   const char* name = pg::call([&] {
     return ChooseRelationName("link", nullptr, id.c_str(), get_namespace_oid(catalog::kExtension, false), false);
   });
-  create_target(link, {catalog::kExtension, name}, table);
-  revoke_default_privileges(link);
-  catalog::update_mapping(link);
+  create_target(shadow, {catalog::kExtension, name}, table);
+  revoke_default_privileges(shadow);
+  catalog::update_mapping(shadow);
   tie_shadow_tables_to_extension(source.id);
-  catalog::request_sync(link, "", catalog::Urgency::kRestart);
-  return link;
+  catalog::request_sync(shadow, "", catalog::Urgency::kRestart);
+  return shadow;
 }
 
-void drop_shadow_table(const catalog::Mapping& link) {
-  catalog::delete_mapping(link.id);
-  if (pg::query("SELECT FROM pg_class WHERE oid = $1", {link.target}).empty()) return;
-  const pg::AsRole role(pg::relation_owner(link.target));
-  lock_for_ddl(link.target);
-  pg::execute("DROP TABLE " + pg::relation_name(link.target));
+void drop_shadow_table(const catalog::Mapping& shadow) {
+  assert(shadow.is_internal());
+  catalog::delete_mapping(shadow.id);
+  if (pg::query("SELECT FROM pg_class WHERE oid = $1", {shadow.target}).empty()) return;
+  const pg::AsRole role(pg::relation_owner(shadow.target));
+  lock_for_ddl(shadow.target);
+  pg::execute("DROP TABLE " + pg::relation_name(shadow.target));
 }
 
 void drop_shadow_tables(catalog::SourceId source) {

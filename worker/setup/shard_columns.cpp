@@ -2,6 +2,7 @@
 #include "worker/setup/shard_columns.h"
 
 #include <algorithm>
+#include <cassert>
 #include <set>
 #include <utility>
 
@@ -37,30 +38,30 @@ using Names = std::set<std::string>;
 // MySQL ignores case in column names.
 std::string folded(const std::string& name) { return values::natural_name(name, true); }
 
-std::optional<TargetColumns> tracked_shape(const Mapping& shard) {
+std::optional<TargetColumns> tracked_layout(const Mapping& shard) {
   const auto tracked = catalog::find_tracked(shard.source, shard.table);
   return tracked ? std::optional(target_columns_of(shard, tracked->table)) : std::nullopt;
 }
 
-// The shape's column that the shard writes to that column of the target, or null.
-const TargetColumns::Column* writer_of(const Mapping& shard, const TargetColumns& shape, const std::string& column) {
+// The layout's column that the shard writes to that column of the target, or null.
+const TargetColumns::Column* writer_of(const Mapping& shard, const TargetColumns& layout, const std::string& column) {
   const auto pair = std::ranges::find(shard.columns, column, &catalog::ColumnPair::target);
   if (pair == shard.columns.end()) return nullptr;
-  const auto found = std::ranges::find(shape.columns, pair->source, &TargetColumns::Column::source);
-  return found == shape.columns.end() ? nullptr : &*found;
+  const auto found = std::ranges::find(layout.columns, pair->source, &TargetColumns::Column::source);
+  return found == layout.columns.end() ? nullptr : &*found;
 }
 
-// Another source's worker must not go on with what it has loaded.
-void claim(const Mapping& acting, const Mapping& shard) {
+// Before a shard of another source is changed: waits for that source's worker, and makes it reload its mappings.
+void lock_source_of(const Mapping& acting, const Mapping& shard) {
   if (shard.source != acting.source) catalog::lock_for_configuration(shard.source);
 }
 
-// A failed shard is resynced when it is mended, and a request would clear its failure.
+// A failed shard is left alone: the request would clear its failure, and the user's resync covers it.
 void resync(const Mapping& shard, const std::string& reason) {
   if (shard.is_active()) catalog::request_sync(shard, reason, catalog::Urgency::kRestart);
 }
 
-// In folded form.
+// The target's columns that these shards write, in lower case.
 Names written_by(const std::vector<Mapping>& shards, catalog::MappingId except) {
   Names names;
   for (const Mapping& shard : shards) {
@@ -70,6 +71,7 @@ Names written_by(const std::vector<Mapping>& shards, catalog::MappingId except) 
   return names;
 }
 
+// Whether the column's values must move to keep the second invariant.
 bool is_misplaced(const Placement& placement, const std::vector<Placement>& all, const Names& written) {
   if (placement.column.empty()) return false;
   if (placement.leaves) return true;
@@ -93,9 +95,10 @@ std::vector<Placement> placements_of(const Mapping& shard) {
   return columns;
 }
 
-// A column's type is ours if it stems from a shard with another type than this one's, or if nothing has written it. In
-// a target of the user's own, only an older shard with exactly that type counts, and only if no cast can guard the
-// values: within a family, one that does not fit is an error.
+// Whether a user chose the column's type, which must then not be changed. In a created target the extension chose it if
+// it stems from a shard with another type than this one's, or if no shard has written the column. In a user's own
+// target that is assumed only if an older shard has exactly that type, and the two types are of different families:
+// within a family, a value that does not fit raises an error, so no wrong value can result.
 bool is_users_choice(const Mapping& shard, const std::string& column, PgType present, PgType written) {
   if (same_family(present, written)) return !shard.created;
   bool is_written = std::ranges::count(shard.columns, column, &catalog::ColumnPair::target) != 0;
@@ -114,7 +117,8 @@ bool is_users_choice(const Mapping& shard, const std::string& column, PgType pre
 // Moves one shard's values between columns, all in one UPDATE, since two columns may swap.
 class Move {
  public:
-  Move(const Mapping& shard, const TargetColumns& shape) : shard_(shard), shape_(shape), rows_(own_rows_sql(shard)) {}
+  Move(const Mapping& shard, const TargetColumns& layout)
+      : shard_(shard), layout_(layout), rows_(own_rows_sql(shard)) {}
 
   void add(Placement& placement) {
     const std::string to = destination(placement);
@@ -184,7 +188,7 @@ class Move {
   // may have values that it cannot hold.
   PgType carried_type(const std::string& column) {
     const PgType present = type_of(column).value();
-    const TargetColumns::Column* own = writer_of(shard_, shape_, column);
+    const TargetColumns::Column* own = writer_of(shard_, layout_, column);
     if (own == nullptr || own->type == present) return present;
     const std::string name = pg::quote_name(column);
     const std::string again = conversion(conversion(name, present, own->type), own->type, present);
@@ -224,25 +228,26 @@ class Move {
   }
 
   const Mapping& shard_;
-  const TargetColumns& shape_;
+  const TargetColumns& layout_;
   std::string rows_;
   std::vector<Step> steps_;
   bool is_exact_ = true;
 };
 
-void place(const Mapping& shard, const TargetColumns& shape, std::vector<Placement>& columns, const Names& written) {
+void place(const Mapping& shard, const TargetColumns& layout, std::vector<Placement>& columns, const Names& written) {
   std::vector<Placement*> misplaced;
   for (Placement& placement : columns) {
     if (is_misplaced(placement, columns, written)) misplaced.push_back(&placement);
   }
   if (misplaced.empty()) return;
-  Move move(shard, shape);
+  Move move(shard, layout);
   for (Placement* placement : misplaced) move.add(*placement);
   move.run(written);
 }
 
 // `columns` begins with the shard's pairs.
 void take_pairs(Mapping& shard, const std::vector<Placement>& columns) {
+  assert(columns.size() >= shard.columns.size());
   for (std::size_t i = 0; i < shard.columns.size(); ++i) shard.columns[i].target = columns[i].column;
 }
 
@@ -250,12 +255,13 @@ void take_pairs(Mapping& shard, const std::vector<Placement>& columns) {
 
 std::optional<PgType> written_type(const Mapping& shard, const std::string& column) {
   if (std::ranges::count(shard.columns, column, &catalog::ColumnPair::target) == 0) return std::nullopt;
-  const auto shape = tracked_shape(shard);
-  const TargetColumns::Column* writer = shape ? writer_of(shard, *shape, column) : nullptr;
+  const auto layout = tracked_layout(shard);
+  const TargetColumns::Column* writer = layout ? writer_of(shard, *layout, column) : nullptr;
   return writer == nullptr ? std::nullopt : std::optional(writer->type);
 }
 
 bool widen_for_shard(const Mapping& shard, const std::string& column, PgType present, PgType written) {
+  assert(shard.shares_target());
   const PgType wide = holding_type(present, written);
   if (wide == present || is_users_choice(shard, column, present, written)) return false;
   change_column_type(shard, column, present, wide, conversion(pg::quote_name(column), present, wide));
@@ -265,34 +271,35 @@ bool widen_for_shard(const Mapping& shard, const std::string& column, PgType pre
 void resync_after_retype(const Mapping& mapping, const std::string& column, PgType from, PgType to) {
   for (const Mapping& shard : catalog::target_mappings(mapping.target)) {
     if (shard.id == mapping.id || shard.dropped) continue;
-    const auto shape = tracked_shape(shard);
-    const TargetColumns::Column* writer = shape ? writer_of(shard, *shape, column) : nullptr;
+    const auto layout = tracked_layout(shard);
+    const TargetColumns::Column* writer = layout ? writer_of(shard, *layout, column) : nullptr;
     if (writer == nullptr) continue;
     // A copy under way has noted its keys in the old type.
     const bool voids_copy =
-        std::ranges::count(shape->key, static_cast<std::size_t>(writer - shape->columns.data())) != 0 &&
+        std::ranges::count(layout->key, static_cast<std::size_t>(writer - layout->columns.data())) != 0 &&
         catalog::has_stored_keys(shard.id);
     if (!voids_copy && converts_exactly(writer->type, from, to)) continue;
-    claim(mapping, shard);
+    lock_source_of(mapping, shard);
     resync(shard, "the type of column " + pg::quote_name(column) + " changed");
   }
 }
 
-void place_columns(const Mapping& shard, const TargetColumns& shape, std::vector<Placement>& columns) {
-  place(shard, shape, columns, written_by(catalog::target_mappings(shard.target), shard.id));
+void place_columns(const Mapping& shard, const TargetColumns& layout, std::vector<Placement>& columns) {
+  place(shard, layout, columns, written_by(catalog::target_mappings(shard.target), shard.id));
 }
 
-void place_columns(Mapping& shard, const TargetColumns& shape) {
+void place_columns(Mapping& shard, const TargetColumns& layout) {
   std::vector<Placement> columns = placements_of(shard);
   if (std::ranges::all_of(columns, [](const auto& each) { return folded(each.name) == folded(each.column); })) return;
-  for (const auto& column : shape.columns) {
+  for (const auto& column : layout.columns) {
     if (target_column(shard, column.source).empty()) columns.push_back({column.source, column.name, ""});
   }
-  place_columns(shard, shape, columns);
+  place_columns(shard, layout, columns);
   take_pairs(shard, columns);
 }
 
 void place_all_shards(const Mapping& mapping) {
+  assert(mapping.shares_target());
   std::vector<Mapping> shards = catalog::target_mappings(mapping.target);
   const Mapping* last = nullptr;
   // A shard that moves may bring a column back into use, to which others must then move.
@@ -302,8 +309,8 @@ void place_all_shards(const Mapping& mapping) {
       std::vector<Placement> columns = placements_of(shard);
       const auto misplaced = [&](const Placement& placement) { return is_misplaced(placement, columns, written); };
       if (shard.dropped || std::ranges::none_of(columns, misplaced)) continue;
-      claim(mapping, shard);
-      place(shard, tracked_shape(shard).value_or(TargetColumns{}), columns, written);
+      lock_source_of(mapping, shard);
+      place(shard, tracked_layout(shard).value_or(TargetColumns{}), columns, written);
       take_pairs(shard, columns);
       catalog::update_mapping(shard);
       moved = true;

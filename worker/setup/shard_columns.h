@@ -1,4 +1,5 @@
-// The columns of a route's target, which shards with different definitions share. Two things must hold:
+// The columns of a route's target. Its source tables (shards) may get the same ALTER at different times, and so have
+// different definitions. Two invariants hold:
 //
 // - A column's type holds the values of every shard that writes it.
 // - A shard writes its column to the target's column of the same name, if any shard writes that one. It writes under
@@ -33,14 +34,14 @@ struct Placement {
   std::string source;
   std::string name;     // the target's column of the same name, which need not exist
   std::string column;   // empty if it has none yet
-  bool leaves = false;  // it has been renamed, and the target's column cannot follow
+  bool leaves = false;  // the shard has renamed it, but the target's column cannot be renamed, so the values must move
   std::string left{};   // set to the former `column` if the values were moved
 };
-// Moves the shard's values, marked rows too, to the columns of their own names where the second rule demands it. The
-// caller stores the new pairs, and then calls ensure_indexes. `shard` has the pairs from before.
-void place_columns(const catalog::Mapping& shard, const TargetColumns& shape, std::vector<Placement>& columns);
-// The same for a shard's present pairs, which it updates, and the columns of `shape` that have none.
-void place_columns(catalog::Mapping& shard, const TargetColumns& shape);
+// Moves the shard's values, marked rows too, to the columns of their own names where the second invariant demands it.
+// The caller stores the new pairs, and then calls ensure_indexes. `shard` has the pairs from before.
+void place_columns(const catalog::Mapping& shard, const TargetColumns& layout, std::vector<Placement>& columns);
+// The same for a shard's present pairs, which it updates, and the columns of `layout` that have none.
+void place_columns(catalog::Mapping& shard, const TargetColumns& layout);
 
 // After `mapping` has been stored with new columns: does that for all shards of its target, and stores them.
 void place_all_shards(const catalog::Mapping& mapping);

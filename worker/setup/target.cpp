@@ -1,5 +1,4 @@
-// From a source table and a target's name to a stored mapping. A target has one table or only routes, so two tables
-// whose names become one in PostgreSQL are never merged: one gets a numbered name.
+// Two tables whose names become one in PostgreSQL are never merged into one target: one gets a numbered name.
 #include "worker/setup/target.h"
 
 #include <algorithm>
@@ -30,7 +29,7 @@ namespace {
 
 using catalog::Mapping;
 
-// Room on each page keeps updates HOT.
+// Free space on each page lets updates be HOT updates.
 constexpr int kFillFactor = 90;
 
 constexpr const char* kNameAnother = "Name another target.";
@@ -84,7 +83,7 @@ void require_same_key(const Mapping& shard, const std::vector<std::string>& key)
       "Give it their key and call resync, or leave it out of the route's pattern.");
 }
 
-// The shards of one target share its mode, marks and history.
+// Adds a shard to a route's existing target. All shards share its delete mode, marks and history.
 void join_shards(const catalog::Source& source, Mapping& mapping, const std::vector<Mapping>& shards,
                  const schema::Table& table) {
   const Mapping& first = shards.front();
@@ -96,19 +95,19 @@ void join_shards(const catalog::Source& source, Mapping& mapping, const std::vec
   require_may_write(mapping.owner, mapping.target, privileges_for(mapping.on_delete));
   if (mapping.history != InvalidOid) require_may_write(mapping.owner, mapping.history, {"INSERT"});
   make_room_for_columns(mapping, table);
-  const TargetColumns shape = target_columns_of(mapping, table);
+  const TargetColumns layout = target_columns_of(mapping, table);
   if (!mapping.created) {
-    if (pg::has_rights_of(mapping.owner, pg::relation_owner(mapping.target))) widen_columns(mapping, shape);
+    if (pg::has_rights_of(mapping.owner, pg::relation_owner(mapping.target))) widen_columns(mapping, layout);
     return use_existing(mapping, table);
   }
 
-  add_missing_columns(mapping, shape);
-  widen_columns(mapping, shape);
+  add_missing_columns(mapping, layout);
+  widen_columns(mapping, layout);
   mapping.columns = match_columns(mapping, table);
-  require_same_key(mapping, target_key(mapping, shape));
+  require_same_key(mapping, target_key(mapping, layout));
   ensure_lookup_indexes(mapping, table);
 
-  // The first table of a further source brings that source's writer.
+  // The first shard of another source needs grants for that source's writer.
   if (std::ranges::count(shards, source.id, &Mapping::source) > 0 ||
       !pg::has_rights_of(mapping.owner, pg::relation_owner(mapping.target))) {
     return;
@@ -184,11 +183,11 @@ std::vector<Mapping> require_usable_target(const Request& request, Oid target) {
 }
 
 void create_target(Mapping& mapping, const RelationName& name, const schema::Table& table) {
-  const TargetColumns shape = target_columns_of(mapping, table);
-  std::string definition = column_definitions(mapping, shape);
+  const TargetColumns layout = target_columns_of(mapping, table);
+  std::string definition = column_definitions(mapping, layout);
   mapping.columns.clear();
-  for (const auto& column : shape.columns) mapping.columns.push_back({column.source, column.name});
-  if (!shape.key.empty()) definition += ", PRIMARY KEY (" + column_list(target_key(mapping, shape)) + ")";
+  for (const auto& column : layout.columns) mapping.columns.push_back({column.source, column.name});
+  if (!layout.key.empty()) definition += ", PRIMARY KEY (" + column_list(target_key(mapping, layout)) + ")";
   const std::string hint = how_to_grant_create(name.schema, mapping.owner);
   try {
     const pg::AsRole role(mapping.owner);

@@ -1,4 +1,5 @@
-// From a source table and a target's name to a stored mapping.
+// Maps one source table: creates its target or checks an existing one, and stores the mapping. A target is fed by one
+// table, or only by routes.
 #pragma once
 
 #include <string>
@@ -9,6 +10,7 @@
 
 namespace cdc::setup {
 
+// What add_table, or a rule, asks for one table.
 struct Request {
   catalog::MappingKind kind = catalog::MappingKind::kTable;
   catalog::RuleId rule = 0;

@@ -1,4 +1,4 @@
-// Which definitions a source keeps: those of its mapped tables, and of every table whose changes can cascade into one.
+// Only a shadow key table can outlive the need for its table's definition, and it is dropped with it.
 #include "worker/setup/tracking.h"
 
 #include <map>

@@ -1,4 +1,5 @@
-// How the types of the type table relate, for a target's column that must change from one to another.
+// How the PostgreSQL types that MySQL columns map to (values::natural_type) relate to each other, for a target's column
+// that must change from one to another.
 #pragma once
 
 #include <string>
