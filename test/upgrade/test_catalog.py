@@ -104,3 +104,8 @@ def test_the_released_signatures_are_only_extended(pg, old):
     assert catalog.signatures(old) == released
     present = [line + "," for line in catalog.signatures(pg)]
     assert [line for line in released if not any(it.startswith(line + ",") for it in present)] == []
+
+
+def test_the_present_signatures_are_pinned(pg):
+    """A change to a function's arguments or result, or to the columns of a view or table, must edit this listing."""
+    assert catalog.signatures(pg) == (Path(__file__).parent / "signatures-0.2.0.txt").read_text().splitlines()
