@@ -38,7 +38,7 @@ struct Rule {
   std::string listed_server;  // as Checkpoint::server
   // The tables of a database that the user has unmapped one by one. They stay unmapped whatever the patterns become.
   std::vector<std::string> removed_tables;
-  // Version 0.1.0 wrote `exclude`, and appended such tables to it: see setup/patterns.h.
+  // Version 0.1.0 wrote `exclude`, and appended such tables to it: see setup/old_removals.h.
   bool exclude_has_removals = false;
 
   bool is_route() const { return traits_of(kind).shares_target; }
