@@ -2,11 +2,14 @@
 // offsets from the container's start, or a small value itself. A partial update leaves gaps, so offsets are followed.
 #include "worker/binlog/json.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
-#include <boost/beast/core/detail/base64.hpp>
+#include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
 #include <charconv>
 #include <cmath>
+#include <iterator>
 #include <limits>
 
 #include "worker/binlog/cursor.h"
@@ -51,13 +54,18 @@ std::string double_text(double number, bool bare) {
 }
 
 std::string opaque_text(std::uint8_t type, std::string_view bytes) {
+  namespace iterators = boost::archive::iterators;
+  using Base64 = iterators::base64_from_binary<iterators::transform_width<const char*, 6, 8>>;
   constexpr std::size_t kBytesPerLine = 57;
   std::string text = "base64:type" + std::to_string(type) + ':';
-  std::array<char, kBytesPerLine / 3 * 4> line{};
   for (std::size_t start = 0; start < bytes.size(); start += kBytesPerLine) {
     const std::string_view part = bytes.substr(start, kBytesPerLine);
     if (start > 0) text += '\n';
-    text.append(line.data(), boost::beast::detail::base64::encode(line.data(), part.data(), part.size()));
+    std::string padded(part);
+    const std::size_t padding = (3 - part.size() % 3) % 3;
+    padded.append(padding, '\0');  // the iterators would read past an incomplete group of three bytes
+    std::copy_n(Base64(padded.c_str()), padded.size() / 3 * 4 - padding, std::back_inserter(text));
+    text.append(padding, '=');
   }
   return text;
 }
