@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cassert>
 
 #include "worker/binlog/charset.h"
 #include "worker/binlog/table_map.h"
@@ -272,36 +273,76 @@ Field make_field(const MappedColumn& mapped, const schema::Column& column) {
   return {};
 }
 
+std::size_t position_in_event(const schema::Table& table, std::size_t column) {
+  if (!table.column_grants) return column;
+  assert(table.column_grants->positions.size() == table.columns.size());
+  return table.column_grants->positions[column];
+}
+
+std::optional<Mismatch> compare_counts(const std::vector<MappedColumn>& mapped, const schema::Table& table,
+                                       const Format& format) {
+  std::size_t least = table.columns.size();
+  std::size_t most = least + schema::hidden_columns(table);
+  if (schema::has_denied_columns(table)) {
+    const std::size_t known = table.column_grants->logged_columns;
+    least = known != 0 ? known : table.column_grants->positions.back() + 1;
+    most = known != 0 ? known : mapped.size();
+  } else if (format.has_implicit_keys && schema::key_index(table) == nullptr && mapped.size() > least &&
+             mapped.back().type == WireType::kLongLong) {
+    ++most;
+  }
+  if (mapped.size() >= least && mapped.size() <= most) return std::nullopt;
+  return Mismatch{"the table has " + std::to_string(least) + " columns in the definition, but " +
+                  std::to_string(mapped.size()) + " in the binlog"};
+}
+
+// In MariaDB's old temporal formats the size depends on the scale, which only the definition tells.
+bool has_unknown_size(const MappedColumn& mapped, const Format& format) {
+  using enum WireType;
+  return format.flavor == schema::Flavor::kMariaDb &&
+         (mapped.type == kOldDateTime || mapped.type == kOldTimestamp || mapped.type == kOldTime);
+}
+
 }  // namespace
 
 std::variant<TableLayout, Mismatch> make_layout(const TableMap& map, const schema::Table& table, const Format& format) {
   const std::vector<MappedColumn> mapped = parse_columns(map, format);
-  const std::size_t count = table.columns.size();
-  const bool may_have_implicit_key = format.has_implicit_keys && schema::key_index(table) == nullptr &&
-                                     mapped.size() > count && mapped.back().type == WireType::kLongLong;
-  if (mapped.size() < count ||
-      mapped.size() > count + schema::hidden_columns(table) + (may_have_implicit_key ? 1 : 0)) {
-    return Mismatch{"the table has " + std::to_string(count) + " columns in the definition, but " +
-                    std::to_string(mapped.size()) + " in the binlog"};
-  }
+  if (std::optional<Mismatch> mismatch = compare_counts(mapped, table, format)) return *mismatch;
   TableLayout layout;
-  layout.column_count = count;
-  for (std::size_t i = 0; i < count; ++i) {
-    if (std::optional<Mismatch> mismatch = compare(mapped[i], table.columns[i], format)) return *mismatch;
-    layout.fields.push_back(make_field(mapped[i], table.columns[i]));
-    layout.fields.back().bare_doubles = format.version < 80000;
+  layout.column_count = table.columns.size();
+  std::size_t column = 0;
+  for (std::size_t i = 0; i < mapped.size(); ++i) {
+    if (column == table.columns.size() || position_in_event(table, column) != i) {
+      if (has_unknown_size(mapped[i], format)) {
+        return Mismatch{"column " + std::to_string(i + 1) +
+                        " has an old temporal format, which cannot be skipped without a grant on it"};
+      }
+      layout.fields.push_back(make_field(mapped[i], {}));
+      continue;
+    }
+    if (std::optional<Mismatch> mismatch = compare(mapped[i], table.columns[column], format)) return *mismatch;
+    Field& field = layout.fields.emplace_back(make_field(mapped[i], table.columns[column]));
+    field.bare_doubles = format.version < 80000;
+    field.column = static_cast<std::uint16_t>(column++);
   }
-  for (std::size_t i = count; i < mapped.size(); ++i) layout.fields.push_back(make_field(mapped[i], {}));
+  assert(column == layout.column_count);
   return layout;
+}
+
+bool adopt_column_count(const TableLayout& layout, schema::Table& table) {
+  if (!schema::has_denied_columns(table) || table.column_grants->logged_columns != 0) return false;
+  table.column_grants->logged_columns = layout.fields.size();
+  return true;
 }
 
 bool adopt_labels(const TableMap& map, schema::Table& table, const Format& format) {
   const std::vector<MappedColumn> mapped = parse_columns(map, format);
   bool changed = false;
-  for (std::size_t i = 0; i < std::min(mapped.size(), table.columns.size()); ++i) {
+  for (std::size_t i = 0; i < table.columns.size(); ++i) {
     schema::Column& column = table.columns[i];
-    if (!mapped[i].labels) continue;
-    std::vector<std::string> labels = utf8_labels(*mapped[i].labels, column);
+    const std::size_t position = position_in_event(table, i);
+    if (position >= mapped.size() || !mapped[position].labels) continue;
+    std::vector<std::string> labels = utf8_labels(*mapped[position].labels, column);
     if (labels.size() != column.labels.size() || labels == column.labels) continue;
     column.labels = std::move(labels);
     changed = true;

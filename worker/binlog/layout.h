@@ -41,10 +41,13 @@ struct Field {
   std::uint8_t scale = 0;
   std::uint16_t padded_size = 0;
   bool bare_doubles = false;  // as in JsonBinary
+
+  static constexpr std::uint16_t kSkipped = 0xFFFF;
+  std::uint16_t column = kSkipped;  // its index in schema::Table::columns, if it is one of those
 };
 
 struct TableLayout {
-  std::vector<Field> fields;     // hidden columns come last
+  std::vector<Field> fields;     // in the order of the row event
   std::size_t column_count = 0;  // of the schema::Table
 };
 
@@ -58,5 +61,9 @@ std::variant<TableLayout, Mismatch> make_layout(const TableMap& map, const schem
 // Takes the ENUM and SET labels from a map that agrees with the table and has them (binlog_row_metadata=FULL), since
 // SHOW CREATE TABLE prints some characters as "?". True if any changed.
 bool adopt_labels(const TableMap& map, schema::Table& table, const Format& format);
+
+// Notes in a table with denied columns how many columns its first table map has, so that make_layout notices when that
+// number changes. True if the table changed.
+bool adopt_column_count(const TableLayout& layout, schema::Table& table);
 
 }  // namespace cdc::binlog

@@ -110,7 +110,8 @@ RowReader::RowReader(const TableLayout& layout, const Rows& rows)
 }
 
 bool RowReader::full_images() const {
-  for (std::size_t i = 0; i < layout_->column_count; ++i) {
+  for (std::size_t i = 0; i < layout_->fields.size(); ++i) {
+    if (layout_->fields[i].column == Field::kSkipped) continue;
     if (kind_ != Rows::Kind::kInsert && !bit(before_.bitmap, i)) return false;
     if (kind_ != Rows::Kind::kDelete && !bit(after_.bitmap, i)) return false;
   }
@@ -125,17 +126,16 @@ bool RowReader::next(std::span<Value> before, std::span<Value> after, Arena& are
 }
 
 void RowReader::read_image(const Image& image, bool may_patch, std::span<Value> values, Arena& arena) {
-  const std::size_t visible = layout_->column_count;
-  if (values.size() < visible) throw std::logic_error("a row is decoded into too few values");
+  if (values.size() < layout_->column_count) throw std::logic_error("a row is decoded into too few values");
   Cursor in(rest_, kWhat);
   const std::string_view patches = may_patch ? read_patch_bitmap(in, *layout_) : std::string_view();
   const std::string_view nulls = read_bitmap(in, image.count);
   std::size_t column = 0;
   std::size_t present = 0;
   std::size_t json_column = 0;
-  Value hidden;
+  Value skipped;
   for (const Field& field : layout_->fields) {
-    Value& value = column < visible ? values[column] : hidden;
+    Value& value = field.column == Field::kSkipped ? skipped : values[field.column];
     const bool is_patch = !patches.empty() && field.encoding == Encoding::kJson && bit(patches, json_column++);
     if (!bit(image.bitmap, column++)) {
       value = Absent{};

@@ -269,6 +269,9 @@ Table create_like(const TableName& name, const Table& model) {
 }
 
 Altered alter_table(const Table& table, const AlterTable& statement, const SessionSettings& session) {
+  if (table.column_grants && !statement.clauses.empty()) {
+    throw Error("the MySQL account has grants by column, and sees only a part of the definition");
+  }
   Altered altered = apply(table, statement.clauses, session);
   check_labels(altered.table, statement.clauses);
   if (statement.changes_rows) altered.rewrite = "rows were added or removed without row events";

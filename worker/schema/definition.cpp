@@ -68,6 +68,32 @@ std::string foreign_key_text(const ForeignKey& key) {
          kActions.at(static_cast<std::size_t>(key.on_update)) + (key.unreliable ? " UNRELIABLE" : "");
 }
 
+// Comes before CREATE TABLE in the stored form.
+std::string grants_text(const ColumnGrants& grants) {
+  return "GRANTED TO " + quote(grants.account) + " COLUMNS " +
+         list(grants.positions, [](std::size_t position) { return std::to_string(position); }) +
+         (grants.has_denied_columns ? " OUT OF " + std::to_string(grants.logged_columns) : "") +
+         (grants.hides_foreign_keys ? " WITHOUT FOREIGN KEYS" : "") + (grants.may_inherit_null ? " NULLABLE" : "") +
+         '\n';
+}
+
+// The inverse of grants_text. Removes what it has read from `definition`.
+std::optional<ColumnGrants> take_grants(std::string_view& definition) {
+  const Dialect dialect;
+  Tokens in(definition, dialect);
+  if (!in.accept("GRANTED TO")) return std::nullopt;
+  ColumnGrants grants;
+  grants.account = in.name();
+  in.expect("COLUMNS (");
+  for (; !in.accept(")"); in.accept(",")) grants.positions.push_back(in.number());
+  grants.has_denied_columns = in.accept("OUT OF");
+  if (grants.has_denied_columns) grants.logged_columns = in.number();
+  grants.hides_foreign_keys = in.accept("WITHOUT FOREIGN KEYS");
+  grants.may_inherit_null = in.accept("NULLABLE");
+  definition.remove_prefix(in.peek().begin);
+  return grants;
+}
+
 // The indexes that foreign keys need are all listed already.
 Clauses listed_clauses(const TableName& name, std::string_view text, Dialect dialect) {
   dialect.database = name.database;
@@ -92,14 +118,15 @@ std::string render(const Table& table) {
   for (const Column& column : table.columns) add(column_text(column));
   for (const Index& index : table.indexes) add(index_text(index));
   for (const ForeignKey& key : table.foreign_keys) add(foreign_key_text(key));
-  return "CREATE TABLE " + quote(table.name.table) + " (" + body + "\n)" +
-         (table.engine.empty() ? "" : " ENGINE " + literal(table.engine)) +
+  return (table.column_grants ? grants_text(*table.column_grants) : "") + "CREATE TABLE " + quote(table.name.table) +
+         " (" + body + "\n)" + (table.engine.empty() ? "" : " ENGINE " + literal(table.engine)) +
          charset_text(table.charset, table.collation);
 }
 
 Table restore(const TableName& name, std::string_view definition) {
+  std::optional<ColumnGrants> grants = take_grants(definition);
   Clauses clauses = listed_clauses(name, definition, {});
-  Table table{name, {}, {}, {}, clauses.charset.name, clauses.charset.collation, clauses.engine};
+  Table table{name, {}, {}, {}, clauses.charset.name, clauses.charset.collation, clauses.engine, std::move(grants)};
   for (ColumnClause& clause : clauses.columns) {
     clause.column.default_value = stored_default(clause.default_value);
     table.columns.push_back(std::move(clause.column));

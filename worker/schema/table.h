@@ -113,6 +113,20 @@ struct ForeignKey {
   bool operator==(const ForeignKey&) const = default;
 };
 
+// What is missing from a definition that was read by an account with grants by column only (source/column_grants.h).
+// A column on which the account has no privilege is "denied": it is in row events, but not in Table::columns.
+struct ColumnGrants {
+  std::string account;                 // as GRANT takes it, for hints
+  std::vector<std::size_t> positions;  // of each of Table::columns in a row event, ascending from 0
+  bool has_denied_columns = false;
+  // With denied columns, only a table map tells how many columns there are in all. 0 until one has been seen.
+  std::size_t logged_columns = 0;
+  // On MariaDB: Table::foreign_keys is empty whatever the table has. See replay/hidden_cascades.h.
+  bool hides_foreign_keys = false;
+  bool may_inherit_null = false;  // and a nullable column is indexed, so ON UPDATE CASCADE may set it to NULL
+  bool operator==(const ColumnGrants&) const = default;
+};
+
 struct Table {
   TableName name;
   std::vector<Column> columns;  // those that SELECT can name; a row event may have hidden ones after them
@@ -120,9 +134,14 @@ struct Table {
   std::vector<ForeignKey> foreign_keys;
   std::string charset;
   std::string collation;
-  std::string engine;  // lower case
+  std::string engine;                           // lower case
+  std::optional<ColumnGrants> column_grants{};  // unset if the definition is complete
   bool operator==(const Table&) const = default;
 };
+
+inline bool has_denied_columns(const Table& table) {
+  return table.column_grants && table.column_grants->has_denied_columns;
+}
 
 // Ignores case, as MySQL does for columns.
 std::optional<std::size_t> find_column(const Table& table, std::string_view name);
