@@ -1,68 +1,15 @@
-// Hands each call to the connection's thread and waits for it. A call that is cancelled is ended by shutting its socket
-// down, and is waited for, since it works on the caller's memory. Only connecting cannot be ended so (a name look-up
-// has no socket): that thread is left behind with memory of its own, and ends by connect_timeout.
+// Sets up the SQL session, and turns each call into a job for the ClientThread.
 #include "worker/source/connection.h"
 
-#include <unistd.h>
-
-#include <atomic>
 #include <boost/algorithm/hex.hpp>
-#include <condition_variable>
-#include <cstdio>
-#include <cstdlib>
-#include <exception>
 #include <iterator>
 #include <map>
-#include <mutex>
 
 #include "worker/schema/numbers.h"
-#include "worker/source/client.h"
-#include "worker/source/thread.h"
+#include "worker/source/client_thread.h"
 
 namespace cdc::source {
 namespace {
-
-constexpr auto kCancelInterval = std::chrono::milliseconds(50);
-
-using Job = std::function<void(Client&)>;
-
-// What the caller and the connection's thread share.
-struct Mailbox {
-  std::mutex mutex;
-  std::condition_variable_any changed;
-  Client* client = nullptr;
-  const Job* job = nullptr;
-  bool busy = true;  // connecting, or running the job
-  bool quit = false;
-  std::exception_ptr error;
-};
-
-void serve(Mailbox& box, const Options& options, std::chrono::seconds patience) {
-  std::optional<Client> client;
-  std::exception_ptr error;
-  try {
-    client.emplace(options, patience);
-  } catch (...) {
-    error = std::current_exception();
-  }
-  std::unique_lock lock(box.mutex);
-  if (client) box.client = &*client;
-  while (true) {
-    box.error = std::exchange(error, nullptr);
-    box.busy = false;
-    box.changed.notify_all();
-    box.changed.wait(lock, [&] { return box.busy || box.quit; });
-    if (!box.busy || !client) break;
-    lock.unlock();
-    try {
-      (*box.job)(*client);
-    } catch (...) {
-      error = std::current_exception();
-    }
-    lock.lock();
-  }
-  box.client = nullptr;
-}
 
 std::string session_settings(schema::Flavor flavor, std::uint32_t version) {
   // The long write timeout lets the reader pause while PostgreSQL is busy. The sort settings are for keys that are
@@ -94,96 +41,21 @@ bool is_working(Connection& other, std::uint64_t session) {
 class Connection::Session {
  public:
   Session(Options given, Cancel on_wait, std::stop_token stop_token, std::chrono::seconds most_silence)
-      : options(std::move(given)), cancel(std::move(on_wait)), stop(std::move(stop_token)), patience(most_silence) {
-    thread_ = start_thread([box = box_, options = options, patience = patience](const std::stop_token&) {
-      serve(*box, options, patience);
-    });
-    try {
-      finish();
-    } catch (...) {
-      close();
-      throw;
-    }
-  }
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
-  ~Session() { close(); }
-
-  void run(const Job& job) {
-    if (!is_open())
-      throw Error(Error::Kind::kConnectionLost, "the connection to MySQL at " + address(options) + " is closed");
-    {
-      const std::lock_guard lock(box_->mutex);
-      box_->job = &job;
-      box_->busy = true;
-    }
-    box_->changed.notify_all();
-    try {
-      finish();
-    } catch (...) {
-      if (!is_open()) close();
-      throw;
-    }
-  }
-
-  // Whether `done` came true; it is called under the lock.
-  template <typename Done>
-  bool wait_until(std::chrono::steady_clock::time_point deadline, Done done) {
-    while (true) {
-      const auto now = std::chrono::steady_clock::now();
-      if (now >= deadline) return false;
-      {
-        std::unique_lock lock(box_->mutex);
-        const auto until = cancel ? std::min(deadline, now + kCancelInterval) : deadline;
-        if (box_->changed.wait_until(lock, stop, until, done)) return true;
-      }
-      if (stop.stop_requested())
-        throw Error(Error::Kind::kConnectionLost, "the connection to MySQL was closed on request");
-      if (cancel) cancel();
-    }
-  }
-
-  bool is_open() const {
-    const std::lock_guard lock(box_->mutex);
-    return !box_->quit && !box_->busy && box_->client != nullptr && !box_->client->interrupted();
-  }
-
-  void close() {
-    if (!thread_.joinable()) return;
-    bool connecting = false;
-    {
-      const std::lock_guard lock(box_->mutex);
-      box_->quit = true;
-      connecting = box_->busy && box_->client == nullptr;
-      if (box_->busy && !connecting) box_->client->interrupt();
-    }
-    box_->changed.notify_all();
-    if (connecting) {
-      // It may still be in a TLS handshake at exit, so the process must skip the libraries' exit handlers.
-      thread_.detach();
-    } else {
-      thread_.join();
-    }
-  }
+      : options(std::move(given)),
+        cancel(std::move(on_wait)),
+        stop(std::move(stop_token)),
+        timeout(most_silence),
+        thread(options, cancel, stop, timeout) {}
 
   Options options;
   const Cancel cancel;
   const std::stop_token stop;
-  const std::chrono::seconds patience;
+  const std::chrono::seconds timeout;
   schema::Flavor flavor = schema::Flavor::kMySql;
   std::uint32_t version = 0;
   std::string identity;
   std::string tls_cipher;
-
- private:
-  void finish() {
-    while (!wait_until(std::chrono::steady_clock::now() + std::chrono::hours(1), [&] { return !box_->busy; })) {
-    }
-    if (box_->error) std::rethrow_exception(std::exchange(box_->error, nullptr));
-  }
-
-  std::shared_ptr<Mailbox> box_ = std::make_shared<Mailbox>();
-  std::jthread thread_;
+  ClientThread thread;
 };
 
 Connection::Connection(Options options, Cancel cancel, std::stop_token stop, std::chrono::seconds patience) {
@@ -197,7 +69,7 @@ Connection::Connection(Options options, Cancel cancel, std::stop_token stop, std
 
 void Connection::set_up_session() {
   Session& session = *session_;
-  session.run([&](Client& client) { session.tls_cipher = client.tls_cipher(); });
+  session.thread.run([&](Client& client) { session.tls_cipher = client.tls_cipher(); });
   if (!session.tls_cipher.empty()) keep_tls(session.options);
 
   const std::string version = query_value("SELECT CAST(VERSION() AS BINARY) LIMIT 1").value_or("");
@@ -238,7 +110,7 @@ Rows Connection::query(std::string_view sql) {
   };
   // A long run of quick calls must be as easy to cancel as one slow call.
   if (session_->cancel) session_->cancel();
-  session_->run([&](Client& client) { client.query(sql, keep, {}); });
+  session_->thread.run([&](Client& client) { client.query(sql, keep, {}); });
   return rows;
 }
 
@@ -250,14 +122,14 @@ std::optional<std::string> Connection::query_value(std::string_view sql) {
 
 void Connection::for_each_row(std::string_view sql, const std::function<void(RawRow)>& on_row) {
   if (session_->cancel) session_->cancel();
-  session_->run([&](Client& client) {
+  session_->thread.run([&](Client& client) {
     // This runs in the connection's thread, where the caller's `cancel` must not be called.
     const Cancel when_interrupted = [&] {
       if (client.interrupted())
         throw Error(Error::Kind::kConnectionLost, "the connection to MySQL was closed on request");
     };
     client.query(sql, on_row, [&](std::uint64_t id) {
-      Connection other(options(), when_interrupted, session_->stop, session_->patience);
+      Connection other(options(), when_interrupted, session_->stop, session_->timeout);
       return other.identity() == identity() && is_working(other, id);
     });
   });
@@ -273,7 +145,7 @@ void Connection::dump(const Dump& request, const std::function<bool(std::string_
       period + ", @source_heartbeat_period = " + period);
   Dump dump = request;
   dump.annotate = request.annotate && flavor() == schema::Flavor::kMariaDb;
-  session_->run([&](Client& client) {
+  session_->thread.run([&](Client& client) {
     try {
       client.dump(dump, on_event);
     } catch (...) {
@@ -282,15 +154,13 @@ void Connection::dump(const Dump& request, const std::function<bool(std::string_
     }
     client.interrupt();
   });
-  session_->close();
+  session_->thread.close();
 }
 
-void Connection::pause(std::chrono::milliseconds time) {
-  session_->wait_until(std::chrono::steady_clock::now() + time, [] { return false; });
-}
+void Connection::pause(std::chrono::milliseconds time) { session_->thread.pause(time); }
 
 Connection Connection::another() const {
-  Connection other(session_->options, session_->cancel, session_->stop, session_->patience);
+  Connection other(session_->options, session_->cancel, session_->stop, session_->timeout);
   if (other.identity() != identity()) {
     throw Error(Error::Kind::kConnectionLost, "two connections to " + address(options()) + " reached different servers",
                 "Use an address that leads to one server, not to a load balancer.");
@@ -298,7 +168,7 @@ Connection Connection::another() const {
   return other;
 }
 
-bool Connection::is_open() const { return session_->is_open(); }
+bool Connection::is_open() const { return session_->thread.is_open(); }
 const Options& Connection::options() const { return session_->options; }
 const std::string& Connection::identity() const { return session_->identity; }
 schema::Flavor Connection::flavor() const { return session_->flavor; }
