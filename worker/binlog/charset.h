@@ -16,7 +16,7 @@ struct Converted {
   bool replaced = false;  // a character was lost
 };
 
-// Not for two threads at once.
+// Not thread-safe: a converter may keep iconv state.
 class CharsetConverter {
  public:
   // Takes the name as in schema::Column. Throws Error for one that it does not know. "binary" is read as UTF-8.

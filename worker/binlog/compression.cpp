@@ -56,7 +56,7 @@ struct PayloadReader::State {
   ZSTD_inBuffer input{};
   bool frame_open = false;
   std::uint64_t expanded = 0;
-  std::string buffer;        // its size is its room
+  std::string buffer;        // used as raw storage: size() is the capacity
   std::string_view pending;  // the bytes that are not handed out yet
 
   // Returns false if the payload ends before that many bytes are pending.

@@ -1,5 +1,5 @@
-// Opens what the servers compress: MySQL's transactions (zstd), and MariaDB's events and columns (zlib). Memory grows
-// with the bytes that the input can really give, never with a size that it only claims.
+// Decompresses MySQL's transactions (zstd), and MariaDB's events and columns (zlib). A size field in the input is not
+// trusted: no more is allocated than the compressed bytes can expand to.
 #pragma once
 
 #include <memory>

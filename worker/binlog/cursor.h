@@ -1,4 +1,5 @@
-// The one way in which bytes from a server are read: every step is checked against the end of the input.
+// A bounds-checked reader of bytes. All binlog parsing goes through it, so malformed input throws Error and never reads
+// past its buffer.
 #pragma once
 
 #include <cstddef>

@@ -10,7 +10,7 @@ namespace cdc::binlog {
 
 inline constexpr unsigned kMaxDecimalDigits = 81;  // a column has up to 65, and a result inside JSON more
 
-// The room that read_decimal needs: the digits, a sign, a leading zero and the point.
+// The buffer size that read_decimal needs: the digits, a sign, a leading zero and the point.
 constexpr std::size_t decimal_text_size(unsigned precision) { return precision + 3; }
 
 // Returns the text as in Decimal, somewhere in `buffer`.

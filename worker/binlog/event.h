@@ -82,12 +82,12 @@ struct Header {
   EventType type{};
   std::uint32_t server_id = 0;
   std::uint32_t size = 0;  // as logged, with the checksum
-  // The low 32 bits of the offset after the event; see offset_after. 0 in an event that is made up for the reader,
+  // The low 32 bits of the offset after the event; see offset_after. 0 in an artificial event,
   // inside a Payload, and inside a transaction of MariaDB 11.4 and later.
   std::uint32_t end_offset = 0;
   std::uint16_t flags = 0;
   bool thread_specific() const { return (flags & 0x04) != 0; }  // a statement that may name a temporary table
-  bool artificial() const { return (flags & 0x20) != 0; }       // made up for the reader; it is in no file
+  bool artificial() const { return (flags & 0x20) != 0; }       // generated for the dump; it is in no file
 };
 
 Header parse_header(std::string_view bytes);
@@ -147,7 +147,7 @@ struct Gtid {
 // All transactions before this file: MySQL's Previous_gtids or MariaDB's Gtid_list.
 struct PreviousGtids {
   GtidSet set;
-  // MariaDB makes one up in mid-file, to say how far it has skipped.
+  // MariaDB sends an artificial one in mid-file, to say how far it has skipped.
   bool artificial = false;
 };
 

@@ -16,7 +16,7 @@ namespace {
 
 using Interval = boost::icl::right_open_interval<std::uint64_t>;
 using Intervals = boost::icl::interval_set<std::uint64_t, std::less, Interval>;
-using Origin = std::pair<Uuid, std::string>;  // a server and a tag
+using TaggedUuid = std::pair<Uuid, std::string>;  // a server and a tag
 
 constexpr std::uint64_t kNumberLimit = std::numeric_limits<std::int64_t>::max();
 constexpr std::size_t kMaxTagSize = 32;
@@ -26,7 +26,7 @@ struct Last {
   std::uint32_t server_id = 0;
   std::uint64_t number = 0;
   bool operator==(const Last&) const = default;
-  // The same number from another server is another transaction: the two histories have parted.
+  // The same number from another server is another transaction: the two histories have diverged.
   bool covers(const Last& other) const { return other.number < number || other == *this; }
 };
 
@@ -97,7 +97,7 @@ Interval parse_interval(std::string_view text) {
 }  // namespace
 
 struct GtidSet::Members {
-  std::map<Origin, Intervals> origins;
+  std::map<TaggedUuid, Intervals> origins;
   std::map<std::uint32_t, Last> domains;
 };
 
@@ -130,7 +130,7 @@ GtidSet GtidSet::parse(std::string_view text) {
                                                                       parse_number<std::uint64_t>(parts[2])};
       continue;
     }
-    Origin origin(parse_uuid(parts[0]), "");
+    TaggedUuid origin(parse_uuid(parts[0]), "");
     for (std::size_t i = 1; i < parts.size(); ++i) {
       const bool is_tag = !parts[i].empty() && parts[i].front() > '9' && i + 1 < parts.size();
       if (is_tag) {
@@ -152,7 +152,7 @@ GtidSet GtidSet::decode(std::string_view bytes) {
   if (encoding == kTaggedEncoding) count = count << 8 >> 16;
   GtidSet set;
   for (; count > 0; --count) {
-    Origin origin;
+    TaggedUuid origin;
     std::ranges::copy(in.bytes(origin.first.size()), origin.first.begin());
     if (encoding == kTaggedEncoding) origin.second = parse_tag(in.bytes(in.varint()));
     for (std::uint64_t intervals = in.u64(); intervals > 0; --intervals) {

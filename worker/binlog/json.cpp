@@ -119,7 +119,8 @@ class Walker {
   }
 
  private:
-  // No byte belongs to two values. Without this, offsets that point at one place could make a small document endless.
+  // Counts the bytes visited against the document's size. In a valid document values do not overlap; in a damaged one,
+  // offsets that all point at one nested value would make the walk exponential.
   void spend(const Cursor& in, std::uint64_t bytes) {
     if (bytes > budget_) in.fail("its values overlap");
     budget_ -= bytes;

@@ -16,11 +16,11 @@ using schema::Type;
 using Encoding = Field::Encoding;
 
 // What a table map can tell of a column's type, but for its sign.
-struct Shape {
+struct LoggedType {
   WireType type{};
   std::uint64_t length = 0;
   int scale = 0;
-  bool operator==(const Shape&) const = default;
+  bool operator==(const LoggedType&) const = default;
 };
 
 std::string_view charset_of(const schema::Column& column) {
@@ -29,7 +29,7 @@ std::string_view charset_of(const schema::Column& column) {
 
 std::uint64_t bytes_for(std::uint64_t number) { return (std::bit_width(number) + 7) / 8; }
 
-Shape expected_shape(const schema::Column& column, const Format& format) {
+LoggedType expected_type(const schema::Column& column, const Format& format) {
   using enum WireType;
   const std::uint64_t bytes = column.length * schema::bytes_per_character(charset_of(column));
   switch (column.type) {
@@ -66,7 +66,7 @@ Shape expected_shape(const schema::Column& column, const Format& format) {
       return {kChar, bytes};
     case Type::kVarChar:
     case Type::kVarBinary:
-      return column.compressed ? Shape{kCompressedVarChar, bytes + 1} : Shape{kVarChar, bytes};
+      return column.compressed ? LoggedType{kCompressedVarChar, bytes + 1} : LoggedType{kVarChar, bytes};
     case Type::kText:
     case Type::kBlob:
       return {column.compressed ? kCompressedBlob : kBlob, bytes_for(column.length)};
@@ -84,13 +84,13 @@ Shape expected_shape(const schema::Column& column, const Format& format) {
     case Type::kInet4:
       return {kChar, 4};
     case Type::kVector:
-      return format.flavor == schema::Flavor::kMySql ? Shape{kVector, 4} : Shape{kVarChar, column.length * 4};
+      return format.flavor == schema::Flavor::kMySql ? LoggedType{kVector, 4} : LoggedType{kVarChar, column.length * 4};
   }
   return {};
 }
 
 // An old temporal type does not tell its scale.
-Shape logged_shape(const MappedColumn& mapped, const schema::Column& column) {
+LoggedType actual_type(const MappedColumn& mapped, const schema::Column& column) {
   using enum WireType;
   if (mapped.type == kOldDateTime) return {kDateTime, 0, std::clamp(column.scale, 0, 6)};
   if (mapped.type == kOldTimestamp) return {kTimestamp, 0, std::clamp(column.scale, 0, 6)};
@@ -98,11 +98,11 @@ Shape logged_shape(const MappedColumn& mapped, const schema::Column& column) {
   return {mapped.type, mapped.length, mapped.scale};
 }
 
-std::string describe(const Shape& shape) {
+std::string describe(const LoggedType& logged_type) {
   using enum WireType;
-  const std::string length = std::to_string(shape.length);
-  const std::string scale = std::to_string(shape.scale);
-  switch (shape.type) {
+  const std::string length = std::to_string(logged_type.length);
+  const std::string scale = std::to_string(logged_type.scale);
+  switch (logged_type.type) {
     case kTiny:
       return "tinyint";
     case kShort:
@@ -152,7 +152,7 @@ std::string describe(const Shape& shape) {
     case kVector:
       return "vector";
     default:
-      return "of type " + std::to_string(static_cast<int>(shape.type));
+      return "of type " + std::to_string(static_cast<int>(logged_type.type));
   }
 }
 
@@ -182,8 +182,8 @@ std::optional<Mismatch> compare(const MappedColumn& mapped, const schema::Column
   };
   if (mapped.name && *mapped.name != column.name) return differ("has that name", quoted(*mapped.name));
 
-  const Shape expected = expected_shape(column, format);
-  const Shape logged = logged_shape(mapped, column);
+  const LoggedType expected = expected_type(column, format);
+  const LoggedType logged = actual_type(mapped, column);
   if (expected != logged) return differ("is " + describe(expected), describe(logged));
 
   if (schema::is_integer(column.type) && mapped.is_unsigned.value_or(column.is_unsigned) != column.is_unsigned) {
@@ -199,7 +199,7 @@ std::optional<Mismatch> compare(const MappedColumn& mapped, const schema::Column
     return differ("has " + std::to_string(column.labels.size()) + " labels", std::to_string(labels.size()));
   }
   for (std::size_t i = 0; i < labels.size(); ++i) {
-    // The definition may have lost other characters; adopt_labels mends those.
+    // The definition may have lost other characters; adopt_labels corrects those.
     if (labels[i] != column.labels[i] && is_intact_ascii(column.labels[i]) && is_intact_ascii(labels[i])) {
       return differ("has the label " + quoted(column.labels[i]), quoted(labels[i]));
     }

@@ -1,5 +1,5 @@
-// How the rows of one table lie in a row event: a table map, checked against the tracked definition. A map alone does
-// not say what its bytes mean, and a definition alone may be of another moment.
+// The layout of one table's rows in a row event: a table map, checked against the tracked definition. Both are needed.
+// The map gives sizes, but not always signs, character sets or labels; the definition gives those, but may be stale.
 #pragma once
 
 #include <cstddef>

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cassert>
 #include <utility>
 
 #include "worker/binlog/compression.h"
@@ -92,6 +93,7 @@ std::string_view read_patch_bitmap(Cursor& in, const TableLayout& layout) {
 
 RowReader::RowReader(const TableLayout& layout, const Rows& rows)
     : layout_(&layout), kind_(rows.kind), partial_json_(rows.partial_json) {
+  assert(layout.column_count <= layout.fields.size());
   Cursor in(rows.body, kWhat);
   const std::uint64_t count = in.packed();
   if (count != layout.fields.size()) {

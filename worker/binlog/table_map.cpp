@@ -1,5 +1,5 @@
-// Reads a table map's columns. Each optional fact is a list over only the columns of some types, and the flavours
-// differ in which.
+// Parses the column list of a Table_map event. Each optional metadata field (signedness, collations, labels) has
+// entries only for columns of certain types, and MySQL and MariaDB differ in which.
 #include "worker/binlog/table_map.h"
 
 #include "worker/binlog/cursor.h"

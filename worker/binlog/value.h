@@ -72,7 +72,8 @@ struct JsonPatch {
 using Value = std::variant<Absent, Null, std::int64_t, std::uint64_t, float, double, Decimal, DateTime, Timestamp, Time,
                            Bytes, Utf8, JsonBinary, JsonText, JsonPatch>;
 
-// The form in which the catalog keeps a key. The unpacked values point into `packed`.
+// Serializes a key for the catalog. The format is frozen (test/unit/stored_forms_test.cpp).
+// The unpacked values point into `packed`.
 std::string pack(std::span<const Value> values);
 std::vector<Value> unpack(std::string_view packed);
 

@@ -18,83 +18,84 @@ namespace {
 constexpr std::size_t kMostColumns = 8192;
 constexpr std::size_t kMostKeys = 512;
 
-struct Slot {
+struct ColumnEntry {
   Column column;
   std::optional<std::size_t> origin;
   const ColumnClause* clause = nullptr;  // set if the statement defines the column anew
 };
 
 struct Layout {
-  std::vector<Slot> slots;
+  std::vector<ColumnEntry> entries;
   std::vector<std::string> skipped;  // by IF [NOT] EXISTS
 
   auto by_name(std::string_view name) {
-    return std::ranges::find_if(slots, [&](const Slot& slot) { return same_name(slot.column.name, name); });
+    return std::ranges::find_if(entries, [&](const ColumnEntry& entry) { return same_name(entry.column.name, name); });
   }
 };
 
 [[noreturn]] void unknown_column(const std::string& name) { throw Error("column " + quote(name) + " is not known"); }
 
 // Null if a conditional clause names a column that is not there.
-Slot* old_slot(Layout& layout, const Table& table, const std::string& name, bool conditional) {
+ColumnEntry* old_entry(Layout& layout, const Table& table, const std::string& name, bool conditional) {
   const auto place = find_column(table, name);
-  const auto found = std::ranges::find(layout.slots, place, &Slot::origin);
-  if (place && found != layout.slots.end()) return &*found;
+  const auto found = std::ranges::find(layout.entries, place, &ColumnEntry::origin);
+  if (place && found != layout.entries.end()) return &*found;
   if (place || !conditional) unknown_column(name);
   return nullptr;
 }
 
 void place_column(Layout& layout, const Table& table, const ColumnClause& clause) {
-  Slot slot{clause.column, std::nullopt, &clause};
+  ColumnEntry entry{clause.column, std::nullopt, &clause};
   if (clause.replaces) {
-    const auto found = std::ranges::find(layout.slots, &clause, &Slot::clause);
-    if (found == layout.slots.end()) {
-      if (layout.by_name(*clause.replaces) != layout.slots.end()) throw Error("a column is defined twice");
+    const auto found = std::ranges::find(layout.entries, &clause, &ColumnEntry::clause);
+    if (found == layout.entries.end()) {
+      if (layout.by_name(*clause.replaces) != layout.entries.end()) throw Error("a column is defined twice");
       return layout.skipped.push_back(clause.column.name);
     }
     if (!clause.after) return;
-    slot = std::move(*found);
-    layout.slots.erase(found);
+    entry = std::move(*found);
+    layout.entries.erase(found);
   } else if (clause.conditional &&
-             (find_column(table, clause.column.name) || layout.by_name(clause.column.name) != layout.slots.end())) {
+             (find_column(table, clause.column.name) || layout.by_name(clause.column.name) != layout.entries.end())) {
     return layout.skipped.push_back(clause.column.name);
   }
-  auto place = clause.after ? layout.slots.begin() : layout.slots.end();
+  auto place = clause.after ? layout.entries.begin() : layout.entries.end();
   if (clause.after && !clause.after->empty()) {
     place = layout.by_name(*clause.after);
-    if (place == layout.slots.end()) unknown_column(*clause.after);
+    if (place == layout.entries.end()) unknown_column(*clause.after);
     ++place;
   }
-  layout.slots.insert(place, std::move(slot));
+  layout.entries.insert(place, std::move(entry));
 }
 
 Layout lay_out(const Table& table, const Clauses& clauses, const SessionSettings& session) {
   Layout layout;
-  for (const Column& column : table.columns) layout.slots.push_back({column, layout.slots.size()});
+  for (const Column& column : table.columns) layout.entries.push_back({column, layout.entries.size()});
   for (const DropClause& drop : clauses.drops) {
     if (drop.what != DropClause::What::kColumn) continue;
-    if (const Slot* slot = old_slot(layout, table, drop.name, drop.conditional)) {
-      layout.slots.erase(layout.slots.begin() + (slot - layout.slots.data()));
+    if (const ColumnEntry* entry = old_entry(layout, table, drop.name, drop.conditional)) {
+      layout.entries.erase(layout.entries.begin() + (entry - layout.entries.data()));
     }
   }
   for (const ColumnClause& clause : clauses.columns) {
-    if (Slot* slot = clause.replaces ? old_slot(layout, table, *clause.replaces, clause.conditional) : nullptr) {
-      if (slot->clause != nullptr) throw Error("a column is defined twice");
-      slot->column = clause.column;
-      slot->clause = &clause;
+    if (ColumnEntry* entry =
+            clause.replaces ? old_entry(layout, table, *clause.replaces, clause.conditional) : nullptr) {
+      if (entry->clause != nullptr) throw Error("a column is defined twice");
+      entry->column = clause.column;
+      entry->clause = &clause;
     }
   }
   for (const RenameClause& rename : clauses.renamed_columns) {
-    if (Slot* slot = old_slot(layout, table, rename.from, rename.conditional)) {
-      if (slot->clause != nullptr) throw Error("a column is defined twice");
-      slot->column.name = rename.to;
+    if (ColumnEntry* entry = old_entry(layout, table, rename.from, rename.conditional)) {
+      if (entry->clause != nullptr) throw Error("a column is defined twice");
+      entry->column.name = rename.to;
     }
   }
   for (const AttributeClause& clause : clauses.attributes) {
-    Slot* slot = old_slot(layout, table, clause.column, clause.conditional);
-    if (slot == nullptr) continue;
-    if (slot->clause != nullptr) throw Error("a column is defined twice");
-    Column& column = slot->column;
+    ColumnEntry* entry = old_entry(layout, table, clause.column, clause.conditional);
+    if (entry == nullptr) continue;
+    if (entry->clause != nullptr) throw Error("a column is defined twice");
+    Column& column = entry->column;
     if (clause.invisible) {
       column.invisible = *clause.invisible;
     } else {
@@ -130,19 +131,19 @@ void define_columns(Altered& altered, Layout& layout, const Clauses& clauses, co
   const Charset charset{table.charset, table.collation};
   table.columns.clear();
   bool first_timestamp = true;
-  for (Slot& slot : layout.slots) {
-    if (slot.clause != nullptr) {
-      if (clauses.convert && !(slot.column.charset.empty() && slot.column.collation.empty())) {
+  for (ColumnEntry& entry : layout.entries) {
+    if (entry.clause != nullptr) {
+      if (clauses.convert && !(entry.column.charset.empty() && entry.column.collation.empty())) {
         throw Error("a column has its own character set in a statement that converts the table");
       }
-      slot.column = resolve_column(*slot.clause, charset, first_timestamp, session);
+      entry.column = resolve_column(*entry.clause, charset, first_timestamp, session);
     } else if (clauses.convert) {
-      convert_column(slot.column, charset);
+      convert_column(entry.column, charset);
     }
-    if (find_column(table, slot.column.name)) throw Error("there are two columns " + quote(slot.column.name));
-    first_timestamp &= slot.column.type != Type::kTimestamp;
-    table.columns.push_back(slot.column);
-    altered.origins.push_back(slot.origin);
+    if (find_column(table, entry.column.name)) throw Error("there are two columns " + quote(entry.column.name));
+    first_timestamp &= entry.column.type != Type::kTimestamp;
+    table.columns.push_back(entry.column);
+    altered.origins.push_back(entry.origin);
   }
   if (table.columns.empty()) throw Error("the table has no columns");
 }
@@ -190,7 +191,7 @@ std::string find_rewrite(const Table& old, const Altered& altered, const Layout&
       continue;
     }
     const Column& before = old.columns[*altered.origins[i]];
-    if (layout.slots[i].clause != nullptr && after.generated != Generated::kNo) return subject + " was computed anew";
+    if (layout.entries[i].clause != nullptr && after.generated != Generated::kNo) return subject + " was computed anew";
     if (!keeps_values(before, after, dialect)) {
       return subject + " went from " + type_text(before) + " to " + type_text(after) +
              " in a way that may change values";

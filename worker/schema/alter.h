@@ -1,5 +1,6 @@
-// Does to a tracked definition what the server did to the table. Where the outcome depends on something that the
-// statement does not tell, these functions throw Error: the caller then reads the definition from the source.
+// Applies a DDL statement to a tracked definition as the server applied it to the table. Where the outcome depends on
+// something that the statement does not tell, these functions throw Error: the caller then reads the definition from
+// the source.
 #pragma once
 
 #include <cstddef>
@@ -12,7 +13,8 @@
 
 namespace cdc::schema {
 
-// What a statement takes from its surroundings. Each function is called only if the statement depends on it.
+// The session state that a statement's outcome can depend on. The functions may query the source, so each is called
+// only if needed.
 struct SessionSettings {
   Dialect dialect;
   std::function<std::optional<Charset>()> database_charset;
@@ -32,7 +34,7 @@ struct Altered {
   std::string rewrite;
 };
 
-// Takes the clauses at their word, as is right for what the server printed.
+// Builds a table from clauses that are complete and exact, as those of SHOW CREATE TABLE are.
 Table define_table(const TableName& name, const Clauses& clauses, const SessionSettings& session);
 // Not for LIKE or AS SELECT.
 Table create_table(const CreateTable& statement, const SessionSettings& session);

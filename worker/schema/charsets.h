@@ -1,4 +1,4 @@
-// What is known of character sets and collations by their names.
+// Properties of MySQL's character sets and collations, by name, and the rules by which DDL chooses them.
 #pragma once
 
 #include <string_view>
@@ -10,7 +10,7 @@ namespace cdc::schema {
 
 struct SessionSettings;
 
-unsigned bytes_per_character(std::string_view charset);  // at most
+unsigned bytes_per_character(std::string_view charset);  // the maximum, mbmaxlen in MySQL
 
 // The character set and collation that a clause means, where `inherited` holds if it names no character set.
 Charset resolve_charset(Charset written, const Charset& inherited, const SessionSettings& session);

@@ -9,7 +9,7 @@ namespace cdc::schema {
 Column resolve_column(const ColumnClause& clause, const Charset& table_charset, bool first_timestamp,
                       const SessionSettings& session);
 
-// CONVERT TO CHARACTER SET, which keeps the room in characters.
+// CONVERT TO CHARACTER SET, which keeps the capacity in characters and so may widen a TEXT type.
 void convert_column(Column& column, const Charset& charset);
 
 // Gives "no default" and DEFAULT NULL one form, since the servers print them in several.

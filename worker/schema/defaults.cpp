@@ -16,9 +16,9 @@ using Kind = Literal::Kind;
 
 constexpr std::string_view kZeroDateTime = "0000-00-00 00:00:00";
 
-// In a shape, 9 stands for any digit and f for any hexadecimal one.
-bool has_shape(std::string_view text, std::string_view shape) {
-  return std::ranges::equal(text, shape, [](char c, char wanted) {
+// In a pattern, 9 stands for any digit and f for any hexadecimal one.
+bool matches_pattern(std::string_view text, std::string_view pattern) {
+  return std::ranges::equal(text, pattern, [](char c, char wanted) {
     const bool digit = c >= '0' && c <= '9';
     return wanted == '9' ? digit : wanted == 'f' ? digit || (c >= 'a' && c <= 'f') : c == wanted;
   });
@@ -67,8 +67,8 @@ Text bits(const Literal& literal) {
 Text date_time(const Column& column, std::string_view text, const SessionSettings& session) {
   if (text == "0") text = kZeroDateTime;
   const Text fraction = take_fraction(text, column.scale);
-  Text whole = std::string(text) + (has_shape(text, "9999-99-99") ? " 00:00:00" : "");
-  if (!fraction || !has_shape(*whole, "9999-99-99 99:99:99")) return std::nullopt;
+  Text whole = std::string(text) + (matches_pattern(text, "9999-99-99") ? " 00:00:00" : "");
+  if (!fraction || !matches_pattern(*whole, "9999-99-99 99:99:99")) return std::nullopt;
   if (column.type == Type::kDate) return whole->ends_with("00:00:00") ? Text(whole->substr(0, 10)) : std::nullopt;
   if (column.type == Type::kTimestamp && *whole != kZeroDateTime && session.to_utc) {
     whole = session.to_utc(*whole);
@@ -80,7 +80,7 @@ Text time_of_day(std::string_view text, int scale) {
   if (text == "0") text = "00:00:00";
   const Text fraction = take_fraction(text, scale);
   const std::string_view size = text.substr(text.starts_with('-') ? 1 : 0);
-  if (!fraction || !(has_shape(size, "99:99:99") || has_shape(size, "999:99:99"))) return std::nullopt;
+  if (!fraction || !(matches_pattern(size, "99:99:99") || matches_pattern(size, "999:99:99"))) return std::nullopt;
   return std::string(text) + *fraction;
 }
 
@@ -151,7 +151,7 @@ Text constant(const Column& column, const Literal& literal, const SessionSetting
       return real_number(column, text);
     case Type::kYear:
       if (literal.kind == Kind::kNumber && exact_number(text, 0) == "0") return "0000";
-      return has_shape(text, "9999") && (text >= "1901" || text == "0000") ? Text(text) : std::nullopt;
+      return matches_pattern(text, "9999") && (text >= "1901" || text == "0000") ? Text(text) : std::nullopt;
     case Type::kDate:
     case Type::kDateTime:
     case Type::kTimestamp:
@@ -162,7 +162,8 @@ Text constant(const Column& column, const Literal& literal, const SessionSetting
     case Type::kSet:
       return literal.kind == Kind::kString ? labels(column, text) : std::nullopt;
     case Type::kUuid:
-      return has_shape(fold_case(text), "ffffffff-ffff-ffff-ffff-ffffffffffff") ? Text(fold_case(text)) : std::nullopt;
+      return matches_pattern(fold_case(text), "ffffffff-ffff-ffff-ffff-ffffffffffff") ? Text(fold_case(text))
+                                                                                      : std::nullopt;
     case Type::kInet4:
     case Type::kInet6:
       return text;

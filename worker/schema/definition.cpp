@@ -3,6 +3,7 @@
 // default in parentheses holds the text of an expression.
 #include <algorithm>
 #include <array>
+#include <cassert>
 
 #include "worker/schema/alter.h"
 #include "worker/schema/charsets.h"
@@ -113,6 +114,7 @@ Default stored_default(const std::optional<Literal>& value) {
 }  // namespace
 
 std::string render(const Table& table) {
+  assert(!table.column_grants || table.column_grants->positions.size() == table.columns.size());
   std::string body;
   const auto add = [&](const std::string& line) { body += (body.empty() ? "\n  " : ",\n  ") + line; };
   for (const Column& column : table.columns) add(column_text(column));

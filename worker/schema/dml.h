@@ -1,5 +1,5 @@
-// Finds the tables that an INSERT, UPDATE, DELETE or the like names, without parsing its expressions. It errs on one
-// side only: it may take an alias for a table, but it never misses a table.
+// Finds the tables that an INSERT, UPDATE, DELETE or the like names, without parsing its expressions. The answer is
+// conservative: it may take an alias for a table, but it never misses a table.
 #pragma once
 
 #include <optional>

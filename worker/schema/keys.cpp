@@ -19,7 +19,8 @@ auto named(std::string_view name) {
 
 bool has_index(const Table& table, std::string_view name) { return std::ranges::any_of(table.indexes, named(name)); }
 
-// An index that goes by another name here matters only if it may be the one that identifies rows.
+// A clause names an index that the tracked definition lacks, perhaps because its generated name was guessed wrong. That
+// matters only if it may be the key that identifies rows.
 void missed_index(const Table& table, const std::string& name) {
   const Index* key = key_index(table);
   if (same_name(name, "PRIMARY") || (key != nullptr && key->kind != Kind::kPrimary)) {
@@ -150,7 +151,7 @@ void add_keys(Table& table, const Clauses& clauses, const std::vector<std::strin
 }
 
 void add_foreign_keys(Table& table, const Table& old, const Clauses& clauses, const Dialect& dialect) {
-  // Other engines read a foreign key, make its index, and forget it.
+  // Other engines accept a FOREIGN KEY clause and create its index, but keep no constraint.
   if (table.engine != "innodb") return;
   const bool bare_numbers = dialect.flavor == Flavor::kMariaDb && dialect.version >= 120100;
   const std::string stem = bare_numbers ? "" : table.name.table + "_ibfk_";

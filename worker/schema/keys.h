@@ -11,7 +11,8 @@ namespace cdc::schema {
 // Both throw Error if a clause cannot be matched and a row's key or a cascade may depend on it.
 void drop_keys(Table& table, const Clauses& clauses);
 void add_keys(Table& table, const Clauses& clauses, const std::vector<std::string>& skipped_columns);
-// `old` is the table before the statement. The names that this makes up are a guess, which ddl/guesses.h checks.
+// `old` is the table before the statement. The constraint names that this generates are a guess, which ddl/guesses.h
+// checks.
 void add_foreign_keys(Table& table, const Table& old, const Clauses& clauses, const Dialect& dialect);
 
 // Fits the keys to the columns: spelling, prefixes, hashing, and NOT NULL in the primary key.

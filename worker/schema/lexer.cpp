@@ -91,7 +91,7 @@ void Lexer::enter_comment() {
   if (digits >= 5) {
     std::uint32_t version = 0;
     std::from_chars(&sql_[place_], &sql_[place_] + digits, version);
-    // MariaDB passes over what is meant for MySQL 5.7 and later, although its own numbers are higher.
+    // MariaDB ignores version comments for MySQL 5.7 and later, although its own numbers are higher.
     const bool for_mysql = mariadb && !own && version >= 50700 && version <= 99999;
     if (version > dialect_.version || for_mysql) return skip_past("*/");
     place_ += digits;

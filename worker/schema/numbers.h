@@ -1,4 +1,4 @@
-// Numbers in text from a server or a user. Each caller has its own way to complain, so nothing here throws.
+// Numbers in text from a server or a user. Each caller raises its own kind of error, so nothing here throws.
 #pragma once
 
 #include <algorithm>

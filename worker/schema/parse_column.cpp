@@ -17,7 +17,7 @@ struct Spelling {
   std::uint64_t length = 0;
 };
 
-// A phrase comes before any that it begins with.
+// The first match wins, so a longer phrase comes before its prefix: DOUBLE PRECISION before DOUBLE.
 // clang-format off
 constexpr auto kSpellings = std::to_array<Spelling>({
     {"INT", Type::kInt}, {"INTEGER", Type::kInt}, {"INT4", Type::kInt},

@@ -1,4 +1,4 @@
-// Reads CREATE TABLE and ALTER TABLE. A clause is passed over only if it is known to change nothing that is tracked.
+// Reads CREATE TABLE and ALTER TABLE. A clause is skipped only if it is known to change nothing that is tracked.
 #include <utility>
 
 #include "worker/schema/grammar.h"

@@ -91,7 +91,7 @@ using Statement =
     std::variant<Begin, Commit, Rollback, Savepoint, RollbackTo, Xa, Write, Harmless, CreateTable, AlterTable,
                  RenameTables, DropTables, TruncateTable, DropDatabase, CreateDatabase, AlterDatabase, Unreadable>;
 
-// Takes any bytes, and throws for none.
+// Accepts any input and never throws Error: what it cannot parse is Unreadable.
 Statement parse_statement(std::string_view utf8_sql, const Dialect& dialect);
 
 // Reads what SHOW CREATE TABLE printed in a session whose time zone is UTC. Throws Error, also for a table that

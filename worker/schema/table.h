@@ -143,7 +143,7 @@ inline bool has_denied_columns(const Table& table) {
   return table.column_grants && table.column_grants->has_denied_columns;
 }
 
-// Ignores case, as MySQL does for columns.
+// The index in Table::columns. Ignores case, as MySQL does for column names.
 std::optional<std::size_t> find_column(const Table& table, std::string_view name);
 
 // The index that identifies a row: the primary key, else the first unique key of NOT NULL columns. Null if none.

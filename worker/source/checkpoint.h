@@ -9,7 +9,8 @@
 
 namespace cdc::source {
 
-// One event of a binlog file. A file that was wound back and written anew has another there.
+// Identifies one event of a binlog file. If the server is restored from a backup and writes the file again, it has a
+// different event at that offset.
 struct EventFingerprint {
   std::uint64_t offset = 0;  // where it begins; 0 for no event
   std::uint32_t checksum = 0;

@@ -1,4 +1,5 @@
-// Each check stands alone, so that one call lists all that must be fixed. None needs more than the three privileges.
+// The checks are independent, so that one call lists all that must be fixed. None needs a privilege beyond SELECT,
+// REPLICATION SLAVE and REPLICATION CLIENT.
 #include "worker/source/checks.h"
 
 #include <algorithm>
@@ -169,7 +170,7 @@ class Checks {
 
   bool is_replica() {
     if (!mariadb()) return !query_if_allowed(says_replica() ? "SHOW REPLICA STATUS" : "SHOW SLAVE STATUS").empty();
-    // The replica's status needs a fourth privilege here.
+    // On MariaDB the replica's status needs a privilege of its own, but this counter needs none.
     const Rows running = connection_.query("SHOW GLOBAL STATUS LIKE 'Slaves_running'");
     return !running.empty() && running.front().at(1) != "0";
   }
@@ -223,7 +224,7 @@ class Checks {
     }
   }
 
-  // 0 for ever.
+  // How long the server keeps binlog files; 0 means for ever.
   std::uint64_t retention_seconds() {
     if (variables_["binlog_expire_logs_auto_purge"] == "OFF") return 0;
     const auto number = [&](const char* name) { return std::strtoull(variables_[name].c_str(), nullptr, 10); };
@@ -231,7 +232,7 @@ class Checks {
     return seconds != 0 ? seconds : number("expire_logs_days") * kDay;
   }
 
-  // A file's time runs from when the next one was begun.
+  // Retention counts from when a file was closed, which is when the next one was created.
   std::uint64_t age_of_position() {
     const std::vector<BinlogFile> files = binlog_files(connection_);
     const auto next = std::find_if(files.begin(), files.end(), [&](const BinlogFile& file) {

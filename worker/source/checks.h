@@ -24,7 +24,7 @@ struct Subject {
   std::string call_name;  // the source's name as a PostgreSQL literal, for fixes
   Options options;
   std::uint32_t server_id = 0;
-  std::string clash;  // a clash of that id that PostgreSQL knows of, as a clause
+  std::string clash;  // says which other source in PostgreSQL has that id, if any
   Checkpoint checkpoint;
   std::vector<schema::TableName> tables;  // the mapped ones
 };

@@ -1,5 +1,7 @@
+// The main thread and the reader thread share one request and one result, under a mutex.
 #include "worker/source/chunk_reader.h"
 
+#include <cassert>
 #include <condition_variable>
 #include <exception>
 #include <mutex>
@@ -10,18 +12,19 @@
 namespace cdc::source {
 namespace {
 
-// After this the connection is closed, before a firewall forgets it.
+// An idle connection is closed after this time, before a firewall drops it silently.
 constexpr auto kIdleTime = std::chrono::seconds(20);
 
 }  // namespace
 
-class ChunkReader::Worker {
+class ChunkReader::Reader {
  public:
-  Worker(Options options, Wake wake) : options_(std::move(options)), wake_(std::move(wake)) {
+  Reader(Options options, Wake wake) : options_(std::move(options)), wake_(std::move(wake)) {
     thread_ = start_thread([this](const std::stop_token& stop) { run(stop); });
   }
 
   void start(ChunkRequest request) {
+    assert(!in_background_thread());
     const std::lock_guard lock(mutex_);
     request_ = std::move(request);
     chunk_.reset();
@@ -30,6 +33,7 @@ class ChunkReader::Worker {
   }
 
   std::optional<Chunk> poll() {
+    assert(!in_background_thread());
     const std::lock_guard lock(mutex_);
     if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
     return std::exchange(chunk_, std::nullopt);
@@ -37,6 +41,7 @@ class ChunkReader::Worker {
 
  private:
   void run(const std::stop_token& stop) {
+    assert(in_background_thread());
     std::optional<Connection> connection;
     while (!stop.stop_requested()) {
       const std::optional<ChunkRequest> request = take_request(stop);
@@ -68,7 +73,7 @@ class ChunkReader::Worker {
   void deliver(std::optional<Chunk> chunk, const std::exception_ptr& error) {
     {
       const std::lock_guard lock(mutex_);
-      if (request_) return;  // overtaken
+      if (request_) return;  // a newer request has made this result obsolete
       chunk_ = std::move(chunk);
       error_ = error;
     }
@@ -86,12 +91,12 @@ class ChunkReader::Worker {
 };
 
 ChunkReader::ChunkReader(Options options, Wake wake)
-    : worker_(std::make_unique<Worker>(std::move(options), std::move(wake))) {}
+    : reader_(std::make_unique<Reader>(std::move(options), std::move(wake))) {}
 
 ChunkReader::~ChunkReader() = default;
 
-void ChunkReader::start(ChunkRequest request) { worker_->start(std::move(request)); }
+void ChunkReader::start(ChunkRequest request) { reader_->start(std::move(request)); }
 
-std::optional<Chunk> ChunkReader::poll() { return worker_->poll(); }
+std::optional<Chunk> ChunkReader::poll() { return reader_->poll(); }
 
 }  // namespace cdc::source

@@ -1,4 +1,5 @@
-// read_chunk in the background, one request at a time, on a connection that is opened when needed.
+// Runs read_chunk in a thread of its own, one request at a time, so that the worker can apply the stream meanwhile. The
+// connection is opened when needed. All methods are for the main thread.
 #pragma once
 
 #include <memory>
@@ -20,8 +21,8 @@ class ChunkReader {
   std::optional<Chunk> poll();
 
  private:
-  class Worker;
-  std::unique_ptr<Worker> worker_;
+  class Reader;
+  std::unique_ptr<Reader> reader_;
 };
 
 }  // namespace cdc::source

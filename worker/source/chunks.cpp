@@ -3,6 +3,7 @@
 #include "worker/source/chunks.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "worker/source/fence.h"
 #include "worker/source/fields.h"
@@ -16,7 +17,7 @@ namespace {
 constexpr std::size_t kFirstLimit = 1000;
 constexpr std::size_t kFirstLimitOfLargeRows = 16;
 constexpr std::size_t kGrowth = 16;
-// More would pass the range optimizer's memory limit, and it would scan.
+// More would exceed range_optimizer_max_mem_size, and MySQL would scan the table.
 constexpr std::size_t kMostKeys = 500;
 // Well below the smallest usual max_allowed_packet.
 constexpr std::size_t kMostStatementBytes = std::size_t{512} << 10;
@@ -103,7 +104,8 @@ class Read {
     return keys.first(count);
   }
 
-  // A key about `limit_` rows on, if there is one. Any would be correct.
+  // A key about `limit_` rows ahead, if there is one. It closes the range, so that a probe or a filesort does not cover
+  // the rest of the table. Any key would be correct.
   std::optional<std::string> find_bound(const std::string& condition) {
     std::optional<std::string> bound;
     connection_.for_each_row("SELECT " + select_.key_columns() + " FROM " + select_.from() + " WHERE " + condition +
@@ -113,7 +115,7 @@ class Read {
     return bound;
   }
 
-  // Returns how many rows were sent. Unless `keep_all`, those past the byte limit are dropped.
+  // Returns how many rows the server sent. Unless `keep_all`, those past the byte limit are not added to the chunk.
   std::size_t fetch(const std::string& condition, const std::string& limit, bool keep_all) {
     // Through a secondary index, a probe locks the row itself only if it asks for the row's columns.
     if (must_probe_)
@@ -140,6 +142,7 @@ class Read {
 }  // namespace
 
 Chunk read_chunk(Connection& connection, const ChunkRequest& request) {
+  assert(request.wanted.empty() || request.wanted.size() == request.table.columns.size());
   if (schema::key_index(request.table) == nullptr) {
     throw Error(Error::Kind::kInvalid, "table " + schema::display(request.table.name) + " has no key to read it by");
   }

@@ -1,7 +1,9 @@
-// Reads a table's rows, a bounded chunk at a time and without locks, as the Values that the stream would give.
+// Reads a table's rows, a bounded chunk at a time and without locks, as the Values that the stream would give. This is
+// the source's side of the DBLog method; README.md has a worked example.
 //
-// A chunk shows every change up to the position that was asked for, and none after its `high`. Changes in between may
-// or may not be in it. Errors of kind kBusy mean "try later", and of kind kChanged that DDL has overtaken `table`.
+// A chunk shows every change up to the request's low watermark, and none after its own high watermark. Changes in
+// between may or may not be in it. An Error of kind kBusy means "try later"; one of kind kChanged means that DDL has
+// made the request's `table` stale.
 #pragma once
 
 #include <cstddef>
@@ -25,12 +27,12 @@ using Key = std::vector<binlog::Value>;  // in the order of schema::key_columns
 struct ChunkRequest {
   schema::Table table;
   std::vector<bool> wanted;  // by column; empty for all. The key always comes, the others as Absent.
-  Checkpoint low_watermark;  // L; with an empty position there is no fence
+  Checkpoint low_watermark;  // with an empty position, the read does not wait for it (fence.h)
 
   // Either the rows after a cursor (none: from the first row) ...
   std::optional<std::string> after;
   std::size_t max_rows = 20000;
-  std::size_t max_bytes = std::size_t{8} << 20;  // passed by one row at most
+  std::size_t max_bytes = std::size_t{8} << 20;  // exceeded by one row at most
   // ... or, if this is not empty, the rows that have these keys, each made by binlog::pack. MySQL compares them, so a
   // row's key may differ from the one asked for, as 'a' from 'A'.
   std::vector<std::string> keys;
@@ -46,14 +48,14 @@ struct Chunk {
   std::optional<std::string> cursor;      // the last row's packed key; the request's own if there is no row
   bool exhausted = false;                 // no row follows; for keys: all were looked up
   std::size_t keys_done = 0;              // the first so many of the request's keys were looked up, at least one
-  binlog::Position high_watermark;        // H: the binlog's end after the read
+  binlog::Position high_watermark;        // the binlog's end after the read
   std::optional<std::uint64_t> estimate;  // of the table's rows; in a first chunk only
 
   std::size_t size() const { return width == 0 ? 0 : values.size() / width; }
   std::span<const binlog::Value> row(std::size_t index) const { return {values.data() + index * width, width}; }
 };
 
-// For a table with a key. A server other than request.visible names is an Error of kind kConnectionLost.
+// For a table with a key. Reaching another server than the low watermark's is an Error of kind kConnectionLost.
 Chunk read_chunk(Connection& connection, const ChunkRequest& request);
 
 // The indexes of the candidates that equal `value` under the column's collation. All text is UTF-8.

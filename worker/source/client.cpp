@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
+#include <cassert>
 
 #include <array>
 #include <atomic>
@@ -17,6 +18,7 @@
 #include <vector>
 
 #include "worker/source/secure_login.h"
+#include "worker/source/thread.h"
 
 namespace cdc::source {
 namespace {
@@ -93,6 +95,7 @@ bool becomes_readable(int socket, std::chrono::milliseconds time) {
 
 struct Client::Handle {
   Handle() {
+    assert(in_background_thread());
     static std::once_flag once;
     std::call_once(once, [] { mysql_library_init(0, nullptr, nullptr); });
     mysql = mysql_init(nullptr);
@@ -107,13 +110,14 @@ struct Client::Handle {
   }
 
   MYSQL* mysql = nullptr;
-  // A duplicate: the library closes its own on an error, and another file might get that number.
+  // For interrupt(). It is a dup() of the library's socket: the library closes its own descriptor on an error, and
+  // another file might then get that number.
   int socket = -1;
   std::atomic<bool> interrupted = false;
 };
 
-Client::Client(const Options& options, std::chrono::seconds patience)
-    : address_(address(options)), patience_(patience), handle_(std::make_unique<Handle>()) {
+Client::Client(const Options& options, std::chrono::seconds timeout)
+    : address_(address(options)), timeout_(timeout), handle_(std::make_unique<Handle>()) {
   // Both libraries would log in under the name of PostgreSQL's own system account.
   if (options.user.empty()) {
     throw Error(Error::Kind::kInvalid, "no MySQL user is given", "Name one in the URL or in the user mapping.");
@@ -121,8 +125,8 @@ Client::Client(const Options& options, std::chrono::seconds patience)
   MYSQL* mysql = handle_->mysql;
   set<unsigned>(mysql, MYSQL_OPT_PROTOCOL, options.socket.empty() ? MYSQL_PROTOCOL_TCP : MYSQL_PROTOCOL_SOCKET);
   set<unsigned>(mysql, MYSQL_OPT_CONNECT_TIMEOUT, options.connect_timeout.count());
-  set<unsigned>(mysql, MYSQL_OPT_READ_TIMEOUT, patience.count());
-  set<unsigned>(mysql, MYSQL_OPT_WRITE_TIMEOUT, patience.count());
+  set<unsigned>(mysql, MYSQL_OPT_READ_TIMEOUT, timeout.count());
+  set<unsigned>(mysql, MYSQL_OPT_WRITE_TIMEOUT, timeout.count());
   set<unsigned>(mysql, MYSQL_OPT_LOCAL_INFILE, 0);
   set(mysql, MYSQL_OPT_MAX_ALLOWED_PACKET, kMaxPacket);
   mysql_options(mysql, MYSQL_SET_CHARSET_NAME, "utf8mb4");
@@ -163,7 +167,7 @@ void Client::fail(bool connecting) {
 void Client::await_answer(const IsWorking& is_working) {
   // The statement may have ended just before the server was asked about it.
   constexpr std::chrono::seconds kLastChance{2};
-  while (!becomes_readable(handle_->socket, patience_)) {
+  while (!becomes_readable(handle_->socket, timeout_)) {
     try {
       if (is_working(mysql_thread_id(handle_->mysql)) || becomes_readable(handle_->socket, kLastChance)) continue;
       throw Error(Error::Kind::kConnectionLost, "lost the connection to MySQL at " + address_ + ": no answer came");
@@ -175,11 +179,12 @@ void Client::await_answer(const IsWorking& is_working) {
 }
 
 void Client::query(std::string_view sql, const std::function<void(RawRow)>& on_row, const IsWorking& is_working) {
+  assert(in_background_thread());
   MYSQL* mysql = handle_->mysql;
   if (mysql_send_query(mysql, sql.data(), sql.size()) != 0) fail();
   if (is_working) await_answer(is_working);
   if (mysql_read_query_result(mysql)) fail();
-  // An anonymous block answers with several results.
+  // A compound statement (BEGIN NOT ATOMIC) answers with several results.
   for (int more = 0; more == 0;) {
     const std::unique_ptr<MYSQL_RES, decltype(&mysql_free_result)> result(mysql_use_result(mysql), mysql_free_result);
     if (result) {
@@ -204,6 +209,7 @@ void Client::query(std::string_view sql, const std::function<void(RawRow)>& on_r
 }
 
 void Client::dump(const Connection::Dump& request, const std::function<bool(std::string_view)>& on_event) {
+  assert(in_background_thread());
   MYSQL* mysql = handle_->mysql;
   server_id_ = request.server_id;
   const unsigned flags = (request.follow ? 0 : kDumpNonBlocking) | (request.annotate ? kDumpAnnotateRows : 0);
@@ -241,7 +247,8 @@ void Client::dump(const Connection::Dump& request, const std::function<bool(std:
 
 void Client::interrupt() {
   handle_->interrupted = true;
-  // Closing then resets the link. Otherwise a server that is waiting for room to write may go on waiting for a minute.
+  // Closing then resets the TCP connection. Otherwise a server that is waiting for room to write may go on waiting for
+  // a minute.
   const linger reset{.l_onoff = 1, .l_linger = 0};
   setsockopt(handle_->socket, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
   shutdown(handle_->socket, SHUT_RDWR);

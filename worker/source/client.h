@@ -14,13 +14,13 @@ namespace cdc::source {
 
 class Client {
  public:
-  Client(const Options& options, std::chrono::seconds patience);
+  Client(const Options& options, std::chrono::seconds timeout);
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
   ~Client();
 
-  // Asked, with the server's id of this session, each time that `patience` has passed before the answer begins. Without
-  // it, that silence ends the connection.
+  // Called with this session's connection id each time that `timeout` passes before the answer begins; true means "keep
+  // waiting". If it is empty, the first timeout ends the connection.
   using IsWorking = std::function<bool(std::uint64_t)>;
   void query(std::string_view sql, const std::function<void(RawRow)>& on_row, const IsWorking& is_working);
   void dump(const Connection::Dump& request, const std::function<bool(std::string_view)>& on_event);
@@ -36,7 +36,7 @@ class Client {
   void await_answer(const IsWorking& is_working);
 
   std::string address_;
-  std::chrono::seconds patience_;
+  std::chrono::seconds timeout_;
   std::uint32_t server_id_ = 0;  // of the dump
   std::unique_ptr<Handle> handle_;
 };

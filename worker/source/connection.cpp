@@ -27,8 +27,8 @@ std::string session_settings(schema::Flavor flavor, std::uint32_t version) {
   return sql;
 }
 
-// Whether the session is running a statement, and is not stuck sending its result into a dead link. An account sees its
-// own sessions without any privilege.
+// Whether the session is running a statement, and is not stuck sending its result into a dead connection. An account
+// sees its own sessions without any privilege.
 bool is_working(Connection& other, std::uint64_t session) {
   return !other
               .query("SELECT 1 FROM information_schema.processlist WHERE id = " + std::to_string(session) +
@@ -58,9 +58,9 @@ class Connection::Session {
   ClientThread thread;
 };
 
-Connection::Connection(Options options, Cancel cancel, std::stop_token stop, std::chrono::seconds patience) {
+Connection::Connection(Options options, Cancel cancel, std::stop_token stop, std::chrono::seconds timeout) {
   try {
-    session_ = std::make_unique<Session>(std::move(options), std::move(cancel), std::move(stop), patience);
+    session_ = std::make_unique<Session>(std::move(options), std::move(cancel), std::move(stop), timeout);
     set_up_session();
   } catch (const Error& error) {
     throw ConnectError(error);

@@ -35,9 +35,9 @@ using RawRow = std::span<const std::string_view>;
 
 class Connection {
  public:
-  // A server that owes an answer and sends nothing for `patience` counts as lost. A request on `stop` ends any call.
+  // A server that owes an answer and sends nothing for `timeout` counts as lost. A request on `stop` ends any call.
   Connection(Options options, Cancel cancel, std::stop_token stop = {},
-             std::chrono::seconds patience = std::chrono::seconds(30));
+             std::chrono::seconds timeout = std::chrono::seconds(30));
   Connection(Connection&&) noexcept;
   Connection& operator=(Connection&&) noexcept;
   ~Connection();
@@ -47,7 +47,7 @@ class Connection {
 
   // The callbacks of these two run in the connection's thread, and only while the caller waits.
   //
-  // This one is for statements that may scan a table: it waits past `patience` while the server is working on it.
+  // This one is for statements that may scan a table: it waits past `timeout` while the server is working on it.
   void for_each_row(std::string_view sql, const std::function<void(RawRow)>& on_row);
   // Passes the binlog's events on until `on_event` returns false or, unless `follow`, the binlog ends.
   // The connection is closed afterwards.
@@ -79,10 +79,10 @@ class Connection {
   std::unique_ptr<Session> session_;
 };
 
-// The hint of the Error with which a dump ends when another reader has taken its id.
+// The hint for the Error that ends a dump when another replica connects with the same server id.
 std::string clash_hint(std::uint32_t server_id);
 
-// A whole number that the server sent.
+// Parses a field of a result as an unsigned integer. Throws Error for anything else, NULL included.
 std::uint64_t to_number(const std::optional<std::string>& field);
 
 // A string literal for a Connection's session. Names are quoted by schema::quote.

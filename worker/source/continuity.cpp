@@ -1,5 +1,5 @@
-// Decides whether a server continues a stored checkpoint. In doubt it does not: kPurged makes every target equal to
-// this server, which would empty them if it were the wrong one.
+// When the evidence is unclear, the answer is kBroken. kPurged resyncs every target from this server, which would empty
+// them if it were the wrong one.
 #include "worker/source/continuity.h"
 
 #include <algorithm>
@@ -65,7 +65,7 @@ Continuity on_same_server(Connection& connection, const Checkpoint& stored, cons
     known.add(owned_gtids(connection));
     known.add(executed_gtids(connection));
   }
-  // MariaDB's numbers may go back within one binlog, so there they prove less than the file does.
+  // MariaDB's sequence numbers may go back within one binlog, so there a matching file outweighs them.
   const bool numbers_count = file == nullptr || connection.flavor() == schema::Flavor::kMySql;
   if (numbers_count && !known.contains(applied)) {
     return broken("the server was reset or restored: it lacks transaction " + applied.minus(known).to_string());

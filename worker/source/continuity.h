@@ -1,4 +1,5 @@
-// Whether a server continues a stored checkpoint.
+// Decides, on each connect, whether the server's binlog continues the stored checkpoint, or has been purged, reset or
+// replaced by another server's.
 #pragma once
 
 #include <string>

@@ -1,5 +1,5 @@
-// Every file of a dump opens with a made-up rotation that names it, and then its format description. Heartbeats do
-// not move the position: a dump by position leaves out nothing that ends a transaction.
+// Every file of a dump opens with an artificial Rotate event that names it, and then its format description. Heartbeats
+// do not move the position: a dump by position leaves out nothing that ends a transaction.
 #include "worker/source/dump.h"
 
 #include <zlib.h>

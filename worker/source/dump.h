@@ -25,7 +25,7 @@ struct DumpedEvent {
   binlog::Header header;
   // The file changes with its format description, not with the rotation before, so that it is always known in full.
   std::shared_ptr<const DumpedFile> file;
-  // Both are the same for an event that the server made up or sent out of its place.
+  // Both are the same for an artificial event, and for one that is sent again at the start of a dump.
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
 };

@@ -14,13 +14,13 @@ namespace {
 
 using std::chrono::milliseconds;
 
-constexpr milliseconds kPatience{1000};
+constexpr milliseconds kTimeout{1000};
 // The count of anonymous transactions may never be 0 on a busy server.
-constexpr milliseconds kQuietPatience{30};
+constexpr milliseconds kShortTimeout{30};
 
 template <typename Done>
-bool poll(Connection& connection, milliseconds patience, Done done) {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
+bool poll(Connection& connection, milliseconds timeout, Done done) {
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
   for (milliseconds step{0}; !done(); step = std::min(step + milliseconds(1), milliseconds(20))) {
     if (std::chrono::steady_clock::now() >= deadline) return false;
     connection.pause(step);
@@ -35,7 +35,8 @@ Error not_visible(const std::string& what) {
 
 binlog::GtidSet intersection(const binlog::GtidSet& a, const binlog::GtidSet& b) { return a.minus(a.minus(b)); }
 
-// Reads at most one file, since each begins with the set of those before it.
+// The GTIDs that the binlog has up to `position`. This reads at most one file, since each begins with the set of all
+// earlier ones.
 binlog::GtidSet logged_gtids(Connection& connection, const binlog::Position& position, const Checkpoint& known) {
   binlog::GtidSet logged = binlog::GtidSet::parse(known.gtid_set);
   if (known.position == position) return logged;
@@ -72,7 +73,7 @@ binlog::Position snapshot_position(Connection& connection) {
 
 bool await_visible(Connection& connection, const binlog::Position& position, const Checkpoint& known) {
   if (connection.flavor() == schema::Flavor::kMariaDb) {
-    if (!poll(connection, kPatience, [&] { return snapshot_position(connection) >= position; })) {
+    if (!poll(connection, kTimeout, [&] { return snapshot_position(connection) >= position; })) {
       throw not_visible("a transaction before " + binlog::to_string(position));
     }
     return true;
@@ -83,11 +84,11 @@ bool await_visible(Connection& connection, const binlog::Position& position, con
     return waiting.empty();
   };
   // Ordinary commits end sooner than the binlog could be read.
-  if (!poll(connection, known.position == position ? milliseconds(0) : kQuietPatience, all_ended)) {
+  if (!poll(connection, known.position == position ? milliseconds(0) : kShortTimeout, all_ended)) {
     waiting = intersection(waiting, logged_gtids(connection, position, known));
-    if (!poll(connection, kPatience, all_ended)) throw not_visible("transaction " + waiting.to_string());
+    if (!poll(connection, kTimeout, all_ended)) throw not_visible("transaction " + waiting.to_string());
   }
-  return poll(connection, kQuietPatience, [&] { return no_anonymous_commit(connection); });
+  return poll(connection, kShortTimeout, [&] { return no_anonymous_commit(connection); });
 }
 
 void probe(Connection& connection, std::string_view columns, std::string_view from, std::string_view condition) {

@@ -1,5 +1,6 @@
-// A transaction is in the binlog a moment before SELECT sees it, so "note the position, then read" can lose its rows.
-// These wait out that moment. Each throws an Error of kind kBusy after about a second.
+// The fence before a read. MySQL writes a transaction to the binlog before InnoDB commits it, so for a moment the
+// stream has a change that SELECT does not see. A chunk read in that moment would overwrite the newer row. These
+// functions wait until the moment has passed, and throw an Error of kind kBusy after about a second.
 #pragma once
 
 #include <string_view>
@@ -11,13 +12,14 @@
 
 namespace cdc::source {
 
-// Waits until all up to a position that the binlog has reached is visible. False where the server cannot tell, which
-// is a busy MySQL without GTIDs: there, each range must be probed before it is read.
-// `known` is any checkpoint of this server up to the position, or an empty one. The nearer, the less may have to be
-// read.
+// Waits until every transaction up to `position` is visible to SELECT. Returns false if the server cannot tell, as a
+// busy MySQL without GTIDs cannot: then each key range must be probed before it is read.
+// `known` is any checkpoint of this server at or before the position, or an empty one. The binlog between the two may
+// have to be read, so a near one is cheaper.
 bool await_visible(Connection& connection, const binlog::Position& position, const Checkpoint& known);
 
-// Waits for the transactions that have changed rows of a range. `from` names the table and its index.
+// Waits for the open transactions that have changed rows in a key range, by taking and at once releasing shared row
+// locks. `from` names the table and its index.
 void probe(Connection& connection, std::string_view columns, std::string_view from, std::string_view condition);
 
 // MySQL's transactions that have a GTID but have not ended.

@@ -2,6 +2,7 @@
 #include "worker/source/keyless_reader.h"
 
 #include <algorithm>
+#include <cassert>
 #include <condition_variable>
 #include <exception>
 #include <mutex>
@@ -16,7 +17,7 @@
 namespace cdc::source {
 namespace {
 
-// Opens the snapshot. Other engines than InnoDB ignore it, and are read as of some moment after `low`.
+// Opens the snapshot. Other engines than InnoDB ignore it, and are read as of some moment after the low watermark.
 KeylessReader::Bounds open_snapshot(Connection& connection, const Select& select, const Checkpoint& known,
                                     bool transactional) {
   // On a busy server the next try may fall between two commits, which makes the bounds exact.
@@ -40,14 +41,15 @@ KeylessReader::Bounds open_snapshot(Connection& connection, const Select& select
 
 }  // namespace
 
-class KeylessReader::Worker {
+class KeylessReader::Reader {
  public:
-  Worker(Options options, ChunkRequest request, Wake wake)
+  Reader(Options options, ChunkRequest request, Wake wake)
       : options_(std::move(options)), request_(std::move(request)), wake_(std::move(wake)) {
     thread_ = start_thread([this](const std::stop_token& stop) { run(stop); });
   }
 
   std::optional<Chunk> poll(std::chrono::milliseconds wait) {
+    assert(!in_background_thread());
     std::unique_lock lock(mutex_);
     if (wait.count() > 0) changed_.wait_for(lock, wait, [&] { return piece_ || error_; });
     if (!piece_ && error_) std::rethrow_exception(error_);
@@ -69,11 +71,12 @@ class KeylessReader::Worker {
         const std::lock_guard lock(mutex_);
         error_ = std::current_exception();
       }
-      announce();
+      notify_consumer();
     }
   }
 
   void read(const std::stop_token& stop) {
+    assert(in_background_thread());
     Connection connection(options_, Cancel(), stop);
     require_same_server(connection, request_);
     const Select select(connection, request_);
@@ -104,10 +107,10 @@ class KeylessReader::Worker {
       piece_ = std::move(piece);
       bounds_ = bounds;
     }
-    announce();
+    notify_consumer();
   }
 
-  void announce() {
+  void notify_consumer() {
     changed_.notify_all();
     if (wake_) wake_();
   }
@@ -124,19 +127,19 @@ class KeylessReader::Worker {
 };
 
 KeylessReader::KeylessReader(Options options, ChunkRequest request, Wake wake)
-    : worker_(std::make_unique<Worker>(std::move(options), std::move(request), std::move(wake))) {}
+    : reader_(std::make_unique<Reader>(std::move(options), std::move(request), std::move(wake))) {}
 
 KeylessReader::~KeylessReader() = default;
 
-std::optional<Chunk> KeylessReader::poll() { return worker_->poll({}); }
+std::optional<Chunk> KeylessReader::poll() { return reader_->poll({}); }
 
 Chunk KeylessReader::wait(const Cancel& cancel) {
   while (true) {
     if (cancel) cancel();
-    if (std::optional<Chunk> piece = worker_->poll(std::chrono::milliseconds(50))) return std::move(*piece);
+    if (std::optional<Chunk> piece = reader_->poll(std::chrono::milliseconds(50))) return std::move(*piece);
   }
 }
 
-KeylessReader::Bounds KeylessReader::bounds() const { return worker_->bounds(); }
+KeylessReader::Bounds KeylessReader::bounds() const { return reader_->bounds(); }
 
 }  // namespace cdc::source

@@ -1,4 +1,5 @@
-// Reads a whole table at once.
+// Reads a table that has no key. It cannot be read in chunks by a cursor, so this is one SELECT in one snapshot, run by
+// a thread of its own. All methods are for the main thread.
 #pragma once
 
 #include <memory>
@@ -8,8 +9,9 @@
 
 namespace cdc::source {
 
-// One read of a whole table, which needs no key, in the background. Changes up to `low` are in it and none after
-// `high`; the two are equal where the server can tell, and on a quiet one. `low` is not before request.visible.
+// Changes up to the low watermark are in the result, and none after the high watermark. The two are equal on MariaDB,
+// which reports a snapshot's position, and on a server with no commit meanwhile. The low watermark is not before the
+// request's.
 class KeylessReader {
  public:
   struct Bounds {
@@ -28,8 +30,8 @@ class KeylessReader {
   Bounds bounds() const;  // final once the last piece is taken; for InnoDB, once the first is
 
  private:
-  class Worker;
-  std::unique_ptr<Worker> worker_;
+  class Reader;
+  std::unique_ptr<Reader> reader_;
 };
 
 }  // namespace cdc::source

@@ -12,7 +12,7 @@ namespace {
 constexpr unsigned kColumnAccessDenied = 1143;
 constexpr unsigned kTimeLimitReached = 3024;
 
-bool in_doubt(const schema::Column& column, std::string_view text) {
+bool may_be_garbled(const schema::Column& column, std::string_view text) {
   const std::string& charset = column.charset;
   const bool wide = charset == "utf8mb4" || charset.starts_with("utf16") || charset == "utf32" || charset == "gb18030";
   return wide && text.find('?') != std::string_view::npos;
@@ -54,7 +54,7 @@ std::string label_query(const Connection& connection, const schema::Table& table
 void reveal_labels(Connection& connection, const schema::Table& table, schema::Column& column) {
   std::vector<std::size_t> wanted;
   for (std::size_t i = 0; i < column.labels.size(); ++i) {
-    if (in_doubt(column, column.labels[i])) wanted.push_back(i);
+    if (may_be_garbled(column, column.labels[i])) wanted.push_back(i);
   }
   if (wanted.empty()) return;
 
@@ -112,10 +112,11 @@ void reveal_float_default(Connection& connection, const schema::Table& table, sc
   }
 }
 
-// The parser takes a default in doubt for an expression. It is a constant if the server's value would print as it.
+// The parser takes a default that may be garbled for an expression. It is a constant if the server's value would print
+// as it.
 void reveal_default(Connection& connection, const schema::Table& table, schema::Column& column) {
   schema::Default& value = column.default_value;
-  if (value.kind != schema::Default::Kind::kExpression || !in_doubt(column, value.text)) return;
+  if (value.kind != schema::Default::Kind::kExpression || !may_be_garbled(column, value.text)) return;
   try {
     const auto text = select_default(connection, table, as_utf8("DEFAULT(t." + schema::quote(column.name) + ")"));
     if (text && as_shown(*text) == value.text) value = {schema::Default::Kind::kConstant, *text};

@@ -1,6 +1,7 @@
 // Each check is one short connection.
 #include "worker/source/login_check.h"
 
+#include <cassert>
 #include <condition_variable>
 #include <utility>
 
@@ -26,6 +27,7 @@ std::optional<Error> LoginCheck::refusal() const {
 }
 
 void LoginCheck::run(const Options& options, std::chrono::milliseconds interval, const std::stop_token& stop) {
+  assert(in_background_thread());
   std::condition_variable_any timer;
   std::unique_lock lock(mutex_);
   while (!timer.wait_for(lock, stop, refusal_ ? interval * kSlowdownWhenRefused : interval,

@@ -16,7 +16,8 @@ class LoginCheck {
  public:
   LoginCheck(Options options, std::chrono::milliseconds interval);
 
-  // Why the last login was refused. An unreachable or busy server is no refusal: the stream reports a lost link itself.
+  // Why the last login was refused. An unreachable or busy server is no refusal: the stream reports a lost connection
+  // itself.
   std::optional<Error> refusal() const;
 
  private:

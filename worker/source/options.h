@@ -42,7 +42,7 @@ struct OptionName {
 std::span<const OptionName> option_names();
 // Also by the spellings of other clients, such as ssl-mode and sslMode. Null if there is none.
 const OptionName* find_option(std::string_view name);
-std::string valid_option_names();  // a hint
+std::string valid_option_names();  // as the hint of an error
 
 std::string fold_spelling(std::string_view word);  // in lower case, without "-", "_" and white space
 std::string_view trim(std::string_view text);

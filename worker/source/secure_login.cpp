@@ -47,9 +47,9 @@ int begin_login(MYSQL_PLUGIN_VIO* vio, MYSQL* mysql) {
   if (kRequiresTls && !is_encrypted) return refuse_without_tls(mysql);
   // The two SHA-256 plugins send the bare password if this flag is set, although it says only that TLS was wanted.
   if (!is_encrypted) mysql->options.use_ssl = 0;
-  MYSQL_PLUGIN_VIO_INFO link{};
-  vio->info(vio, &link);
-  const bool is_private = is_encrypted || link.protocol == MYSQL_PLUGIN_VIO_INFO::MYSQL_VIO_SOCKET;
+  MYSQL_PLUGIN_VIO_INFO transport{};
+  vio->info(vio, &transport);
+  const bool is_private = is_encrypted || transport.protocol == MYSQL_PLUGIN_VIO_INFO::MYSQL_VIO_SOCKET;
   return mysql_options(mysql, MARIADB_OPT_RESTRICTED_AUTH, is_private ? kAllPlugins : kSafePlugins) == 0 ? CR_OK
                                                                                                          : CR_ERROR;
 }

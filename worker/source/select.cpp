@@ -2,6 +2,7 @@
 #include "worker/source/select.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "worker/source/fields.h"
 
@@ -75,6 +76,7 @@ std::string Select::order() const {
 }
 
 bool Select::index_is_ordered() const {
+  assert(index_ != nullptr);
   return std::all_of(index_->parts.begin(), index_->parts.end(), [](const auto& part) { return part.prefix == 0; });
 }
 
@@ -135,6 +137,7 @@ Chunk Select::empty_chunk() const {
 }
 
 std::size_t Select::append(Chunk& chunk, RawRow fields) const {
+  assert(chunk.width == table_.columns.size());
   const std::size_t first = chunk.values.size();
   chunk.values.resize(first + chunk.width);
   std::size_t bytes = chunk.width * sizeof(binlog::Value);

@@ -35,7 +35,7 @@ std::optional<std::string> global_variable(Connection& connection, std::string_v
 // RESET statements of any kind since the server started.
 std::uint64_t count_resets(Connection& connection);
 
-// Above the small numbers that people give their servers.
+// A large number, which is unlikely to clash with the ids that people give their servers.
 std::uint32_t random_server_id();
 
 std::string account(Connection& connection);  // 'user'@'host', as GRANT takes it
@@ -52,7 +52,7 @@ void require_binlog_files(Connection& connection);
 
 Row binlog_status(Connection& connection);  // file, offset, binlog_do_db, binlog_ignore_db
 
-// Behind every transaction that has committed; but one before it may not be visible yet.
+// A position after every transaction that has committed. One before it may not be visible to SELECT yet; see fence.h.
 binlog::Position binlog_end(Connection& connection);
 
 struct BinlogFile {

@@ -1,8 +1,8 @@
 // MySQL ends a binlog dump when another one starts with the same server id. That is wanted for our own earlier dump,
-// which may hang on a dead link. But a physical backup or a promoted standby has the configuration of the original, and
-// nothing in the data directory tells whether the original still runs. So the MySQL server is asked: each dump holds
-// two named locks, one for its id and one for the cluster that it serves, and another cluster's dump is never
-// displaced.
+// which may hang on a dead connection. But a physical backup or a promoted standby has the configuration of the
+// original, and nothing in the data directory tells whether the original still runs. So the MySQL server is asked: each
+// dump holds two named locks, one for its id and one for the cluster that it serves, and another cluster's dump is
+// never displaced.
 #include "worker/source/server_id.h"
 
 #include <sys/stat.h>

@@ -137,8 +137,8 @@ Checkpoint find_start(Connection& connection, std::string_view text) {
   return at_position(connection, text, *position);
 }
 
-// A reset leaves one file, and a second reset within that second leaves one that cannot be told from it. So no position
-// is taken in such a file until its first second has passed.
+// RESET MASTER leaves one new file, which is known by its creation time in seconds. A second reset within that second
+// would leave a file that looks the same. So wait for that second to pass before taking a position in it.
 void outlast_first_second(Connection& connection) {
   constexpr std::chrono::milliseconds kStep{50};
   constexpr int kMostSteps = 24;  // a session's clock can be made to stand still

@@ -1,3 +1,4 @@
+// A MERGE table's parts are listed only by SHOW CREATE TABLE, in its UNION option.
 #include "worker/source/storage.h"
 
 #include "worker/schema/tokens.h"

@@ -20,7 +20,7 @@ struct Storage {
   std::vector<schema::TableName> parts = {};  // the MyISAM tables that a MERGE table unites
 };
 
-// As it is now.
+// Asks the server, so the answer is for the present and not for the stream's position.
 Storage read_storage(Connection& connection, const schema::TableName& name, const schema::Dialect& dialect);
 
 }  // namespace cdc::source

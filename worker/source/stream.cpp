@@ -1,9 +1,10 @@
-// The reader appends to one block while the consumer works through another, and the consumer swaps them when it runs
-// out. So the consumer locks once for a block, the reader's lock is hardly ever contended, and nothing waits for a
-// block to fill.
+// Double buffering: the reader appends to one block while the consumer, on the main thread, works through the other,
+// and swaps the two when it runs out. So the consumer locks once for each block, the mutex is hardly ever contended,
+// and no event waits for its block to fill.
 #include "worker/source/stream.h"
 
 #include <atomic>
+#include <cassert>
 #include <condition_variable>
 #include <exception>
 #include <mutex>
@@ -38,7 +39,7 @@ struct Block {
   std::vector<Entry> entries;
   std::vector<std::shared_ptr<const DumpedFile>> files;
 
-  std::size_t weight() const { return bytes.size() + entries.size() * sizeof(Entry); }
+  std::size_t memory_size() const { return bytes.size() + entries.size() * sizeof(Entry); }
   void clear() {
     if (bytes.capacity() > 2 * kBlockBytes) std::string().swap(bytes);
     bytes.clear();
@@ -106,7 +107,7 @@ class Stream::Reader {
       if (const StreamEvent* event = next()) return event;
       std::unique_lock lock(mutex_);
       if (ended_ && filling_.entries.empty() && !error_) return nullptr;
-      changed_.wait_for(lock, std::chrono::milliseconds(50), [&] { return !starved_ || ended_; });
+      changed_.wait_for(lock, std::chrono::milliseconds(50), [&] { return !consumer_waiting_ || ended_; });
     }
   }
 
@@ -118,17 +119,19 @@ class Stream::Reader {
     } catch (const Error& error) {
       if (error.kind() == Error::Kind::kConnectionLost) throw;
     } catch (const binlog::Error&) {
-      // It waits its turn, behind the sound events.
+      // next() throws a decoding error, once the valid events before it have been taken.
     }
   }
 
  private:
   bool take_block() {
+    assert(!in_background_thread());
+    assert(index_ == taken_.entries.size());
     taken_.clear();
     index_ = offset_ = 0;
     const std::lock_guard lock(mutex_);
-    starved_ = filling_.entries.empty();
-    if (starved_) {
+    consumer_waiting_ = filling_.entries.empty();
+    if (consumer_waiting_) {
       if (error_) std::rethrow_exception(error_);
       if (settings_.follow) require_progress();
       return false;
@@ -162,7 +165,8 @@ class Stream::Reader {
     event_.file_server_id = file->format.server_id;
   }
 
-  // The rest runs in the background.
+  // The rest runs in the background: run() and read() in the reader thread, and the others as callbacks in its
+  // connection's thread while the reader thread waits.
 
   void run(const std::stop_token& stop) {
     std::exception_ptr error;
@@ -218,45 +222,50 @@ class Stream::Reader {
 
   void expand(const DumpedEvent& event) {
     const EventType type = event.header.type;
-    const EventFingerprint mark = may_end_transaction(event.bytes) ? fingerprint(event) : EventFingerprint{};
+    const EventFingerprint event_fingerprint =
+        may_end_transaction(event.bytes) ? fingerprint(event) : EventFingerprint{};
     if (type >= EventType::kCompressedQuery && type <= EventType::kCompressedDeleteRows) {
-      push(binlog::expand_event(event.bytes), event.file, event.end, mark);
+      push(binlog::expand_event(event.bytes), event.file, event.end, event_fingerprint);
     } else if (type == EventType::kTransactionPayload) {
       if (!payload_) payload_.emplace();
       payload_->open(std::get<binlog::Payload>(binlog::parse_event(event.bytes, event.file->format)));
-      // Each is held back until it is known whether it is the last.
-      std::string held;
+      // Only the last inner event moves the position, so each is pushed once the next has been read.
+      std::string previous;
       while (const std::optional<std::string_view> inner = payload_->next()) {
         if (stop_.stop_requested()) return;
-        if (!held.empty()) push(held, event.file, event.begin, {});
-        held = *inner;
+        if (!previous.empty()) push(previous, event.file, event.begin, {});
+        previous = *inner;
       }
-      if (!held.empty()) push(held, event.file, event.end, mark);
+      if (!previous.empty()) push(previous, event.file, event.end, event_fingerprint);
     } else {
-      push(event.bytes, event.file, event.end, mark);
+      push(event.bytes, event.file, event.end, event_fingerprint);
     }
   }
 
   void push(std::string_view bytes, const std::shared_ptr<const DumpedFile>& file, std::uint64_t end,
-            EventFingerprint mark) {
+            EventFingerprint event_fingerprint) {
+    assert(in_background_thread());
     std::unique_lock lock(mutex_);
-    const auto has_room = [&] { return filling_.entries.empty() || filling_.weight() + bytes.size() <= kBlockBytes; };
+    const auto has_room = [&] {
+      return filling_.entries.empty() || filling_.memory_size() + bytes.size() <= kBlockBytes;
+    };
     if (!has_room()) {
-      announce(lock);
+      wake_consumer(lock);
       lock.lock();
       if (!changed_.wait(lock, stop_, has_room)) return;
     }
     if (filling_.files.empty() || filling_.files.back() != file) filling_.files.push_back(file);
     filling_.bytes.append(bytes);
-    filling_.entries.push_back({bytes.size(), end, file.get(), mark});
-    if (starved_ && (filling_.bytes.size() >= kWakeBytes || may_end_transaction(bytes))) announce(lock);
+    filling_.entries.push_back({bytes.size(), end, file.get(), event_fingerprint});
+    if (consumer_waiting_ && (filling_.bytes.size() >= kWakeBytes || may_end_transaction(bytes))) wake_consumer(lock);
   }
 
-  // Unlocks.
-  void announce(std::unique_lock<std::mutex>& lock) {
-    const bool starved = std::exchange(starved_, false);
+  // Releases the lock first, so that the consumer does not wake up only to block on it.
+  void wake_consumer(std::unique_lock<std::mutex>& lock) {
+    assert(lock.owns_lock());
+    const bool was_waiting = std::exchange(consumer_waiting_, false);
     lock.unlock();
-    if (!starved) return;
+    if (!was_waiting) return;
     changed_.notify_all();
     if (wake_) wake_();
   }
@@ -266,7 +275,7 @@ class Stream::Reader {
   const StreamSettings settings_;
   const Wake wake_;
 
-  // The consumer's.
+  // Used only by the main thread.
   Block taken_;
   std::size_t index_ = 0;
   std::size_t offset_ = 0;
@@ -274,7 +283,7 @@ class Stream::Reader {
   StreamEvent event_;
   std::optional<std::chrono::steady_clock::time_point> progressed_at_;  // none while connecting
 
-  // The reader's.
+  // Used only in the background.
   std::stop_token stop_;
   binlog::GtidSet applied_;
   bool skipping_ = false;
@@ -282,10 +291,10 @@ class Stream::Reader {
 
   std::atomic<bool> progressed_ = false;  // an event has arrived, even one that is left out
 
-  std::mutex mutex_;
+  std::mutex mutex_;  // guards the members from here to error_
   std::condition_variable_any changed_;
   Block filling_;
-  bool starved_ = true;  // the consumer found nothing, and has not been woken since
+  bool consumer_waiting_ = true;  // the consumer found nothing, and has not been woken since
   bool ended_ = false;
   std::exception_ptr error_;
 

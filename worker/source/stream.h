@@ -32,26 +32,27 @@ struct StreamEvent {
 
 struct StreamSettings {
   std::uint32_t server_id = 0;                // used only when following
-  std::chrono::milliseconds heartbeat{1000};  // five missed ones are a dead link
+  std::chrono::milliseconds heartbeat{1000};  // after five missed ones the connection counts as lost
   bool follow = true;                         // otherwise the stream ends where the binlog does
   bool annotate = false;                      // have MariaDB send the statement behind row events
   int overdue_events = 0;                     // how many earlier streams ended in OverdueEvent
 };
 
 // Bytes arrive, but no event is completed. If a packet's length was damaged, heartbeats would fill it for days. The
-// event may also just be large and the link slow, so each of these doubles the time that the next stream allows.
+// event may also just be large and the network slow, so each of these doubles the time that the next stream allows.
 struct OverdueEvent : Error {
   using Error::Error;
 };
 
-// Called from another thread, so it must be safe there, as a write to an eventfd is. Never after the destructor.
+// Tells the main thread that there is something to take. It is called from the reader thread, so it must not call
+// PostgreSQL; a write to an eventfd is safe. It is never called after the destructor has returned.
 using Wake = std::function<void()>;
 
 class Stream {
  public:
   // Returns at once; failing to connect is an error of next(), as is a server or file other than `from` names.
   // MySQL transactions in from.gtid_set are left out, since a promoted replica may hold them in another order.
-  // `wake` may be empty. It is called when there is news after next() has given null.
+  // `wake` may be empty. It is called when an event or an error arrives after next() has given null.
   Stream(Options options, Checkpoint from, StreamSettings settings, Wake wake);
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
@@ -62,7 +63,7 @@ class Stream {
   const StreamEvent* next();
   // The same, but waits: null only at the end of a stream that does not follow.
   const StreamEvent* wait(const Cancel& cancel);
-  // Throws at once if the link is lost, for a caller that is waiting for another connection to the same server.
+  // Throws at once if the connection is lost, for a caller that is waiting for another connection to the same server.
   void require_connection();
 
  private:

@@ -16,7 +16,7 @@
 namespace cdc::source {
 
 bool is_system_database(std::string_view name);
-// Its default, as it is now. Nothing if there is no such database.
+// The database's present default character set. Nothing if there is no such database.
 std::optional<schema::Charset> database_charset(Connection& connection, std::string_view database);
 
 // Those that the account can see, sorted. The server's own databases are left out.
@@ -41,8 +41,7 @@ struct TableResult {
 };
 std::vector<TableResult> read_tables(Connection& connection, std::span<const schema::TableName> names);
 
-// The columns on which the account has some privilege, by their position from 0. This works with grants by column
-// alone, under which the server refuses to show the definition.
+// The columns on which the account has some privilege, by their position from 0.
 std::map<std::size_t, std::string> visible_columns(Connection& connection, const schema::TableName& name);
 
 // From the server's statistics, so it can be far off.

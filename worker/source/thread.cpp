@@ -9,6 +9,8 @@
 namespace cdc::source {
 namespace {
 
+thread_local bool is_background = false;
+
 class BlockedSignals {
  public:
   BlockedSignals() {
@@ -28,7 +30,12 @@ class BlockedSignals {
 
 std::jthread start_thread(std::function<void(std::stop_token)> body) {
   const BlockedSignals blocked;
-  return std::jthread(std::move(body));
+  return std::jthread([body = std::move(body)](std::stop_token stop) {
+    is_background = true;
+    body(std::move(stop));
+  });
 }
+
+bool in_background_thread() { return is_background; }
 
 }  // namespace cdc::source

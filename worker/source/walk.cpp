@@ -15,7 +15,8 @@ using binlog::EventType;
 constexpr std::int64_t kMicroseconds = 1000000;
 
 Located locate_on_mariadb(Connection& connection, const binlog::GtidSet& applied, const BinlogFile& file) {
-  // An id stands for all before it in its domain, so the very ids must be met: a number alone proves nothing.
+  // A MariaDB GTID stands for all earlier ones in its domain. Another history can reach the same sequence number, so
+  // the binlog must contain exactly these GTIDs.
   const Boundary found = walk(connection, {file.name, kFirstEventOffset}, [&](const Boundary& boundary) {
     return boundary.before == applied || !applied.contains(boundary.next->id);
   });
@@ -37,7 +38,7 @@ Located locate_on_mysql(Connection& connection, const binlog::GtidSet& applied, 
   return {make_checkpoint(connection, found), {}};
 }
 
-// That of the first event to end after the offset.
+// The fingerprint of the first event that ends after `offset`.
 EventFingerprint fingerprint_at(Connection& connection, const binlog::Position& from, std::uint64_t offset) {
   std::optional<EventFingerprint> found;
   Connection other = connection.another();
@@ -117,7 +118,7 @@ bool has_fingerprint(Connection& connection, const std::string& file, const Even
   try {
     return fingerprint_at(connection, {file, wanted.offset}, wanted.offset) == wanted;
   } catch (const Error&) {
-    // An offset inside an event fails as a bad link does. Reading up to it tells the two apart.
+    // An offset inside an event fails as a broken connection does. Reading up to it tells the two apart.
     return fingerprint_at(connection, {file, kFirstEventOffset}, wanted.offset) == wanted;
   }
 }

@@ -32,10 +32,11 @@ Boundary first_boundary(Connection& connection, const BinlogFile& file);
 
 binlog::Format read_format(Connection& connection, const std::string& file);
 
-// Whether the file, which must reach past the landmark, has that very event.
+// Whether the file, which must reach past the fingerprint's offset, has that same event there.
 bool has_fingerprint(Connection& connection, const std::string& file, const EventFingerprint& wanted);
 
-// The last file for whose first boundary `is_early` holds, given that it holds for a first part of the files.
+// Binary search: the last file whose first boundary satisfies `is_early`, or null. The files that do must all come
+// before those that do not.
 const BinlogFile* last_early_file(Connection& connection, std::span<const BinlogFile> files,
                                   const std::function<bool(const Boundary&)>& is_early);
 
@@ -49,7 +50,7 @@ binlog::GtidSet purged_gtids(Connection& connection);
 // Where to stream from, to get every transaction that is not in `applied` and no other.
 struct Located {
   std::optional<Checkpoint> checkpoint;
-  std::string obstacle;  // otherwise: a clause that starts with a verb, of which the server is the subject
+  std::string obstacle;  // if there is none, why: completes the sentence "the server ..."
 };
 Located locate_gtids(Connection& connection, const binlog::GtidSet& applied);
 
