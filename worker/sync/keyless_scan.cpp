@@ -5,11 +5,22 @@
 #include <cstring>
 #include <utility>
 
+#include "worker/pg/sorted_counter.h"
 #include "worker/pg/transaction.h"
 #include "worker/sync/scan.h"
-#include "worker/sync/tally.h"
 
 namespace cdc::sync {
+namespace {
+
+// The copies of one distinct row.
+struct RowCounts {
+  std::uint64_t in_source = 0;    // in the read, or added after its high watermark
+  std::uint64_t left_source = 0;  // removed after the high watermark
+  std::uint64_t uncertain = 0;    // added or removed between the watermarks
+  std::uint64_t in_target = 0;
+};
+
+}  // namespace
 
 KeylessScan::KeylessScan(Context& context, ActiveMapping& active, const source::Options& options,
                          source::ChunkRequest request, source::Wake wake)
@@ -63,29 +74,31 @@ bool KeylessScan::can_compare(const binlog::Position& applied) const {
 UncomparedRows KeylessScan::compare(const UncomparedRows& before, const binlog::Position& applied) {
   const source::KeylessReader::Bounds bounds = reader_.bounds();
   apply::TableWriter& writer = context_->writer(*active_);
-  Tally tally;
-  rows_.for_each([&](std::string_view identity) { tally.add(identity, Tally::kInSource); });
+  pg::SortedCounter<RowCounts> counter;
+  rows_.for_each([&](std::string_view identity) { counter.add({identity, {.in_source = 1}}); });
   changes_.for_each([&](std::string_view record) {
     Stamp stamp{};
     std::memcpy(&stamp, record.data(), sizeof stamp);
     const binlog::Position position{files_[stamp.file], stamp.offset};
     if (position <= bounds.low_watermark) return;
-    const Tally::Side certain = stamp.is_added != 0 ? Tally::kInSource : Tally::kLeftSource;
-    tally.add(record.substr(sizeof stamp), position <= bounds.high_watermark ? Tally::kUncertain : certain);
+    const RowCounts certain = stamp.is_added != 0 ? RowCounts{.in_source = 1} : RowCounts{.left_source = 1};
+    counter.add({record.substr(sizeof stamp), position <= bounds.high_watermark ? RowCounts{.uncertain = 1} : certain});
   });
-  writer.scan([&](std::string_view identity) { tally.add(identity, Tally::kInTarget); });
+  writer.scan([&](std::string_view identity) { counter.add({identity, {.in_target = 1}}); });
 
   const values::ChangeSource origin = origin_of_scan(*active_, applied);
   const bool removes = active_->mapping.on_delete != catalog::OnDelete::kIgnore;
   std::unordered_set<std::size_t> unsure;
-  tally.finish([&](std::string_view identity, const Tally::Counts& counts) {
-    if (counts[Tally::kUncertain] != 0) {
+  counter.drain([&](const auto& row) {
+    const std::string_view identity = row.key;
+    const RowCounts& counts = row.counts;
+    if (counts.uncertain != 0) {
       const std::size_t hash = std::hash<std::string_view>()(identity);
       if (!before || before->contains(hash)) unsure.insert(hash);
       return;
     }
-    const std::int64_t wanted = std::max<std::int64_t>(0, counts[Tally::kInSource] - counts[Tally::kLeftSource]);
-    for (std::int64_t have = counts[Tally::kInTarget]; have < wanted || (removes && have > wanted);) {
+    const std::uint64_t wanted = counts.in_source - std::min(counts.in_source, counts.left_source);
+    for (std::uint64_t have = counts.in_target; have < wanted || (removes && have > wanted);) {
       if (have < wanted) {
         writer.add_identity(identity, origin);
         ++have;

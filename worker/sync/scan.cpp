@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "worker/pg/process.h"
+#include "worker/pg/sorted_counter.h"
 #include "worker/sync/damage.h"
-#include "worker/sync/tally.h"
 
 namespace cdc::sync {
 
@@ -59,13 +59,18 @@ void delete_missing(Context& context, ActiveMapping& active, const binlog::Posit
   context.repairs().save();
   context.save_seen();
   apply::TableWriter& writer = context.writer(active);
-  Tally tally;
-  catalog::for_each_seen(active.mapping.id, [&](std::string_view identity) { tally.add(identity, Tally::kInSource); });
-  writer.scan([&](std::string_view identity) { tally.add(identity, Tally::kInTarget); });
+  struct Counts {
+    std::uint64_t in_source = 0, in_target = 0;
+  };
+  pg::SortedCounter<Counts> counter;
+  catalog::for_each_seen(active.mapping.id, [&](std::string_view identity) {
+    counter.add({identity, {.in_source = 1}});
+  });
+  writer.scan([&](std::string_view identity) { counter.add({identity, {.in_target = 1}}); });
   const values::ChangeSource origin = origin_of_scan(active, applied);
-  tally.finish([&](std::string_view identity, const Tally::Counts& counts) {
-    if (counts[Tally::kInSource] != 0) return;
-    writer.remove_identity(identity, origin);
+  counter.drain([&](const auto& row) {
+    if (row.counts.in_source != 0) return;
+    writer.remove_identity(row.key, origin);
     context.applier().flush_if_full();
     active.scan.differed = true;
   });
