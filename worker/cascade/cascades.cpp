@@ -2,6 +2,7 @@
 #include "worker/cascade/cascades.h"
 
 #include <algorithm>
+#include <cassert>
 #include <utility>
 
 #include "worker/cascade/images.h"
@@ -30,7 +31,8 @@ void assign(const dispatch::Table& table, const values::Row& row, std::size_t co
   if (image) row.values[column] = datum_of(type_of(table, column), *image);
 }
 
-// Whether the value may stand in for one that PostgreSQL cannot hold. The child's column may have another in its place.
+// Whether the value may be the replacement of one that PostgreSQL cannot hold, such as a zero date. The child's column
+// may have another replacement, so its rows cannot be found by this one.
 bool is_replaced(dispatch::Table& table, const values::Row& row, std::size_t column) {
   if (row.replaced == 0 || row.cells[column] == Cell::kAbsent) return false;
   if (row.cells[column] == Cell::kNull) {
@@ -75,6 +77,11 @@ Cascades::Cascades(const catalog::Source& source, dispatch::RepairQueue& repairs
       races_(races),
       connection_(std::move(connection)) {}
 
+bool Cascades::Effect::changes_key() const {
+  return std::ranges::any_of(
+      assignments, [&](const Assignment& each) { return std::ranges::count(reference->child->key, each.column) != 0; });
+}
+
 void Cascades::repair_children(dispatch::Table& parent, const binlog::Position& position, const std::string& reason) {
   for (const dispatch::Reference& reference : parent.children) {
     repairs_.request_resync_from(*reference.child, position, reason);
@@ -100,22 +107,23 @@ values::Row Cascades::complete(dispatch::Table& parent, const values::Row& befor
   for (const std::size_t column : parent.key) key.push_back(image_of(type_of(parent, column), before.values[column]));
   values::Row whole = before;
   lookup->for_each_row(key, [&](const values::Row& row) { whole = row; });
-  // The lookup does not tell which of its values were replaced.
+  // The lookup does not record which of its values were replaced, so have is_replaced() check each.
   whole.replaced = 1;
   return whole;
 }
 
 void Cascades::follow(dispatch::Table& parent, const values::Row& before, const values::Row* after,
-                      const values::ChangeSource& origin, const binlog::Position& position) {
-  origin_ = origin;
-  origin_.cause = values::Cause::kCascade;
+                      const values::ChangeSource& change_source, const binlog::Position& position) {
+  assert(pg::in_transaction());
+  change_source_ = change_source;
+  change_source_.cause = values::Cause::kCascade;
   position_ = &position;
   follow(parent, before, after, nullptr);
 }
 
 void Cascades::follow(dispatch::Table& parent, const values::Row& before, const values::Row* after,
                       const Effect* cause) {
-  // All are worked out first, while the rows are still there.
+  // Work out all effects before carrying out any, which may free the memory of `before` and `after`.
   std::vector<Effect> effects;
   for (const dispatch::Reference& reference : parent.children) {
     if (auto effect = effect_of(reference, before, after, cause)) effects.push_back(std::move(*effect));
@@ -123,6 +131,8 @@ void Cascades::follow(dispatch::Table& parent, const values::Row& before, const 
   for (Effect& effect : effects) carry_out(std::move(effect));
 }
 
+// Nothing if the foreign key has no effect on this change, or if the effect cannot be known, in which case the child is
+// resynced.
 std::optional<Cascades::Effect> Cascades::effect_of(const dispatch::Reference& reference, const values::Row& before,
                                                     const values::Row* after, const Effect* cause) {
   dispatch::Table& parent = *reference.parent;
@@ -132,7 +142,7 @@ std::optional<Cascades::Effect> Cascades::effect_of(const dispatch::Reference& r
 
   Effect effect{&reference, {}, after == nullptr && action == schema::Action::kCascade, {}};
   effect.depth = cause == nullptr ? 0 : cause->depth + 1;
-  effect.is_doubtful = (cause != nullptr && cause->is_doubtful) || races_.may_predate_key(child);
+  effect.needs_refetch = (cause != nullptr && cause->needs_refetch) || races_.may_predate_key(child);
   effect.may_be_mistaken = cause != nullptr && cause->may_be_mistaken;
   bool is_changed = after == nullptr;
   bool is_known = true;
@@ -145,7 +155,7 @@ std::optional<Cascades::Effect> Cascades::effect_of(const dispatch::Reference& r
     if (before.cells[column] == Cell::kNull && !is_old_replaced) return std::nullopt;
     const bool has_old = before.cells[column] == Cell::kValue;
     is_known = is_known && !is_old_replaced && (after == nullptr || !is_replaced(parent, *after, column));
-    // InnoDB compares an ENUM by its number.
+    // InnoDB compares an ENUM by its number, and the lookup by its label, so the two columns must have the same labels.
     is_known = is_known && has_old && type == type_of(child, reference.child_columns[i]) &&
                parent_column.labels == child_column.labels;
     effect.key.push_back(has_old ? image_of(type, before.values[column]) : "");
@@ -158,7 +168,7 @@ std::optional<Cascades::Effect> Cascades::effect_of(const dispatch::Reference& r
     is_changed = is_changed || differs;
     if (may_overlook_children(parent_column, child_column)) {
       effect.key[i] = without_padding(std::move(effect.key[i]));
-      effect.is_doubtful = true;
+      effect.needs_refetch = true;
     }
     if (action == schema::Action::kSetNull) {
       effect.assignments.push_back({reference.child_columns[i], std::nullopt});
@@ -166,10 +176,11 @@ std::optional<Cascades::Effect> Cascades::effect_of(const dispatch::Reference& r
       if (image) {
         ChildValue value =
             as_child_value(parent_column, child_column, std::move(*image), [&] { return is_redundant(parent); });
-        // A CHAR that a cascade has set keeps the bytes of its own parent, which may be more than usual.
-        const bool is_handed_on = cause != nullptr && keeps_padding(parent_column, child_column) &&
-                                  schema::bytes_per_character(parent_column.charset) > 1;
-        effect.is_doubtful = effect.is_doubtful || !value.is_certain || is_handed_on;
+        // A CHAR that an earlier cascade has set keeps the bytes of its own parent, which may include more padding than
+        // as_child_value() assumes.
+        const bool may_have_more_padding = cause != nullptr && keeps_padding(parent_column, child_column) &&
+                                           schema::bytes_per_character(parent_column.charset) > 1;
+        effect.needs_refetch = effect.needs_refetch || !value.is_certain || may_have_more_padding;
         image = std::move(value.image);
       }
       effect.assignments.push_back({reference.child_columns[i], std::move(image)});
@@ -199,10 +210,11 @@ std::optional<bool> Cascades::is_redundant(const dispatch::Table& table) {
 }
 
 Moment Cascades::moment() const {
-  return {(origin_.committed_at + pg::kMicrosecondsTo2000) / 1000000, origin_.connection_id};
+  return {(change_source_.committed_at + pg::kMicrosecondsTo2000) / 1000000, change_source_.connection_id};
 }
 
-// Once a second at most. A resync that a user asks for reads this, and so does DDL on a foreign key.
+// Stores when a cascade last used the lookup, at most once a second. A resync that a user requests reads this to learn
+// whether errors may have spread to other tables, and so does KeyRaces.
 void Cascades::note_use(dispatch::ActiveMapping& lookup) {
   const std::int64_t second = std::max<std::int64_t>(1, moment().second);
   if (second <= lookup.scan.cascaded_at) return;
@@ -221,18 +233,20 @@ void Cascades::carry_out(Effect effect) {
   std::unique_ptr<Lookup>& lookup = lookups_[effect.reference];
   if (!lookup) lookup = std::make_unique<Lookup>(source_, dispatcher_.applier(), child, effect.reference, connection_);
 
-  if (const auto hold = scheduler_.buffered_chunk(); hold && hold->mapping().table == &child) {
-    if (std::exchange(last_hold_, hold).expired()) {
-      for (const auto& [reference, each] : lookups_) each->forget_held();
+  if (const auto buffered = scheduler_.buffered_chunk(); buffered && buffered->mapping().table == &child) {
+    // The previous chunk is gone, so free what the lookups have cached of it.
+    if (std::exchange(last_buffered_, buffered).expired()) {
+      for (const auto& [reference, each] : lookups_) each->forget_buffered();
     }
-    lookup->refetch_buffered(hold, effect.key);
+    lookup->refetch_buffered(buffered, effect.key);
   }
-  // Only a flush shows whether a partial image has left the lookup without a row.
+  // The lookup's SQL must see the batched changes. The flush can also queue a refetch, for a partial image of a row
+  // that the target lacks, so it must come before needs_sync().
   dispatcher_.writer(*child.lookup).flush();
   if (child.lookup->needs_sync()) {
     effect.may_be_mistaken = effect.may_be_mistaken || sync::damage_of(*child.lookup) == dispatch::Damage::kWrongKeys;
     allow_for_unknown_rows(child);
-    read_moved_rows(effect);
+    refetch_moved_rows(effect);
   }
   lookup->for_each_row(effect.key, [&](const values::Row& row) {
     change_child(effect, row);
@@ -242,17 +256,20 @@ void Cascades::carry_out(Effect effect) {
 
 void Cascades::change_child(const Effect& effect, const values::Row& child) {
   dispatch::Table& table = *effect.reference->child;
-  // A lookup that may have wrong keys itself has a pass ahead of it that looks for missing rows.
+  assert(table.lookup != nullptr);
+  // The row may be taken by mistake, so refetch it. A lookup that has kWrongKeys itself needs no refetch: it gets
+  // another round that looks for missing rows.
   if (effect.may_be_mistaken && sync::damage_of(*table.lookup) != dispatch::Damage::kWrongKeys) {
     repairs_.refetch(*table.lookup, child, dispatch::Damage::kMissingRows);
   }
   races_.note_row(table, child, moment());
   if (effect.deletes) {
-    dispatcher_.dispatch(table, &child, nullptr, origin_, *position_);
-    if (effect.is_doubtful) mark_for_refetch(table, child);
+    dispatcher_.dispatch(table, &child, nullptr, change_source_, *position_);
+    if (effect.needs_refetch) mark_for_refetch(table, child);
     return follow(table, child, nullptr, &effect);
   }
-  // With a key, only what changes: a sibling's cascade may have changed the rest since the row was looked up.
+  // With a key, the new image has only the key and the assigned columns: a sibling's cascade may have changed the
+  // others since the row was looked up.
   const std::size_t width = table.definition().columns.size();
   const values::Row after = values::absent_row(width);
   for (std::size_t column = 0; column < width; ++column) {
@@ -261,15 +278,13 @@ void Cascades::change_child(const Effect& effect, const values::Row& child) {
     after.values[column] = child.values[column];
   }
   for (const Effect::Assignment& each : effect.assignments) assign(table, after, each.column, each.image);
-  dispatcher_.dispatch(table, &child, &after, origin_, *position_);
-  const auto is_in_key = [&](const Effect::Assignment& each) {
-    return std::ranges::count(table.key, each.column) != 0;
-  };
-  if (std::ranges::any_of(effect.assignments, is_in_key)) races_.note_row(table, after, moment());
-  if (effect.is_doubtful) {
+  dispatcher_.dispatch(table, &child, &after, change_source_, *position_);
+  if (effect.changes_key()) races_.note_row(table, after, moment());
+  if (effect.needs_refetch) {
     mark_for_refetch(table, child);
     mark_for_refetch(table, after);
   } else if (has_virtual_column(table)) {
+    // A virtual column may depend on the foreign key, and only the source can compute it.
     for (dispatch::ActiveMapping* active : table.mappings) repairs_.refetch(*active, after);
   }
   follow(table, child, &after, &effect);
@@ -279,18 +294,19 @@ void Cascades::mark_for_refetch(dispatch::Table& table, const values::Row& row) 
   for (dispatch::ActiveMapping* active : table.mappings) repairs_.refetch(*active, row, dispatch::Damage::kWrongKeys);
 }
 
-// The lookup's own pass will find its rows as the cascade left them. Whatever else would have been reached through the
-// rows that it lacks is repaired once it is complete.
+// A cascade through a lookup that needs sync misses the rows that the lookup lacks. The lookup's own scan will find
+// those as the cascade left them. All other mappings that the cascade would have reached through them are resynced,
+// once the lookup is complete.
 void Cascades::allow_for_unknown_rows(dispatch::Table& child) {
   dispatch::ActiveMapping& lookup = *child.lookup;
-  const bool spoils_itself = child.descends_from(child) || child.key.empty();
-  if (spoils_itself && lookup.scan.under_way() && !lookup.scan.cascaded) {
+  const bool damages_itself = child.descends_from(child) || child.key.empty();
+  if (damages_itself && lookup.scan.under_way() && !lookup.scan.cascaded) {
     lookup.scan.cascaded = true;
     repairs_.note_scan(lookup);
   }
   sync::spread_damage(scheduler_.context(), child);
   const auto repair = [&](dispatch::Table& table) {
-    // The lookups on its own cycle have just been seen to.
+    // spread_damage() has dealt with the lookups on the child's own cycle.
     const bool is_on_cycle = &table == &child || child.descends_from(table);
     for (dispatch::ActiveMapping* active : table.mappings) {
       if (active->scan.queued() || (active == table.lookup && is_on_cycle)) continue;
@@ -301,13 +317,11 @@ void Cascades::allow_for_unknown_rows(dispatch::Table& child) {
   for (dispatch::Table* descendant : child.descendants) repair(*descendant);
 }
 
-// A cascade that changes keys can move rows which the pass has not read yet to where it has been already.
-void Cascades::read_moved_rows(const Effect& effect) {
+// A cascade that changes the child's key can move rows that the scan has not read yet to behind its cursor. So refetch
+// all rows that have the new foreign-key value.
+void Cascades::refetch_moved_rows(const Effect& effect) {
   dispatch::Table& child = *effect.reference->child;
-  const auto is_in_key = [&](const Effect::Assignment& each) {
-    return std::ranges::find(child.key, each.column) != child.key.end();
-  };
-  if (std::ranges::none_of(effect.assignments, is_in_key)) return;
+  if (!effect.changes_key()) return;
   const pg::InMemory in_batch(dispatcher_.applier().memory());
   const values::Row moved = values::absent_row(child.definition().columns.size());
   const std::vector<std::size_t>& columns = effect.reference->child_columns;

@@ -1,5 +1,6 @@
-// InnoDB's ON DELETE and ON UPDATE actions, which have no row events. They are worked out here, row by row and in the
-// parent's transaction, and then take the same way to the targets as any other change.
+// Replays InnoDB's ON DELETE and ON UPDATE actions, which have no row events. They are worked out row by row in the
+// parent's transaction, and dispatched like any other change. Whatever cannot be worked out for certain is refetched or
+// resynced. README.md has examples.
 #pragma once
 
 #include <memory>
@@ -20,18 +21,18 @@ class Cascades {
   Cascades(const catalog::Source& source, dispatch::RepairQueue& repairs, dispatch::Dispatcher& dispatcher,
            sync::Scheduler& scheduler, KeyRaces& races, std::function<source::Connection&()> connection);
 
-  // Before a parent row's own change is delivered: its old row, with the referenced columns that a partial image has
-  // left out, as far as the parent's lookup can tell them.
+  // Call it before a parent row's own change is dispatched. Returns its old row, with the referenced columns that a
+  // partial image has left out filled in from the parent's lookup, if that can be trusted.
   values::Row complete(dispatch::Table& parent, const values::Row& before, const values::Row* after);
-  // The parents for which it could not, since they have no lookup.
+  // The parents for which complete() needed a lookup and found none. plan_lookups creates them.
   const std::set<schema::TableName>& lacking_lookups() const { return lacking_lookups_; }
 
-  // After a parent row's own change has been delivered; no `after` for a delete. It may relieve the Applier, so the
-  // rows are of no use afterwards.
+  // Call it after a parent row's own change has been dispatched; `after` is null for a delete. It may free the
+  // Applier's memory, so the rows must not be used afterwards.
   void follow(dispatch::Table& parent, const values::Row& before, const values::Row* after,
-              const values::ChangeSource& origin, const binlog::Position& position);
+              const values::ChangeSource& change_source, const binlog::Position& position);
 
-  // For changes to a parent that cannot be followed.
+  // Resyncs the parent's descendants, for a change whose cascades cannot be worked out.
   void repair_children(dispatch::Table& parent, const binlog::Position& position, const std::string& reason);
 
  private:
@@ -42,14 +43,16 @@ class Cascades {
     bool deletes = false;
     struct Assignment {
       std::size_t column;                // of the child
-      std::optional<std::string> image;  // nothing: NULL
+      std::optional<std::string> image;  // of image_of; nothing for NULL
     };
     std::vector<Assignment> assignments;
     int depth = 0;
-    // The source may have done otherwise, so the rows that it changes, at any depth, are read again.
-    bool is_doubtful = false;
-    // It has come through a lookup that may have wrong foreign keys, and so may take rows by mistake.
+    // The source may have done otherwise, so the rows that this changes, at any depth, are refetched.
+    bool needs_refetch = false;
+    // It has come through a lookup with Damage::kWrongKeys, and so may take rows that the source's cascade did not.
     bool may_be_mistaken = false;
+
+    bool changes_key() const;  // of the child
   };
 
   // `cause` is the effect that changed the parent row, or null if the binlog has the change.
@@ -63,7 +66,7 @@ class Cascades {
   void change_child(const Effect& effect, const values::Row& child);
   void mark_for_refetch(dispatch::Table& table, const values::Row& row);
   void allow_for_unknown_rows(dispatch::Table& child);
-  void read_moved_rows(const Effect& effect);
+  void refetch_moved_rows(const Effect& effect);
 
   const catalog::Source& source_;
   dispatch::RepairQueue& repairs_;
@@ -73,11 +76,11 @@ class Cascades {
   std::function<source::Connection&()> connection_;
   std::unordered_map<const dispatch::Reference*, std::unique_ptr<Lookup>> lookups_;
   std::unordered_map<const dispatch::Table*, std::unique_ptr<Lookup>> lookups_by_key_;
-  std::unordered_map<const dispatch::Table*, std::optional<bool>> redundant_;  // by has_redundant_rows
+  std::unordered_map<const dispatch::Table*, std::optional<bool>> redundant_;  // a cache of has_redundant_rows
   std::set<schema::TableName> lacking_lookups_;
-  std::weak_ptr<sync::BufferedChunk> last_hold_;
+  std::weak_ptr<sync::BufferedChunk> last_buffered_;
   // Of the change that is being followed.
-  values::ChangeSource origin_;
+  values::ChangeSource change_source_;
   const binlog::Position* position_ = nullptr;
 };
 

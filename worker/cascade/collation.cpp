@@ -14,7 +14,7 @@ constexpr std::string_view kMergedInto = "iiuu";  // the rest are dropped
 constexpr std::string_view kFirstChinese = "\u4e00";
 constexpr std::string_view kLastChinese = "\u9fa5";
 
-// Gives each plain character's fold, and nothing for each byte of any other.
+// Calls `visit` with the fold of each plain character, and with std::nullopt for each byte of any other.
 template <typename Visit>
 void fold_characters(std::string_view text, Visit visit) {
   while (!text.empty()) {

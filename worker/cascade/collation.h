@@ -1,7 +1,8 @@
 // A cascade reaches every child whose key equals the parent's under MySQL's collation: 'aa', 'AA ' and 'ää' may all be
-// one. Only MySQL can say which are. To ask it about few values, and mostly about none, text is first folded so
-// coarsely that two plain texts can be equal under some collation only if their folds are. Plain is printable ASCII and
-// the common Chinese characters; any other text has no fold, and may equal anything.
+// equal, and only MySQL can say which are. So that it is asked about few values, and mostly about none, text is first
+// reduced to a fold: a form so coarse that two plain texts can be equal under some collation only if their folds are.
+// Plain text consists of printable ASCII and the common Chinese characters. Any other text has no fold, and may equal
+// anything.
 #pragma once
 
 #include <optional>
@@ -14,6 +15,7 @@
 
 namespace cdc::cascade {
 
+// Whether two values of the column with different bytes can be equal.
 bool is_collated(const schema::Column& column);
 
 std::optional<std::string> fold(std::string_view text);
@@ -22,7 +24,8 @@ std::string fold_sql(const std::string& expression);  // the same in SQL, NULL f
 // A LIKE pattern for the folds of the plain texts that may equal a text with no fold.
 std::string fold_pattern(std::string_view text);
 
-// Those of the candidates that equal the value. It asks MySQL about the ones with other bytes.
+// Those of the candidates that equal the value under the column's collation. MySQL is asked only if some have other
+// bytes than the value.
 std::vector<std::string> equal_spellings(const std::function<source::Connection&()>& connection,
                                          const schema::Column& column, const std::string& value,
                                          std::vector<std::string> candidates);

@@ -1,4 +1,5 @@
-// An image is the Datum itself for a type that is passed by value, and else what it points to, without a length.
+// The image of a pass-by-value type is the Datum itself. Otherwise it is the bytes that the Datum points to, detoasted
+// and without the varlena header.
 #include "worker/cascade/images.h"
 
 #include <cstring>

@@ -1,4 +1,5 @@
-// A Datum's bytes, apart from any memory context: a cascade keeps its parent's values while batches come and go.
+// Copies a Datum's bytes into a std::string (its binary image, as in datum_image_eq) and back. A cascade needs its
+// parent's values for longer than the Applier's memory context lasts.
 #pragma once
 
 #include <string>

@@ -1,4 +1,5 @@
-// What changed lately is kept in memory. Only its time is stored, so after a restart an overlap costs a resync.
+// The rows that recent cascades changed are kept in memory only. The catalog has just the time of the last change, so
+// an ALTER that overlaps a restart costs a resync.
 #include "worker/cascade/key_races.h"
 
 #include <algorithm>
@@ -9,10 +10,11 @@ namespace cdc::cascade {
 namespace {
 
 constexpr std::size_t kMostChangedRows = 20000;
-// A commit has the time at which its statement began, and the statement may then have waited this long for a lock.
+// A commit in the binlog has the time at which its statement began, and the statement may then have waited this many
+// seconds for a lock.
 constexpr std::int64_t kLongestLockWait = 60;
 
-// A packed key is of no use once the table has another.
+// Identifies a table together with the types of its key, since a packed key is of no use once the key has changed.
 std::size_t hash_with_key(const dispatch::Table& table) {
   std::size_t hash = decode::hash_of_name(table.definition().name.database, table.definition().name.table);
   for (const std::size_t column : table.key) {
@@ -21,7 +23,7 @@ std::size_t hash_with_key(const dispatch::Table& table) {
   return hash;
 }
 
-// One connection runs one statement at a time.
+// A change on the ALTER's own connection cannot overlap it, since a connection runs one statement at a time.
 bool may_overlap(const Moment& change, const Moment& alter_start, std::int64_t slack = 0) {
   return change.second + slack >= alter_start.second &&
          (!change.connection || change.connection != alter_start.connection);
@@ -78,6 +80,7 @@ void KeyRaces::before_alter(dispatch::TableRegistry& registry, dispatch::RepairQ
   if (!can_race_ || child == nullptr || child->lookup == nullptr || child->is_newer_than(position)) return;
   if (child->parents.empty() || !may_drop_foreign_key(alter)) return;
 
+  // A cascade may have overlapped the ALTER, and its rows are no longer known.
   if (std::min(child->lookup->scan.cascaded_at, std::max(rows_forgotten_until_, changed_before_session())) >=
       start.second) {
     repairs.request_resync_from(*child, position,
@@ -88,7 +91,7 @@ void KeyRaces::before_alter(dispatch::TableRegistry& registry, dispatch::RepairQ
     const std::size_t hash = hash_with_key(table);
     bool has_rows = false;
     for (const ChangedRow& row : changed_rows_) {
-      // A row with no key cannot be read again, and a resync is too dear for the mere chance of a lock wait.
+      // A row with no key cannot be refetched, and a resync costs too much for the mere chance of a lock wait.
       if (row.table != hash || !may_overlap(row.moment, start, row.key ? kLongestLockWait : 0)) continue;
       has_rows = true;
       for (dispatch::ActiveMapping* active : table.mappings)

@@ -4,10 +4,10 @@
 // effect at some moment between the statement's start and its entry in the binlog, so the binlog's order need not be
 // the order of effects:
 //
-//   DROP, parent logged before  The key had gone, and we cascaded. The rows that we changed are read again.
+//   DROP, parent logged before  The key had gone, and we cascaded. The rows that we changed are refetched.
 //   ADD, parent logged before   The key was in force, and we did not cascade. The child resyncs.
 //   ADD, parent logged after    The change was made before the key came, and we cascade. The rows that we change are
-//                               read again. This needs foreign_key_checks = 0, as the check would wait for the change.
+//                               refetched. This needs foreign_key_checks = 0, as the check would wait for the change.
 //
 // The binlog's times are in whole seconds, so all that shares a second with the ALTER counts as overlapping it.
 #pragma once
@@ -42,9 +42,10 @@ class KeyRaces {
   void begin_statement(std::int64_t second) { statement_began_ = second; }
   // Whether the present statement may be older than a foreign key of this table.
   bool may_predate_key(const dispatch::Table& child) const;
-  // A cascade has changed the row with this key.
+  // Remembers that a cascade has changed this row, in case an overlapping DROP FOREIGN KEY follows.
   void note_row(dispatch::Table& table, const values::Row& row, const Moment& moment);
 
+  // These two handle the DROP and the ADD of a foreign key. `start` is when the ALTER began.
   void before_alter(dispatch::TableRegistry& registry, dispatch::RepairQueue& repairs, const schema::AlterTable& alter,
                     const Moment& start, const binlog::Position& position);
   // `unchecked_until` is the statement's end if it ran with foreign_key_checks = 0.
@@ -63,7 +64,7 @@ class KeyRaces {
   catalog::SourceId source_;
   bool can_race_;
   std::int64_t statement_began_ = 0;
-  std::vector<Moment> last_rewrites_;  // by Rewrite
+  std::vector<Moment> last_rewrites_;  // the last delete or update of each table, by decode::Rewrite
   std::deque<ChangedRow> changed_rows_;
   std::int64_t rows_forgotten_until_ = 0;
   std::optional<std::int64_t> changed_before_session_;  // read when it is first needed

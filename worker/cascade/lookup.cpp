@@ -1,7 +1,9 @@
-// Text is matched in two steps: first the spellings in the lookup that equal the parent's, then the rows that have one.
+// Collated text is matched in two steps: first find the distinct spellings in the lookup that MySQL takes as equal to
+// the parent's value (collation.h), then the rows that have one of them.
 #include "worker/cascade/lookup.h"
 
 #include <algorithm>
+#include <cassert>
 #include <numeric>
 #include <set>
 #include <utility>
@@ -23,7 +25,7 @@ extern "C" {
 namespace cdc::cascade {
 namespace {
 
-constexpr std::size_t kSpellingsPerQuestion = 2000;
+constexpr std::size_t kSpellingsPerQuery = 2000;
 
 std::string target_column(const dispatch::ActiveMapping& active, const schema::Column& column) {
   return pg::quote_name(std::ranges::find(active.mapping.columns, column.name, &catalog::ColumnPair::source)->target);
@@ -54,6 +56,7 @@ Lookup::Lookup(const catalog::Source& source, apply::Applier& applier, dispatch:
       active_(*table.lookup),
       connection_(std::move(connection)),
       columns_(lookup_columns(table)) {
+  assert(reference == nullptr || reference->child == &table);
   const schema::Table& child = table.definition();
   for (std::size_t i = 0; i < matched_.size(); ++i) {
     const schema::Column& column = child.columns[matched_[i]];
@@ -79,6 +82,7 @@ Lookup::Lookup(const catalog::Source& source, apply::Applier& applier, dispatch:
 }
 
 void Lookup::for_each_row(const ParentKey& key, const std::function<void(const values::Row&)>& visit) {
+  assert(pg::in_transaction() && key.size() == parts_.size());
   const pg::Memory scratch;
   const pg::InMemory in_scratch(scratch.get());
   const pg::AsOwner owner(active_.mapping.target);
@@ -116,6 +120,8 @@ void Lookup::for_each_row(const ParentKey& key, const std::function<void(const v
       });
 }
 
+// The distinct values of the column, among the rows of `condition`, that equal `value` under its collation. The
+// candidates are those whose fold matches, and all that have no fold.
 std::vector<std::string> Lookup::spellings(const Part& part, const std::string& value, Condition condition) {
   const std::string folded = "(" + fold_sql(part.sql_name) + ")";
   const std::string rows = "SELECT " + part.sql_name + " FROM " + pg::relation_name(active_.mapping.target) +
@@ -134,7 +140,7 @@ std::vector<std::string> Lookup::spellings(const Part& part, const std::string& 
   pg::for_each(rows + folded + plain + " UNION " + rows + folded + " IS NULL AND " + part.sql_name + " IS NOT NULL",
                condition.params, [&](std::span<const Datum> values, std::span<const bool>) {
                  candidates.push_back(image_of(TEXTOID, values[0]));
-                 if (candidates.size() == kSpellingsPerQuestion) ask();
+                 if (candidates.size() == kSpellingsPerQuery) ask();
                });
   ask();
   return equal;
@@ -151,41 +157,42 @@ std::vector<std::string> Lookup::equal_among(const Part& part, const std::string
   return candidates;
 }
 
-void Lookup::read_held(const sync::BufferedChunk& hold) {
+void Lookup::cache_buffered(const sync::BufferedChunk& buffered) {
   const pg::Memory scratch;
   const pg::InMemory in_scratch(scratch.get());
-  held_.assign(parts_.size(), {});
-  for (std::size_t row = 0; row < hold.chunk().size(); ++row) {
-    const values::Row held = table_.converter().convert(hold.chunk().row(row), matched_);
+  cached_values_.assign(parts_.size(), {});
+  for (std::size_t row = 0; row < buffered.chunk().size(); ++row) {
+    const values::Row converted = table_.converter().convert(buffered.chunk().row(row), matched_);
     for (std::size_t i = 0; i < parts_.size(); ++i) {
       const std::size_t column = matched_[i];
-      std::optional<HeldValue>& value = held_[i].emplace_back();
-      if (held.cells[column] != values::Cell::kValue) continue;
-      value = HeldValue{image_of(parts_[i].type, held.values[column]), std::nullopt};
+      std::optional<BufferedValue>& value = cached_values_[i].emplace_back();
+      if (converted.cells[column] != values::Cell::kValue) continue;
+      value = BufferedValue{image_of(parts_[i].type, converted.values[column]), std::nullopt};
       if (parts_[i].keeps_padding) value->image = without_padding(std::move(value->image));
       if (parts_[i].is_collated) value->fold = fold(value->image);
     }
   }
 }
 
-void Lookup::forget_held() {
-  if (held_in_.expired()) held_.clear();
+void Lookup::forget_buffered() {
+  if (cached_chunk_.expired()) cached_values_.clear();
 }
 
-void Lookup::refetch_buffered(const std::shared_ptr<sync::BufferedChunk>& hold, const ParentKey& key) {
-  if (held_in_.lock() != hold) read_held(*hold);
-  held_in_ = hold;
+void Lookup::refetch_buffered(const std::shared_ptr<sync::BufferedChunk>& buffered, const ParentKey& key) {
+  assert(buffered->mapping().table == &table_ && key.size() == parts_.size());
+  if (cached_chunk_.lock() != buffered) cache_buffered(*buffered);
+  cached_chunk_ = buffered;
 
-  std::vector<std::size_t> rows(hold->chunk().size());
+  std::vector<std::size_t> rows(buffered->chunk().size());
   std::iota(rows.begin(), rows.end(), 0);
   for (std::size_t i = parts_.size(); i-- > 0;) {
-    const std::vector<std::optional<HeldValue>>& values = held_[i];
+    const std::vector<std::optional<BufferedValue>>& values = cached_values_[i];
     std::vector<std::string> equal{key[i]};
     if (parts_[i].is_collated) {
       const std::optional<std::string> own_fold = fold(key[i]);
       std::set<std::string> candidates;
       for (const std::size_t row : rows) {
-        const std::optional<HeldValue>& value = values[row];
+        const std::optional<BufferedValue>& value = values[row];
         if (value && (!own_fold || !value->fold || value->fold == own_fold)) candidates.insert(value->image);
       }
       equal = equal_spellings(connection_, *parts_[i].column, key[i], {candidates.begin(), candidates.end()});
@@ -194,7 +201,7 @@ void Lookup::refetch_buffered(const std::shared_ptr<sync::BufferedChunk>& hold, 
       return !values[row] || std::ranges::find(equal, values[row]->image) == equal.end();
     });
   }
-  for (const std::size_t row : rows) hold->mark_for_refetch(row);
+  for (const std::size_t row : rows) buffered->mark_for_refetch(row);
 }
 
 }  // namespace cdc::cascade

@@ -1,5 +1,5 @@
-// Finds the children of one parent row by one foreign key: in the child table's lookup, and in a chunk that is held.
-// Or it finds one row by its own key.
+// Queries a table's lookup (see plan.h): for the children of one parent row by one foreign key, or for one row by its
+// own key. It must find exactly the rows that InnoDB would, also where MySQL's collation takes two texts as equal.
 #pragma once
 
 #include <functional>
@@ -15,23 +15,25 @@
 
 namespace cdc::cascade {
 
-// The images of the parent's referenced values, in the foreign key's order.
+// The parent's referenced values, each of image_of, in the foreign key's order.
 using ParentKey = std::vector<std::string>;
 
 class Lookup {
  public:
-  // The table must have a lookup. With no `reference` to it, rows are found by its key, exactly as that is spelt.
+  // The table must have a lookup, and be the child of `reference`. If that is null, rows are found by the table's key,
+  // byte for byte.
   Lookup(const catalog::Source& source, apply::Applier& applier, dispatch::Table& table,
          const dispatch::Reference* reference, std::function<source::Connection&()> connection);
 
-  // The lookup must have been flushed. Each live row that matches, with the columns of lookup_columns(), in the
-  // Applier's memory. `visit` may change the target, and relieve the Applier.
+  // Visits each live row that matches. It has the columns of lookup_columns(), and is in the Applier's memory. Flush
+  // the lookup's table writer first. `visit` may change the target, and call Applier::flush_if_full.
   void for_each_row(const ParentKey& key, const std::function<void(const values::Row& row)>& visit);
 
-  // Has the held children read again, since nobody knows whether they were read before the cascade or after it.
-  void refetch_buffered(const std::shared_ptr<sync::BufferedChunk>& hold, const ParentKey& key);
-  // Frees what it knows of a chunk that is no longer held.
-  void forget_held();
+  // Marks the children in the buffered chunk for refetch, since the chunk may have been read before the cascade or
+  // after it.
+  void refetch_buffered(const std::shared_ptr<sync::BufferedChunk>& buffered, const ParentKey& key);
+  // Frees the cached values of a chunk that is no longer buffered.
+  void forget_buffered();
 
  private:
   // One column of the foreign key.
@@ -40,9 +42,9 @@ class Lookup {
     Oid type;
     std::string sql_name;
     bool is_collated;
-    bool keeps_padding;  // of a CHAR parent, which does not count
+    bool keeps_padding;  // may have a CHAR parent's trailing spaces, which a match ignores
   };
-  struct HeldValue {
+  struct BufferedValue {
     std::string image;
     std::optional<std::string> fold;
   };
@@ -55,7 +57,7 @@ class Lookup {
 
   std::vector<std::string> spellings(const Part& part, const std::string& value, Condition condition);
   std::vector<std::string> equal_among(const Part& part, const std::string& value, std::vector<std::string> candidates);
-  void read_held(const sync::BufferedChunk& hold);
+  void cache_buffered(const sync::BufferedChunk& buffered);
 
   apply::Applier& applier_;
   dispatch::Table& table_;
@@ -68,8 +70,8 @@ class Lookup {
   std::string select_list_;
   Condition live_rows_;
 
-  std::weak_ptr<sync::BufferedChunk> held_in_;
-  std::vector<std::vector<std::optional<HeldValue>>> held_;  // by part, then by row
+  std::weak_ptr<sync::BufferedChunk> cached_chunk_;
+  std::vector<std::vector<std::optional<BufferedValue>>> cached_values_;  // by part, then by row
 };
 
 }  // namespace cdc::cascade

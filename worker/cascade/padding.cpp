@@ -1,5 +1,5 @@
-// A CHAR(n) is stored in n times the longest character's bytes. Where characters have from one to several bytes, every
-// row format but REDUNDANT then drops spaces until n bytes are left.
+// InnoDB pads a CHAR(n) with spaces to n times the bytes of the character set's longest character. If characters take
+// from one to several bytes, every row format but REDUNDANT then drops trailing spaces until n bytes are left.
 #include "worker/cascade/padding.h"
 
 #include <algorithm>

@@ -14,14 +14,14 @@ namespace cdc::cascade {
 
 struct ChildValue {
   std::string image;
-  bool is_certain = true;  // if not, it is the likeliest, and the row must be read from the source
+  bool is_certain = true;  // if not, it is the likeliest, and the row must be refetched
 };
 
 // `is_redundant` tells whether the parent's table has ROW_FORMAT=REDUNDANT, and is called only where that matters.
 ChildValue as_child_value(const schema::Column& parent, const schema::Column& child, std::string image,
                           const std::function<std::optional<bool>()>& is_redundant);
 
-// Nothing if the table is gone.
+// Whether the table has ROW_FORMAT=REDUNDANT in the source. Nothing if it no longer exists.
 std::optional<bool> has_redundant_rows(source::Connection& connection, const schema::TableName& table);
 
 // Whether the child's values may have the parent's padding, which a cascade then ignores under any collation.

@@ -1,8 +1,10 @@
-// A target cannot serve if it keeps deleted rows as live ones (ignore), filters or renames (a query), changes a key's
-// type, or has no index for the lookup. Nor can it for text, which needs an index of the extension's own.
+// A target cannot be a lookup if it keeps deleted rows as live ones (ignore), filters or renames (a query), changes a
+// key's type, or has no index on the foreign key. Nor can it for collated text, which needs an index on the fold
+// (collation.h).
 #include "worker/cascade/plan.h"
 
 #include <algorithm>
+#include <cassert>
 #include <map>
 #include <numeric>
 #include <set>
@@ -10,6 +12,7 @@
 #include "worker/cascade/collation.h"
 #include "worker/catalog/access.h"
 #include "worker/pg/postgres.h"
+#include "worker/pg/transaction.h"
 #include "worker/setup/shadow_tables.h"
 #include "worker/values/types.h"
 
@@ -22,7 +25,7 @@ namespace {
 
 using catalog::MappingKind;
 
-// Each takes locks until the commit.
+// Creating or dropping a table takes locks until the commit, and the cluster's lock table is limited.
 constexpr int kMostShadowTablesAtOnce = 100;
 
 const catalog::ColumnPair* find_pair(const dispatch::ActiveMapping& active, std::size_t column) {
@@ -52,7 +55,7 @@ std::map<catalog::MappingId, TargetColumns> read_targets(dispatch::TableRegistry
   }
   std::map<catalog::MappingId, TargetColumns> targets;
   if (ids.empty()) return targets;
-  // A route's two constants may come first in an index.
+  // An index of a route may begin with the two columns that name the shard, which a lookup gives as constants.
   for (const pg::Record& row : catalog::query(R"(
       SELECT m.id, a.attname, a.atttypid, a.attnum = ANY (indexed.columns)
       FROM mysql_cdc.mapping m, LATERAL (
@@ -108,33 +111,33 @@ bool target_serves(const dispatch::ActiveMapping& active, const TargetColumns& t
   });
 }
 
-void index_shadow_table(const dispatch::ActiveMapping& link, const TargetColumns& target) {
-  const schema::Table& table = link.table->definition();
-  const std::string relation = pg::relation_name(link.mapping.target);
-  for (const dispatch::Reference* reference : link.table->parents) {
+void index_shadow_table(const dispatch::ActiveMapping& shadow, const TargetColumns& target) {
+  const schema::Table& table = shadow.table->definition();
+  const std::string relation = pg::relation_name(shadow.mapping.target);
+  for (const dispatch::Reference* reference : shadow.table->parents) {
     std::vector<std::string> lists;
     std::string plain;
     for (const std::size_t column : reference->child_columns) {
-      const std::string name = pg::quote_name(find_pair(link, column)->target);
+      const std::string name = pg::quote_name(find_pair(shadow, column)->target);
       plain += (plain.empty() ? "" : ", ") + name;
-      // Each is an index of its own, since the spellings of one column are looked for at a time.
+      // Each fold gets an index of its own, since Lookup::spellings searches one column at a time.
       if (is_collated(table.columns[column])) lists.push_back("(" + fold_sql(name) + ")");
     }
-    if (!lists.empty() || !is_indexed(link, target, *reference)) lists.push_back(plain);
+    if (!lists.empty() || !is_indexed(shadow, target, *reference)) lists.push_back(plain);
     for (const std::string& list : lists) {
-      const std::string name = "link_" + std::to_string(link.mapping.id) + "_" +
+      const std::string name = "link_" + std::to_string(shadow.mapping.id) + "_" +
                                catalog::query("SELECT left(md5($1), 16)", {list}).at(0).text(0);
       const bool exists = !catalog::query(
                                "SELECT FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid"
                                " WHERE i.indrelid = $1 AND c.relname = $2",
-                               {link.mapping.target, name})
+                               {shadow.mapping.target, name})
                                .empty();
       if (!exists) catalog::execute("CREATE INDEX " + name + " ON " + relation + " (" + list + ")");
     }
   }
 }
 
-bool feeds_a_target(const dispatch::Table& table) {
+bool reaches_a_target(const dispatch::Table& table) {
   const auto has_target = [](const dispatch::Table* each) {
     return std::ranges::any_of(each->mappings, [](const dispatch::ActiveMapping* active) {
       return active->mapping.kind != MappingKind::kShadowKeys;
@@ -166,10 +169,11 @@ bool can_use_lookup(const dispatch::Table& table) {
     return std::ranges::all_of(each.parent_columns, is_in_key);
   };
   const bool key_suffices = table.key.empty() || std::ranges::all_of(table.children, refers_to_key);
-  return (!table.parents.empty() || !key_suffices) && feeds_a_target(table);
+  return (!table.parents.empty() || !key_suffices) && reaches_a_target(table);
 }
 
 Plan plan_lookups(dispatch::TableRegistry& registry, const std::set<schema::TableName>& asked) {
+  assert(pg::in_transaction());
   std::map<catalog::MappingId, TargetColumns> targets = read_targets(registry);
   int changes = 0;
   for (dispatch::Table& table : registry.tables()) {

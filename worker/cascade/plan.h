@@ -1,6 +1,6 @@
-// Chooses, for each child of a cascading foreign key, the table in which its rows are looked up. That is one of its
-// targets if one holds exactly the source's rows under an index. Otherwise it is a link: a hidden table of just the
-// keys.
+// Chooses the lookup of each child of a cascading foreign key: the PostgreSQL table in which cascades find its rows.
+// That is one of its targets, if one holds exactly the source's rows under an index. Otherwise it is a shadow key
+// table: a hidden target with just the key and foreign-key columns.
 #pragma once
 
 #include <set>
@@ -10,15 +10,17 @@
 
 namespace cdc::cascade {
 
-// What a lookup must hold: the key, and the columns by which the table refers or is referred to. With no key, all.
+// The columns that a lookup must have: the key, the foreign keys and the referenced columns. For a table with no key,
+// all.
 std::vector<std::size_t> lookup_columns(const dispatch::Table& table);
 
-// A child needs a lookup. A parent that is referred to by columns outside its key can use one, for what partial images
-// leave out of its old rows.
+// A child needs a lookup. A parent that is referenced by columns outside its key can use one, to learn the old values
+// that partial images leave out. Neither does if no user's target depends on the table.
 bool can_use_lookup(const dispatch::Table& table);
 
-// Sets Table::lookup, and makes and drops links. If it did, the flows must be loaded and planned again. A table that is
-// only a parent gets a link once it is among those `asked` for, and then keeps it.
+// Sets Table::lookup, and creates and drops shadow key tables. After kChanged the registry must be loaded and planned
+// again. A table that is only a parent gets a shadow key table once it is among those `asked` for, and then keeps it.
+// Needs a transaction.
 enum class Plan { kReady, kChanged };
 Plan plan_lookups(dispatch::TableRegistry& registry, const std::set<schema::TableName>& asked);
 

@@ -1,5 +1,5 @@
-// The resync is asked for at the end of the unknown stretch: a pass that began earlier would trust the stream's
-// inserts.
+// The resync is requested only at the DDL that ended the unknown cascades. A scan that began earlier would count the
+// stream's inserts as seen, and keep rows that such a cascade then deleted.
 #include "worker/cascade/unseen_keys.h"
 
 #include <algorithm>
@@ -15,30 +15,31 @@ class Repair {
       : registry_(registry), repairs_(repairs), position_(position) {}
 
   void operator()(const schema::AlterTable& alter) const {
-    if (alter.new_name) table_goes(alter.name);
+    if (alter.new_name) before_table_vanishes(alter.name);
     dispatch::Table* table = find(alter.name);
     if (table == nullptr || !may_drop_foreign_key(alter)) return;
     if (table->is_newer_than(position_) || has_unknown_parent(*table, nullptr)) resync(*table);
   }
   void operator()(const schema::DropTables& drop) const {
-    for (const TableName& name : drop.names) table_goes(name);
+    for (const TableName& name : drop.names) before_table_vanishes(name);
   }
   void operator()(const schema::RenameTables& rename) const {
-    for (const auto& step : rename.steps) table_goes(step.from);
+    for (const auto& step : rename.steps) before_table_vanishes(step.from);
   }
   void operator()(const auto& /*other*/) const {}
 
  private:
   dispatch::Table* find(const TableName& name) const { return registry_.find(name); }
 
-  // Any parent, or the one of that name.
+  // Whether a cascading foreign key of the child refers to an untracked table: the one of that name, or any if it is
+  // null.
   bool has_unknown_parent(const dispatch::Table& child, const TableName* name) const {
     return std::ranges::any_of(child.definition().foreign_keys, [&](const schema::ForeignKey& key) {
       return key.cascades() && (name == nullptr || key.parent == *name) && find(key.parent) == nullptr;
     });
   }
 
-  void table_goes(const TableName& name) const {
+  void before_table_vanishes(const TableName& name) const {
     if (dispatch::Table* table = find(name)) {
       if (table->is_newer_than(position_)) resync(*table);
       return;
@@ -48,7 +49,7 @@ class Repair {
     }
   }
 
-  // It leaves out the tables that are themselves newer than the statement.
+  // request_resync_from leaves out the tables whose definitions are newer than the statement.
   void resync(dispatch::Table& table) const {
     repairs_.request_resync_from(table, position_,
                                  "a foreign key of " + schema::display(table.definition().name) +

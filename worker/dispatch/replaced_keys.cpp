@@ -1,4 +1,4 @@
-// The registry is the catalog's replaced_key. Each pass of sync builds it anew.
+// The claims are in the catalog table replaced_key. Each round of a scan builds them anew.
 #include "worker/dispatch/replaced_keys.h"
 
 #include <algorithm>
@@ -25,7 +25,7 @@ bool may_collide(const ActiveMapping& active, const values::Row& row) {
          active.mapping.kind != catalog::MappingKind::kShadowKeys;
 }
 
-// In MySQL's literals, since PostgreSQL's text of the two keys is the same.
+// Uses MySQL's literals, since PostgreSQL's text of the two keys is the same.
 std::string describe(const Table& table, std::span<const binlog::Value> key) {
   std::string names;
   std::string values;
@@ -48,7 +48,7 @@ void claim_key(Dispatcher& dispatcher, ActiveMapping& active, std::span<const bi
   for (const std::size_t column : active.table->key) key.push_back(values[column]);
   if (catalog::claim_replaced_key(active.mapping.id, identity, binlog::pack(key))) return;
   const std::string other = catalog::find_key_claims(active.mapping.id, {identity}).at(0);
-  throw KeyCollision(
+  throw apply::KeyCollision(
       active.mapping, describe(*active.table, binlog::unpack(other)), describe(*active.table, key),
       "They differ only in what PostgreSQL cannot hold: U+0000, invalid bytes, or a zero or impossible date.");
 }

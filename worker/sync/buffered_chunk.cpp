@@ -1,7 +1,8 @@
-// Writes a chunk's rows through the same converter and TableWriter as the stream's.
+// A chunk's rows take the same Converter and TableWriter as the stream's, so a value is the same by either way.
 #include "worker/sync/buffered_chunk.h"
 
 #include <algorithm>
+#include <cassert>
 #include <utility>
 
 #include "worker/dispatch/replaced_keys.h"
@@ -12,17 +13,19 @@
 namespace cdc::sync {
 
 BufferedChunk::BufferedChunk(Context& context, ActiveMapping& active, source::Chunk chunk,
-                             std::vector<std::string> asked)
+                             std::vector<std::string> requested_keys)
     : context_(context),
       active_(active),
       chunk_(std::move(chunk)),
-      fates_(chunk_.size(), Fate::kHeld),
-      asked_(std::move(asked)),
+      states_(chunk_.size(), RowState::kBuffered),
+      requested_keys_(std::move(requested_keys)),
       round_(context.state(active).round),
-      repairs_before_(context.writer(active).repairs()) {}
+      repairs_before_(context.writer(active).repairs()) {
+  assert(!active.table->key.empty());
+}
 
-void BufferedChunk::index() {
-  if ((!places_.empty() || chunk_.size() == 0) && asked_.empty()) return;
+void BufferedChunk::build_index() {
+  if ((!rows_by_identity_.empty() || chunk_.size() == 0) && requested_keys_.empty()) return;
   const pg::Memory scratch;
   const pg::InMemory in_scratch(scratch.get());
   dispatch::Table& table = *active_.table;
@@ -31,69 +34,74 @@ void BufferedChunk::index() {
     context_.writer(active_).identify_in_source(table.converter().convert(values, table.key), identity);
     return identity;
   };
-  places_.reserve(chunk_.size());
-  for (std::size_t row = 0; row < chunk_.size(); ++row) places_.emplace(identity_of(chunk_.row(row)), row);
+  rows_by_identity_.reserve(chunk_.size());
+  for (std::size_t row = 0; row < chunk_.size(); ++row) rows_by_identity_.emplace(identity_of(chunk_.row(row)), row);
 
   std::vector<binlog::Value> values(table.definition().columns.size());
-  for (const std::string& packed : std::exchange(asked_, {})) {
+  for (const std::string& packed : std::exchange(requested_keys_, {})) {
     const std::vector<binlog::Value> key = binlog::unpack(packed);
     for (std::size_t i = 0; i < table.key.size(); ++i) values[table.key[i]] = key.at(i);
     const std::string identity = identity_of(values);
-    if (identity.empty() || places_.contains(identity) || gone_.contains(identity)) continue;
-    context_.writer(active_).identify(table.converter().convert(values, table.key), gone_[identity]);
+    if (identity.empty() || rows_by_identity_.contains(identity) || missing_.contains(identity)) continue;
+    context_.writer(active_).identify(table.converter().convert(values, table.key), missing_[identity]);
   }
 }
 
 void BufferedChunk::keep_if_missing(const std::string& identity) {
-  index();
-  gone_.erase(identity);
+  build_index();
+  missing_.erase(identity);
 }
 
 std::optional<std::size_t> BufferedChunk::find(const std::string& identity) {
   keep_if_missing(identity);
-  const auto found = places_.find(identity);
-  return found == places_.end() ? std::nullopt : std::optional(found->second);
+  const auto found = rows_by_identity_.find(identity);
+  return found == rows_by_identity_.end() ? std::nullopt : std::optional(found->second);
 }
 
 void BufferedChunk::drop(const std::string& identity) {
-  if (const std::optional<std::size_t> row = find(identity)) fates_[*row] = Fate::kGivenUp;
+  if (const std::optional<std::size_t> row = find(identity)) states_[*row] = RowState::kDropped;
 }
 
 void BufferedChunk::write_now(const std::string& identity, const binlog::Position& applied) {
   const std::optional<std::size_t> row = find(identity);
-  if (!row || fates_[*row] != Fate::kHeld) return;
-  fates_[*row] = Fate::kWrittenEarly;
-  write(*row, origin_of_scan(active_, applied));
+  if (!row || states_[*row] != RowState::kBuffered) return;
+  states_[*row] = RowState::kWrittenEarly;
+  write(*row, scan_source(active_, applied));
 }
 
 void BufferedChunk::mark_for_refetch(std::size_t row) {
-  // A row that was written early may hold a foreign key that it got only after the cascade, which now takes it wrongly.
-  if (std::exchange(fates_[row], Fate::kGivenUp) == Fate::kGivenUp) return;
+  assert(row < states_.size());
+  // This applies to a row that was written early too: it may have a foreign key that it got only after the cascade,
+  // which would now take it by mistake.
+  if (std::exchange(states_[row], RowState::kDropped) == RowState::kDropped) return;
   const pg::InMemory in_batch(context_.applier().memory());
   const values::Row key = active_.table->converter().convert(chunk_.row(row), active_.table->key);
   refetch_unverified(context_, active_, key);
-  // That read decides whether the row stays, and may come after the sweep.
-  see(key);
+  // The refetch decides whether the row stays. It may come after the delete-missing phase, which must leave the row
+  // alone.
+  mark_seen(key);
 }
 
-void BufferedChunk::see(const values::Row& row) {
-  // A round that began after the read must see the row for itself: a cascade may have removed it from the source since.
+void BufferedChunk::mark_seen(const values::Row& row) {
+  // If a new round has begun since the read, it must see the row for itself: a cascade may have removed the row from
+  // the source meanwhile.
   if (!active_.scan.deletes_missing || context_.state(active_).round != round_) return;
   identity_.clear();
   context_.writer(active_).identify(row, identity_);
   context_.mark_seen(active_, identity_);
 }
 
-void BufferedChunk::remove_gone(const values::ChangeSource& origin) {
+void BufferedChunk::remove_missing(const values::ChangeSource& change_source) {
   if (active_.mapping.on_delete == catalog::OnDelete::kIgnore) return;
-  if (!asked_.empty()) index();
-  if (gone_.empty()) return;
+  if (!requested_keys_.empty()) build_index();
+  if (missing_.empty()) return;
   apply::TableWriter& writer = context_.writer(active_);
   writer.flush();
   const std::uint64_t repairs = writer.repairs();
-  for (const auto& [in_source, in_target] : gone_) writer.remove_identity(in_target, origin);
+  for (const auto& [in_source, in_target] : missing_) writer.remove_identity(in_target, change_source);
   writer.flush();
-  // Text goes back to MySQL as UTF-8, and a character that did not survive the conversion makes a live row look gone.
+  // A text key is sent to MySQL as UTF-8. If a character did not survive the conversion, a live row looks missing, so a
+  // scan must confirm the removal.
   const auto is_text = [&](std::size_t column) {
     return schema::has_charset(active_.table->definition().columns[column].type);
   };
@@ -102,22 +110,24 @@ void BufferedChunk::remove_gone(const values::ChangeSource& origin) {
   }
 }
 
-void BufferedChunk::write(std::size_t row, const values::ChangeSource& origin) {
+void BufferedChunk::write(std::size_t row, const values::ChangeSource& change_source) {
   const pg::InMemory in_batch(context_.applier().memory());
   const values::Row converted = active_.table->converter().convert(chunk_.row(row));
   apply::TableWriter& writer = context_.writer(active_);
   dispatch::claim_key(context_.dispatcher(), active_, chunk_.row(row), converted);
-  see(converted);
-  writer.put(converted, origin);
+  mark_seen(converted);
+  writer.put(converted, change_source);
 }
 
 void BufferedChunk::write_rest(const binlog::Position& applied) {
-  const values::ChangeSource origin = origin_of_scan(active_, applied);
-  // First, since a row may have come back under another spelling of its key, which the target takes as the same.
-  remove_gone(origin);
+  assert(pg::in_transaction() && applied >= chunk_.high_watermark);
+  const values::ChangeSource change_source = scan_source(active_, applied);
+  // Removals go first: a row may have come back under another spelling of its key, such as 'A' for 'a', which the
+  // target takes as the same key.
+  remove_missing(change_source);
   for (std::size_t row = 0; row < chunk_.size(); ++row) {
-    if (fates_[row] != Fate::kHeld) continue;
-    write(row, origin);
+    if (states_[row] != RowState::kBuffered) continue;
+    write(row, change_source);
     context_.applier().flush_if_full();
   }
   apply::TableWriter& writer = context_.writer(active_);

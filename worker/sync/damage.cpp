@@ -1,8 +1,9 @@
-// Damage is stored with each pass at the moment of the cascade, so it outlives a restart, and DDL that breaks the
-// cycle.
+// Damage is stored with the scan, in the transaction of the cascade that caused it. So it survives a restart, and DDL
+// that breaks the cycle.
 #include "worker/sync/damage.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "worker/catalog/events.h"
 #include "worker/sync/scan.h"
@@ -18,20 +19,21 @@ bool has_read_nothing(const ActiveMapping& active) {
   return active.scan.under_way() && !active.table->key.empty() && !active.scan.cursor && !active.scan.read_all;
 }
 
-Damage damage_of_pass(const ActiveMapping& active) {
+Damage damage_of_scan(const ActiveMapping& active) {
   return active.scan.under_way() ? std::max(active.scan.damage, active.scan.damage_after) : Damage::kNone;
 }
 
 void add_damage(Context& context, ActiveMapping& active, Damage damage, const dispatch::Table& cause) {
   catalog::Scan& scan = active.scan;
-  // A pass that has yet to begin assumes the worst.
+  // A scan that has yet to begin assumes the worst damage anyway.
   if (scan.queued()) return;
   if (scan.under_way()) {
     if (damage <= scan.damage_after) return;
     scan.damage_after = damage;
     return context.repairs().note_scan(active);
   }
-  // It begins at once, since a queued pass could not be told from one that a user has asked for meanwhile.
+  // Begin the scan at once instead of queueing it. A queued scan would assume the worst damage, since it cannot be told
+  // from a resync that a user has requested meanwhile.
   scan.started = ++scan.asked;
   repeat_scan(context, active, damage);
   catalog::log_event(active.mapping.source, active.mapping.target, catalog::EventKind::kResync, cascade_reason(cause));
@@ -41,9 +43,9 @@ void add_damage(Context& context, ActiveMapping& active, Damage damage, const di
 
 Damage damage_of(const ActiveMapping& active) {
   if (active.scan.queued()) return Damage::kWrongKeys;
-  const Damage of_pass = damage_of_pass(active);
-  if (active.refetches.empty() || active.refetches.damage.empty()) return of_pass;
-  return std::max(of_pass, active.refetches.damage.rbegin()->first);
+  const Damage of_scan = damage_of_scan(active);
+  if (active.refetches.empty() || active.refetches.damage.empty()) return of_scan;
+  return std::max(of_scan, active.refetches.damage.rbegin()->first);
 }
 
 void refetch_unverified(Context& context, ActiveMapping& active, const values::Row& row) {
@@ -72,17 +74,18 @@ bool waits_for_cycle(const ActiveMapping& active) {
   if (active.table->lookup != &active || !has_read_nothing(active)) return false;
   const Damage own = damage_of(active);
   return std::ranges::any_of(active.table->ancestors, [&](const dispatch::Table* other) {
-    // Only for a pass that is under way: one that is queued may in turn be waiting for a table above the cycle.
-    return other->lookup != nullptr && damage_of_pass(*other->lookup) > own && other->descends_from(*active.table);
+    // Wait only for a scan that is under way: a queued one may in turn be waiting for a table above the cycle.
+    return other->lookup != nullptr && damage_of_scan(*other->lookup) > own && other->descends_from(*active.table);
   });
 }
 
 void absorb_damage(Context& context, ActiveMapping& active) {
   if (active.scan.damage_after == Damage::kNone || !has_read_nothing(active)) return;
-  repeat_scan(context, active, damage_of_pass(active));
+  repeat_scan(context, active, damage_of_scan(active));
 }
 
 void spread_damage(Context& context, const dispatch::Table& table) {
+  assert(table.lookup != nullptr);
   const Damage damage = damage_of(*table.lookup);
   if (damage <= Damage::kLeftovers) return;
   if (!table.descends_from(table)) return;

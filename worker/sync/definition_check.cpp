@@ -1,4 +1,4 @@
-// Only what decides how a row is read and found is compared.
+// Only what decides how a row is decoded and found is compared: the columns, the key and the number of foreign keys.
 #include "worker/sync/definition_check.h"
 
 #include <algorithm>
@@ -10,7 +10,8 @@ namespace {
 
 using source::Error;
 
-// The labels of a column that no grant covered were tracked as SHOW CREATE TABLE garbles them.
+// SHOW CREATE TABLE prints '?' for some characters of ENUM and SET labels. If no grant covered the column, such a label
+// was tracked that way, and is out of date once the real one can be read.
 bool is_same_label(const std::string& now, const std::string& tracked) {
   return now == tracked || now == source::kUnknownLabel || tracked.find('?') == std::string::npos;
 }
@@ -25,7 +26,8 @@ bool has_same_shape(const schema::Table& now, const schema::Table& tracked) {
          now.foreign_keys.size() == tracked.foreign_keys.size();
 }
 
-// For an account whose grants were narrowed to columns after the table was mapped. False if it sees none.
+// The fallback for an account whose grants were narrowed to columns after the table was mapped, and which can no longer
+// read the whole definition. False if it sees no column.
 bool visible_columns_match(source::Connection& connection, const schema::Table& tracked) {
   const auto columns = source::visible_columns(connection, tracked.name);
   return !columns.empty() && std::ranges::all_of(columns, [&](const auto& column) {

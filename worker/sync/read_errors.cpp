@@ -1,4 +1,5 @@
-// An error that is not listed counts as the table's: that shows at once, and resync mends it.
+// An error that is not listed counts as the table's fault. If that is wrong, the user sees it at once and resync
+// recovers, whereas a wrong retry could go on unnoticed.
 #include "worker/sync/read_errors.h"
 
 namespace cdc::sync {

@@ -1,5 +1,5 @@
-// Whose fault it is when a table's rows cannot be read from the source. A fault of one table must not stop the others,
-// and one that passes by itself must not fail a table.
+// Classifies the errors of reading a table's rows from the source. A fault of one table must not stop the others, and a
+// transient one must not fail a mapping.
 #pragma once
 
 #include <utility>
@@ -11,7 +11,7 @@
 namespace cdc::sync {
 
 enum class ReadFault {
-  kSource,     // of the link or the account: the source retries as a whole
+  kSource,     // of the connection or the account: the source retries as a whole
   kTransient,  // a lock, or a shortage on the server: this table waits, and the others go on
   kTable,      // such as a revoked privilege or a corrupt table, unless DDL that is still to be replayed explains it
 };
@@ -23,7 +23,7 @@ struct UnreadableTable : pg::Error {
   catalog::Mapping mapping;
 };
 
-// Call it in a catch block. Throws the current exception as an UnreadableTable.
+// Call it in a catch block. Rethrows the current exception as an UnreadableTable.
 [[noreturn]] void throw_unreadable(const catalog::Mapping& mapping);
 
 }  // namespace cdc::sync

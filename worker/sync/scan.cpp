@@ -1,8 +1,7 @@
-// A cascade finds its rows in targets, so one that runs while such a target is being mended can spoil rows that the
-// pass has mended already. The pass then repeats; damage.h says how often.
 #include "worker/sync/scan.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "worker/pg/process.h"
 #include "worker/pg/sorted_counter.h"
@@ -11,27 +10,29 @@
 namespace cdc::sync {
 
 values::ChangeSource repair_origin(values::Cause cause, const binlog::Position& applied) {
-  values::ChangeSource origin;
-  origin.cause = cause;
-  origin.committed_at = pg::now();
-  origin.binlog_file = applied.file;
-  origin.binlog_offset = applied.offset;
-  return origin;
+  values::ChangeSource change_source;
+  change_source.cause = cause;
+  change_source.committed_at = pg::now();
+  change_source.binlog_file = applied.file;
+  change_source.binlog_offset = applied.offset;
+  return change_source;
 }
 
-values::ChangeSource origin_of_scan(const ActiveMapping& active, const binlog::Position& applied) {
+values::ChangeSource scan_source(const ActiveMapping& active, const binlog::Position& applied) {
   return repair_origin(active.scan.copied ? values::Cause::kResync : values::Cause::kCopy, applied);
 }
 
 void begin_scan(Context& context, ActiveMapping& active) {
+  assert(active.scan.wanted() && !active.scan.under_way());
   context.state(active).paged_refetch.reset();
   context.state(active).uncompared.reset();
   context.repairs().save();
-  // They may be of a key that the table no longer has.
+  // The stored refetches may be by a key that the table no longer has.
   if (active.scan.restart) dispatch::RepairQueue::discard_refetches(active);
   active.scan.started = active.scan.asked;
   active.scan.restart = false;
-  // A cascade through a target that waits for its first copy has resynced the tables below already.
+  // Forget cascades through a target that was waiting for its first copy: they have already requested a resync of the
+  // tables below.
   if (!active.scan.copied) active.scan.cascaded_at = 0;
   repeat_scan(context, active, Damage::kWrongKeys);
 }
@@ -41,6 +42,7 @@ void repeat_scan(Context& context, ActiveMapping& active, Damage damage) {
   ++context.state(active).round;
   context.state(active).unsaved_seen.clear();
   catalog::clear_seen(active.mapping.id);
+  // The round claims each key again as it writes the row.
   catalog::clear_replaced_keys(active.mapping.id);
   scan.cursor.reset();
   scan.read_all = false;
@@ -55,6 +57,7 @@ void repeat_scan(Context& context, ActiveMapping& active, Damage damage) {
 }
 
 void delete_missing(Context& context, ActiveMapping& active, const binlog::Position& applied) {
+  assert(active.scan.under_way() && active.scan.read_all);
   if (!active.scan.deletes_missing) return;
   context.repairs().save();
   context.save_seen();
@@ -67,10 +70,10 @@ void delete_missing(Context& context, ActiveMapping& active, const binlog::Posit
     counter.add({identity, {.in_source = 1}});
   });
   writer.scan([&](std::string_view identity) { counter.add({identity, {.in_target = 1}}); });
-  const values::ChangeSource origin = origin_of_scan(active, applied);
+  const values::ChangeSource change_source = scan_source(active, applied);
   counter.drain([&](const auto& row) {
     if (row.counts.in_source != 0) return;
-    writer.remove_identity(row.key, origin);
+    writer.remove_identity(row.key, change_source);
     context.applier().flush_if_full();
     active.scan.differed = true;
   });
@@ -78,10 +81,11 @@ void delete_missing(Context& context, ActiveMapping& active, const binlog::Posit
 }
 
 void end_scan(Context& context, ActiveMapping& active) {
+  assert(active.scan.under_way());
   catalog::Scan& scan = active.scan;
-  // A round that has both met a cascade and mended rows is never the last. That is the whole rule for a table with no
-  // key, whose counts are corrected by what cascades did to its target, and the safety net for a cycle. A target that
-  // is right stays right, so a busy source does not keep this going.
+  // A round that has both met a cascade and repaired rows is never the last. For a table with no key this is the only
+  // rule, since its counts are corrected by what cascades did to its target, which may have been wrong. On a cycle it
+  // covers what damage.h assumes away. A target that is right stays right, so a busy source does not keep this going.
   if (scan.cascaded && scan.differed) {
     scan.damage_after = std::max(scan.damage_after, Damage::kLeftovers);
     damage_cycle(context, *active.table, cycle_changes_keys(*active.table) ? Damage::kWrongKeys : Damage::kLeftovers);

@@ -12,7 +12,7 @@ std::vector<bool> wanted_columns(const catalog::Mapping& mapping, const schema::
   const auto want_named = [&](const std::string& name) {
     if (const auto column = schema::find_column(table, name)) wanted[*column] = true;
   };
-  // A cascade looks for its rows also among those that have been read and not yet written.
+  // A cascade also looks for its rows in a buffered chunk, by their foreign keys.
   for (const schema::ForeignKey& key : table.foreign_keys) {
     if (!key.cascades()) continue;
     for (const std::string& name : key.columns) want_named(name);
