@@ -74,7 +74,7 @@ Lookup::Lookup(const catalog::Source& source, apply::Applier& applier, dispatch:
   const catalog::Mapping& mapping = active_.mapping;
   live_rows_.sql =
       mapping.deleted_column.empty() ? "true" : "coalesce(" + pg::quote_name(mapping.deleted_column) + "::int, 0) = 0";
-  if (mapping.kind == catalog::MappingKind::kRoute) {
+  if (mapping.shares_target()) {
     live_rows_.sql += std::string(" AND ") + catalog::kRouteSourceColumn + " = " + live_rows_.bind(source.name);
     live_rows_.sql +=
         std::string(" AND ") + catalog::kRouteTableColumn + " = " + live_rows_.bind(schema::display(mapping.table));

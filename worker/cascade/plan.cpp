@@ -23,8 +23,6 @@ extern "C" {
 namespace cdc::cascade {
 namespace {
 
-using catalog::MappingKind;
-
 // Creating or dropping a table takes locks until the commit, and the cluster's lock table is limited.
 constexpr int kMostShadowTablesAtOnce = 100;
 
@@ -94,16 +92,16 @@ bool is_indexed(const dispatch::ActiveMapping& active, const TargetColumns& targ
 // reach through those rows.
 bool lacks_rows_for_others(const dispatch::ActiveMapping& active) {
   const auto is_other = [&](const dispatch::ActiveMapping* each) {
-    return each != &active && each->mapping.kind != MappingKind::kShadowKeys;
+    return each != &active && !each->mapping.is_internal();
   };
-  const bool is_never_copied = active.mapping.kind == MappingKind::kTable && active.scan.asked == 0;
+  const bool is_never_copied = active.mapping.is_explicit() && active.scan.asked == 0;
   return is_never_copied && (!active.table->children.empty() || std::ranges::any_of(active.table->mappings, is_other));
 }
 
 bool target_serves(const dispatch::ActiveMapping& active, const TargetColumns& target,
                    const std::vector<std::size_t>& columns) {
   const catalog::Mapping& mapping = active.mapping;
-  if (mapping.kind == MappingKind::kShadowKeys || mapping.on_delete == catalog::OnDelete::kIgnore) return false;
+  if (mapping.is_internal() || mapping.on_delete == catalog::OnDelete::kIgnore) return false;
   if (!mapping.query.empty() || lacks_rows_for_others(active) || !has_columns(active, target, columns)) return false;
   return std::ranges::all_of(active.table->parents, [&](const dispatch::Reference* reference) {
     const auto is_text = [&](std::size_t column) { return is_collated(active.table->definition().columns[column]); };
@@ -139,9 +137,8 @@ void index_shadow_table(const dispatch::ActiveMapping& shadow, const TargetColum
 
 bool reaches_a_target(const dispatch::Table& table) {
   const auto has_target = [](const dispatch::Table* each) {
-    return std::ranges::any_of(each->mappings, [](const dispatch::ActiveMapping* active) {
-      return active->mapping.kind != MappingKind::kShadowKeys;
-    });
+    return std::ranges::any_of(each->mappings,
+                               [](const dispatch::ActiveMapping* active) { return !active->mapping.is_internal(); });
   };
   return has_target(&table) || std::ranges::any_of(table.descendants, has_target);
 }
@@ -185,7 +182,7 @@ Plan plan_lookups(dispatch::TableRegistry& registry, const std::set<schema::Tabl
       if (table.lookup == nullptr || (table.lookup->needs_sync() && !active->needs_sync())) table.lookup = active;
     }
     for (dispatch::ActiveMapping* active : table.mappings) {
-      if (active->mapping.kind != MappingKind::kShadowKeys) continue;
+      if (!active->mapping.is_internal()) continue;
       if (uses_lookup && table.lookup == nullptr && has_columns(*active, targets[active->mapping.id], columns)) {
         table.lookup = active;
         index_shadow_table(*active, targets[active->mapping.id]);

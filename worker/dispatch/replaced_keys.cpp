@@ -21,8 +21,7 @@ bool may_collide(const ActiveMapping& active, const values::Row& row) {
     return std::string_view(VARDATA_ANY(text), VARSIZE_ANY_EXHDR(text)).find(kReplacementCharacter) !=
            std::string_view::npos;
   };
-  return (row.key_replaced || std::ranges::any_of(active.table->key, has_replacement)) &&
-         active.mapping.kind != catalog::MappingKind::kShadowKeys;
+  return (row.key_replaced || std::ranges::any_of(active.table->key, has_replacement)) && !active.mapping.is_internal();
 }
 
 // Uses MySQL's literals, since PostgreSQL's text of the two keys is the same.

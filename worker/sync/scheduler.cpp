@@ -303,7 +303,7 @@ void Scheduler::resume(Suspended suspended) {
   const auto is_same = [&](const ActiveMapping& each) { return each.mapping.id == suspended.mapping.id; };
   const auto active = std::ranges::find_if(registry_.mappings(), is_same);
   // DDL on another shard may have changed a route's target.
-  if (active == registry_.mappings().end() || active->mapping.kind == catalog::MappingKind::kRoute) return;
+  if (active == registry_.mappings().end() || active->mapping.shares_target()) return;
   if (!active->scan.under_way() || active->table->definition() != suspended.definition) return;
   context_.state(*active).uncompared = std::move(suspended.uncompared);
   suspended.scan->move_to(context_, *active);
