@@ -2,7 +2,6 @@
 // leave the rest to setup/, which runs as the caller but with a safe search_path.
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 
 #include "extension/call.h"
@@ -11,7 +10,9 @@
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/setup/add.h"
+#include "worker/setup/arguments.h"
 #include "worker/setup/change.h"
+#include "worker/setup/purge.h"
 
 #include "worker/pg/postgres.h"
 
@@ -34,21 +35,6 @@ setup::Connect on_demand(std::map<catalog::SourceId, source::Connection>& open) 
 
 catalog::Source lock_source(const Call& call) { return catalog::configure_source(call.text("source")); }
 
-setup::TargetMappings lock_target(const Call& call) {
-  // In the order of their ids, and until no further source has come meanwhile.
-  std::set<catalog::SourceId> locked;
-  for (;;) {
-    setup::TargetMappings target = catalog::require_target(call.oid("target"));
-    std::set<catalog::SourceId> missing;
-    for (const auto& mapping : target) {
-      if (!locked.contains(mapping.source)) missing.insert(mapping.source);
-    }
-    if (missing.empty()) return target;
-    for (const auto id : missing) catalog::lock_for_configuration(id);
-    locked.merge(missing);
-  }
-}
-
 // The empty string stands for NULL.
 std::string optional_name(const Call& call, const char* argument) {
   const auto name = call.optional_text(argument);
@@ -67,39 +53,6 @@ catalog::MappingOptions mapping_options(const Call& call) {
           .deleted_at_column = optional_name(call, "deleted_at_column")};
 }
 
-// As SQL reads a table's name, by the caller's search_path. The table need not exist.
-setup::RelationName target_argument(const std::string& text) {
-  const std::string hint = "Write it as in SQL: table, or schema.table, with double quotes around odd names.";
-  std::vector<std::string> parts;
-  try {
-    parts = pg::query("SELECT pg_catalog.parse_ident($1)", {text}).at(0).texts(0);
-  } catch (const pg::Error& error) {
-    if (error.sqlstate != ERRCODE_INVALID_PARAMETER_VALUE) throw;
-  }
-  if (parts.empty() || parts.size() > 2) {
-    throw pg::Error(ERRCODE_INVALID_NAME, "target " + pg::quote_text(text) + " is not a table's name", "", hint);
-  }
-  for (const auto& part : parts) {
-    if (part.size() < NAMEDATALEN) continue;
-    throw pg::Error(ERRCODE_NAME_TOO_LONG, "the name " + pg::quote_name(part) + " in target is too long", "",
-                    "A name in PostgreSQL has at most " + std::to_string(NAMEDATALEN - 1) + " bytes.");
-  }
-  if (parts.size() == 2) return {parts[0], parts[1]};
-
-  const pg::Record found = pg::query("SELECT pg_catalog.to_regclass($1)::pg_catalog.oid, pg_catalog.current_schema()",
-                                     {pg::quote_name(parts[0])})
-                               .at(0);
-  if (!found.is_null(0)) {
-    const pg::AsRole caller(pg::current_role());
-    return setup::name_of(found.oid(0));
-  }
-  if (found.is_null(1)) {
-    throw pg::Error(ERRCODE_UNDEFINED_SCHEMA, "search_path has no schema to create " + pg::quote_name(parts[0]) + " in",
-                    "", hint);
-  }
-  return {found.text(1), parts[0]};
-}
-
 catalog::Rule new_rule(const Call& call, MappingKind kind, const char* subject) {
   catalog::Rule rule;
   rule.kind = kind;
@@ -109,23 +62,11 @@ catalog::Rule new_rule(const Call& call, MappingKind kind, const char* subject) 
   return rule;
 }
 
-catalog::Rule require_rule(const catalog::Source& source, MappingKind kind, const std::string& subject) {
-  if (auto rule = catalog::find_rule(source.id, kind, subject)) return std::move(*rule);
-  const std::string noun = kind == MappingKind::kRoute ? "route" : "database";
-  std::string known;
-  for (const auto& rule : catalog::source_rules(source.id)) {
-    if (rule.kind == kind) known += (known.empty() ? "" : ", ") + pg::quote_text(rule.subject);
-  }
-  throw pg::Error(ERRCODE_UNDEFINED_OBJECT,
-                  "source " + pg::quote_text(source.name) + " has no " + noun + " " + pg::quote_text(subject), "",
-                  known.empty() ? "It has none; add_" + noun + " adds one." : "It has " + known + ".");
-}
-
 void add_table(Call& call) {
   const schema::TableName name = call.table_name("source_table");
   setup::Request request;
   request.owner = pg::current_role();
-  if (const auto target = call.optional_text("target")) request.target = target_argument(*target);
+  if (const auto target = call.optional_text("target")) request.target = setup::resolve_target_name(*target);
   request.query = call.optional_text("query").value_or("");
   request.options = mapping_options(call);
 
@@ -155,7 +96,7 @@ void add_database(Call& call) {
 
 void add_route(Call& call) {
   catalog::Rule rule = new_rule(call, MappingKind::kRoute, "pattern");
-  const setup::RelationName target = target_argument(call.text("target"));
+  const setup::RelationName target = setup::resolve_target_name(call.text("target"));
   rule.target_schema = target.schema;
   rule.target_table = target.name;
   add_rule(call, std::move(rule));
@@ -164,7 +105,7 @@ void add_route(Call& call) {
 void set_delete_mode(const Call& call) {
   const pg::AsRole caller(pg::current_role());
   const auto mode = catalog::parse_on_delete(call.text("on_delete"));
-  setup::TargetMappings target = lock_target(call);
+  setup::TargetMappings target = setup::lock_target(call.oid("target"));
   setup::set_delete_mode(target, pg::current_role(), mode,
                          {optional_name(call, "deleted_column"), optional_name(call, "deleted_at_column")});
   setup::warn_about_writers(target);
@@ -172,7 +113,7 @@ void set_delete_mode(const Call& call) {
 
 void alter_table(const Call& call) {
   const pg::AsRole caller(pg::current_role());
-  setup::TargetMappings target = lock_target(call);
+  setup::TargetMappings target = setup::lock_target(call.oid("target"));
   if (const auto query = call.optional_text("query")) setup::set_query(target, pg::current_role(), *query);
   if (const auto history = call.optional_boolean("history")) setup::set_history(target, pg::current_role(), *history);
   setup::warn_about_writers(target);
@@ -188,13 +129,13 @@ void alter_database(const Call& call) {
   if (const auto mode = call.optional_text("on_delete")) change.on_delete = catalog::parse_on_delete(*mode);
   const catalog::Source source = lock_source(call);
   std::map<catalog::SourceId, source::Connection> connections;
-  setup::alter_database(source, require_rule(source, MappingKind::kDatabase, call.text("database")), pg::current_role(),
-                        change, on_demand(connections));
+  setup::alter_database(source, setup::require_rule(source, MappingKind::kDatabase, call.text("database")),
+                        pg::current_role(), change, on_demand(connections));
 }
 
 void resync(const Call& call) {
   const pg::AsRole caller(pg::current_role());
-  setup::TargetMappings target = lock_target(call);
+  setup::TargetMappings target = setup::lock_target(call.oid("target"));
   std::map<catalog::SourceId, source::Connection> connections;
   setup::resync(target, on_demand(connections));
 }
@@ -203,7 +144,8 @@ void remove_table(const Call& call) {
   const pg::AsRole caller(pg::current_role());
   const setup::RelationName name = setup::name_of(call.oid("target"));
   const auto routes = catalog::routes_without_tables(name.schema, name.name);
-  if (routes.empty() || !catalog::target_mappings(call.oid("target")).empty()) setup::remove_target(lock_target(call));
+  if (routes.empty() || !catalog::target_mappings(call.oid("target")).empty())
+    setup::remove_target(setup::lock_target(call.oid("target")));
   for (const catalog::Rule& route : routes) {
     if (const auto source = catalog::find_source(route.source)) catalog::configure_source(source->name);
     setup::remove_rule(route);
@@ -212,7 +154,7 @@ void remove_table(const Call& call) {
 
 void remove_rule(const Call& call, MappingKind kind, const char* subject) {
   const pg::AsRole caller(pg::current_role());
-  setup::remove_rule(require_rule(lock_source(call), kind, call.text(subject)));
+  setup::remove_rule(setup::require_rule(lock_source(call), kind, call.text(subject)));
 }
 
 }  // namespace
@@ -230,3 +172,7 @@ CDC_FUNCTION(cdc_remove_database) {
   cdc::extension::remove_rule(call, cdc::catalog::MappingKind::kDatabase, "database");
 }
 CDC_FUNCTION(cdc_remove_route) { cdc::extension::remove_rule(call, cdc::catalog::MappingKind::kRoute, "pattern"); }
+CDC_FUNCTION(cdc_purge_deleted) {
+  const Datum before = call.datum("before");
+  call.set_result(cdc::setup::purge_deleted(call.oid("target"), before));
+}

@@ -1,171 +1,19 @@
-// A worker is a connection to its database, which would make some statements fail, and it holds locks on the
-// extension's tables, which would make others wait. So it is stopped first, but only for a caller who has the right to
-// run the statement. Statements that change what a source may do make its worker read its configuration again.
 #include "extension/utility_hook.h"
 
 #include "worker/catalog/access.h"
-#include "worker/catalog/version.h"
-#include "worker/pg/role.h"
-#include "worker/setup/lost_rows.h"
-#include "worker/setup/tracking.h"
-#include "worker/shmem/changes.h"
+#include "worker/pg/error.h"
+#include "worker/process/utility_statements.h"
 
-#include "worker/pg/compat.h"
+#include "worker/pg/postgres.h"
 
 extern "C" {
-#include <access/htup_details.h>
-#include <access/xact.h>
-#include <catalog/namespace.h>
-#include <catalog/pg_authid.h>
-#include <commands/dbcommands.h>
-#include <commands/defrem.h>
-#include <commands/extension.h>
 #include <tcop/utility.h>
-#include <utils/syscache.h>
 }
 
 namespace cdc::extension {
 namespace {
 
-using shmem::Reach;
-
 ProcessUtility_hook_type next_hook = nullptr;
-
-// The functions down to inspect_persistence() call PostgreSQL unguarded, and own nothing.
-
-const char* option_value(const List* options, const char* name) {
-  for (int i = 0; i < list_length(options); ++i) {
-    auto* option = static_cast<DefElem*>(list_nth(options, i));
-    if (strcmp(option->defname, name) == 0 && option->arg != nullptr) return defGetString(option);
-  }
-  return nullptr;
-}
-
-Oid owned_database(const char* name) {
-  const Oid database = get_database_oid(name, true);
-  return database != InvalidOid && pg::compat::owns_database(database, GetUserId()) ? database : InvalidOid;
-}
-
-Oid template_database(const CreatedbStmt& statement) {
-  const char* named = option_value(statement.options, "template");
-  const char* name = named != nullptr ? named : "template1";
-  HeapTuple role = SearchSysCache1(AUTHOID, ObjectIdGetDatum(GetUserId()));
-  if (!HeapTupleIsValid(role)) return InvalidOid;
-  const bool may_create = reinterpret_cast<Form_pg_authid>(GETSTRUCT(role))->rolcreatedb;
-  ReleaseSysCache(role);
-  if (!may_create && !superuser()) return InvalidOid;
-
-  const Oid database = get_database_oid(name, true);
-  HeapTuple row = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(database));
-  if (!HeapTupleIsValid(row)) return InvalidOid;
-  const bool is_template = reinterpret_cast<Form_pg_database>(GETSTRUCT(row))->datistemplate;
-  ReleaseSysCache(row);
-  return is_template ? database : owned_database(name);
-}
-
-Oid database_of_extension(const char* name) {
-  if (strcmp(name, catalog::kExtension) != 0) return InvalidOid;
-  const Oid extension = get_extension_oid(name, true);
-  return extension != InvalidOid && pg::compat::owns_extension(extension, GetUserId()) ? MyDatabaseId : InvalidOid;
-}
-
-Oid database_to_clear(Node* node) {
-  switch (nodeTag(node)) {
-    case T_DropdbStmt:
-      return owned_database(castNode(DropdbStmt, node)->dbname);
-    case T_CreatedbStmt:
-      return template_database(*castNode(CreatedbStmt, node));
-    case T_AlterDatabaseStmt: {
-      const auto* alter = castNode(AlterDatabaseStmt, node);
-      return option_value(alter->options, "tablespace") != nullptr ? owned_database(alter->dbname) : InvalidOid;
-    }
-    case T_RenameStmt: {
-      const auto* rename = castNode(RenameStmt, node);
-      return rename->renameType == OBJECT_DATABASE ? owned_database(rename->subname) : InvalidOid;
-    }
-    case T_AlterExtensionStmt:
-      return database_of_extension(castNode(AlterExtensionStmt, node)->extname);
-    case T_DropStmt: {
-      const auto* drop = castNode(DropStmt, node);
-      for (int i = 0; drop->removeType == OBJECT_EXTENSION && i < list_length(drop->objects); ++i) {
-        if (const Oid database = database_of_extension(strVal(list_nth(drop->objects, i)))) return database;
-      }
-      return InvalidOid;
-    }
-    default:
-      return InvalidOid;
-  }
-}
-
-std::optional<Reach> reach_of(ObjectType type) {
-  const bool matters = type == OBJECT_FOREIGN_SERVER || type == OBJECT_FDW;
-  return matters ? std::optional(Reach::kDatabase) : std::nullopt;
-}
-
-std::optional<Reach> reach_of(Node* node) {
-  switch (nodeTag(node)) {
-    case T_AlterRoleStmt:
-    case T_DropRoleStmt:
-    case T_GrantRoleStmt:
-      return Reach::kCluster;
-    case T_CreateForeignServerStmt:
-    case T_AlterForeignServerStmt:
-    case T_CreateUserMappingStmt:
-    case T_AlterUserMappingStmt:
-    case T_DropUserMappingStmt:
-    case T_CreatePublicationStmt:  // see setup/replica_identity.h
-    case T_AlterPublicationStmt:
-    case T_DropOwnedStmt:
-    case T_ReassignOwnedStmt:
-      return Reach::kDatabase;
-    case T_DropStmt: {
-      const ObjectType type = castNode(DropStmt, node)->removeType;
-      return type == OBJECT_SCHEMA ? Reach::kDatabase : reach_of(type);  // the extension may go with its schema
-    }
-    case T_GrantStmt:
-      return reach_of(castNode(GrantStmt, node)->objtype);
-    case T_RenameStmt:
-      return reach_of(castNode(RenameStmt, node)->renameType);
-    case T_AlterOwnerStmt:
-      return reach_of(castNode(AlterOwnerStmt, node)->objectType);
-    default:
-      return std::nullopt;
-  }
-}
-
-void inspect_persistence(const AlterTableStmt& alter) {
-  for (int i = 0; i < list_length(alter.cmds); ++i) {
-    const AlterTableType action = list_nth_node(AlterTableCmd, alter.cmds, i)->subtype;
-    if (action != AT_SetLogged && action != AT_SetUnLogged) continue;
-    if (!catalog::is_installed() || catalog::catalog_mismatch()) return;
-    const Oid relation = pg::call([&] { return RangeVarGetRelid(alter.relation, NoLock, true); });
-    // Anyone else is about to be refused.
-    if (relation == InvalidOid || !pg::has_rights_of(pg::current_role(), pg::relation_owner(relation))) return;
-    setup::before_persistence_change(relation, action == AT_SetLogged);
-  }
-}
-
-void inspect(Node* statement) {
-  if (!IsTransactionState() || XactReadOnly) return;
-  if (const Oid database = pg::call([&] { return database_to_clear(statement); })) shmem::stop_workers(database);
-  if (const std::optional<Reach> reach = reach_of(statement)) shmem::note_change(*reach);
-  if (IsA(statement, AlterTableStmt)) inspect_persistence(*castNode(AlterTableStmt, statement));
-}
-
-// After the statement, which has checked the caller's rights.
-void follow_reassignment(const ReassignOwnedStmt& statement) {
-  if (!catalog::is_installed()) return;
-  const auto role = [](const RoleSpec* name) { return pg::call([&] { return get_rolespec_oid(name, false); }); };
-  for (int i = 0; i < list_length(statement.roles); ++i) {
-    catalog::reassign_owned(role(list_nth_node(RoleSpec, statement.roles, i)), role(statement.newrole));
-  }
-}
-
-// A target that was dropped before the update left its definitions and links behind; see dropped_tables.cpp.
-void finish_update() {
-  if (catalog::catalog_mismatch()) return;
-  for (const catalog::Source& source : catalog::all_sources()) setup::forget_unused(source.id);
-}
 
 void process_utility(PlannedStmt* plan, const char* text, bool read_only_tree, ProcessUtilityContext context,
                      ParamListInfo params, QueryEnvironment* environment, DestReceiver* receiver,
@@ -175,11 +23,11 @@ void process_utility(PlannedStmt* plan, const char* text, bool read_only_tree, P
       IsA(plan->utilityStmt, ReassignOwnedStmt) ? castNode(ReassignOwnedStmt, plan->utilityStmt) : nullptr;
   const bool is_update = IsA(plan->utilityStmt, AlterExtensionStmt) &&
                          strcmp(castNode(AlterExtensionStmt, plan->utilityStmt)->extname, catalog::kExtension) == 0;
-  pg::entry([&] { inspect(plan->utilityStmt); });
+  pg::entry([&] { process::before_utility(plan->utilityStmt); });
   (next_hook != nullptr ? next_hook : standard_ProcessUtility)(plan, text, read_only_tree, context, params, environment,
                                                                receiver, completion);
-  if (reassignment != nullptr) pg::entry([&] { follow_reassignment(*reassignment); });
-  if (is_update) pg::entry(finish_update);
+  if (reassignment != nullptr) pg::entry([&] { process::after_reassign_owned(*reassignment); });
+  if (is_update) pg::entry(process::after_extension_update);
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ namespace cdc::inspect {
 namespace {
 
 using namespace std::chrono_literals;
-using Report = std::function<void(const Finding&)>;
+using Report = std::function<void(const Difference&)>;
 
 constexpr int kRounds = 3;
 constexpr std::size_t kKeysAtOnce = 500;

@@ -9,8 +9,8 @@
 
 namespace cdc::inspect {
 
-// The Datums are jsonb objects of the target's columns, and last for the call that is given the Finding.
-struct Finding {
+// The Datums are jsonb objects of the target's columns, and last for the call that is given the Difference.
+struct Difference {
   std::string_view problem;  // missing, extra or different
   std::optional<Datum> key;  // none for a table with no key
   std::optional<Datum> source_row;
@@ -18,6 +18,6 @@ struct Finding {
 };
 
 // Reports no row that is in flight. Where it cannot tell, it raises.
-void verify(Oid target, const std::function<void(const Finding&)>& report);
+void verify(Oid target, const std::function<void(const Difference&)>& report);
 
 }  // namespace cdc::inspect

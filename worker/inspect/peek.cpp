@@ -1,32 +1,24 @@
-// mysql_cdc.peek: the changelog as rows. It writes nothing, and takes no lock that the worker wants.
+#include "worker/inspect/peek.h"
+
 #include <set>
 
-#include "extension/call.h"
 #include "worker/catalog/connection_options.h"
-#include "worker/inspect/changelog.h"
 #include "worker/pg/error.h"
-#include "worker/pg/role.h"
 #include "worker/source/dump.h"
 #include "worker/source/start.h"
 #include "worker/source/tables.h"
 
-#include "worker/pg/postgres.h"
-
-extern "C" {
-#include <catalog/pg_type.h>
-}
-
-namespace cdc::extension {
+namespace cdc::inspect {
 namespace {
 
 using Kind = binlog::Rows::Kind;
 
 // With no table named, all but the server's own, whose rows may hold accounts' secrets.
-decode::Assembler::Wanted wanted_tables(const Call& call, source::Connection& connection) {
-  if (call.is_null("source_table")) {
+decode::Assembler::Wanted wanted_tables(const PeekRequest& request, source::Connection& connection) {
+  if (!request.table) {
     return [](std::string_view database, std::string_view /*table*/) { return database != "mysql"; };
   }
-  schema::TableName name = call.table_name("source_table");
+  schema::TableName name = *request.table;
   // The server may fold the name's case. A table that is gone may still have changes in the binlog.
   if (const source::TableResult result = source::read_tables(connection, {&name, 1}).at(0); result.found) {
     name = result.found->table.name;
@@ -45,51 +37,47 @@ source::Checkpoint current_file(source::Connection& connection) {
   return start;
 }
 
-std::uint64_t count_rows(inspect::Changelog& changelog) {
+std::uint64_t count_rows(Changelog& changelog) {
   std::uint64_t rows = 0;
-  changelog.read({[&](const inspect::LoggedChange& change) {
+  changelog.read({[&](const LoggedChange& change) {
     rows += change.kind == Kind::kUpdate ? 2 : 1;
     return true;
   }});
   return rows;
 }
 
-void peek(Call& call) {
-  const std::int64_t max_rows = call.integer("max_rows");
-  if (max_rows < 1) {
-    throw pg::Error(ERRCODE_INVALID_PARAMETER_VALUE, "max_rows must be at least 1, not " + std::to_string(max_rows), "",
-                    "Leave it out to get 100 rows.");
-  }
-  const catalog::Source source = catalog::require_source(call.text("source"));
+}  // namespace
+
+void peek(const catalog::Source& source, const PeekRequest& request,
+          const std::function<void(const PeekedRow&)>& emit) {
   source::Connection connection(catalog::connection_options(source), pg::check_interrupts);
   source::require_usable(connection);
-  const std::optional<std::string> since = call.optional_text("since");
-  auto left = static_cast<std::uint64_t>(max_rows);
-  inspect::Changelog changelog(source, connection,
-                               {since ? source::resolve_start(connection, *since) : current_file(connection),
-                                wanted_tables(call, connection), left, !since});
+  const std::optional<std::string>& since = request.since;
+  std::uint64_t left = request.max_rows;
+  Changelog changelog(source, connection,
+                      {since ? source::resolve_start(connection, *since) : current_file(connection),
+                       wanted_tables(request, connection), left, !since});
 
   std::uint64_t surplus = since ? 0 : std::max(count_rows(changelog), left) - left;
   std::set<std::string> undecoded;
-  const auto add_row = [&](const inspect::LoggedChange& change, const char* op, bool after) {
+  const auto add_row = [&](const LoggedChange& change, const char* op, bool after) {
     if (surplus > 0) {
       --surplus;
     } else if (left > 0) {
       --left;
       const std::string table = schema::display(change.name);
-      const pg::Param data = inspect::image_json(change, after);
+      const pg::Param data = image_json(change, after);
       if (data.is_null) undecoded.insert(table);
-      call.add_row({op, table, data, pg::Param(TIMESTAMPTZOID, Int64GetDatum(change.stamp.committed_at)),
-                    binlog::to_string(change.stamp.position), change.stamp.gtid});
+      emit({op, table, data, change.stamp});
     }
   };
-  inspect::Changelog::Visitor visitor;
-  visitor.change = [&](const inspect::LoggedChange& change) {
+  Changelog::Visitor visitor;
+  visitor.change = [&](const LoggedChange& change) {
     if (change.kind != Kind::kInsert) add_row(change, change.kind == Kind::kUpdate ? "-U" : "-D", false);
     if (change.kind != Kind::kDelete) add_row(change, change.kind == Kind::kUpdate ? "+U" : "+I", true);
     return left > 0;
   };
-  visitor.prepared_earlier = [](const inspect::Stamp& stamp) {
+  visitor.prepared_earlier = [](const Stamp& stamp) {
     pg::notice("the XA transaction that commits at " + binlog::to_string(stamp.position) + " is not shown",
                "Its rows were logged when it was prepared. Give an earlier \"since\".");
   };
@@ -101,10 +89,4 @@ void peek(Call& call) {
   }
 }
 
-}  // namespace
-}  // namespace cdc::extension
-
-CDC_FUNCTION(cdc_peek) {
-  const cdc::pg::AsRole caller(cdc::pg::current_role());
-  cdc::extension::peek(call);
-}
+}  // namespace cdc::inspect

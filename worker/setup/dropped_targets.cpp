@@ -1,6 +1,5 @@
-// The event trigger that keeps mappings from naming tables that are gone. It runs for every DROP in the database, by
-// any role, so it must not fail where the extension is not concerned. It works with any catalog (version.h), and so
-// reads no Mapping.
+#include "worker/setup/dropped_targets.h"
+
 #include <string>
 
 #include "worker/catalog/access.h"
@@ -15,10 +14,9 @@
 
 extern "C" {
 #include <catalog/pg_class.h>
-#include <commands/event_trigger.h>
 }
 
-namespace cdc::extension {
+namespace cdc::setup {
 namespace {
 
 using catalog::EventKind;
@@ -95,6 +93,8 @@ bool drops_a_table() {
               .empty();
 }
 
+}  // namespace
+
 void follow_drops() {
   if (!catalog::is_installed() || !drops_a_table()) return;
   const bool is_updated = !catalog::catalog_mismatch();
@@ -108,20 +108,10 @@ void follow_drops() {
     const bool unmapped = forget_targets(source);
     forget_histories(source);
     // With an older catalog this is left to ALTER EXTENSION UPDATE.
-    if (unmapped && is_updated) setup::forget_unused(source);
+    if (unmapped && is_updated) forget_unused(source);
   }
   forget_routes_without_tables();
   if (is_updated) catalog::forget_dropped_objects();
 }
 
-}  // namespace
-}  // namespace cdc::extension
-
-extern "C" {
-PG_FUNCTION_INFO_V1(cdc_follow_drops);
-Datum cdc_follow_drops(PG_FUNCTION_ARGS) {
-  if (!CALLED_AS_EVENT_TRIGGER(fcinfo)) elog(ERROR, "not called by an event trigger");
-  cdc::pg::entry([] { cdc::extension::follow_drops(); });
-  PG_RETURN_VOID();
-}
-}
+}  // namespace cdc::setup

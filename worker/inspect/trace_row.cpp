@@ -1,10 +1,9 @@
-// mysql_cdc.trace_row: why one row is, or is not, in a target.
-//
 // The worker's position is read first, then the target, the source and the binlog. So whatever makes the two sides
 // differ by being in flight is in the binlog after that position.
+#include "worker/inspect/trace_row.h"
+
 #include <algorithm>
 
-#include "extension/call.h"
 #include "worker/catalog/access.h"
 #include "worker/catalog/connection_options.h"
 #include "worker/catalog/status.h"
@@ -13,7 +12,6 @@
 #include "worker/inspect/verdict.h"
 #include "worker/inspect/verify_rows.h"
 #include "worker/pg/error.h"
-#include "worker/pg/role.h"
 #include "worker/source/chunks.h"
 #include "worker/source/continuity.h"
 #include "worker/source/server.h"
@@ -30,7 +28,7 @@ extern "C" {
 #include <utils/lsyscache.h>
 }
 
-namespace cdc::extension {
+namespace cdc::inspect {
 namespace {
 
 pg::Param jsonb(Datum value) { return {JSONBOID, value}; }
@@ -174,23 +172,24 @@ schema::Table keyed_table(const catalog::Mapping& mapping) {
 
 // A row of the binlog as the mapping's query shows it. Only the key is left of one that the query filters out or cannot
 // be run on.
-pg::Param projected_json(const inspect::LoggedChange& change, bool after, const schema::Table& table,
-                         inspect::ComparedRows& rows, const std::string& identity) {
+pg::Param projected_json(const LoggedChange& change, bool after, const schema::Table& table, ComparedRows& rows,
+                         const std::string& identity) {
   const std::span<const binlog::Value> values = after ? change.after : change.before;
-  const bool can_project = change.table->columns == table.columns && inspect::is_whole_image(values);
-  const std::optional<inspect::ComparedRows::Image> image = can_project ? rows.from_source(values) : std::nullopt;
+  const bool can_project = change.table->columns == table.columns && is_whole_image(values);
+  const std::optional<ComparedRows::Image> image = can_project ? rows.from_source(values) : std::nullopt;
   return jsonb(image ? rows.row_json(image->row) : rows.key_json(identity));
 }
 
-void trace_row(Call& call) {
-  const Datum given = call.datum("key");
-  inspect::RowFacts facts;
-  facts.mapping = choose_mapping(catalog::require_target(call.oid("target")), given);
+}  // namespace
+
+RowTrace trace_row(Oid target, Datum given) {
+  RowFacts facts;
+  facts.mapping = choose_mapping(catalog::require_target(target), given);
   const catalog::Mapping& mapping = facts.mapping;
-  inspect::require_full_view(mapping.target);
+  require_full_view(mapping.target);
   const catalog::Source source = catalog::find_source(mapping.source).value();
   const schema::Table table = keyed_table(mapping);
-  inspect::ComparedRows rows(source, mapping, table);
+  ComparedRows rows(source, mapping, table);
   values::Converter converter(table);
   binlog::Arena arena;
   const std::vector<binlog::Value> key = parse_key(given, mapping, table, converter, arena);
@@ -213,26 +212,18 @@ void trace_row(Call& call) {
   // MySQL also finds a key that is equal only by its collation, which in the target is another row's.
   facts.in_source = chunk.size() > 0 && rows.identity_of(chunk.row(0)) == identity;
   if (facts.in_source && facts.compared) {
-    const std::optional<inspect::ComparedRows::Image> image = rows.from_source(chunk.row(0));
+    const std::optional<ComparedRows::Image> image = rows.from_source(chunk.row(0));
     facts.filtered = !image;
     if (image && in_target) facts.differing = differing_columns(rows.row_json(image->row), in_target->text(0));
   }
-  const inspect::ShowRow show_row = [&](const inspect::LoggedChange& change, bool after) {
-    return mapping.query.empty() ? inspect::image_json(change, after)
-                                 : projected_json(change, after, table, rows, identity);
+  const ShowRow show_row = [&](const LoggedChange& change, bool after) {
+    return mapping.query.empty() ? image_json(change, after) : projected_json(change, after, table, rows, identity);
   };
-  facts.history = inspect::search_binlog(source, connection, table, converter.to_jsonb(converter.convert(key)),
-                                         facts.in_target, show_row);
+  facts.history =
+      search_binlog(source, connection, table, converter.to_jsonb(converter.convert(key)), facts.in_target, show_row);
 
   const auto& last = facts.history.last_change;
-  call.add_row(
-      {facts.in_source, facts.in_target, last ? pg::Param(last->json) : std::nullopt, inspect::verdict(facts)});
+  return {facts.in_source, facts.in_target, last ? std::optional(last->json) : std::nullopt, verdict(facts)};
 }
 
-}  // namespace
-}  // namespace cdc::extension
-
-CDC_FUNCTION(cdc_trace_row) {
-  const cdc::pg::AsRole caller(cdc::pg::current_role());
-  cdc::extension::trace_row(call);
-}
+}  // namespace cdc::inspect

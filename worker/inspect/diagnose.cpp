@@ -1,8 +1,7 @@
-// diagnose(source): a row for each check of the server, the worker and the targets. A fault is a row, never an error.
-#include <array>
+#include "worker/inspect/diagnose.h"
+
 #include <set>
 
-#include "extension/call.h"
 #include "worker/catalog/access.h"
 #include "worker/catalog/connection_options.h"
 #include "worker/catalog/status.h"
@@ -13,7 +12,7 @@
 
 #include "worker/pg/postgres.h"
 
-namespace cdc::extension {
+namespace cdc::inspect {
 namespace {
 
 using source::Finding;
@@ -78,21 +77,15 @@ Finding check_statements(const catalog::Source& source) {
           "binlog_format was ROW."};
 }
 
-void diagnose(Call& call) {
-  constexpr std::array<const char*, 3> kStatusNames{"ok", "warning", "error"};
-  const auto add = [&](const Finding& finding) {
-    call.add_row({finding.name, kStatusNames.at(static_cast<std::size_t>(finding.status)), finding.detail,
-                  finding.fix.empty() ? std::nullopt : std::optional(finding.fix)});
-  };
-  const catalog::Source source = catalog::require_source(call.text("source"));
+}  // namespace
+
+std::vector<Finding> diagnose(const catalog::Source& source) {
   const std::vector<catalog::Mapping> mappings = catalog::source_mappings(source.id);
-  for (const Finding& finding : check_source(source, mappings)) add(finding);
-  add(check_worker(source));
-  add(check_statements(source));
-  for (const Finding& finding : inspect::check_targets(source, mappings)) add(finding);
+  std::vector<Finding> findings = check_source(source, mappings);
+  findings.push_back(check_worker(source));
+  findings.push_back(check_statements(source));
+  for (Finding& finding : check_targets(source, mappings)) findings.push_back(std::move(finding));
+  return findings;
 }
 
-}  // namespace
-}  // namespace cdc::extension
-
-CDC_FUNCTION(cdc_diagnose) { cdc::extension::diagnose(call); }
+}  // namespace cdc::inspect

@@ -3,13 +3,14 @@
 // left. But a busy source can cause new ones for ever. So while the position moves, each mapping is waited for only a
 // few times: a chain of repairs is followed through any number of tables, and a table that keeps needing them is given
 // up on.
+#include "worker/inspect/wait_for.h"
+
 #include <algorithm>
 #include <chrono>
 #include <map>
 #include <string>
 #include <vector>
 
-#include "extension/call.h"
 #include "worker/catalog/access.h"
 #include "worker/catalog/connection_options.h"
 #include "worker/catalog/status.h"
@@ -25,11 +26,10 @@
 
 extern "C" {
 #include <access/xlog.h>
-#include <utils/fmgrprotos.h>
 #include <utils/timestamp.h>
 }
 
-namespace cdc::extension {
+namespace cdc::inspect {
 namespace {
 
 using shmem::State;
@@ -239,21 +239,8 @@ class Waiter {
   TimestampTz next_lock_check_ = 0;
 };
 
-void wait_for(const Call& call) {
-  const catalog::Source source = catalog::require_source(call.text("source"));
-  const Datum timeout = call.datum("timeout");
-  const TimestampTz now = pg::now();
-  const TimestampTz deadline = pg::call([&] {
-    return DatumGetTimestampTz(DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(now), timeout));
-  });
-  if (deadline < now) {
-    throw pg::Error(ERRCODE_INVALID_PARAMETER_VALUE, "timeout must not be negative", {},
-                    "Give a time such as '30 seconds'.");
-  }
-  Waiter(source, deadline).wait();
-}
-
 }  // namespace
-}  // namespace cdc::extension
 
-CDC_FUNCTION(cdc_wait_for) { cdc::extension::wait_for(call); }
+void wait_for(const catalog::Source& source, TimestampTz deadline) { Waiter(source, deadline).wait(); }
+
+}  // namespace cdc::inspect

@@ -1,22 +1,21 @@
-// The validator of the foreign-data wrapper, which has no handler: it only lends its servers and user mappings.
+#include "worker/setup/server_options.h"
+
 #include <set>
 #include <string>
 
-#include "extension/secret.h"
-#include "worker/catalog/foreign_server.h"
+#include "worker/pg/error.h"
 #include "worker/pg/role.h"
 
 #include "worker/pg/postgres.h"
 
 extern "C" {
-#include <access/reloptions.h>
 #include <catalog/pg_foreign_server.h>
 #include <catalog/pg_foreign_table.h>
 #include <catalog/pg_user_mapping.h>
 #include <utils/guc.h>
 }
 
-namespace cdc::extension {
+namespace cdc::setup {
 namespace {
 
 bool belongs(const source::OptionName& option, Oid object) {
@@ -31,7 +30,9 @@ std::string valid_options(Oid object) {
   return names.empty() ? "There are no valid options here." : "Valid options here are: " + names + ".";
 }
 
-void validate(const source::OptionList& list, Oid object) {
+}  // namespace
+
+void validate_options(const source::OptionList& list, Oid object) {
   if (object == ForeignTableRelationId) {
     throw pg::Error(ERRCODE_FEATURE_NOT_SUPPORTED, "the wrapper mysql_cdc has no foreign tables", {},
                     "Replicate the table with mysql_cdc.add_table().");
@@ -58,18 +59,4 @@ void validate(const source::OptionList& list, Oid object) {
   }
 }
 
-}  // namespace
-}  // namespace cdc::extension
-
-// Not a Call, which would refuse an old version of the extension: pg_upgrade and restores create servers under any.
-extern "C" {
-PG_FUNCTION_INFO_V1(cdc_validate_options);
-Datum cdc_validate_options(PG_FUNCTION_ARGS) {
-  const List* options = untransformRelOptions(PG_GETARG_DATUM(0));
-  cdc::pg::entry([&] {
-    cdc::extension::hiding_statement(
-        [&] { cdc::extension::validate(cdc::catalog::read_options(options), PG_GETARG_OID(1)); });
-  });
-  PG_RETURN_VOID();
-}
-}
+}  // namespace cdc::setup

@@ -1,11 +1,11 @@
-// purge_deleted. The role that purges need not manage the source: its right to delete from the table is all that
-// counts.
+#include "worker/setup/purge.h"
+
 #include <string>
 
-#include "extension/call.h"
 #include "worker/catalog/mappings.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
+#include "worker/pg/spi.h"
 #include "worker/setup/marks.h"
 #include "worker/setup/relation.h"
 
@@ -14,16 +14,14 @@ extern "C" {
 #include <catalog/pg_type_d.h>
 }
 
-namespace cdc::extension {
-namespace {
+namespace cdc::setup {
 
-void purge_deleted(Call& call) {
-  const Datum before = call.datum("before");
+std::uint64_t purge_deleted(Oid target, Datum before) {
   std::string sql;
   {
     const pg::AsRole caller(pg::current_role());
-    const auto mappings = catalog::target_mappings(call.oid("target"));
-    const std::string name = setup::quoted(setup::name_of(call.oid("target")));
+    const auto mappings = catalog::target_mappings(target);
+    const std::string name = quoted(name_of(target));
     if (mappings.empty()) {
       throw pg::Error(ERRCODE_UNDEFINED_OBJECT, name + " is not the target of a mapping", "",
                       "The view mysql_cdc.tables lists the targets.");
@@ -34,18 +32,15 @@ void purge_deleted(Call& call) {
                       "Rows are marked once set_delete_mode has switched the table to soft.");
     }
     // A mark without a time zone is in UTC.
-    const auto columns = setup::columns_of(mapping.target);
-    const auto* time = setup::find_exact(columns, mapping.deleted_at_column);
+    const auto columns = columns_of(mapping.target);
+    const auto* time = find_exact(columns, mapping.deleted_at_column);
     const bool zoneless = time != nullptr && time->type.oid == TIMESTAMPOID;
-    sql = "DELETE FROM " + name + " WHERE " + setup::is_marked_sql(mapping) + " AND " +
+    sql = "DELETE FROM " + name + " WHERE " + is_marked_sql(mapping) + " AND " +
           pg::quote_name(mapping.deleted_at_column) + " OPERATOR(pg_catalog.<) " +
           (zoneless ? "($1 AT TIME ZONE 'UTC')" : "$1");
   }
   // Triggers run as they would for the caller's own DELETE.
-  call.set_result(pg::execute(sql, {pg::Param(TIMESTAMPTZOID, before)}));
+  return pg::execute(sql, {pg::Param(TIMESTAMPTZOID, before)});
 }
 
-}  // namespace
-}  // namespace cdc::extension
-
-CDC_FUNCTION(cdc_purge_deleted) { cdc::extension::purge_deleted(call); }
+}  // namespace cdc::setup

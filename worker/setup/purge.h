@@ -1,0 +1,13 @@
+// mysql_cdc.purge_deleted(). The caller needs no right on the source, only the right to delete from the target.
+#pragma once
+
+#include <cstdint>
+
+#include "worker/pg/types.h"
+
+namespace cdc::setup {
+
+// Deletes the rows that were soft-deleted before a timestamptz, and returns their number.
+std::uint64_t purge_deleted(Oid target, Datum before);
+
+}  // namespace cdc::setup
