@@ -5,8 +5,8 @@
 #include <map>
 #include <utility>
 
-#include "worker/binlog/rows.h"
 #include "worker/catalog/tracked.h"
+#include "worker/decode/row_decoder.h"
 #include "worker/pg/error.h"
 #include "worker/pg/transaction.h"
 #include "worker/source/continuity.h"
@@ -30,13 +30,12 @@ Stamp stamp_of(const decode::Transaction& transaction, const Position& end) {
   return {pg::from_unix(transaction.committed_at), end, gtid.empty() ? std::nullopt : std::optional(gtid)};
 }
 
-// What it takes to decode the rows under one table map.
-struct Decoder {
-  std::string columns;  // of the map
-  const schema::Table* definition = nullptr;
+// What it takes to decode and convert one table's rows.
+struct LoggedTable {
   schema::TableName name;
-  schema::Table table;  // the definition with the map's labels
-  binlog::TableLayout layout;
+  const schema::Table* definition = nullptr;  // in the SchemaHistory; null if it is not known
+  schema::Table labelled;                     // a copy of it, with the table map's ENUM and SET labels
+  decode::MappedLayout layout;
   std::optional<values::Converter> converter;  // none if the rows cannot be decoded
 };
 
@@ -77,15 +76,15 @@ class Player {
 
   bool play(const pg::Spool& events, const binlog::Format& format, const Position& logged, const Stamp& stamp) {
     bool going = true;
-    by_id_.clear();
     events.for_each([&](std::string_view bytes) {
       if (!going) return;
       pg::check_interrupts();
       const binlog::Event event = binlog::parse_event(bytes, format);
       if (const auto* map = std::get_if<binlog::TableMap>(&event)) {
-        by_id_[map->table_id] = wanted_(map->database, map->table) ? &decoder_for(*map, format, logged) : nullptr;
+        decoder_.take_map(*map, wanted_(map->database, map->table) ? &table_for(*map, format, logged) : nullptr);
       } else if (const auto* rows = std::get_if<binlog::Rows>(&event)) {
-        if (Decoder* decoder = by_id_[rows->table_id]) going = decode(*decoder, *rows, stamp);
+        decoder_.take_rows(*rows,
+                           [&](LoggedTable* table) { going = table == nullptr || visit_rows(*table, *rows, stamp); });
       } else if (const auto* query = std::get_if<binlog::Query>(&event); query != nullptr && visitor_.statement) {
         visitor_.statement(stamp, read_statement(*query, format, dialect_).statement);
       }
@@ -93,35 +92,26 @@ class Player {
     return going;
   }
 
-  Decoder& decoder_for(const binlog::TableMap& map, const binlog::Format& format, const Position& logged) {
+  LoggedTable& table_for(const binlog::TableMap& map, const binlog::Format& format, const Position& logged) {
     const schema::TableName name{std::string(map.database), std::string(map.table)};
     const schema::Table* definition = schema_history_.find(name, logged);
-    Decoder& decoder = decoders_[name];
-    if (decoder.columns == map.columns && decoder.definition == definition) return decoder;
-    decoder.converter.reset();
-    decoder.columns = map.columns;
-    decoder.definition = definition;
-    decoder.name = name;
-    if (definition == nullptr) return decoder;
-    auto layout = binlog::make_layout(map, *definition, format);
-    if (std::holds_alternative<binlog::Mismatch>(layout)) return decoder;
-    decoder.layout = std::get<binlog::TableLayout>(std::move(layout));
-    decoder.table = *definition;
-    binlog::adopt_labels(map, decoder.table, format);
-    decoder.converter.emplace(decoder.table);
-    return decoder;
+    LoggedTable& table = tables_[name];
+    if (table.definition == definition && table.layout.is_for(map)) return table;
+    table.converter.reset();
+    table.name = name;
+    table.definition = definition;
+    if (definition == nullptr) return table;
+    table.labelled = *definition;
+    table.layout.update(map, table.labelled, format);
+    if (!table.layout.mismatch()) table.converter.emplace(table.labelled);
+    return table;
   }
 
-  bool decode(Decoder& decoder, const binlog::Rows& rows, const Stamp& stamp) {
-    using Kind = binlog::Rows::Kind;
-    if (!decoder.converter) return visit({stamp, decoder.name, rows.kind});
-    std::vector<binlog::Value> before(rows.kind == Kind::kInsert ? 0 : decoder.layout.column_count);
-    std::vector<binlog::Value> after(rows.kind == Kind::kDelete ? 0 : decoder.layout.column_count);
-    binlog::Arena arena;
-    for (binlog::RowReader reader(decoder.layout, rows); reader.next(before, after, arena); arena.release()) {
-      if (!visit({stamp, decoder.name, rows.kind, &decoder.table, &*decoder.converter, before, after})) return false;
-    }
-    return true;
+  bool visit_rows(LoggedTable& table, const binlog::Rows& rows, const Stamp& stamp) {
+    if (!table.converter) return visit({stamp, table.name, rows.kind});
+    return decoder_.for_each_row(table.layout, rows, [&](const decode::DecodedRow& row) {
+      return visit({stamp, table.name, rows.kind, &table.labelled, &*table.converter, row.before, row.after});
+    });
   }
 
   bool visit(const LoggedChange& change) {
@@ -135,8 +125,8 @@ class Player {
   const schema::Dialect& dialect_;
   const Changelog::Visitor& visitor_;
   std::map<std::string, Prepared> prepared_;
-  std::map<schema::TableName, Decoder> decoders_;
-  std::map<std::uint64_t, Decoder*> by_id_;
+  std::map<schema::TableName, LoggedTable> tables_;
+  decode::RowDecoder<LoggedTable*> decoder_;  // null for a table that is not wanted
   pg::Memory memory_;
 };
 

@@ -2,12 +2,11 @@
 // once, but cannot make a right one look wrong.
 #include "worker/inspect/verify_changes.h"
 
-#include <map>
 #include <set>
 
 #include "worker/binlog/logged_statement.h"
-#include "worker/binlog/rows.h"
 #include "worker/catalog/ancestors.h"
+#include "worker/decode/row_decoder.h"
 #include "worker/pg/error.h"
 #include "worker/schema/redefinition.h"
 #include "worker/source/server.h"
@@ -41,7 +40,7 @@ class ChangeReader {
     if (const auto* map = std::get_if<binlog::TableMap>(&event)) {
       take_map(*map, *next.format);
     } else if (const auto* rows = std::get_if<binlog::Rows>(&event)) {
-      take_rows(*rows);
+      decoder_.take_rows(*rows, [&](MappedTable table) { take_rows(*rows, table); });
     } else if (const auto* query = std::get_if<binlog::Query>(&event)) {
       take_statement(binlog::read_statement(*query, *next.format, dialect_).statement);
     } else if (std::holds_alternative<binlog::Incident>(event) || std::holds_alternative<binlog::Unknown>(event)) {
@@ -50,46 +49,37 @@ class ChangeReader {
   }
 
  private:
-  struct Opened {
-    bool is_ancestor = false;
-    std::optional<binlog::TableLayout> layout;  // if it is the table itself
+  struct MappedTable {
+    bool is_ancestor = false;  // its deletes or updates can cascade into the verified table
+    bool is_decoded = false;   // it is the verified table, and its map fits the definition
   };
 
   void take_map(const binlog::TableMap& map, const binlog::Format& format) {
     const TableName name{std::string(map.database), std::string(map.table)};
-    Opened& opened = opened_[map.table_id] = {ancestors_.contains(name), std::nullopt};
-    if (name != table_.name) return;
-    auto layout = binlog::make_layout(map, table_, format);
-    if (auto* fitting = std::get_if<binlog::TableLayout>(&layout)) {
-      opened.layout = std::move(*fitting);
-    } else {
-      unseen_ = "rows of another definition";
-    }
+    const bool is_verified = name == table_.name;
+    if (is_verified && !layout_.is_for(map)) layout_.update(map, table_, format);
+    if (is_verified && layout_.mismatch()) unseen_ = "rows of another definition";
+    decoder_.take_map(map, {ancestors_.contains(name), is_verified && !layout_.mismatch()});
   }
 
-  void take_rows(const binlog::Rows& event) {
-    const Opened& opened = opened_[event.table_id];
-    if (opened.is_ancestor && event.kind != binlog::Rows::Kind::kInsert && !event.cascades_logged) {
+  void take_rows(const binlog::Rows& event, MappedTable table) {
+    if (table.is_ancestor && event.kind != binlog::Rows::Kind::kInsert && !event.cascades_logged) {
       unseen_ = "a change that may cascade into the table";
     }
-    if (opened.layout) {
-      binlog::RowReader reader(*opened.layout, event);
-      std::vector<binlog::Value> before(table_.columns.size());
-      std::vector<binlog::Value> after(table_.columns.size());
-      for (binlog::Arena arena; reader.next(before, after, arena); arena.release()) take_row(event.kind, before, after);
-    }
-    if (event.statement_end) opened_.clear();
+    if (!table.is_decoded) return;
+    decoder_.for_each_row(layout_, event, [&](const decode::DecodedRow& row) {
+      take_row(event.kind, row);
+      return true;
+    });
   }
 
-  void take_row(binlog::Rows::Kind kind, std::span<const binlog::Value> before, std::span<binlog::Value> after) {
-    if (kind == binlog::Rows::Kind::kDelete) return note(before, true);
+  void take_row(binlog::Rows::Kind kind, const decode::DecodedRow& row) {
+    if (kind == binlog::Rows::Kind::kDelete) return note(row.before, true);
     if (kind == binlog::Rows::Kind::kUpdate) {
-      for (std::size_t i = 0; i < after.size(); ++i) {
-        if (std::holds_alternative<binlog::Absent>(after[i])) after[i] = before[i];
-      }
-      note(before, is_whole_image(after));
+      row.fill_in_unchanged();
+      note(row.before, is_whole_image(row.after));
     }
-    note(after, is_whole_image(after));
+    note(row.after, is_whole_image(row.after));
   }
 
   void note(std::span<const binlog::Value> image, bool whole) {
@@ -116,11 +106,12 @@ class ChangeReader {
   }
 
   schema::Dialect dialect_;
-  const schema::Table& table_;
+  schema::Table table_;
   ComparedRows& rows_;
   Ledger& suspects_;
   std::set<TableName> ancestors_;
-  std::map<std::uint64_t, Opened> opened_;
+  decode::MappedLayout layout_;
+  decode::RowDecoder<MappedTable> decoder_;
   std::optional<std::string> unseen_;
 };
 
