@@ -2,6 +2,7 @@
 #include "extension/call.h"
 
 #include <algorithm>
+#include <cassert>
 #include <memory>
 
 #include "worker/catalog/version.h"
@@ -32,7 +33,7 @@ Call::Call(FunctionCallInfoBaseData* info) : info_(info), memory_(CurrentMemoryC
     result_type_ = get_func_rettype(info->flinfo->fn_oid);
     if (info->flinfo->fn_retset) InitMaterializedSRF(info, result_type_ != RECORDOID ? MAT_SRF_USE_EXPECTED_DESC : 0);
   });
-  // Arguments are declared before results.
+  // IN arguments are declared before OUT arguments, so the first nargs entries are the inputs.
   types_.assign(types, types + info->nargs);
   if (names != nullptr) names_.assign(names, names + info->nargs);
 }
@@ -103,6 +104,7 @@ std::optional<std::int64_t> Call::optional_integer(std::string_view name) const 
 }
 
 void Call::set_result(const pg::Param& value) {
+  assert(!info_->flinfo->fn_retset);
   const pg::InMemory callers(memory_);
   result_ = value.is_null ? std::nullopt : std::optional(value.as(result_type_));
 }

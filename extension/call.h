@@ -39,7 +39,8 @@ class Call {
   std::optional<bool> optional_boolean(std::string_view name) const;
   std::optional<std::int64_t> optional_integer(std::string_view name) const;
 
-  // Results take the declared types, as parameters of a statement do. With no result, a function returns void or NULL.
+  // Results are converted to the function's declared types, as a statement's parameters are. With no result set, the
+  // function returns void or NULL.
   void set_result(const pg::Param& value);
   // For RETURNS TABLE, or OUT arguments. The row is copied at once, and a large set spills to disk.
   void add_row(const std::vector<pg::Param>& values);

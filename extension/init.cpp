@@ -1,4 +1,4 @@
-// Loading the library, and its settings.
+// _PG_init: defines the settings, and installs the hooks and the launcher.
 #include "extension/utility_hook.h"
 #include "worker/catalog/access.h"
 #include "worker/process/launcher.h"

@@ -35,7 +35,7 @@ setup::Connect on_demand(std::map<catalog::SourceId, source::Connection>& open) 
 
 catalog::Source lock_source(const Call& call) { return catalog::configure_source(call.text("source")); }
 
-// The empty string stands for NULL.
+// Returns the empty string for NULL, and so refuses an empty argument.
 std::string optional_name(const Call& call, const char* argument) {
   const auto name = call.optional_text(argument);
   if (name && name->empty()) {
@@ -71,7 +71,7 @@ void add_table(Call& call) {
   request.options = mapping_options(call);
 
   const pg::AsRole caller(request.owner);
-  // The worker stands still once the source is locked, so a slow connection comes first.
+  // Connect first: the worker is blocked once the source is locked, and connecting can be slow.
   source::Connection connection = connect(catalog::require_source(call.text("source")));
   call.set_result(setup::add_table(lock_source(call), connection, name, request, call.boolean("snapshot")));
 }

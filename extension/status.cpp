@@ -1,4 +1,4 @@
-// The part of the view `sources` that is not in a table.
+// The function behind the view `sources`: the part of each source's status that is in shared memory.
 #include "worker/catalog/status.h"
 
 #include <algorithm>

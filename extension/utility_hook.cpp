@@ -18,7 +18,7 @@ ProcessUtility_hook_type next_hook = nullptr;
 void process_utility(PlannedStmt* plan, const char* text, bool read_only_tree, ProcessUtilityContext context,
                      ParamListInfo params, QueryEnvironment* environment, DestReceiver* receiver,
                      QueryCompletion* completion) {
-  // Settled beforehand, since a statement that ends its transaction may free its own tree.
+  // Classify the statement first: one that ends its transaction, such as VACUUM, may free its own parse tree.
   const auto* reassignment =
       IsA(plan->utilityStmt, ReassignOwnedStmt) ? castNode(ReassignOwnedStmt, plan->utilityStmt) : nullptr;
   const bool is_update = IsA(plan->utilityStmt, AlterExtensionStmt) &&

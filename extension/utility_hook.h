@@ -1,4 +1,4 @@
-// Watches the statements that concern workers without being calls of the extension.
+// The ProcessUtility hook. worker/process/utility_statements.h says what it is for.
 #pragma once
 
 namespace cdc::extension {

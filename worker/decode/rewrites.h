@@ -1,5 +1,6 @@
-// A small number that stands for the deletes from one table, or for its updates. It lets key_races.h remember when any
-// of the source's tables last had such a change, in bounded memory. Tables may share a number, which is safe.
+// A hash of a table's name and a kind of change: its deletes, or its updates. With it cascade/key_races.h remembers, in
+// bounded memory, when any table of the source last had a change that can cascade. A collision is safe: it only causes
+// needless repairs.
 #pragma once
 
 #include <cstddef>

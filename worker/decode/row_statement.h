@@ -1,5 +1,5 @@
-// One statement that was logged as rows. The binlog has its text if that is asked for, a table map for each table that
-// it may write (also through a trigger or a MERGE table), and then the row events.
+// What the binlog tells of one statement that was logged as rows: its text (if the server logs that), a table map for
+// each table that it may write, also through a trigger or a MERGE table, and then the row events.
 #pragma once
 
 #include <cstdint>

@@ -9,13 +9,14 @@
 namespace cdc::decode {
 namespace {
 
-// The server's collations for names compare one character with one, and tell all of lower-case ASCII apart.
+// False if no collation could make the names equal. Those that the server uses for names compare character by
+// character, and distinguish all lower-case ASCII characters.
 bool may_be_equal(const std::string& a, const std::string& b) {
   return std::ranges::equal(schema::code_points(a), schema::code_points(b),
                             [](char32_t x, char32_t y) { return x == y || x >= 0x80 || y >= 0x80; });
 }
 
-// An empty transaction, which neither locks nor logs anything.
+// Sets one savepoint and releases the other. The transaction is empty, so it neither locks nor logs anything.
 bool server_takes_for_equal(source::Connection& connection, const std::string& a, const std::string& b) {
   constexpr unsigned kNoSuchSavepoint = 1305;
   connection.query("START TRANSACTION READ ONLY");

@@ -21,8 +21,8 @@ class Savepoints {
 
   // Names are in lower case.
   void set(const std::string& name, std::uint64_t spool_size);
-  // Forgets the later ones, and returns the size to go back to. That is 0 for an unknown name, since a savepoint from
-  // before the transaction's first change may not be logged.
+  // Forgets the savepoints after this one, and returns the size to which the spool must be truncated. That is 0 for an
+  // unknown name, since a savepoint that was set before the transaction's first change may not be logged.
   std::uint64_t roll_back_to(const std::string& name);
   void clear();
 

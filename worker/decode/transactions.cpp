@@ -1,4 +1,5 @@
-// Where transactions begin and end, in both flavours' binlogs.
+// MySQL opens a transaction with a GTID event and BEGIN, MariaDB with the GTID event alone. It ends with an Xid event,
+// COMMIT, ROLLBACK or XA PREPARE. DDL has no BEGIN, and is a transaction by itself.
 #include "worker/decode/transactions.h"
 
 #include <algorithm>
@@ -80,7 +81,7 @@ void Assembler::take_rows(const binlog::Rows& rows, std::string_view bytes) {
   if (phase_ == Phase::kBetween) throw binlog::Error("the binlog has a row event outside a transaction");
   const bool is_wanted = std::ranges::find(unwanted_ids_, rows.table_id) == unwanted_ids_.end();
   if (is_wanted || has_wanted_table_) {
-    if (!undecided_.empty()) undecided_.for_each([&](std::string_view held) { transaction_.events.append(held); });
+    if (!undecided_.empty()) undecided_.for_each([&](std::string_view event) { transaction_.events.append(event); });
     undecided_.truncate(0);
     transaction_.has_changes = true;
     transaction_.events.append(is_wanted ? bytes : stub_of(bytes, rows));
@@ -194,6 +195,7 @@ void Assembler::note_write(const binlog::Query& query, const binlog::LoggedState
   (transaction_.writes ? *transaction_.writes : transaction_.writes.emplace()).add(query, logged);
 }
 
+// Truncates the spool, and notes the tables concerned: a non-transactional engine has kept their changes.
 void Assembler::roll_back(std::uint64_t size, const binlog::Format& format) {
   transaction_.events.for_each(
       [&](std::string_view bytes) {

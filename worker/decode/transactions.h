@@ -1,7 +1,8 @@
-// Turns a stream of events into whole source transactions. Nothing is applied before its transaction is complete, so
-// a rollback, to a savepoint or in full, only has to shorten a spool.
+// Assembles binlog events into whole source transactions. A transaction's events are spooled and nothing is applied
+// before it is complete, so a rollback, to a savepoint or in full, only has to truncate the spool.
 #pragma once
 
+#include <cassert>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -25,9 +26,9 @@ namespace cdc::decode {
 // The writes that a transaction logged as statements. They count even if rolled back, since MyISAM keeps them.
 struct StatementWrites {
   std::set<std::string> databases;
-  bool anywhere = false;  // an event listed no database
-  // Those of writes that name only tables of the database `mysql`, as the heartbeats of managed services do. No such
-  // table can have a trigger.
+  bool anywhere = false;  // an event did not list the databases that it changed
+  // The tables of those writes that name only tables in the database `mysql`, as the heartbeats of managed services do.
+  // Such a table cannot have a trigger, so nothing else was written.
   std::set<schema::TableName> system_tables;
   std::uint32_t connection_id = 0;
   void add(const binlog::Query& query, const binlog::LoggedStatement& logged);
@@ -50,7 +51,9 @@ struct Transaction {
   std::int64_t committed_at = 0;  // microseconds since 1970
   std::optional<std::uint32_t> connection_id;
 
-  pg::Spool events;  // table maps, rows, their statements' text, DDL and statement writes; without what was rolled back
+  // Table maps, row events, their statements' text, DDL and writes logged as statements. What was rolled back is left
+  // out.
+  pg::Spool events;
   bool has_changes = false;       // among the events, or among those that were rolled back
   std::vector<Rewrite> rewrites;  // of all tables, wanted or not
   std::optional<StatementWrites> writes;
@@ -58,7 +61,7 @@ struct Transaction {
   std::optional<std::string> incident;      // the server says that changes are missing
 };
 
-// An event that this version cannot apply, and must not pass over.
+// An event that this version cannot apply. It may carry changes, so it must not be skipped.
 class UnknownEvent : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -66,19 +69,24 @@ class UnknownEvent : public std::runtime_error {
 
 class Assembler {
  public:
-  // Whether a table's rows are to be kept. It is not asked in an XA transaction or after DDL in the same transaction,
-  // where the answer may change before the rows take effect. A statement that opens a wanted table keeps its text and
-  // all its table maps, and stubs for the rows of other tables. Any other statement leaves nothing.
+  // Whether a table's rows are to be spooled. It is not asked in an XA transaction, or after DDL in the same
+  // transaction, where the answer may change before the rows are applied; all rows are spooled then.
+  //
+  // Of a statement that has a table map for a wanted table, the spool gets the text, all table maps, the wanted rows,
+  // and stubs for the other rows. Of any other statement it gets nothing.
   using Wanted = std::function<bool(std::string_view database, std::string_view table)>;
   Assembler(schema::Dialect server, Wanted wanted, Savepoints::Connect connect);
 
   enum class Step {
-    kInside,    // of a transaction
-    kBetween,   // the event's end is a place from which a stream can start
-    kComplete,  // so is this one's, and transaction() is whole until the next call
+    kInside,    // the event belongs to a transaction that is not complete yet
+    kBetween,   // it is between transactions, so a stream can be started at its end
+    kComplete,  // it ends a transaction, which transaction() holds until the next call
   };
   Step take(const source::StreamEvent& event);
-  Transaction& transaction() { return transaction_; }
+  Transaction& transaction() {
+    assert(is_complete_);
+    return transaction_;
+  }
 
  private:
   enum class Phase {
@@ -104,13 +112,14 @@ class Assembler {
   Transaction transaction_;
   Phase phase_ = Phase::kBetween;
   bool is_complete_ = false;
-  bool keeps_all_ = false;
+  bool keeps_all_ = false;  // see Wanted
   bool has_effect_ = true;  // false for the phases of MariaDB's two-phase ALTER that change nothing
   bool time_is_exact_ = false;
   std::vector<std::uint64_t> unwanted_ids_;
   std::vector<std::pair<std::uint64_t, Rewrite>> statement_tables_;  // by table id
   bool has_wanted_table_ = false;                                    // in the present statement
-  pg::Spool undecided_;  // its text and its other table maps, until its first rows
+  // the statement's text and unwanted table maps, until its first row event shows whether they are needed
+  pg::Spool undecided_;
   Savepoints savepoints_;
 };
 

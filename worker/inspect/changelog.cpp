@@ -39,7 +39,7 @@ struct LoggedTable {
   std::optional<values::Converter> converter;  // none if the rows cannot be decoded
 };
 
-// Gives the events of committed transactions to a visitor.
+// Decodes committed transactions for a visitor. The events of a prepared XA transaction are kept until its commit.
 class Player {
  public:
   Player(const SchemaHistory& schema_history, const decode::Assembler::Wanted& wanted, const schema::Dialect& dialect,
@@ -50,9 +50,9 @@ class Player {
   bool take(const decode::Transaction& transaction, const source::StreamEvent& last) {
     if (transaction.outcome == Outcome::kXaPrepare) {
       prepared_.erase(transaction.xid);
-      Prepared& held = prepared_[transaction.xid];
-      held.end = last.end;
-      transaction.events.for_each([&](std::string_view bytes) { held.events.append(bytes); });
+      Prepared& prepared_xa = prepared_[transaction.xid];
+      prepared_xa.end = last.end;
+      transaction.events.for_each([&](std::string_view bytes) { prepared_xa.events.append(bytes); });
       return true;
     }
     if (transaction.outcome == Outcome::kCommit && transaction.events.empty() && !transaction.writes) return true;
@@ -61,9 +61,9 @@ class Player {
       if (transaction.writes && visitor_.statement) visitor_.statement(stamp, schema::Write{});
       return play(transaction.events, *last.format, last.end, stamp);
     }
-    const auto held = prepared_.extract(transaction.xid);
+    const auto prepared_xa = prepared_.extract(transaction.xid);
     if (transaction.outcome == Outcome::kXaRollback) return true;
-    if (!held.empty()) return play(held.mapped().events, *last.format, held.mapped().end, stamp);
+    if (!prepared_xa.empty()) return play(prepared_xa.mapped().events, *last.format, prepared_xa.mapped().end, stamp);
     if (visitor_.prepared_earlier) visitor_.prepared_earlier(stamp);
     return true;
   }
@@ -75,21 +75,21 @@ class Player {
   };
 
   bool play(const pg::Spool& events, const binlog::Format& format, const Position& logged, const Stamp& stamp) {
-    bool going = true;
+    bool goes_on = true;
     events.for_each([&](std::string_view bytes) {
-      if (!going) return;
+      if (!goes_on) return;
       pg::check_interrupts();
       const binlog::Event event = binlog::parse_event(bytes, format);
       if (const auto* map = std::get_if<binlog::TableMap>(&event)) {
         decoder_.take_map(*map, wanted_(map->database, map->table) ? &table_for(*map, format, logged) : nullptr);
       } else if (const auto* rows = std::get_if<binlog::Rows>(&event)) {
         decoder_.take_rows(*rows,
-                           [&](LoggedTable* table) { going = table == nullptr || visit_rows(*table, *rows, stamp); });
+                           [&](LoggedTable* table) { goes_on = table == nullptr || visit_rows(*table, *rows, stamp); });
       } else if (const auto* query = std::get_if<binlog::Query>(&event); query != nullptr && visitor_.statement) {
         visitor_.statement(stamp, read_statement(*query, format, dialect_).statement);
       }
     });
-    return going;
+    return goes_on;
   }
 
   LoggedTable& table_for(const binlog::TableMap& map, const binlog::Format& format, const Position& logged) {
@@ -167,7 +167,7 @@ void Changelog::read(const Visitor& visitor) {
   });
 }
 
-// Returns the place between two transactions at which it has stopped.
+// Returns the position at which it stopped, which is between two transactions.
 Position Changelog::scan(const source::Checkpoint& from, const Position& to, const OnTransaction& visit) const {
   Position reached = from.position;
   if (reached >= to) return reached;
@@ -184,7 +184,8 @@ Position Changelog::scan(const source::Checkpoint& from, const Position& to, con
   return reached;
 }
 
-// The worker's definitions reach back before DDL that it has not met yet. It may move while they are read.
+// The worker's tracked definitions are those at its position, so they can serve for rows before later DDL. The worker
+// may advance while they are read, so each is known to hold only somewhere between the two checkpoints.
 void Changelog::anchor_tracked(const catalog::Source& source) {
   const source::Checkpoint earliest = catalog::load_checkpoint(source.id);
   std::vector<catalog::Tracked> tables = catalog::all_tracked(source.id);
@@ -200,8 +201,9 @@ void Changelog::anchor_tracked(const catalog::Source& source) {
   }
 }
 
+// The first scan: builds the schema history, and chooses begin_ and end_.
 void Changelog::survey() {
-  // A row event has at least one change.
+  // Rows cannot be counted without a definition, so this counts row events, each of which has at least one row.
   struct Chosen {
     Position begin;
     std::uint64_t row_events = 0;
@@ -214,10 +216,10 @@ void Changelog::survey() {
   end_ = source::binlog_end(connection_);
 
   const auto choose = [&](decode::Transaction& transaction, const source::StreamEvent& event, const Position& begin) {
-    Chosen chosen{begin, note(transaction, event, choosing)};
+    Chosen chosen{begin, note_transaction(transaction, event, choosing)};
     if (transaction.outcome == Outcome::kXaPrepare) prepared[transaction.xid] = chosen;
     if (transaction.outcome == Outcome::kXaPrepare || !choosing) return true;
-    if (const auto held = prepared.extract(transaction.xid)) chosen = held.mapped();
+    if (const auto prepared_xa = prepared.extract(transaction.xid)) chosen = prepared_xa.mapped();
     if (chosen.row_events == 0 || transaction.outcome == Outcome::kXaRollback) return true;
     row_events += chosen.row_events;
     if (request_.from_end) {
@@ -237,16 +239,17 @@ void Changelog::survey() {
   anchor_present(surveyed);
 }
 
-// Tells the timeline of a transaction, and returns how many row events of wanted tables it has.
-std::uint64_t Changelog::note(const decode::Transaction& transaction, const source::StreamEvent& last, bool with_rows) {
+// Passes a transaction's DDL to the schema history. Returns how many row events of wanted tables it has.
+std::uint64_t Changelog::note_transaction(const decode::Transaction& transaction, const source::StreamEvent& last,
+                                          bool with_rows) {
   std::uint64_t row_events = 0;
   std::map<std::uint64_t, bool> wanted;
   transaction.events.for_each([&](std::string_view bytes) {
     pg::check_interrupts();
     const binlog::Event event = binlog::parse_event(bytes, *last.format);
     if (const auto* query = std::get_if<binlog::Query>(&event)) {
-      const bool doubtful = query->error_code != 0 || binlog::parse_header(bytes).thread_specific();
-      schema_history_.take_statement(read_statement(*query, *last.format, dialect_), doubtful, last.end);
+      const bool is_uncertain = query->error_code != 0 || binlog::parse_header(bytes).thread_specific();
+      schema_history_.take_statement(read_statement(*query, *last.format, dialect_), is_uncertain, last.end);
     } else if (const auto* map = std::get_if<binlog::TableMap>(&event); map != nullptr && with_rows) {
       wanted[map->table_id] = request_.wanted(map->database, map->table);
       if (wanted[map->table_id])
@@ -258,7 +261,8 @@ std::uint64_t Changelog::note(const decode::Transaction& transaction, const sour
   return row_events;
 }
 
-// The binlog has grown by the time that the present definitions are read, so that part is searched for DDL too.
+// Reads the current definitions from the source. The binlog has grown meanwhile, so the new part is scanned for DDL
+// too.
 void Changelog::anchor_present(const Position& surveyed) {
   Position latest = surveyed;
   for (source::TableResult& result : source::read_tables(connection_, schema_history_.written_since(begin_))) {
@@ -269,9 +273,9 @@ void Changelog::anchor_present(const Position& surveyed) {
   source::Checkpoint from;
   from.position = surveyed;
   from.server = connection_.identity();
-  schema_history_.pass(
+  schema_history_.advance_to(
       scan(from, latest, [&](decode::Transaction& transaction, const source::StreamEvent& last, const Position&) {
-        note(transaction, last, false);
+        note_transaction(transaction, last, false);
         return true;
       }));
 }

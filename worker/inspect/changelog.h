@@ -1,7 +1,8 @@
-// The committed changes in a stretch of a source's binlog, read on connections of its own, for peek and trace_row.
+// Reads the committed changes in a range of a source's binlog, for peek and trace_row. It uses connections of its own.
 //
-// The binlog is read twice. The first time goes on to its end, to find the DDL that stands between each row and the
-// definitions that can be had; the second decodes only the transactions that are asked for.
+// The binlog is read twice. The first scan runs to the binlog's end and collects all DDL, because a definition that is
+// read now serves for an older row only if no DDL lies between (schema_history.h). The second scan decodes only the
+// transactions that were asked for.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +20,7 @@
 
 namespace cdc::inspect {
 
-// The commit of a transaction.
+// When and where a source transaction committed.
 struct Stamp {
   TimestampTz committed_at = 0;
   binlog::Position position;  // its end
@@ -37,8 +38,8 @@ struct LoggedChange {
   std::span<const binlog::Value> after = {};   // empty for a delete
 };
 
-// An image as a jsonb object by column name, without the columns whose values the binlog does not tell. NULL if the
-// definition is not known.
+// The before or after image as a jsonb object by column name, without the columns that the binlog leaves out. NULL if
+// the definition is not known.
 pg::Param image_json(const LoggedChange& change, bool after);
 
 class Changelog {
@@ -46,7 +47,7 @@ class Changelog {
   struct Request {
     source::Checkpoint from;
     decode::Assembler::Wanted wanted;
-    // Enough transactions are chosen to hold that many changes, from the start or else from the end.
+    // read() covers enough whole transactions to hold this many changes: the first ones, or with `from_end` the last.
     std::uint64_t changes = UINT64_MAX;
     bool from_end = false;
   };
@@ -56,7 +57,7 @@ class Changelog {
   struct Visitor {
     std::function<bool(const LoggedChange&)> change;                             // returns whether to go on
     std::function<void(const Stamp&, const schema::Statement&)> statement = {};  // DDL, or a Write
-    std::function<void(const Stamp&)> prepared_earlier = {};  // an XA COMMIT whose rows are before the stretch
+    std::function<void(const Stamp&)> prepared_earlier = {};  // an XA COMMIT that was prepared before the range
   };
   void read(const Visitor& visitor);  // may be called again
 
@@ -67,14 +68,15 @@ class Changelog {
   binlog::Position scan(const source::Checkpoint& from, const binlog::Position& to, const OnTransaction& visit) const;
   void anchor_tracked(const catalog::Source& source);
   void survey();
-  std::uint64_t note(const decode::Transaction& transaction, const source::StreamEvent& last, bool with_rows);
+  std::uint64_t note_transaction(const decode::Transaction& transaction, const source::StreamEvent& last,
+                                 bool with_rows);
   void anchor_present(const binlog::Position& surveyed);
 
   source::Connection& connection_;
   Request request_;
   schema::Dialect dialect_;
   SchemaHistory schema_history_;
-  binlog::Position begin_;  // of what read() reads
+  binlog::Position begin_;  // the range that read() covers
   binlog::Position end_;
 };
 

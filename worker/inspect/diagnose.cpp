@@ -18,7 +18,8 @@ namespace {
 using source::Finding;
 using Status = Finding::Status;
 
-// The server tells neither of two readers with one id who the other is. It only throws the older one out.
+// MySQL disconnects the older of two replicas with the same server_id, and tells neither who the other is. Returns what
+// PostgreSQL knows of such a clash, as a clause, or nothing.
 std::string known_clash(const catalog::Source& source) {
   const std::vector<pg::Record> twins = catalog::query(
       R"(SELECT FROM mysql_cdc.source_config c JOIN mysql_cdc.source_progress p ON p.source_id = c.id

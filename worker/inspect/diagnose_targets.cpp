@@ -1,4 +1,4 @@
-// A fix that is SQL is nothing but SQL, so that it can be run as it stands.
+// Each check is a function in kChecks. A fix that is SQL has no prose around it, so that it can be run as it stands.
 #include "worker/inspect/diagnose_targets.h"
 
 #include <algorithm>
@@ -59,7 +59,7 @@ void check_state(const Target& target, Findings& findings) {
 void check_key(const Target& target, Findings& findings) {
   const std::optional<catalog::Tracked> tracked = catalog::find_tracked(target.source.id, target.mapping.table);
   if (!tracked) return;
-  // The key of a target that the extension created is otherwise taken on trust.
+  // check_target() skips the key of a target that the extension created, but a user may have dropped it since.
   Mapping mapping = target.mapping;
   mapping.created = false;
   try {
@@ -103,7 +103,7 @@ void check_mode(const Target& target, Findings& findings) {
                       "SELECT mysql_cdc.set_delete_mode(" + pg::quote_text(target.name) + ", 'soft');"});
 }
 
-// Empty if a query renames one of them.
+// The target's names for the source's key columns. Empty if a query renames one of them.
 std::vector<std::string> key_names(const Target& target) {
   std::vector<std::string> names;
   const std::optional<catalog::Tracked> tracked = catalog::find_tracked(target.source.id, target.mapping.table);
@@ -119,8 +119,9 @@ std::vector<std::string> key_names(const Target& target) {
   return names;
 }
 
-// A row that stays after its delete keeps its place in every index. One that has the whole key is harmless, since
-// inserting that key again revives the row.
+// A row that is kept after its delete (`soft` or `ignore`) stays in every index, and causes a unique conflict when the
+// source reuses its value. An index that includes the whole key is harmless: inserting that key again updates the kept
+// row.
 void check_unique_indexes(const Target& target, Findings& findings) {
   const Mapping& mapping = target.mapping;
   if (mapping.on_delete == OnDelete::kHard && mapping.deleted_column.empty()) return;
@@ -158,7 +159,7 @@ void check_unique_indexes(const Target& target, Findings& findings) {
   }
 }
 
-// Superusers can do anything, and are named only as the writer.
+// Superusers can always delete, so one is reported only if it is the writer.
 void check_delete_rights(const Target& target, Findings& findings) {
   if (target.mapping.on_delete != OnDelete::kSoft) return;
   const auto can_delete = [&](const std::string& role) {
@@ -192,9 +193,10 @@ void check_delete_rights(const Target& target, Findings& findings) {
   }
 }
 
-// The worker runs with session_replication_role = replica. Its changes count as statements only on a table where a
-// trigger has a transition table, and never as a TRUNCATE (32 in tgtype). A partition's
-// copy of its parent's trigger is named only where it is set differently, since ALTER TABLE on the parent reaches it.
+// The worker runs with session_replication_role = replica, so only triggers that are ENABLE ALWAYS or REPLICA fire.
+// Statement triggers fire only on a table where some trigger has a transition table, and TRUNCATE triggers (32 in
+// tgtype) never. A partition's clone of its parent's trigger is reported only if it is enabled differently, since ALTER
+// TABLE on the parent also changes the clone.
 void check_triggers(const Target& target, Findings& findings) {
   for (const Oid table : {target.mapping.target, target.mapping.history}) {
     if (table == InvalidOid) continue;

@@ -23,10 +23,10 @@ namespace {
 using schema::TableName;
 using Kind = binlog::Rows::Kind;
 
-// What a statement does to a table's rows, as a noun phrase; null if nothing.
+// What a statement may have done to a table's rows.
 struct Effect {
-  const char* what = nullptr;
-  const char* emptied_by = nullptr;
+  const char* what = nullptr;        // a noun phrase; null if it did nothing
+  const char* emptied_by = nullptr;  // if it removed all rows: the `cause` to report
 };
 struct EffectOn {
   const TableName& name;
@@ -108,7 +108,8 @@ class Search {
     }
   }
 
-  // Nothing if it cannot be told. What an image lacks is as in the one before it.
+  // Whether the image is of the traced row; nullopt if that cannot be determined. A key column that the image lacks is
+  // taken from `earlier`.
   std::optional<bool> has_key(const LoggedChange& change, std::span<const binlog::Value> image,
                               std::span<const binlog::Value> earlier) const {
     if (change.table == nullptr) return std::nullopt;

@@ -1,4 +1,4 @@
-// What the binlog that is left says about one row.
+// Searches the binlog files that the source still has for the last change of one row, for trace_row.
 #pragma once
 
 #include <functional>
@@ -24,15 +24,15 @@ struct RowHistory {
     std::string json;
   };
   std::optional<LastChange> last_change;
-  // The last thing after it that may have changed the row without naming it, such as a cascade.
+  // The last event after it that may have changed the row without a row event, such as a cascade or an ALTER TABLE.
   std::optional<Event> last_unseen;
 };
 
 // What `last_change` shows of a change's old or new row, as jsonb.
 using ShowRow = std::function<pg::Param(const LoggedChange& change, bool after)>;
 
-// `key` is a jsonb object of the table's key columns, as Converter::to_jsonb writes them. A TRUNCATE or DROP is the
-// last change of a row that the binlog shows to have been there, or of which `existed` says so.
+// `key` is a jsonb object of the table's key columns, as Converter::to_jsonb writes them. A TRUNCATE or DROP counts as
+// the last change only if the row was there before: by an earlier row event, or else by `existed`.
 RowHistory search_binlog(const catalog::Source& source, source::Connection& connection, const schema::Table& table,
                          Datum key, bool existed, const ShowRow& show_row);
 

@@ -13,7 +13,7 @@ namespace {
 
 using Kind = binlog::Rows::Kind;
 
-// With no table named, all but the server's own, whose rows may hold accounts' secrets.
+// With no table named, this is all but those of the database `mysql`, whose rows may hold password hashes.
 decode::Assembler::Wanted wanted_tables(const PeekRequest& request, source::Connection& connection) {
   if (!request.table) {
     return [](std::string_view database, std::string_view /*table*/) { return database != "mysql"; };
@@ -58,6 +58,7 @@ void peek(const catalog::Source& source, const PeekRequest& request,
                       {since ? source::resolve_start(connection, *since) : current_file(connection),
                        wanted_tables(request, connection), left, !since});
 
+  // The changelog holds whole transactions. To show only the last rows, count them all and skip the first ones.
   std::uint64_t surplus = since ? 0 : std::max(count_rows(changelog), left) - left;
   std::set<std::string> undecoded;
   const auto add_row = [&](const LoggedChange& change, const char* op, bool after) {

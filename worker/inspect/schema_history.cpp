@@ -1,4 +1,4 @@
-// A renamed table takes its period along, so that its present definition serves its former name too.
+// A renamed table keeps its Period object, so a definition that is read under the new name also serves the old one.
 #include "worker/inspect/schema_history.h"
 
 #include <algorithm>
@@ -21,7 +21,7 @@ void SchemaHistory::anchor(schema::Table table, const binlog::Position& earliest
   anchors_.emplace(latest, Anchor{std::move(table), earliest});
 }
 
-void SchemaHistory::pass(const binlog::Position& position) {
+void SchemaHistory::advance_to(const binlog::Position& position) {
   while (!anchors_.empty() && anchors_.begin()->first <= position) {
     Anchor anchor = std::move(anchors_.extract(anchors_.begin()).mapped());
     const Entry& entry = current(anchor.table.name);
@@ -35,18 +35,19 @@ void SchemaHistory::take_rows(const schema::TableName& name, const binlog::Posit
   current(name).period->last_rows = end;
 }
 
-void SchemaHistory::take_statement(const binlog::LoggedStatement& logged, bool doubtful, const binlog::Position& end) {
-  pass({end.file, end.offset - 1});
+void SchemaHistory::take_statement(const binlog::LoggedStatement& logged, bool is_uncertain,
+                                   const binlog::Position& end) {
+  advance_to({end.file, end.offset - 1});
   now_ = end;
   const schema::Statement& statement = logged.statement;
-  doubtful = doubtful || logged.garbled;
+  is_uncertain = is_uncertain || logged.garbled;
   if (const auto* created = std::get_if<schema::CreateTable>(&statement)) {
-    create(*created, logged.dialect, doubtful);
+    create(*created, logged.dialect, is_uncertain);
   } else if (const auto* altered = std::get_if<schema::AlterTable>(&statement)) {
-    alter(*altered, logged.dialect, doubtful);
+    alter(*altered, logged.dialect, is_uncertain);
   } else if (const auto* renamed = std::get_if<schema::RenameTables>(&statement)) {
     for (const auto& step : renamed->steps) {
-      if (doubtful) begin(step.from);
+      if (is_uncertain) begin(step.from);
       rename(step.from, step.to);
     }
   } else if (const auto* dropped = std::get_if<schema::DropTables>(&statement)) {
@@ -62,18 +63,19 @@ void SchemaHistory::take_statement(const binlog::LoggedStatement& logged, bool d
   }
 }
 
-void SchemaHistory::create(const schema::CreateTable& statement, const schema::Dialect& dialect, bool doubtful) {
-  // MySQL logs it also if the table is there. The worker, for its part, keeps the definition of one that is not.
+void SchemaHistory::create(const schema::CreateTable& statement, const schema::Dialect& dialect, bool is_uncertain) {
+  // CREATE TABLE IF NOT EXISTS is logged even if the table exists, and the worker keeps the definition of a dropped
+  // table. So neither the statement nor an earlier definition can be trusted.
   if (statement.if_not_exists) {
     if (current(statement.name).period->table) begin(statement.name);
     return;
   }
   auto period = std::make_shared<Period>();
   try {
-    if (statement.like && !doubtful) {
+    if (statement.like && !is_uncertain) {
       const Period& model = *current(*statement.like).period;
       if (model.table) *period = {schema::create_like(statement.name, *model.table), model.refuted, {}};
-    } else if (!statement.as_select && !doubtful) {
+    } else if (!statement.as_select && !is_uncertain) {
       period->table = schema::create_table(statement, session(dialect, statement.name.database, *period));
     }
   } catch (const schema::Error&) {
@@ -82,12 +84,12 @@ void SchemaHistory::create(const schema::CreateTable& statement, const schema::D
   begin(statement.name, std::move(period));
 }
 
-void SchemaHistory::alter(const schema::AlterTable& statement, const schema::Dialect& dialect, bool doubtful) {
+void SchemaHistory::alter(const schema::AlterTable& statement, const schema::Dialect& dialect, bool is_uncertain) {
   const PeriodPtr before = current(statement.name).period;
   if (before->table || may_change_columns(statement.clauses)) {
     auto period = std::make_shared<Period>(Period{std::nullopt, before->refuted, {}});
     try {
-      if (before->table && !doubtful) {
+      if (before->table && !is_uncertain) {
         const std::string& database = statement.name.database;
         period->table = schema::alter_table(*before->table, statement, session(dialect, database, *period)).table;
       }

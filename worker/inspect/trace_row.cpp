@@ -1,5 +1,5 @@
-// The worker's position is read first, then the target, the source and the binlog. So whatever makes the two sides
-// differ by being in flight is in the binlog after that position.
+// The order of reads matters: first the worker's position, then the target, the source and the binlog. Any change that
+// is still in flight, and so makes the two sides differ, is then in the binlog after that position.
 #include "worker/inspect/trace_row.h"
 
 #include <algorithm>
@@ -70,10 +70,10 @@ std::vector<std::string> key_names(const catalog::Mapping& mapping, const schema
   return names;
 }
 
-// One member of the key, as a Datum of the type that the type table gives its column.
+// One member of the key, as a Datum of the source column's natural PostgreSQL type.
 Datum key_member(Datum key, const std::string& name, const schema::Column& column,
                  const std::vector<std::string>& all) {
-  // With its modifier, a number would be rounded to the key of another row.
+  // Drop the typmod, or a number would be rounded to the key of another row.
   values::PgType type = values::natural_type(column);
   if (type.oid != BITOID) type.modifier = -1;
   MemoryContext memory = CurrentMemoryContext;
@@ -109,7 +109,8 @@ std::vector<binlog::Value> parse_key(Datum key, const catalog::Mapping& mapping,
   return row;
 }
 
-// Reads as the caller, and by the key's own types, so that its index serves.
+// Returns the row as jsonb, and whether it is soft-deleted. It reads as the caller, and casts the key to the columns'
+// own types so that their index is used.
 std::optional<pg::Record> read_target(const catalog::Mapping& mapping, Datum key) {
   const pg::Record match = pg::query(
                                "SELECT string_agg(format('%I %s', attname, format_type(atttypid, atttypmod)), ', '), "
@@ -126,7 +127,7 @@ std::optional<pg::Record> read_target(const catalog::Mapping& mapping, Datum key
   return rows.empty() ? std::nullopt : std::optional(rows.front());
 }
 
-// Where the table has changed in ways that the worker has not met yet, only the key is read.
+// If the table has had DDL that the worker has not applied yet, this reads only the key and clears `is_whole`.
 source::Chunk read_source(source::Connection& connection, source::ChunkRequest& request, bool& is_whole) {
   constexpr int kAttempts = 100;
   for (int attempt = 1;; ++attempt) {
@@ -153,7 +154,7 @@ std::vector<std::string> differing_columns(Datum expected, const std::string& ac
       .texts(0);
 }
 
-bool owes_source_read(const catalog::Mapping& mapping) {
+bool has_repairs_outstanding(const catalog::Mapping& mapping) {
   return catalog::query(
              "SELECT syncs_asked > syncs_done OR EXISTS (SELECT FROM mysql_cdc.sync_pending WHERE mapping_id = $1) "
              "FROM mysql_cdc.mapping_progress WHERE mapping_id = $1",
@@ -198,7 +199,7 @@ RowTrace trace_row(Oid target, Datum given) {
   source::Connection connection(catalog::connection_options(source), pg::check_interrupts);
   facts.status = catalog::observe(source);
   facts.applied = source::continuity(connection, catalog::load_checkpoint(source.id));
-  facts.syncing = owes_source_read(mapping);
+  facts.syncing = has_repairs_outstanding(mapping);
   const std::optional<pg::Record> in_target = read_target(mapping, rows.key_json(identity));
   facts.in_target = in_target.has_value();
   facts.marked = in_target && in_target->boolean(1);

@@ -1,4 +1,4 @@
-// From all that is known of one row to the reason why it is, or is not, in the target.
+// The last step of trace_row: turns the facts about one row into the reason why it is, or is not, in the target.
 #pragma once
 
 #include <string>
@@ -15,7 +15,7 @@ namespace cdc::inspect {
 struct RowFacts {
   catalog::Mapping mapping;
   shmem::Status status;
-  source::Continuity applied;  // how far the worker was before the rest was read
+  source::Continuity applied;  // the worker's position, read before all the rest
   bool syncing = false;        // the worker has yet to read rows of this table from the source
 
   bool in_target = false;

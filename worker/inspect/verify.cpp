@@ -1,10 +1,10 @@
-// A round reads the target at the worker's position P, then the source up to its position H, and takes the rows that
-// differ as suspects. One is reported only if nothing changed it in (P, H]: the binlog has no event for it, and the
-// worker, having passed H, has not written it. The latter covers what has no row event, such as a cascade; where the
-// worker does not get on, there must be no such thing in the range.
+// Each round reads the target at the worker's position P, and then the source, up to the high watermark H. The rows
+// that differ are suspects. A suspect is reported only if nothing changed it in (P, H]: the binlog has no row event for
+// it, and the worker, having passed H, has not written it. The second test covers changes without a row event, such as
+// cascades. If the worker does not advance, the range must hold nothing of that kind, or verify raises.
 //
-// A whole image in the binlog mends whatever was wrong with its row. A suspect that changed in any other way may still
-// be wrong, so the next round reads it again by its key.
+// A full row image in the binlog overwrites whatever was wrong with its row. A suspect that changed in any other way
+// may still be wrong, so the next round refetches it by its key.
 #include "worker/inspect/verify.h"
 
 #include <chrono>
@@ -45,7 +45,7 @@ constexpr auto kBusyPatience = 30s;
                   "Verify again once mysql_cdc.wait_for returns.");
 }
 
-[[noreturn]] void overtaken(const catalog::Mapping& mapping) {
+[[noreturn]] void definition_changed(const catalog::Mapping& mapping) {
   throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
                   "the definition or the mapping of " + schema::display(mapping.table) + " has changed",
                   "The worker had not applied the change when the comparison began.",
@@ -85,7 +85,7 @@ class Comparison {
 
  private:
   std::unique_ptr<Remainder> run_round(Remainder& earlier) {
-    const Standing start = read_standing(mapping_);
+    const WorkerProgress start = read_worker_progress(mapping_);
     Ledger& both = earlier.ledger;
     rows_.scan_target([&](const ComparedRows::Image& image, std::uint64_t version) {
       if (round_ > 1 && !both.may_have(image.identity)) return;
@@ -104,7 +104,8 @@ class Comparison {
 
     std::optional<std::string> unseen =
         add_changes(connection_, mapping_, table_, start.checkpoint, high_watermark, rows_, suspects);
-    if (start.owed.scan != 0 || start.owed.pending != 0) unseen = "rows that it must read from the source";
+    if (start.outstanding.scan != 0 || start.outstanding.refetch != 0)
+      unseen = "rows that it must read from the source";
     const std::optional<std::string> obstacle =
         await_worker(mapping_, high_watermark, unseen ? Patience::kWhileItMoves : Patience::kBrief);
     require_same_definition(start.checkpoint);
@@ -118,7 +119,8 @@ class Comparison {
       if (numbers.in_source + numbers.in_target == 0 || numbers.whole_changes > 0) return;
       const bool changed = numbers.partial_changes > 0 || numbers.versions_after != numbers.versions_before;
       if (!changed && unseen && obstacle) cannot_tell(mapping_, *unseen, *obstacle);
-      // A row that came and went without a row event has left no trace.
+      // A cascade may have deleted the row from the target after it arrived there, which leaves no row version to
+      // compare.
       const bool may_have_gone = unseen && numbers.in_target == 0 && rows_.has_key() && round_ < kRounds;
       if (!changed && !may_have_gone) return report(row);
       if (obstacle || row.source_key.empty()) return;
@@ -128,14 +130,14 @@ class Comparison {
     return next;
   }
 
-  // Returns H. All that the target was seen to hold is visible to the read.
+  // Returns H. The low watermark ensures that the read sees every change that the target was seen to hold.
   binlog::Position read_source(const pg::Spool& keys, Ledger& ledger) {
     source::ChunkRequest request;
     request.table = table_;
     request.wanted = sync::wanted_columns(mapping_, table_);
     request.low_watermark = catalog::load_checkpoint(mapping_.source);
     request.max_rows = shmem::settings.chunk_rows;
-    if (!rows_.has_key()) return read_snapshot(request, ledger);
+    if (!rows_.has_key()) return read_keyless(request, ledger);
 
     binlog::Position high_watermark;
     const auto read_chunk = [&] {
@@ -163,7 +165,7 @@ class Comparison {
     return high_watermark;
   }
 
-  binlog::Position read_snapshot(const source::ChunkRequest& request, Ledger& ledger) {
+  binlog::Position read_keyless(const source::ChunkRequest& request, Ledger& ledger) {
     source::KeylessReader reader(connection_.options(), request, {});
     for (bool exhausted = false; !exhausted;) {
       const source::Chunk chunk = reader.wait(pg::check_interrupts);
@@ -184,8 +186,9 @@ class Comparison {
     }
   }
 
-  // A scan meets each row once, so two with one identity have keys that the target takes as one, and it lacks one of
-  // them. Later rounds read by key, and two keys that are equal by collation can fetch the same row twice.
+  // How many rows of this identity the target should have. The first round's scan meets each source row once, so a
+  // count of two means that two source keys are one key in the target, and a row is missing. Later rounds read by key,
+  // where two keys that are equal by collation can fetch the same row twice.
   std::uint64_t wanted(const Account& row) const {
     return rows_.has_key() && round_ > 1 ? std::min<std::uint64_t>(row.numbers.in_source, 1) : row.numbers.in_source;
   }
@@ -229,7 +232,7 @@ class Comparison {
         schema::key_columns(tracked->table) != schema::key_columns(table_) ||
         std::none_of(mappings.begin(), mappings.end(), is_same) ||
         catalog::load_checkpoint(mapping_.source).server != start.server) {
-      overtaken(mapping_);
+      definition_changed(mapping_);
     }
   }
 
@@ -242,10 +245,10 @@ class Comparison {
   int round_ = 0;
 };
 
-// Lets the worker come near the present, before the target is locked against the schema changes on its way.
+// Lets the worker catch up first: the comparison locks the target, which would block any DDL that it has yet to apply.
 void catch_up(const catalog::Mapping& mapping, source::Connection& connection) {
   await_worker(mapping, source::binlog_end(connection), Patience::kBrief);
-  if (read_standing(mapping).owed.scan != 0) {
+  if (read_worker_progress(mapping).outstanding.scan != 0) {
     const std::optional<std::string> obstacle = await_worker(mapping, {}, Patience::kWhileItMoves);
     if (obstacle) cannot_tell(mapping, "a copy or resync", *obstacle);
   }
@@ -273,7 +276,7 @@ class Connections {
 
 catalog::Source source_of(const catalog::Mapping& mapping) {
   std::optional<catalog::Source> source = catalog::find_source(mapping.source);
-  if (!source) overtaken(mapping);
+  if (!source) definition_changed(mapping);
   return std::move(*source);
 }
 
@@ -286,13 +289,13 @@ void verify_mapping(const catalog::Mapping& mapping, Connections& connections, c
   }
   const catalog::Source source = source_of(mapping);
   const std::optional<catalog::Tracked> tracked = catalog::find_tracked(mapping.source, mapping.table);
-  if (!tracked) overtaken(mapping);
+  if (!tracked) definition_changed(mapping);
   try {
     Comparison(source, mapping, tracked->table, connections.to(source), report).run();
   } catch (const values::StaleDefinition&) {
-    overtaken(mapping);
+    definition_changed(mapping);
   } catch (const source::Error& error) {
-    if (error.kind() == source::Error::Kind::kChanged) overtaken(mapping);
+    if (error.kind() == source::Error::Kind::kChanged) definition_changed(mapping);
     throw;
   }
 }

@@ -9,7 +9,7 @@
 
 namespace cdc::inspect {
 
-// The Datums are jsonb objects of the target's columns, and last for the call that is given the Difference.
+// The Datums are jsonb objects of the target's columns, and are valid only during the callback.
 struct Difference {
   std::string_view problem;  // missing, extra or different
   std::optional<Datum> key;  // none for a table with no key
@@ -17,7 +17,7 @@ struct Difference {
   std::optional<Datum> target_row;
 };
 
-// Reports no row that is in flight. Where it cannot tell, it raises.
+// Never reports a row that differs only because a change is still in flight. If it cannot tell, it raises.
 void verify(Oid target, const std::function<void(const Difference&)>& report);
 
 }  // namespace cdc::inspect

@@ -1,5 +1,5 @@
-// A change that was rolled back, or is only prepared, counts too: that can hide a wrong row for
-// once, but cannot make a right one look wrong.
+// This reads raw events and not assembled transactions, so a change that was rolled back or is only prepared counts
+// too. That can hide a wrong row in this call, but cannot make a right one look wrong.
 #include "worker/inspect/verify_changes.h"
 
 #include <set>

@@ -1,4 +1,4 @@
-// What the binlog says happened to verify's suspects while the two sides were read.
+// Finds the changes that the binlog has for verify's suspects, from the time during which the two sides were read.
 #pragma once
 
 #include <optional>

@@ -2,6 +2,7 @@
 #include "worker/inspect/verify_rows.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
@@ -58,8 +59,8 @@ std::string select_live_rows(const catalog::Mapping& mapping, const store::Targe
 }
 
 std::uint64_t version_of(Datum ctid, Datum xmin) {
-  const auto* place = reinterpret_cast<const unsigned char*>(DatumGetPointer(ctid));
-  return hash_bytes_extended(place, sizeof(ItemPointerData), DatumGetTransactionId(xmin));
+  const auto* tid = reinterpret_cast<const unsigned char*>(DatumGetPointer(ctid));
+  return hash_bytes_extended(tid, sizeof(ItemPointerData), DatumGetTransactionId(xmin));
 }
 
 }  // namespace
@@ -110,8 +111,8 @@ void ComparedRows::scan_target(const std::function<void(const Image&, std::uint6
     }
     const Image image = image_of(row);
     // A foreign table has no xmin, and may have no ctid, so the values count too.
-    const std::uint64_t place = nulls[width] ? 0 : version_of(values[width], values[width + 1]);
-    visit(image, (place ^ std::hash<std::string_view>{}(image.row)) | 1);
+    const std::uint64_t tid = nulls[width] ? 0 : version_of(values[width], values[width + 1]);
+    visit(image, (tid ^ std::hash<std::string_view>{}(image.row)) | 1);
   });
 }
 
@@ -136,6 +137,7 @@ bool ComparedRows::can_identify(std::span<const binlog::Value> values) const {
 }
 
 std::optional<std::string_view> ComparedRows::identity_of(std::span<const binlog::Value> values) {
+  assert(can_identify(values));
   if (!has_key()) {
     const std::optional<Image> image = from_source(values);
     return image ? std::optional(image->identity) : std::nullopt;
@@ -147,12 +149,12 @@ std::optional<std::string_view> ComparedRows::identity_of(std::span<const binlog
   return identity_;
 }
 
-Datum ComparedRows::json(const store::TargetInfo& shape, std::string_view bytes) const {
-  values::Row row = values::absent_row(shape.columns.size());
-  store::read_identity(shape, bytes, row);
+Datum ComparedRows::json(const store::TargetInfo& target, std::string_view bytes) const {
+  values::Row row = values::absent_row(target.columns.size());
+  store::read_identity(target, bytes, row);
   std::vector<std::string> names;
   std::vector<Oid> types;
-  for (const store::TargetColumn& column : shape.columns) {
+  for (const store::TargetColumn& column : target.columns) {
     names.push_back(column.name);
     types.push_back(column.type);
   }

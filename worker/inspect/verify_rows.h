@@ -1,5 +1,6 @@
-// The rows of one mapping as verify compares them: the target's live rows, and the source's after the very conversion
-// that the worker gives them, both as bytes.
+// The rows of one mapping in the form in which verify and trace_row compare them: as bytes. The target's live rows are
+// read by SQL, and the source's go through the same conversion and query as in the worker. A row's identity is its key,
+// or the whole row if the table has no key.
 #pragma once
 
 #include <functional>
@@ -30,13 +31,13 @@ class ComparedRows {
     std::string_view identity;
     std::string_view row;  // empty with no key, where the identity is the row
   };
-  // `version` differs for each time that a row is written.
+  // `version` is a hash of the row's TID, xmin and values, so it changes whenever the row is written.
   void scan_target(const std::function<void(const Image&, std::uint64_t version)>& visit);
   std::optional<Image> from_source(std::span<const binlog::Value> values);  // nothing if the query filters it out
   std::string source_key(std::span<const binlog::Value> values) const;
 
-  // Of the target row that an image in the binlog bears on, if any. The image must have the key, or with no key be
-  // whole.
+  // The identity of the target row that a binlog image belongs to; nothing if the query filters it out. It requires
+  // can_identify(): the image has the key, or, with no key, all columns.
   std::optional<std::string_view> identity_of(std::span<const binlog::Value> values);
   bool can_identify(std::span<const binlog::Value> values) const;
 
@@ -46,7 +47,7 @@ class ComparedRows {
 
  private:
   Image image_of(const values::Row& row);
-  Datum json(const store::TargetInfo& shape, std::string_view bytes) const;
+  Datum json(const store::TargetInfo& target, std::string_view bytes) const;
 
   std::vector<std::size_t> source_key_;
   values::Converter converter_;

@@ -22,9 +22,9 @@ constexpr auto kLongestStall = 10s;
 constexpr auto kBriefWait = 3s;
 
 struct Progress {
-  Owed owed;
-  std::int64_t passes_done = 0;
-  std::int64_t first_pending = 0;
+  Outstanding outstanding;
+  std::int64_t scans_done = 0;
+  std::int64_t first_refetch = 0;
   std::int64_t rows_copied = 0;
 };
 
@@ -41,14 +41,15 @@ Progress read_progress(const catalog::Mapping& mapping) {
     throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "the mapping of " + table + " has failed", row.text(0),
                     "Remove the cause, and run mysql_cdc.resync on the target.");
   }
-  return {.owed = {.scan = row.integer(1) > row.integer(2) ? row.integer(1) : 0, .pending = row.integer(5)},
-          .passes_done = row.integer(2),
-          .first_pending = row.integer(4),
+  return {.outstanding = {.scan = row.integer(1) > row.integer(2) ? row.integer(1) : 0, .refetch = row.integer(5)},
+          .scans_done = row.integer(2),
+          .first_refetch = row.integer(4),
           .rows_copied = row.integer(3)};
 }
 
-bool has_paid(const Progress& progress, const Owed& owed) {
-  return progress.passes_done >= owed.scan && (progress.first_pending == 0 || progress.first_pending > owed.pending);
+bool has_finished(const Progress& progress, const Outstanding& outstanding) {
+  return progress.scans_done >= outstanding.scan &&
+         (progress.first_refetch == 0 || progress.first_refetch > outstanding.refetch);
 }
 
 std::optional<std::string> obstacle(catalog::SourceId id) {
@@ -62,28 +63,28 @@ std::optional<std::string> obstacle(catalog::SourceId id) {
 
 }  // namespace
 
-Standing read_standing(const catalog::Mapping& mapping) {
+WorkerProgress read_worker_progress(const catalog::Mapping& mapping) {
   source::Checkpoint checkpoint = catalog::load_checkpoint(mapping.source);
-  return {std::move(checkpoint), read_progress(mapping).owed};
+  return {std::move(checkpoint), read_progress(mapping).outstanding};
 }
 
 std::optional<std::string> await_worker(const catalog::Mapping& mapping, const binlog::Position& position,
                                         Patience patience) {
-  std::optional<Owed> owed;
+  std::optional<Outstanding> outstanding;
   std::tuple<binlog::Position, std::int64_t, std::int64_t, std::int64_t> seen;
   const auto began_at = std::chrono::steady_clock::now();
   auto moved_at = began_at;
   pg::Memory memory;
-  const pg::InMemory in_look(memory.get());
+  const pg::InMemory in_round(memory.get());
   for (;; pg::wait_for_latch(10ms), memory.reset()) {
     const binlog::Position applied = catalog::load_checkpoint(mapping.source).position;
     const Progress progress = read_progress(mapping);
-    if (!owed && applied >= position) owed = progress.owed;
-    if (owed && has_paid(progress, *owed)) return std::nullopt;
+    if (!outstanding && applied >= position) outstanding = progress.outstanding;
+    if (outstanding && has_finished(progress, *outstanding)) return std::nullopt;
     if (std::optional<std::string> reason = obstacle(mapping.source)) return reason;
 
     const auto now = std::chrono::steady_clock::now();
-    const std::tuple state(applied, progress.passes_done, progress.first_pending, progress.rows_copied);
+    const std::tuple state(applied, progress.scans_done, progress.first_refetch, progress.rows_copied);
     if (std::exchange(seen, state) != state) moved_at = now;
     if (patience == Patience::kBrief && now - began_at > kBriefWait) return "the worker lags";
     if (now - moved_at > kLongestStall) return "the worker has committed nothing for ten seconds";

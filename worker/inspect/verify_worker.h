@@ -9,25 +9,25 @@
 
 namespace cdc::inspect {
 
-// What the worker has been asked to read from the source, and has not yet written.
-struct Owed {
-  std::int64_t scan = 0;     // the last one asked for; 0 if it is done
-  std::int64_t pending = 0;  // the id of the last pending key; 0 if there is none
+// The scans and refetches that have been requested for a mapping, and have not ended.
+struct Outstanding {
+  std::int64_t scan = 0;     // the number of the last scan requested; 0 if it has ended
+  std::int64_t refetch = 0;  // the last id in sync_pending; 0 if there is none
 };
 
-struct Standing {
+struct WorkerProgress {
   source::Checkpoint checkpoint;
-  Owed owed;  // at that checkpoint, or later
+  Outstanding outstanding;  // at that checkpoint, or later
 };
 // Raises if the mapping is failed or gone: the checkpoint then says nothing about its target.
-Standing read_standing(const catalog::Mapping& mapping);
+WorkerProgress read_worker_progress(const catalog::Mapping& mapping);
 
 enum class Patience {
-  kBrief,  // a few seconds
-  kWhileItMoves,
+  kBrief,         // a few seconds
+  kWhileItMoves,  // for as long as it makes progress
 };
-// Waits until the worker has passed the position, and has then written what it owed. Where it does not get on, returns
-// at once or within seconds with the reason, such as "the source is paused".
+// Waits until the worker has passed the position, and has then finished what was outstanding. If it does not advance,
+// this returns within seconds with the reason, such as "the source is paused".
 std::optional<std::string> await_worker(const catalog::Mapping& mapping, const binlog::Position& position,
                                         Patience patience);
 

@@ -1,8 +1,9 @@
-// wait_for: asks the source where its binlog ends, waits until the stored position is there, and then for the repairs
-// that had been asked for by then. A repair can ask for another, and that for a third, so it goes on while any are
-// left. But a busy source can cause new ones for ever. So while the position moves, each mapping is waited for only a
-// few times: a chain of repairs is followed through any number of tables, and a table that keeps needing them is given
-// up on.
+// Asks the source where its binlog ends, waits until the stored position is there, and then waits for the repairs
+// (copies, resyncs and refetches) that are outstanding.
+//
+// One repair can request another, so this repeats while any are left. But a busy source can cause new ones for ever. So
+// while the position advances, each mapping is waited for only a few times: a chain of repairs is followed through any
+// number of tables, but a table that keeps needing them is given up on.
 #include "worker/inspect/wait_for.h"
 
 #include <algorithm>
@@ -38,18 +39,19 @@ using std::chrono::milliseconds;
 struct Goal {
   std::string server;
   binlog::Position end;
-  // A stored position that the server does not continue. It looks far enough, and is not.
+  // Set if the stored position is at or past `end` but belongs to a binlog that was reset. It must not count as
+  // reached.
   std::optional<source::Checkpoint> broken;
 };
 
-// A cycle of foreign keys needs up to three passes over a table, and one may have been under way before.
+// A cycle of foreign keys needs up to three scans of a table, and another may have been running already.
 constexpr int kMostWaitsPerMapping = 4;
 
 // What one mapping had outstanding at some moment.
 struct Repair {
   std::int64_t mapping = 0;
-  std::int64_t pass = 0;     // the last that was asked for; 0 if all have ended
-  std::int64_t pending = 0;  // the id of its last pending row; 0 if it has none
+  std::int64_t scan = 0;     // the number of the last scan requested; 0 if all have ended
+  std::int64_t refetch = 0;  // the last id in sync_pending; 0 if there is none
 };
 
 class Waiter {
@@ -60,7 +62,7 @@ class Waiter {
     if (catalog::is_locked_for_configuration(source_.id) || shmem::workers_are_stopped_here()) {
       give_up("is being set up by this transaction", "The worker sees a change once it is committed: COMMIT first.");
     }
-    look();
+    check_state();
     const Goal goal = read_goal();
     until("the position to reach " + binlog::to_string(goal.end), [&] { return has_reached(goal); });
     wait_for_repairs();
@@ -85,7 +87,7 @@ class Waiter {
   }
 
   // Reads the state, and raises where waiting cannot help.
-  void look() {
+  void check_state() {
     const std::optional<catalog::Source> current = catalog::find_source(source_.id);
     if (!current) give_up("has been removed", {});
     source_ = *current;
@@ -111,7 +113,7 @@ class Waiter {
             "Mend the cause and call mysql_cdc.resync(), or remove the mapping.", failed.front().text(1));
   }
 
-  // Not at every look, since it stalls the whole lock table for a moment.
+  // Called at most ten times a second, since pg_blocking_pids() briefly locks the whole lock table.
   void require_not_blocking() {
     next_lock_check_ = pg::now() + USECS_PER_SEC / 10;
     if (!catalog::query("SELECT pg_backend_pid() = ANY (pg_blocking_pids($1))", {status_.pid}).at(0).boolean(0)) return;
@@ -126,7 +128,7 @@ class Waiter {
     for (int round = 0;; ++round) {
       // A failure can come with the same commit as the position, so the state is read after it.
       const bool done = is_done();
-      look();
+      check_state();
       if (done) return;
       require_time(subject);
       pg::wait_for_latch(milliseconds(std::min(1 + round / 2, 25)));
@@ -156,7 +158,7 @@ class Waiter {
         return ask_server();
       } catch (const source::Error& error) {
         if (!error.retryable()) throw;
-        look();
+        check_state();
         require_time(std::string("a connection (") + error.what() + ")");
       }
       pg::wait_for_latch(milliseconds(200));
@@ -164,7 +166,8 @@ class Waiter {
   }
 
   bool has_reached(const Goal& goal) const {
-    // Until the worker has taken up the configuration, it may have more to ask of sync. A standby has no worker.
+    // Until the worker has read the current configuration, it may have more resyncs to request. A standby has no
+    // worker.
     if (!RecoveryInProgress() && (status_.state == State::kStarting || source_.accept_new_server)) return false;
     const source::Checkpoint stored = catalog::load_checkpoint(source_.id);
     const bool is_there = stored.server == goal.server && stored.position >= goal.end && stored != goal.broken;
@@ -175,17 +178,17 @@ class Waiter {
                               {source_.id})
                               .at(0)
                               .boolean(0);
-    // A source with nothing to follow stays at its start.
+    // The position of a source with no mapping or rule never advances.
     return has_work ? is_there : status_.state == State::kStreaming && !goal.broken;
   }
 
   void wait_for_repairs() {
-    // By mapping, and by whether it was for a pass: reading single rows again must not use up the waits for passes.
+    // Counted by mapping, and separately for scans and refetches, so that refetches do not use up the waits for scans.
     std::map<std::pair<std::int64_t, bool>, int> waits;
     for (;;) {
       const binlog::Position position = catalog::load_checkpoint(source_.id).position;
       std::vector<Repair> repairs = read_repairs();
-      const auto count = [&](const Repair& repair) -> int& { return waits[{repair.mapping, repair.pass != 0}]; };
+      const auto count = [&](const Repair& repair) -> int& { return waits[{repair.mapping, repair.scan != 0}]; };
       std::erase_if(repairs, [&](const Repair& repair) { return count(repair) >= kMostWaitsPerMapping; });
       if (repairs.empty()) break;
       until("a copy or resync to end", [&] { return have_ended(repairs); });
@@ -210,23 +213,24 @@ class Waiter {
   }
 
   static bool have_ended(const std::vector<Repair>& repairs) {
-    std::vector<std::string> mappings, passes, pending;
+    std::vector<std::string> mappings, scans, refetch;
     for (const Repair& repair : repairs) {
       mappings.push_back(std::to_string(repair.mapping));
-      passes.push_back(std::to_string(repair.pass));
-      pending.push_back(std::to_string(repair.pending));
+      scans.push_back(std::to_string(repair.scan));
+      refetch.push_back(std::to_string(repair.refetch));
     }
     return catalog::query(R"(
-        SELECT FROM unnest($1::integer[], $2::bigint[], $3::bigint[]) asked (mapping_id, pass, pending)
+        SELECT FROM unnest($1::integer[], $2::bigint[], $3::bigint[]) asked (mapping_id, scan, refetch)
         JOIN mysql_cdc.mapping_progress p USING (mapping_id)
-        WHERE NOT p.dropped AND (p.syncs_done < asked.pass OR EXISTS (
-          SELECT FROM mysql_cdc.sync_pending k WHERE k.mapping_id = p.mapping_id AND k.id <= asked.pending))
+        WHERE NOT p.dropped AND (p.syncs_done < asked.scan OR EXISTS (
+          SELECT FROM mysql_cdc.sync_pending k WHERE k.mapping_id = p.mapping_id AND k.id <= asked.refetch))
         LIMIT 1)",
-                          {mappings, passes, pending})
+                          {mappings, scans, refetch})
         .empty();
   }
 
-  // The worker marks them when it connects, and needs the table's last definition for that.
+  // Whether rows of a dropped table are still to be soft-deleted. The worker does that when a session starts, if it has
+  // the table's last definition.
   bool has_marks_due() const {
     return std::ranges::any_of(catalog::dropped_with_marks_due(source_.id), [&](const catalog::Mapping& mapping) {
       return catalog::find_tracked(source_.id, mapping.table).has_value();

@@ -1,6 +1,9 @@
-// The launcher starts a worker for every status slot that lacks one. It is connected to no database, so it is in the
-// way of none. When it starts, a short-lived scout visits each database once and takes slots for the sources there;
-// from then on the transactions that add sources take them, and the launcher sleeps until something happens.
+// The launcher starts a worker for every slot that has none (shmem/slots.h). It is connected to no database, so it
+// never blocks DROP DATABASE.
+//
+// At server start the slots are empty, and a process cannot change its database. So a short-lived scanner process
+// ("mysql_cdc scout" in pg_stat_activity) visits each database once and takes slots for its sources. After that,
+// add_source and resume take slots themselves, and the launcher sleeps on its latch.
 #include "worker/process/launcher.h"
 
 #include <algorithm>
@@ -49,9 +52,9 @@ bool start_worker(shmem::WorkerId id) {
   return pg::call([&] { return RegisterDynamicBackgroundWorker(&process, nullptr); });
 }
 
-// All but template0 and its like, and those that a failed DROP DATABASE has left behind.
+// All databases but template0 and its like, and the invalid ones that an interrupted DROP DATABASE has left behind.
 std::vector<Oid> list_databases() {
-  constexpr int kHalfDropped = -2;
+  constexpr int kHalfDropped = -2;  // DATCONNLIMIT_INVALID_DB, which older minor versions do not define
   std::vector<Oid> databases;
   pg::call([&] {
     Relation table = table_open(DatabaseRelationId, AccessShareLock);
@@ -72,7 +75,7 @@ bool database_exists(Oid database) {
   return std::find(databases.begin(), databases.end(), database) != databases.end();
 }
 
-// Returns when there is more to do.
+// Returns the time at which to call it again.
 std::optional<TimestampTz> start_due_workers() {
   const shmem::Due due = shmem::take_due_workers();
   for (const shmem::WorkerId id : due.workers) {
@@ -90,7 +93,7 @@ std::optional<TimestampTz> start_due_workers() {
   return due.next;
 }
 
-// Sends one scout at a time, so that they take one worker slot between them.
+// Runs the scanners one at a time, so that together they take only one of max_worker_processes.
 class DatabaseScanner {
  public:
   DatabaseScanner() {
@@ -99,12 +102,12 @@ class DatabaseScanner {
     pg::commit();
   }
 
-  // Returns when there is more to do; a scout's end sets the latch.
+  // Returns the time at which to call it again. A scanner's exit sets the latch too.
   std::optional<TimestampTz> advance() {
-    if (scan_ != nullptr) {
+    if (handle_ != nullptr) {
       pid_t pid = 0;
-      if (GetBackgroundWorkerPid(scan_, &pid) != BGWH_STOPPED) return std::nullopt;
-      pfree(std::exchange(scan_, nullptr));
+      if (GetBackgroundWorkerPid(handle_, &pid) != BGWH_STOPPED) return std::nullopt;
+      pfree(std::exchange(handle_, nullptr));
       conclude(shmem::take_scanned(database_));
     }
     while (!waiting_.empty()) {
@@ -112,7 +115,7 @@ class DatabaseScanner {
                                          [](const auto& a, const auto& b) { return a.second.at < b.second.at; });
       if (next->second.at > pg::now()) return next->second.at;
       database_ = next->first;
-      if (send()) return std::nullopt;
+      if (start_scanner()) return std::nullopt;
       pg::log("mysql_cdc cannot look for sources: no background worker slot is free; raise max_worker_processes");
       conclude(false);
     }
@@ -126,12 +129,12 @@ class DatabaseScanner {
     TimestampTz delay = USECS_PER_SEC / 4;
   };
 
-  bool send() {
+  bool start_scanner() {
     BackgroundWorker process = describe_process("mysql_cdc scout", "cdc_scanner_main");
     process.bgw_main_arg = ObjectIdGetDatum(database_);
     process.bgw_notify_pid = MyProcPid;
     const pg::InMemory lasting(TopMemoryContext);
-    return pg::call([&] { return RegisterDynamicBackgroundWorker(&process, &scan_); });
+    return pg::call([&] { return RegisterDynamicBackgroundWorker(&process, &handle_); });
   }
 
   void conclude(bool succeeded) {
@@ -147,7 +150,7 @@ class DatabaseScanner {
   }
 
   std::map<Oid, Attempt> waiting_;
-  BackgroundWorkerHandle* scan_ = nullptr;
+  BackgroundWorkerHandle* handle_ = nullptr;
   Oid database_ = 0;
 };
 
@@ -157,14 +160,14 @@ class DatabaseScanner {
   shmem::become_launcher();
   DatabaseScanner scanner;
   while (true) {
-    // DatabaseScanner first, or workers could take the slot that the scout of another database needs.
+    // Scanners first, or workers could take the last background worker slot before all databases are scanned.
     const TimestampTz scan_at = scanner.advance().value_or(DT_NOEND);
     const TimestampTz next = std::min(scan_at, start_due_workers().value_or(DT_NOEND));
     pg::wait_for_latch(milliseconds(next == DT_NOEND ? -1 : std::max<TimestampTz>(next - pg::now(), 0) / 1000 + 1));
   }
 }
 
-void scout(Oid database) {
+void scan_database(Oid database) {
   handle_signals();
   connect_session(database);
   pg::begin();
@@ -187,8 +190,8 @@ void register_launcher() {
 
 void require_worker(catalog::SourceId id) {
   if (!shmem::is_preloaded()) throw shmem::not_preloaded();
-  // Starting the worker now is the only way to learn that there is room for it. The worker of a source that was just
-  // removed, or a scout, may be about to make some.
+  // Starting the worker now is the only way to learn whether max_worker_processes has room for it. Retry briefly, since
+  // a scanner or the worker of a source that was just removed may be about to exit.
   const TimestampTz deadline = pg::now() + 2 * USECS_PER_SEC;
   const shmem::WorkerId worker{MyDatabaseId, id};
   while (true) {
@@ -209,6 +212,6 @@ PGDLLEXPORT void cdc_launcher_main(Datum /*argument*/) {
 }
 
 PGDLLEXPORT void cdc_scanner_main(Datum database) {
-  cdc::pg::entry([&] { cdc::process::scout(DatumGetObjectId(database)); });
+  cdc::pg::entry([&] { cdc::process::scan_database(DatumGetObjectId(database)); });
 }
 }

@@ -7,8 +7,8 @@ namespace cdc::process {
 
 void register_launcher();  // while the library is preloaded
 
-// Sees to it that a source of this database has a worker once the transaction has ended, or raises with the setting
-// that stands in the way.
+// Ensures that a source of this database has a worker once the transaction has ended. If there is no room for one, the
+// error names the setting to raise.
 void require_worker(catalog::SourceId id);
 
 }  // namespace cdc::process

@@ -1,7 +1,9 @@
-// Runs one session after another, and decides what each failure means: try again, fail one table, or wait for a user.
+// Runs one replay::Session after another, and decides what each failure means: retry, fail one table, or wait for a
+// user. replay/README.md has the state diagram.
 #include "worker/process/run_source.h"
 
 #include <algorithm>
+#include <cassert>
 #include <chrono>
 #include <optional>
 
@@ -27,12 +29,12 @@ using std::chrono::milliseconds;
 struct Failure {
   pg::Error error;
   shmem::State state = shmem::State::kRetrying;
-  catalog::MappingId mapping = 0;  // whose target refused
-  bool fails_mapping = false;
+  catalog::MappingId mapping = 0;  // whose target raised the error; 0 if none did
+  bool fails_mapping = false;      // only that mapping fails, and the source goes on
   std::optional<replay::RetryState::Stale> stale{};
 };
 
-// Call it in a catch block.
+// Classifies the exception that is being handled. Call it in a catch block.
 Failure current_failure(catalog::OnError on_error) {
   Failure failure{pg::current_error()};
   try {
@@ -84,6 +86,7 @@ class Runner {
 
  private:
   bool run_session() {
+    assert(!pg::in_transaction());
     attempt_ = {};
     pg::begin();
     const bool is_installed = catalog::is_installed();
@@ -147,7 +150,8 @@ class Runner {
   }
 
   void handle(const Failure& failure) {
-    // A definition that is still wrong once it has been read again is an error like any other.
+    assert(!pg::in_transaction());
+    // The next session reads a stale definition again. If the same mismatch recurs soon, it is an error like any other.
     if (failure.stale) {
       const bool is_repeated = last_stale_ == failure.error.message && Clock::now() < stale_when_ + kStaleRepeat;
       retry_state_.stale = failure.stale;
@@ -155,7 +159,8 @@ class Runner {
       stale_when_ = Clock::now();
       if (!is_repeated) return;
     }
-    // First the transactions before the bad one are applied, and then the error comes again.
+    // The failed transaction held several source transactions, and only one is at fault. Retry at once with a commit
+    // after each, so that those before it are applied, and report the error when it recurs.
     const bool is_in_batch = failure.mapping != 0 && !attempt_.is_syncing && !pg::is_transient(failure.error);
     if (is_in_batch && attempt_.position > retry_state_.careful_until) {
       retry_state_.careful_until = attempt_.position;
@@ -168,7 +173,7 @@ class Runner {
     wait("waiting to retry", health_.fail(failure.state, text, attempt_));
   }
 
-  // Returns whether the failure is now one table's alone.
+  // Logs the failure as an event, or fails its mapping. Returns true in the latter case: the source can then go on.
   bool record(const Failure& failure, const std::string& text) {
     try {
       replay::begin_with_lock(id_);
@@ -192,6 +197,7 @@ class Runner {
 
   // Ends early if the configuration changes.
   static void wait(const std::string& activity, std::optional<milliseconds> time) {
+    assert(!pg::in_transaction());
     pg::report_activity(activity, true);
     const Clock::time_point until = time ? Clock::now() + *time : Clock::time_point::max();
     while (!shmem::take_configuration_change() && Clock::now() < until) {

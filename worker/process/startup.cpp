@@ -23,7 +23,7 @@ constexpr auto kSettings = std::to_array<std::pair<const char*, const char*>>({
     {"search_path", ""},
     {"role", "none"},
     {"row_security", "on"},
-    // Values and statements mean the same everywhere.
+    // So that values and statements mean the same whatever the cluster's settings are.
     {"timezone", "UTC"},
     {"datestyle", "ISO, MDY"},
     {"intervalstyle", "postgres"},
@@ -34,7 +34,7 @@ constexpr auto kSettings = std::to_array<std::pair<const char*, const char*>>({
     {"transform_null_equals", "off"},
     {"default_transaction_isolation", "read committed"},
     {"default_transaction_read_only", "off"},
-    // In a deadlock with a user, the worker gives way before the user's own check comes round.
+    // Shorter than the default, so that in a deadlock with a user's session the worker is the one that is aborted.
     {"deadlock_timeout", "100ms"},
     {"statement_timeout", "0"},
     {"idle_in_transaction_session_timeout", "0"},

@@ -1,6 +1,9 @@
-// A worker is a connection to its database, which would make some statements fail, and it holds locks on the
-// extension's tables, which would make others wait. So it is stopped first, but only for a caller who has the right to
-// run the statement. Statements that change what a source may do make its worker read its configuration again.
+// A worker is a connection to its database, which makes DROP DATABASE and the like fail, and it holds locks on the
+// extension's tables, which makes DROP EXTENSION and ALTER EXTENSION wait. So it is stopped first, but only if the
+// caller has the right to run the statement.
+//
+// A statement that changes roles, foreign servers, user mappings or publications makes workers read their configuration
+// again.
 #include "worker/process/utility_statements.h"
 
 #include "worker/catalog/access.h"
@@ -28,7 +31,7 @@ namespace {
 
 using shmem::Reach;
 
-// The functions down to inspect_persistence() call PostgreSQL unguarded, and own nothing.
+// The functions down to database_to_clear() run inside pg::call, so they may raise and must own nothing.
 
 const char* option_value(const List* options, const char* name) {
   for (int i = 0; i < list_length(options); ++i) {
@@ -66,6 +69,7 @@ Oid database_of_extension(const char* name) {
   return extension != InvalidOid && pg::compat::owns_extension(extension, GetUserId()) ? MyDatabaseId : InvalidOid;
 }
 
+// The database whose workers are in the statement's way, or InvalidOid.
 Oid database_to_clear(Node* node) {
   switch (nodeTag(node)) {
     case T_DropdbStmt:
@@ -99,6 +103,7 @@ std::optional<Reach> reach_of(ObjectType type) {
   return matters ? std::optional(Reach::kDatabase) : std::nullopt;
 }
 
+// Which workers must read their configuration again once the statement commits, if any.
 std::optional<Reach> reach_of(Node* node) {
   switch (nodeTag(node)) {
     case T_AlterRoleStmt:
@@ -130,7 +135,7 @@ std::optional<Reach> reach_of(Node* node) {
   }
 }
 
-void inspect_persistence(const AlterTableStmt& alter) {
+void check_persistence_change(const AlterTableStmt& alter) {
   for (int i = 0; i < list_length(alter.cmds); ++i) {
     const AlterTableType action = list_nth_node(AlterTableCmd, alter.cmds, i)->subtype;
     if (action != AT_SetLogged && action != AT_SetUnLogged) continue;
@@ -148,7 +153,7 @@ void before_utility(Node* statement) {
   if (!IsTransactionState() || XactReadOnly) return;
   if (const Oid database = pg::call([&] { return database_to_clear(statement); })) shmem::stop_workers(database);
   if (const std::optional<Reach> reach = reach_of(statement)) shmem::note_change(*reach);
-  if (IsA(statement, AlterTableStmt)) inspect_persistence(*castNode(AlterTableStmt, statement));
+  if (IsA(statement, AlterTableStmt)) check_persistence_change(*castNode(AlterTableStmt, statement));
 }
 
 void after_reassign_owned(const ReassignOwnedStmt& statement) {
@@ -159,7 +164,8 @@ void after_reassign_owned(const ReassignOwnedStmt& statement) {
   }
 }
 
-// A target that was dropped before the update left its definitions and links behind; see dropped_tables.cpp.
+// Before the update, dropping a target left its tracked definitions and shadow key tables behind; see
+// setup/dropped_targets.cpp.
 void after_extension_update() {
   if (catalog::catalog_mismatch()) return;
   for (const catalog::Source& source : catalog::all_sources()) setup::forget_unused(source.id);

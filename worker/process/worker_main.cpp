@@ -25,6 +25,7 @@ extern "C" {
 namespace cdc::process {
 namespace {
 
+// The transaction that adds the source starts its worker before it commits. Until then the source is not visible.
 void await_reservation() {
   while (shmem::slot_is_reserved()) pg::wait_for_latch(std::chrono::milliseconds(-1));
 }
@@ -43,7 +44,8 @@ void show_name(const std::string& source) {
   });
 }
 
-// Each batch frees its memory and the next takes it again. By default that goes through the kernel, page by page.
+// Each batch frees its memory and the next allocates it again. By default glibc would return it to the kernel each
+// time, and every page would be faulted in anew.
 void keep_freed_memory() {
 #ifdef M_TRIM_THRESHOLD
   mallopt(M_MMAP_THRESHOLD, 12 << 20);
@@ -64,7 +66,7 @@ void work(shmem::WorkerId id) {
     await_reservation();
     requests = shmem::slot_requests();
     pg::begin();
-    // Whoever stops workers after this has seen the claim, and sends a signal.
+    // A transaction that stops workers after this check finds the process ID in the slot, and sends SIGTERM.
     if (shmem::workers_are_stopped(id.database)) return pg::rollback();
     const std::optional<std::string> name = source_name(id.source);
     pg::commit();

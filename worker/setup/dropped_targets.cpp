@@ -25,7 +25,7 @@ constexpr const char* kDropped =
     " FROM pg_event_trigger_dropped_objects() d JOIN mysql_cdc.mapping m ON d.objid IN (m.target, m.history)"
     " WHERE d.classid = $1 AND d.objsubid = 0";
 
-// Returns whether any of them was a user's, and not a link.
+// Removes the mappings of the dropped targets. Returns whether any was a user's table, and not a shadow key table.
 bool forget_targets(catalog::SourceId source) {
   bool unmapped = false;
   for (const pg::Record& row :
@@ -57,8 +57,8 @@ void forget_histories(catalog::SourceId source) {
   }
 }
 
-// Otherwise add_database would copy the tables again. Dropping the target of a table that is gone itself only tidies
-// up, so a later table of that name may join.
+// Excludes the tables from add_database's rule, which would otherwise map and copy them again. A table that was dropped
+// on the source too is not excluded, so that a later table of that name is mapped.
 void keep_tables_out(catalog::SourceId source) {
   for (const pg::Record& row : catalog::query(
            std::string("SELECT m.id") + kDropped +
@@ -69,7 +69,8 @@ void keep_tables_out(catalog::SourceId source) {
   }
 }
 
-// Such a route knows its target only by name, and would create it again for its first table.
+// A route that matches no table yet has no mapping and knows its target only by name. Remove it too, or it would create
+// the target again for its first table.
 void forget_routes_without_tables() {
   for (const pg::Record& row : catalog::query(R"(
       SELECT r.source_id, r.id, d.object_identity
@@ -104,7 +105,7 @@ void follow_drops() {
     const auto source = static_cast<catalog::SourceId>(row.integer(0));
     catalog::lock_for_configuration(source);
     if (is_updated) keep_tables_out(source);
-    // Targets come first: a history that goes with its target is no news.
+    // Targets first, so that there is no warning about a history table that was dropped together with its target.
     const bool unmapped = forget_targets(source);
     forget_histories(source);
     // With an older catalog this is left to ALTER EXTENSION UPDATE.

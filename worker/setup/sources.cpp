@@ -93,8 +93,9 @@ source::Connection connect_usable(const catalog::Source& source) {
   return connection;
 }
 
-// A clone of a database, or its restored dump, has the server id of the original, and the two would end each other's
-// connections. This sees to an original in the same cluster, and worker/source/server_id.cpp to one elsewhere.
+// A clone of a database, or its restored dump, has the server_id of the original, and MySQL would disconnect each in
+// turn. So the copy takes a new one. This handles an original in the same cluster; source/server_id.cpp handles one
+// elsewhere.
 void leave_server_id_to_original(catalog::Source source) {
   const std::vector<catalog::SourceId> at_home = catalog::sources_at_home();
   if (std::ranges::count(at_home, source.id) != 0 || !shmem::is_server_id_of_another_database(source.server_id)) return;

@@ -1,7 +1,8 @@
-// Collects a transaction's changes and delivers them at its end. Those of a subtransaction that was rolled back are
-// delivered too, which costs a worker one needless look at its configuration.
+// Collects a transaction's changes, and signals workers from transaction callbacks. Changes of an aborted
+// subtransaction are signalled too, which only makes a worker read its configuration once more.
 #include "worker/shmem/changes.h"
 
+#include <cassert>
 #include <set>
 
 #include "worker/pg/compat.h"
@@ -16,7 +17,8 @@ extern "C" {
 namespace cdc::shmem {
 namespace {
 
-// The lock that keeps workers away is on a part of the database object that PostgreSQL itself never locks.
+// Workers are kept from starting by a heavyweight lock on the database object. Its objsubid is one that PostgreSQL
+// itself never uses.
 constexpr std::uint16_t kWorkersOfDatabase = 0xCDC;
 
 struct Changes {
@@ -28,7 +30,8 @@ Changes changes;
 
 std::optional<Reach> committed_reach;
 
-// Not at the commit itself, which comes before its cache invalidations are sent: a worker would read the old password.
+// XACT_EVENT_COMMIT comes before the cache invalidations are sent, so a worker that was signalled then could read the
+// old password from its syscache. A resource release callback runs after them.
 void release_resources(ResourceReleasePhase phase, bool /*is_commit*/, bool /*is_top_level*/, void* /*argument*/) {
   if (phase == RESOURCE_RELEASE_BEFORE_LOCKS || !committed_reach) return;
   signal_workers(committed_reach == Reach::kDatabase ? std::optional(MyDatabaseId) : std::nullopt);
@@ -53,6 +56,7 @@ void end_transaction(XactEvent event, void* /*argument*/) {
 }
 
 Changes& watched_changes() {
+  assert(IsTransactionState());
   static bool watching = false;
   if (!watching) {
     pg::call([] {
@@ -83,7 +87,8 @@ void note_change(Reach reach) {
   if (changes.reach != Reach::kCluster) watched_changes().reach = reach;
 }
 
-// Those that stop workers do not conflict with each other, but with the test that a starting worker makes.
+// RowExclusiveLock does not conflict with itself, so several transactions can stop workers at once. It does conflict
+// with the ShareLock that workers_are_stopped() tries.
 void stop_workers(Oid database) {
   const LOCKTAG tag = workers_lock(database);
   pg::call([&] { LockAcquire(&tag, RowExclusiveLock, false, false); });

@@ -7,7 +7,7 @@ struct Settings {
   int max_sources = 16;
   int chunk_rows = 20000;
   int copy_rows_per_second = 0;   // 0: no limit
-  int heartbeat_interval = 2000;  // ms; after five missed the link counts as dead
+  int heartbeat_interval = 2000;  // ms; after five are missed the connection counts as lost
   int max_events = 2000;          // of each source
   int max_retry_delay = 10000;    // ms
 };

@@ -2,6 +2,7 @@
 #include "worker/shmem/shared.h"
 
 #include <algorithm>
+#include <cassert>
 #include <memory>
 
 #include "worker/shmem/settings.h"
@@ -55,11 +56,15 @@ void request_shared_memory() {
   shmem_startup_hook = start_memory;
 }
 
-shared::Lock::Lock() { LWLockAcquire(header->lock, LW_EXCLUSIVE); }
+shared::Lock::Lock() {
+  assert(header != nullptr && !LWLockHeldByMe(header->lock));
+  LWLockAcquire(header->lock, LW_EXCLUSIVE);
+}
 
 shared::Lock::~Lock() { LWLockRelease(header->lock); }
 
 shared::WorkerSlot* shared::find_slot(Oid database, SourceId source) {
+  assert(LWLockHeldByMe(header->lock));
   const auto found = std::find_if(slots.begin(), slots.end(), [&](const WorkerSlot& slot) {
     return slot.database == database && slot.source == source;
   });
@@ -67,6 +72,7 @@ shared::WorkerSlot* shared::find_slot(Oid database, SourceId source) {
 }
 
 void shared::store_error(WorkerSlot& slot, std::string_view error) {
+  assert(LWLockHeldByMe(header->lock));
   slot.last_error[error.copy(slot.last_error.data(), slot.last_error.size() - 1)] = '\0';
 }
 

@@ -1,4 +1,4 @@
-// The layout of the extension's shared memory, for worker_status.cpp and slots.cpp alone. One lock covers it all.
+// The layout of the extension's shared memory; only this folder may include it. One LWLock protects all of it.
 #pragma once
 
 #include <array>
@@ -17,14 +17,16 @@ namespace cdc::shmem::shared {
 struct WorkerSlot {
   Oid database = 0;  // 0: free
   SourceId source = 0;
-  bool reserved = false;       // by a transaction that has not ended
-  std::uint64_t requests = 0;  // grows whenever a worker is wanted, so that one that is leaving does not miss it
-  TimestampTz start_after = 0;
+  bool reserved = false;  // by a transaction that adds or resumes the source, and has not ended
+  // counts requests for a worker, so that one that is exiting does not miss a new request
+  std::uint64_t requests = 0;
+  TimestampTz start_after = 0;  // the launcher starts no worker before this
   std::uint32_t server_id = 0;  // as its worker last read it
   int pid = 0;
   Latch* latch = nullptr;
-  std::atomic<bool> changed = false;  // the worker reads it without the lock
+  std::atomic<bool> changed = false;  // the configuration has changed; the worker reads this without the lock
 
+  // The worker's published Status.
   State state = State::kStarting;
   std::int64_t version = 0;
   std::array<char, 4096> last_error{};
@@ -36,7 +38,7 @@ struct WorkerSlot {
 struct Header {
   LWLock* lock = nullptr;
   Latch* launcher = nullptr;
-  Oid last_scanned = 0;
+  Oid last_scanned = 0;  // the database whose scanner has just succeeded
   bool all_scanned = false;
 };
 
@@ -44,7 +46,7 @@ inline Header* header = nullptr;  // null unless the library was preloaded
 inline std::span<WorkerSlot> slots;
 inline WorkerSlot* own_slot = nullptr;  // in a worker
 
-// Nothing that can raise may run under it.
+// Holds the LWLock exclusively. Nothing that can ereport(ERROR) may run under it.
 class Lock {
  public:
   Lock();
@@ -53,6 +55,7 @@ class Lock {
   Lock& operator=(const Lock&) = delete;
 };
 
+// These need the lock.
 WorkerSlot* find_slot(Oid database, SourceId source);
 void store_error(WorkerSlot& slot, std::string_view error);
 

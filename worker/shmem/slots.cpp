@@ -1,7 +1,9 @@
-// The life of a status slot.
+// A slot is taken by add_source, resume or a database scanner, claimed by a worker, and freed by the worker once its
+// source is gone. If the worker exits for any other reason the slot stays, and the launcher starts another.
 #include "worker/shmem/slots.h"
 
 #include <algorithm>
+#include <cassert>
 #include <csignal>
 #include <memory>
 #include <utility>
@@ -29,7 +31,8 @@ using shared::slots;
 using shared::WorkerSlot;
 
 constexpr TimestampTz kRestartDelay = USECS_PER_SEC;
-constexpr TimestampTz kTimeToStart = 5 * USECS_PER_SEC;  // a second worker that is started in vain leaves at once
+// if a worker is slower, a second one starts and exits at once
+constexpr TimestampTz kTimeToStart = 5 * USECS_PER_SEC;
 
 void wake_launcher() {
   if (header->launcher != nullptr) SetLatch(header->launcher);
@@ -40,6 +43,7 @@ void signal_worker(WorkerSlot& slot) {
   if (slot.latch != nullptr) SetLatch(slot.latch);
 }
 
+// The worker's on_shmem_exit callback.
 void leave_slot(int code, Datum /*argument*/) {
   if (own_slot == nullptr) return;
   const Lock lock;
@@ -165,7 +169,7 @@ void postpone_worker(WorkerId id, const pg::Error* cause) {
   wake_launcher();
   if (cause == nullptr) return;
   slot->state = State::kRetrying;
-  slot->version = PG_INT64_MAX;  // no change of configuration mends it
+  slot->version = PG_INT64_MAX;  // so that the error is shown whatever the configuration's version is
   shared::store_error(*slot, error);
 }
 
@@ -185,6 +189,7 @@ void note_all_scanned() {
 }
 
 bool claim_slot(WorkerId id) {
+  assert(own_slot == nullptr);
   pg::call([] { on_shmem_exit(leave_slot, 0); });
   const Lock lock;
   WorkerSlot* slot = find_slot(id.database, id.source);
@@ -197,21 +202,25 @@ bool claim_slot(WorkerId id) {
 }
 
 void note_server_id(std::uint32_t server_id) {
+  assert(own_slot != nullptr);
   const Lock lock;
   own_slot->server_id = server_id;
 }
 
 bool slot_is_reserved() {
+  assert(own_slot != nullptr);
   const Lock lock;
   return own_slot->reserved;
 }
 
 std::uint64_t slot_requests() {
+  assert(own_slot != nullptr);
   const Lock lock;
   return own_slot->requests;
 }
 
 bool give_up_slot(std::uint64_t requests) {
+  assert(own_slot != nullptr);
   const Lock lock;
   if (own_slot->reserved || own_slot->requests != requests) return false;
   std::construct_at(std::exchange(own_slot, nullptr));

@@ -1,5 +1,7 @@
 #include "worker/shmem/worker_status.h"
 
+#include <cassert>
+
 #include "worker/shmem/shared.h"
 
 #include "worker/pg/postgres.h"
@@ -28,6 +30,7 @@ bool all_scanned() {
 }
 
 void publish_status(const Status& status) {
+  assert(shared::own_slot != nullptr);
   const shared::Lock lock;
   shared::WorkerSlot& slot = *shared::own_slot;
   slot.state = status.state;
@@ -44,6 +47,7 @@ std::string_view to_string(State state) {
 }
 
 bool take_configuration_change() {
+  assert(shared::own_slot != nullptr);
   std::atomic<bool>& changed = shared::own_slot->changed;
   return changed.load() && changed.exchange(false);
 }

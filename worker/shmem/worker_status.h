@@ -1,4 +1,4 @@
-// What a worker says of itself in shared memory, and how it learns that its configuration changed.
+// The status that a worker publishes in shared memory, and how it learns that its configuration has changed.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,9 @@ enum class State { kStarting, kStreaming, kPaused, kRetrying, kFailed };
 
 struct Status {
   State state = State::kStarting;
-  std::int64_t version = 0;  // of the configuration that led to this state; with an older one, it reads as starting
+  // The version of the source's configuration that the worker ran under. If the catalog has a newer one, users see
+  // `starting`.
+  std::int64_t version = 0;
   std::string last_error;
   // The target holds all that the source had committed by then. Lag is the time since, and 0 while `caught_up`.
   TimestampTz current_as_of = 0;
