@@ -1,5 +1,5 @@
 
--- Only their owner may write the extension's tables and the shadow key tables; extension/guard.cpp says why a trigger
+-- Only their owner may write the extension's tables and the shadow key tables; extension/triggers.cpp says why a trigger
 -- must enforce that. Row security would not do: it lets BYPASSRLS through, and would make pg_dump fail for
 -- pg_read_all_data.
 
