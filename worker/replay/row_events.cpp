@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "worker/binlog/rows.h"
 #include "worker/decode/transactions.h"
 #include "worker/dispatch/replaced_keys.h"
 #include "worker/pg/transaction.h"
@@ -14,8 +13,6 @@ namespace cdc::replay {
 namespace {
 
 using Kind = binlog::Rows::Kind;
-
-constexpr std::size_t kArenaBytes = 16 << 10;
 
 // MariaDB's partial image can leave a generated column out even if what it is computed from has changed: a virtual one
 // on every version, and a stored one on 11.8.
@@ -46,69 +43,85 @@ bool are_different_integers(const binlog::Value& a, const binlog::Value& b) {
          differ(std::get_if<std::uint64_t>(&a), std::get_if<std::uint64_t>(&b));
 }
 
+// MariaDB logs a REPLACE as an update, and a partial image then leaves out the columns that went back to their defaults
+// as if they had not changed. What gives it away is that it sets every column of a unique key, to an equal value.
+bool may_be_replace(const dispatch::Table& table, const decode::DecodedRow& row, const binlog::Position& position) {
+  // A table that a foreign key refers to gets a delete and an insert instead.
+  const auto refers_by_now = [&](const dispatch::Reference& each) { return !each.child->is_newer_than(position); };
+  if (std::ranges::any_of(table.children, refers_by_now)) return false;
+  const auto is_absent = [](const binlog::Value& value) { return std::holds_alternative<binlog::Absent>(value); };
+  const auto is_set = [&](const schema::IndexPart& part) {
+    const std::optional<std::size_t> column = schema::find_column(table.definition(), part.column);
+    return column && !is_absent(row.after[*column]) && !are_different_integers(row.before[*column], row.after[*column]);
+  };
+  const auto is_set_key = [&](const schema::Index& index) {
+    const bool is_key = index.kind == schema::Index::Kind::kPrimary || index.kind == schema::Index::Kind::kUnique;
+    return is_key && std::ranges::all_of(index.parts, is_set);
+  };
+  return std::ranges::any_of(row.after, is_absent) && std::ranges::any_of(table.definition().indexes, is_set_key);
+}
+
+// A column that a partial image leaves out is unchanged in an update, and has its default in an insert.
+void fill_in(const schema::Table& table, const decode::DecodedRow& row, Kind kind) {
+  if (kind == Kind::kUpdate) return row.fill_in_unchanged();
+  for (std::size_t column = 0; column < row.after.size(); ++column) {
+    if (!std::holds_alternative<binlog::Absent>(row.after[column])) continue;
+    row.after[column] = values::constant_default(table.columns[column], row.arena).value_or(binlog::Absent{});
+  }
+}
+
 }  // namespace
 
 RowEvents::RowEvents(dispatch::TableRegistry& registry, dispatch::RepairQueue& repairs,
                      dispatch::Dispatcher& dispatcher, cascade::Cascades& cascades)
-    : registry_(registry),
-      repairs_(repairs),
-      dispatcher_(dispatcher),
-      cascades_(cascades),
-      arena_buffer_(kArenaBytes),
-      arena_(arena_buffer_.data(), arena_buffer_.size()) {}
+    : registry_(registry), repairs_(repairs), dispatcher_(dispatcher), cascades_(cascades) {}
 
 void RowEvents::take(const binlog::TableMap& map, const binlog::Format& format, const binlog::Position& position) {
   dispatch::Table* table = registry_.find(map.database, map.table);
   const bool is_decoded =
       table != nullptr && !table->is_newer_than(position) && (!table->mappings.empty() || !table->children.empty());
-  std::erase_if(mapped_, [&](const Mapped& each) { return each.table_id == map.table_id; });
-  mapped_.push_back({map.table_id, table, is_decoded ? &shape_of(*table, map, format) : nullptr});
+  decoder_.take_map(map, {table, is_decoded ? &format_of(*table, map, format) : nullptr});
 }
 
-const RowEvents::Shape& RowEvents::shape_of(dispatch::Table& table, const binlog::TableMap& map,
-                                            const binlog::Format& format) {
-  Shape& shape = shapes_[&table];
-  if (shape.map_columns == map.columns) return shape;
+const RowEvents::TableFormat& RowEvents::format_of(dispatch::Table& table, const binlog::TableMap& map,
+                                                   const binlog::Format& format) {
+  TableFormat& known = formats_[&table];
+  const bool is_new = !known.layout.is_for(map);
+  const bool has_new_labels = is_new && known.layout.update(map, table.tracked.table, format);
+  if (const auto& mismatch = known.layout.mismatch()) throw values::StaleDefinition(table.definition().name, *mismatch);
+  if (!is_new) return known;
 
-  auto layout = binlog::make_layout(map, table.definition(), format);
-  if (const auto* mismatch = std::get_if<binlog::Mismatch>(&layout)) {
-    throw values::StaleDefinition(table.definition().name, mismatch->reason);
-  }
-  if (binlog::adopt_labels(map, table.tracked.table, format)) {
+  if (has_new_labels) {
     catalog::store_tracked(registry_.source().id, table.tracked);
     table.reset_converter();
     for (dispatch::ActiveMapping* active : table.mappings)
       repairs_.request_resync(*active, "the binlog shows other ENUM or SET labels");
   }
-  shape = {std::string(map.columns), std::get<binlog::TableLayout>(std::move(layout)),
-           format.flavor == schema::Flavor::kMariaDb, table.key};
+  known.is_mariadb = format.flavor == schema::Flavor::kMariaDb;
+  known.referenced = table.key;
   for (const dispatch::Reference& child : table.children) {
-    shape.referenced.insert(shape.referenced.end(), child.parent_columns.begin(), child.parent_columns.end());
+    known.referenced.insert(known.referenced.end(), child.parent_columns.begin(), child.parent_columns.end());
   }
-  return shape;
+  return known;
 }
 
 void RowEvents::take(const binlog::Rows& rows, const values::ChangeSource& origin, const binlog::Position& position) {
-  const auto mapped = std::ranges::find(mapped_, rows.table_id, &Mapped::table_id);
-  if (mapped == mapped_.end()) {
-    // A statement may end with an event of no table, which has no rows either.
-    constexpr std::uint64_t kNoTable = 0xFFFFFF;
-    if (rows.table_id != kNoTable) throw binlog::Error("the binlog has a row event with no table map before it");
-  } else if (decode::is_stub(rows)) {
-    if (mapped->table != nullptr) {
-      repairs_.request_resync_from(*mapped->table, position, "the rows of a prepared XA transaction were not kept");
+  decoder_.take_rows(rows, [&](const MappedTable& mapped) {
+    if (decode::is_stub(rows)) {
+      if (mapped.table != nullptr) {
+        repairs_.request_resync_from(*mapped.table, position, "the rows of a prepared XA transaction were not kept");
+      }
+    } else if (mapped.format != nullptr) {
+      apply_rows(rows, mapped, origin, position);
+    } else if (mapped.table != nullptr && !mapped.table->children.empty() && rows.kind != Kind::kInsert) {
+      cascades_.repair_children(*mapped.table, position,
+                                schema::display(mapped.table->definition().name) +
+                                    " changed before its definition was read, and the change may have cascaded");
     }
-  } else if (mapped->shape != nullptr) {
-    apply_rows(rows, *mapped, origin, position);
-  } else if (mapped->table != nullptr && !mapped->table->children.empty() && rows.kind != Kind::kInsert) {
-    cascades_.repair_children(*mapped->table, position,
-                              schema::display(mapped->table->definition().name) +
-                                  " changed before its definition was read, and the change may have cascaded");
-  }
-  if (rows.statement_end) mapped_.clear();
+  });
 }
 
-void RowEvents::apply_rows(const binlog::Rows& rows, const Mapped& mapped, const values::ChangeSource& origin,
+void RowEvents::apply_rows(const binlog::Rows& rows, const MappedTable& mapped, const values::ChangeSource& origin,
                            const binlog::Position& position) {
   dispatch::Table& table = *mapped.table;
   const bool has_before = rows.kind != Kind::kInsert;
@@ -117,75 +130,48 @@ void RowEvents::apply_rows(const binlog::Rows& rows, const Mapped& mapped, const
   if (table.mappings.empty() && !may_cascade) return;
 
   const std::size_t width = table.definition().columns.size();
-  before_.resize(width);
-  after_.resize(width);
   values::Converter& converter = table.converter();
-  const auto convert = [&](const std::vector<binlog::Value>& values) {
-    return table.mappings.empty() ? converter.convert(values, mapped.shape->referenced) : converter.convert(values);
+  const auto convert = [&](std::span<const binlog::Value> values) {
+    return table.mappings.empty() ? converter.convert(values, mapped.format->referenced) : converter.convert(values);
   };
 
   // Mostly an old row serves only to name the row that changes.
   const auto keeps_history = [](const dispatch::ActiveMapping* active) { return active->mapping.history != 0; };
   const bool key_suffices = !table.key.empty() && table.children.empty() && !rows.partial_json &&
                             std::ranges::none_of(table.mappings, keeps_history);
-  const auto convert_old = [&] { return key_suffices ? converter.convert(before_, table.key) : convert(before_); };
+  const auto convert_old = [&](const decode::DecodedRow& row) {
+    return key_suffices ? converter.convert(row.before, table.key) : convert(row.before);
+  };
 
-  binlog::RowReader reader(mapped.shape->layout, rows);
-  for (arena_.release(); reader.next(before_, after_, arena_); arena_.release()) {
-    const bool is_partial = has_after && !reader.full_images();
-    const bool is_doubtful = is_partial && has_before && mapped.shape->is_mariadb &&
-                             (may_be_replace(table, position) || lacks_generated_column(table.definition(), after_));
-    if (is_doubtful && may_cascade && may_hide_cascade(table, after_)) {
+  decoder_.for_each_row(mapped.format->layout, rows, [&](const decode::DecodedRow& row) {
+    const bool is_partial = has_after && !row.has_all_columns;
+    const bool is_doubtful =
+        is_partial && has_before && mapped.format->is_mariadb &&
+        (may_be_replace(table, row, position) || lacks_generated_column(table.definition(), row.after));
+    if (is_doubtful && may_cascade && may_hide_cascade(table, row.after)) {
       cascades_.repair_children(table, position,
                                 "the binlog leaves out a generated column of " +
                                     schema::display(table.definition().name) + ", whose change may have cascaded");
     }
-    if (is_partial) fill_in(table.definition(), rows.kind);
+    if (is_partial) fill_in(table.definition(), row, rows.kind);
     {
       const pg::InMemory in_batch(dispatcher_.applier().memory());
-      const values::Row before = has_before ? convert_old() : values::Row{};
-      const values::Row after = has_after ? convert(after_) : values::Row{};
+      const values::Row before = has_before ? convert_old(row) : values::Row{};
+      const values::Row after = has_after ? convert(row.after) : values::Row{};
       if (rows.partial_json) values::resolve_patches(before, after, width);
       const values::Row parent = may_cascade ? cascades_.complete(table, before, has_after ? &after : nullptr) : before;
       dispatcher_.dispatch(table, has_before ? &before : nullptr, has_after ? &after : nullptr, origin, position);
       if (has_after) {
         for (dispatch::ActiveMapping* active : table.mappings) {
-          dispatch::claim_key(dispatcher_, *active, after_, after);
+          dispatch::claim_key(dispatcher_, *active, row.after, after);
           if (is_doubtful) repairs_.refetch(*active, after);
         }
       }
       if (may_cascade) cascades_.follow(table, parent, has_after ? &after : nullptr, origin, position);
     }
     dispatcher_.applier().flush_if_full();
-  }
-}
-
-// MariaDB logs a REPLACE as an update, and a partial image then leaves out the columns that went back to their defaults
-// as if they had not changed. What gives it away is that it sets every column of a unique key, to an equal value.
-bool RowEvents::may_be_replace(const dispatch::Table& table, const binlog::Position& position) const {
-  // A table that a foreign key refers to gets a delete and an insert instead.
-  const auto refers_by_now = [&](const dispatch::Reference& each) { return !each.child->is_newer_than(position); };
-  if (std::ranges::any_of(table.children, refers_by_now)) return false;
-  const auto is_absent = [](const binlog::Value& value) { return std::holds_alternative<binlog::Absent>(value); };
-  const auto is_set = [&](const schema::IndexPart& part) {
-    const std::optional<std::size_t> column = schema::find_column(table.definition(), part.column);
-    return column && !is_absent(after_[*column]) && !are_different_integers(before_[*column], after_[*column]);
-  };
-  const auto is_set_key = [&](const schema::Index& index) {
-    const bool is_key = index.kind == schema::Index::Kind::kPrimary || index.kind == schema::Index::Kind::kUnique;
-    return is_key && std::ranges::all_of(index.parts, is_set);
-  };
-  return std::ranges::any_of(after_, is_absent) && std::ranges::any_of(table.definition().indexes, is_set_key);
-}
-
-// What a partial image leaves out is unchanged in an update, and has its default in an insert.
-void RowEvents::fill_in(const schema::Table& table, Kind kind) {
-  for (std::size_t column = 0; column < after_.size(); ++column) {
-    if (!std::holds_alternative<binlog::Absent>(after_[column])) continue;
-    after_[column] = kind == Kind::kUpdate
-                         ? before_[column]
-                         : values::constant_default(table.columns[column], arena_).value_or(binlog::Absent{});
-  }
+    return true;
+  });
 }
 
 }  // namespace cdc::replay
