@@ -17,6 +17,7 @@
 #include "worker/pg/transaction.h"
 #include "worker/replay/session.h"
 #include "worker/replay/starting_point.h"
+#include "worker/replay/unreadable_tables.h"
 #include "worker/setup/long_indexes.h"
 #include "worker/shmem/slots.h"
 #include "worker/store/size_limits.h"
@@ -123,7 +124,15 @@ class Runner {
     }
     source::Options options = catalog::connection_options(*source);
     pg::commit();
-    replay::Session(*source, std::move(options), health_, attempt_, retry_state_, parsed_).run(stored);
+    try {
+      replay::Session(*source, std::move(options), health_, attempt_, retry_state_, parsed_).run(stored);
+    } catch (const sync::UnreadableTable& error) {
+      pg::rollback();
+      replay::begin_with_lock(id_);
+      // Under a new configuration the mapping may be gone or mended. If it is not, the error comes again.
+      if (!shmem::take_configuration_change()) replay::fail_unreadable(error);
+      pg::commit();
+    }
     return true;
   }
 

@@ -37,13 +37,6 @@ struct Replay::Loaded {
         rows(registry, repairs, dispatcher, cascades),
         indirect(registry, repairs, link.connection, server) {}
 
-  // The last flush may queue refetches, so it comes first.
-  void end_transaction() {
-    dispatcher.end_transaction();
-    repairs.save();
-    scheduler.save();
-  }
-
   dispatch::TableRegistry registry;
   dispatch::RepairQueue repairs;
   dispatch::Dispatcher dispatcher;
@@ -88,7 +81,10 @@ bool Replay::load() {
 }
 
 void Replay::unload() {
-  if (loaded_) loaded_->end_transaction();
+  if (!loaded_) return;
+  flush();
+  repairs().save();
+  scheduler().save();
   loaded_.reset();
 }
 
@@ -145,8 +141,11 @@ void Replay::note_commit(const decode::Transaction& transaction) {
   races_.note_commit(transaction.rewrites, {transaction.committed_at / 1000000, transaction.connection_id});
 }
 
-void Replay::end_transaction() {
-  loaded_->end_transaction();
+void Replay::flush() { dispatcher().end_transaction(); }
+
+void Replay::save_repair_requests() {
+  repairs().save();
+  scheduler().save();
   races_.save();
 }
 

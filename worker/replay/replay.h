@@ -43,7 +43,10 @@ class Replay {
 
   // For every transaction, also one that concerns no target.
   void note_commit(const decode::Transaction& transaction);
-  void end_transaction();  // before the worker's commit
+
+  // The steps of Session::commit.
+  void flush();                 // writes all batched changes to the targets
+  void save_repair_requests();  // stores the resyncs and refetches that were requested, and the progress of scans
 
   // Takes the tables' present definitions, and resyncs them. With no name, all.
   void reread(const std::vector<schema::TableName>& names, const binlog::Position& position, const std::string& reason);

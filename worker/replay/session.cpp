@@ -3,6 +3,7 @@
 #include "worker/replay/session.h"
 
 #include <algorithm>
+#include <cassert>
 #include <utility>
 
 #include "worker/catalog/connection_options.h"
@@ -32,12 +33,7 @@ using std::chrono::milliseconds;
 using sync::Clock;
 
 constexpr milliseconds kLongestBatch{500};
-// While only unmapped tables change, the position is stored no more often than this.
-constexpr milliseconds kPositionInterval{50};
 constexpr milliseconds kLongestRest{1000};
-constexpr milliseconds kLagBytesInterval{1000};
-// A drained queue means that the worker has caught up only if its last transaction is this recent.
-constexpr TimestampTz kRecent = 2000000;
 constexpr int kEventsPerClockReading = 256;
 constexpr int kHeartbeatsPerLoginCheck = 10;
 
@@ -79,14 +75,13 @@ void Session::run(const source::Checkpoint& stored) {
       check_configuration();
       const bool may_consume = !replay_->scheduler().is_reading();
       const bool is_drained = may_consume && consume();
-      const bool has_moved = moves_ && applied_.position != committed_;
-      if (has_moved && Clock::now() >= committed_when_ + kPositionInterval) begin();
+      if (const auto due = progress_.store_due(); due && Clock::now() >= *due) begin();
       if (pg::in_transaction()) commit();
       make_missing_targets();
-      if (may_consume) report_progress(is_drained);
+      if (may_consume) report_status(is_drained);
 
       attempt_.is_syncing = true;
-      const bool has_sync_work = replay_->scheduler().has_work(applied_.position);
+      const bool has_sync_work = replay_->scheduler().has_work(progress_.applied());
       // The stream has a turn after each read, also when its chunk is due at once: it may have news, or have failed.
       if (has_sync_work && may_consume) sync();
       attempt_.is_syncing = false;
@@ -94,12 +89,6 @@ void Session::run(const source::Checkpoint& stored) {
     }
   } catch (const PauseForDdl& before) {
     halt(before);
-  } catch (const sync::UnreadableTable& error) {
-    pg::rollback();
-    begin();
-    fail_unreadable(error);
-    pg::commit();
-    throw Reconfigured{};
   }
 }
 
@@ -109,11 +98,9 @@ void Session::start(const source::Checkpoint& stored) {
   options_ = connection().options();  // all further connections insist on TLS if this one has it
   const source::Continuity start = find_starting_point(source_, connection(), stored);
   if (start.kind != source::Continuity::Kind::kContinues) retry_state_.careful_until = {};
-  applied_ = start.checkpoint;
-  committed_ = applied_.position;
-  gtids_ = binlog::GtidSet::parse(applied_.gtid_set);
+  progress_.start_at(start.checkpoint);
   const source::Wake wake = [this] { wakeup_.notify(); };
-  replay_.emplace(source_, applied_.server, server.dialect,
+  replay_.emplace(source_, start.checkpoint.server, server.dialect,
                   sync::SourceAccess{options_, wake, [this]() -> source::Connection& { return connection(); }},
                   parsed_);
 
@@ -124,15 +111,15 @@ void Session::start(const source::Checkpoint& stored) {
   setup::resync_unlogged(source_.id);
   adopt_starting_point(source_, stored, start, *replay_);
   if (const auto& stale = retry_state_.stale) {
-    replay_->reread({stale->table}, applied_.position, "its definition is out of date: " + stale->reason);
+    replay_->reread({stale->table}, progress_.applied(), "its definition is out of date: " + stale->reason);
   }
-  replay_->check_old_definitions(applied_.position);
+  replay_->check_old_definitions(progress_.applied());
   setup::repair_routes(source_.id, parsed_);
-  replay_->mark_dropped(applied_.position);
+  replay_->mark_dropped(progress_.applied());
   replay_->load();
   if (track_missing_parents(replay_->registry(), connection())) replay_->load();
   const std::vector<catalog::Rule> rules = catalog::source_rules(source_.id);
-  moves_ = replay_->registry().has_mappings() || !rules.empty();
+  progress_.set_stored(replay_->registry().has_mappings() || !rules.empty());
   commit();
   retry_state_.stale.reset();
   make_missing_targets();
@@ -147,8 +134,8 @@ void Session::start(const source::Checkpoint& stored) {
       server.dialect,
       [this](std::string_view database, std::string_view table) { return replay_->wants(database, table); },
       [this]() -> source::Connection& { return connection(); });
-  measure_lag();
-  stream_.emplace(options_, applied_, settings, wake);
+  lag_.measure_bytes(connection());
+  stream_.emplace(options_, progress_.checkpoint(), settings, wake);
   login_check_.emplace(options_, settings.heartbeat * kHeartbeatsPerLoginCheck);
 }
 
@@ -167,18 +154,13 @@ bool Session::consume() {
   for (int events = 1;; ++events) {
     const auto [event, step] = take_event();
     if (event == nullptr) return true;
-    has_heard_ = has_news_ = true;
-    heard_heartbeat_ = false;
-    switch (step) {
-      case decode::Assembler::Step::kInside:
-        break;
-      case decode::Assembler::Step::kBetween:
-        heard_heartbeat_ = std::holds_alternative<binlog::Heartbeat>(binlog::parse_event(event->bytes, *event->format));
-        reach(*event);
-        break;
-      case decode::Assembler::Step::kComplete:
-        if (finish(assembler_->transaction(), *event) || Clock::now() >= deadline) return false;
-        break;
+    const bool is_between = step == decode::Assembler::Step::kBetween;
+    lag_.note_event(is_between &&
+                    std::holds_alternative<binlog::Heartbeat>(binlog::parse_event(event->bytes, *event->format)));
+    if (is_between) {
+      progress_.advance_past(*event);
+    } else if (step == decode::Assembler::Step::kComplete) {
+      if (finish(assembler_->transaction(), *event) || Clock::now() >= deadline) return false;
     }
     if (events % kEventsPerClockReading == 0) {
       pg::check_interrupts();
@@ -202,11 +184,10 @@ std::pair<const source::StreamEvent*, decode::Assembler::Step> Session::take_eve
 
 // Returns whether it is time to commit.
 bool Session::finish(decode::Transaction& transaction, const source::StreamEvent& last) {
-  const TimestampTz commit_time = pg::from_unix(transaction.committed_at);
-  const bool is_applied = moves_ && replay_->concerns(transaction);
+  const bool is_applied = progress_.is_stored() && replay_->concerns(transaction);
   if (is_applied) {
     if (!pg::in_transaction()) {
-      health_.set_behind(commit_time);
+      health_.set_behind(pg::from_unix(transaction.committed_at));
       pg::report_activity("applying changes");
       begin();
     }
@@ -214,30 +195,18 @@ bool Session::finish(decode::Transaction& transaction, const source::StreamEvent
     replay_->apply(transaction, *last.format, last.end);
   }
   replay_->note_commit(transaction);
-  gtids_.add(transaction.gtid);
-  gtids_changed_ = true;
-  last_commit_time_ = commit_time;
-  reach(last);
-  applied_.last_commit = last.fingerprint;
+  progress_.advance_past(transaction, last);
   // DDL keeps its target's readers out until the commit.
-  return replay_->scheduler().is_due(applied_.position) ||
+  return replay_->scheduler().is_due(progress_.applied()) ||
          (is_applied &&
-          (applied_.position <= retry_state_.careful_until || !replay_->is_complete() || replay_->has_followed_ddl() ||
-           replay_->dispatcher().writers_in_use() > most_targets_per_commit()));
-}
-
-void Session::reach(const source::StreamEvent& event) {
-  if (event.file_created == 0) return;
-  if (event.end.file != applied_.position.file) applied_.last_commit = {};
-  applied_.position = event.end;
-  applied_.file_created = event.file_created;
-  applied_.file_server_id = event.file_server_id;
+          (progress_.applied() <= retry_state_.careful_until || !replay_->is_complete() ||
+           replay_->has_followed_ddl() || replay_->dispatcher().writers_in_use() > most_targets_per_commit()));
 }
 
 void Session::sync() {
   pg::report_activity("copying or resyncing");
   begin();
-  const catalog::MappingId written = replay_->scheduler().work(checkpoint());
+  const catalog::MappingId written = replay_->scheduler().work(progress_.checkpoint());
   commit();
   if (written != 0) health_.sync_advances();
 }
@@ -247,7 +216,7 @@ void Session::wait_for_work() {
   const Clock::time_point now = Clock::now();
   Clock::time_point until =
       std::min(now + kLongestRest, replay_->scheduler().next_chance().value_or(Clock::time_point::max()));
-  if (moves_ && applied_.position != committed_) until = std::min(until, committed_when_ + kPositionInterval);
+  if (const auto due = progress_.store_due()) until = std::min(until, *due);
   pg::report_activity(replay_->scheduler().is_idle() ? "waiting for changes" : "waiting for rows to copy", true);
   wakeup_.wait(std::chrono::ceil<milliseconds>(std::max(until, now) - now));
 }
@@ -265,17 +234,15 @@ void Session::begin() {
   check_configuration();
 }
 
+// The only commit of replicated data. The order matters: a flush can request repairs, and the position may be stored
+// only together with everything that the changes before it have caused.
 void Session::commit() {
-  replay_->end_transaction();
-  if (moves_ && applied_.position != committed_) catalog::store_checkpoint(source_.id, checkpoint(), last_commit_time_);
+  assert(pg::in_transaction());
+  replay_->flush();
+  replay_->save_repair_requests();
+  progress_.store();
   pg::commit();
-  committed_ = applied_.position;
-  committed_when_ = Clock::now();
-}
-
-const source::Checkpoint& Session::checkpoint() {
-  if (std::exchange(gtids_changed_, false)) applied_.gtid_set = gtids_.to_string();
-  return applied_;
+  progress_.note_committed();
 }
 
 source::Connection& Session::connection() {
@@ -290,22 +257,14 @@ source::Connection& Session::connection() {
   return *connection_;
 }
 
-void Session::report_progress(bool is_drained) {
-  if (std::exchange(has_news_, false)) {
-    const bool is_current = last_commit_time_ == 0 ? health_.is_caught_up() : pg::now() - last_commit_time_ < kRecent;
-    if (is_drained && (heard_heartbeat_ || is_current)) {
-      health_.set_caught_up();
-    } else if (last_commit_time_ != 0) {
-      health_.set_behind(last_commit_time_);
-    }
-  }
-  if (has_heard_) health_.advance(committed_);
+void Session::report_status(bool is_drained) {
+  lag_.report(is_drained);
   if (replay_->scheduler().is_idle()) health_.sync_advances();
   report_warning();
 
   // An idle connection would be found dead only when it is needed.
-  if (heard_heartbeat_) connection_.reset();
-  if (!health_.is_caught_up() && Clock::now() >= measured_when_ + kLagBytesInterval) measure_lag();
+  if (lag_.source_is_idle()) connection_.reset();
+  if (lag_.is_measurement_due()) lag_.measure_bytes(connection());
 }
 
 void Session::report_warning() {
@@ -317,16 +276,6 @@ void Session::report_warning() {
                             refusal->hint()});
   }
   health_.set_warning(warning);
-}
-
-void Session::measure_lag() {
-  measured_when_ = Clock::now();
-  const std::vector<source::BinlogFile> files = source::binlog_files(connection());
-  if (files.empty()) return;
-  const std::uint64_t behind = source::bytes_between(files, applied_.position, {files.back().name, files.back().size});
-  if (behind == 0) return health_.set_caught_up();
-  if (health_.is_caught_up()) health_.set_behind(pg::now());
-  health_.set_lag_bytes(static_cast<std::int64_t>(behind));
 }
 
 }  // namespace cdc::replay

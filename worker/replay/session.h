@@ -8,9 +8,10 @@
 #include <string>
 #include <utility>
 
-#include "worker/binlog/gtid.h"
 #include "worker/pg/wakeup_event.h"
 #include "worker/replay/health.h"
+#include "worker/replay/lag_monitor.h"
+#include "worker/replay/progress.h"
 #include "worker/replay/replay.h"
 #include "worker/source/login_check.h"
 
@@ -48,18 +49,15 @@ class Session {
   bool consume();
   std::pair<const source::StreamEvent*, decode::Assembler::Step> take_event();  // null if none has arrived
   bool finish(decode::Transaction& transaction, const source::StreamEvent& last);
-  void reach(const source::StreamEvent& event);
   void sync();
   void wait_for_work();
   void halt(const PauseForDdl& halt);
 
   void begin();
   void commit();
-  const source::Checkpoint& checkpoint();
   source::Connection& connection();
-  void report_progress(bool is_drained);
+  void report_status(bool is_drained);
   void report_warning();
-  void measure_lag();
 
   catalog::Source source_;
   source::Options options_;
@@ -75,16 +73,8 @@ class Session {
   std::optional<source::Stream> stream_;
   std::optional<source::LoginCheck> login_check_;
 
-  source::Checkpoint applied_;  // its gtid_set may lag behind gtids_
-  binlog::GtidSet gtids_;
-  bool gtids_changed_ = false;
-  binlog::Position committed_;
-  TimestampTz last_commit_time_ = 0;  // on the source
-  bool moves_ = false;                // false with no mapping or rule: the stored position stays at start_from
-  bool has_heard_ = false;
-  bool heard_heartbeat_ = false;  // and nothing since
-  bool has_news_ = false;         // since the last report
-  sync::Clock::time_point committed_when_{}, measured_when_{};
+  Progress progress_{source_.id};
+  LagMonitor lag_{health_, progress_};
 };
 
 }  // namespace cdc::replay
