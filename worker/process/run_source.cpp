@@ -171,8 +171,8 @@ class Runner {
     // The failed transaction held several source transactions, and only one is at fault. Retry at once with a commit
     // after each, so that those before it are applied, and report the error when it recurs.
     const bool is_in_batch = failure.mapping != 0 && !attempt_.is_syncing && !pg::is_transient(failure.error);
-    if (is_in_batch && attempt_.position > retry_state_.careful_until) {
-      retry_state_.careful_until = attempt_.position;
+    if (is_in_batch && attempt_.position > retry_state_.commit_each_until) {
+      retry_state_.commit_each_until = attempt_.position;
       return;
     }
 

@@ -1,4 +1,4 @@
-// Each change is published at once.
+// Each change is published to shared memory at once.
 #include "worker/replay/health.h"
 
 #include <algorithm>
@@ -23,21 +23,21 @@ void Health::configure(std::int64_t version) {
   shmem::publish_status(status_);
 }
 
-void Health::lose_touch() {
+void Health::forget_lag() {
   status_.caught_up = false;
   status_.lag_bytes.reset();
 }
 
 void Health::pause(const std::string& reason) {
   if (status_.caught_up) status_.current_as_of = pg::now();
-  lose_touch();
+  forget_lag();
   status_.state = shmem::State::kPaused;
   status_.last_error = reason;
   shmem::publish_status(status_);
 }
 
 std::chrono::milliseconds Health::fail(shmem::State state, const std::string& error, const Attempt& attempt) {
-  if (status_.caught_up) lose_touch();
+  if (status_.caught_up) forget_lag();
   status_.state = state;
   status_.last_error = error;
   shmem::publish_status(status_);

@@ -1,5 +1,6 @@
-// The source can only tell what a MERGE table unites now. For a tracked one that is enough, since every ALTER of it
-// resyncs it. For row events it is not needed: the binlog has a table map for each part, after that of the MERGE table.
+// The source can only tell which parts a MERGE table has now. That is enough for a tracked one, since every ALTER of it
+// causes a resync. For row events the list is not needed: the binlog has a table map for each part, after that of the
+// MERGE table.
 #include "worker/replay/indirect_writes.h"
 
 #include <algorithm>
@@ -84,7 +85,7 @@ void IndirectWrites::before_ddl(const schema::Statement& statement, const binlog
   }
 }
 
-// A MERGE table has the rows of its parts from the moment that it names them.
+// Creating or altering a MERGE table changes its rows without any row event.
 void IndirectWrites::after_ddl(const schema::Statement& statement, const binlog::Position& end) {
   const auto resync_if_merge = [&](const TableName& name) {
     dispatch::Table* table = registry_.find(name);

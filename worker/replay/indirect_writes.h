@@ -1,8 +1,8 @@
-// Writes that change a tracked table without a row event of its own, and so resync it:
+// Requests a resync for writes that change a tracked table without a row event for it:
 //
 // - a write that was logged as a statement, which can reach any table through a trigger, view or stored function;
-// - a write through a MERGE table, which is logged under that name and lands in the MyISAM tables that it unites;
-// - a write to such a part, which a MERGE table that is tracked shows too.
+// - a write to a MERGE table, which is logged under that name but changes its underlying MyISAM tables (its parts);
+// - a write to a part, which also changes what a tracked MERGE table holds.
 #pragma once
 
 #include <functional>
@@ -45,7 +45,7 @@ class IndirectWrites {
   const schema::Dialect& server_;
   std::vector<dispatch::Table*> myisam_;
   std::multimap<schema::TableName, dispatch::Table*> merges_of_;  // the tracked MERGE tables, by each of their parts
-  std::map<schema::TableName, source::Storage> storage_;          // as the source has told it since the last DDL
+  std::map<schema::TableName, source::Storage> storage_;          // a cache of the source's answers; DDL clears it
 };
 
 }  // namespace cdc::replay

@@ -1,5 +1,5 @@
-// The text of a row statement is logged with neither the session's default database nor its sql_mode. Both are worked
-// out here, and any doubt counts against storing the text.
+// The text of a row statement is logged with neither the session's default database nor its sql_mode. Both are inferred
+// here, and if that is ambiguous the text is not stored.
 #include "worker/replay/left_out.h"
 
 #include <algorithm>
@@ -12,7 +12,7 @@ namespace {
 
 using schema::TableName;
 
-// An unqualified name that only one database's table maps can explain gives the session's database away.
+// Infers the session's default database from the table maps that match the statement's unqualified table names.
 std::optional<std::string> default_database(const schema::DmlNames& names, const decode::RowStatement& statement) {
   std::optional<std::string> database;
   for (const decode::RowStatement::OpenedTable& opened : statement.tables) {
@@ -27,7 +27,7 @@ std::optional<std::string> default_database(const schema::DmlNames& names, const
 bool names_only_mapped(const schema::DmlNames& names, const decode::RowStatement& statement,
                        dispatch::TableRegistry& registry) {
   const auto is_in_full = [&](const TableName& name) { return is_mapped_in_full(registry, name); };
-  // A function's arguments may be bound for any table that it writes.
+  // A stored function may write its arguments to any table that the statement has a table map for.
   if (names.may_call_stored_function &&
       !std::ranges::all_of(statement.tables, is_in_full, &decode::RowStatement::OpenedTable::name)) {
     return false;
@@ -54,7 +54,8 @@ bool may_store_text(const decode::RowStatement& statement, dispatch::TableRegist
                     const schema::Dialect& server) {
   schema::Dialect dialect = server;
   dialect.database.clear();
-  // Two modes decide where a quotation ends and whether it is a name. Every reading that makes sense must pass.
+  // NO_BACKSLASH_ESCAPES decides where a quoted string ends, and ANSI_QUOTES whether it is a name. Every mode under
+  // which the text parses must give only mapped tables.
   std::uint64_t modes = 0;
   if (statement.sql.find('\\') != std::string::npos) modes |= schema::kNoBackslashEscapes;
   if (statement.sql.find('"') != std::string::npos) modes |= schema::kAnsiQuotes;

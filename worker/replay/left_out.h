@@ -1,5 +1,6 @@
-// What the mappings leave out must be stored nowhere in PostgreSQL: tables that are not mapped, and the columns and
-// rows that a `query` drops or masks. A statement's text can hold such values as literals.
+// What the mappings leave out must not be stored anywhere in PostgreSQL: unmapped tables, and the columns and rows that
+// a `query` drops or masks. A statement's text can hold such values as literals, so these functions decide whether it
+// may go into a history table or the catalog.
 #pragma once
 
 #include "worker/decode/row_statement.h"

@@ -1,9 +1,10 @@
-// Holds XA transactions from their PREPARE to their COMMIT or ROLLBACK.
+// Keeps XA transactions from their PREPARE to their COMMIT or ROLLBACK.
 //
-// They are stored in the catalog, so that they outlast a restart and the purge of their binlog file. But the catalog
-// must not get what the mappings leave out (left_out.h), so there the row events of other tables than those mapped in
-// full are cut down to stubs. If a tracked table's rows were cut, the whole transaction stays with the worker too. A
-// worker that has lost that copy finds the stubs at the commit, and resyncs those tables.
+// They are stored in the catalog, so that they survive a restart and the purge of their binlog file. But the catalog
+// must not get what the mappings leave out (left_out.h), so row events are stored only for tables that are mapped in
+// full; the others are cut down to stubs. If that cuts rows of a tracked table, the worker also keeps the whole
+// transaction in a spool. A later session does not have that spool: it finds the stubs at the commit, and resyncs those
+// tables.
 #pragma once
 
 #include <map>

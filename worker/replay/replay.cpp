@@ -1,7 +1,9 @@
-// DDL works on the catalog and the targets alone, so all that is loaded is put away before it, and loaded again after.
+// ddl/ works directly on the catalog and the targets. So before DDL all batches are flushed and everything that was
+// loaded from the catalog is discarded, and afterwards it is loaded again.
 #include "worker/replay/replay.h"
 
 #include <algorithm>
+#include <cassert>
 #include <utility>
 
 #include "worker/cascade/plan.h"
@@ -10,6 +12,7 @@
 #include "worker/catalog/usage.h"
 #include "worker/ddl/old_definitions.h"
 #include "worker/pg/process.h"
+#include "worker/pg/transaction.h"
 #include "worker/replay/indirect_writes.h"
 #include "worker/replay/left_out.h"
 #include "worker/sync/scan.h"
@@ -17,7 +20,7 @@
 namespace cdc::replay {
 namespace {
 
-// A default with bytes that are not text cannot be taken from the statement.
+// The table whose column defaults the statement may set. If its text is garbled, they must be read from the source.
 std::optional<schema::TableName> table_with_defaults(const schema::Statement& statement) {
   if (const auto* create = std::get_if<schema::CreateTable>(&statement)) return create->name;
   if (const auto* alter = std::get_if<schema::AlterTable>(&statement)) return alter->new_name.value_or(alter->name);
@@ -26,16 +29,17 @@ std::optional<schema::TableName> table_with_defaults(const schema::Statement& st
 
 }  // namespace
 
+// Everything that holds pointers into the registry, and so is replaced with it.
 struct Replay::Loaded {
-  Loaded(const catalog::Source& source, const sync::SourceAccess& link, catalog::ParsedDefinitions& parsed,
+  Loaded(const catalog::Source& source, const sync::SourceAccess& access, catalog::ParsedDefinitions& parsed,
          const schema::Dialect& server, cascade::KeyRaces& races)
       : registry(source, parsed),
         repairs(registry),
         dispatcher(registry, repairs),
-        scheduler(registry, repairs, dispatcher, link),
-        cascades(registry.source(), repairs, dispatcher, scheduler, races, link.connection),
+        scheduler(registry, repairs, dispatcher, access),
+        cascades(registry.source(), repairs, dispatcher, scheduler, races, access.connection),
         rows(registry, repairs, dispatcher, cascades),
-        indirect(registry, repairs, link.connection, server) {}
+        indirect(registry, repairs, access.connection, server) {}
 
   dispatch::TableRegistry registry;
   dispatch::RepairQueue repairs;
@@ -46,12 +50,12 @@ struct Replay::Loaded {
   IndirectWrites indirect;
 };
 
-Replay::Replay(const catalog::Source& source, std::string server, schema::Dialect dialect, sync::SourceAccess link,
+Replay::Replay(const catalog::Source& source, std::string server, schema::Dialect dialect, sync::SourceAccess access,
                catalog::ParsedDefinitions& parsed)
     : source_(source),
       server_(std::move(server)),
       dialect_(std::move(dialect)),
-      link_(std::move(link)),
+      access_(std::move(access)),
       parsed_(parsed),
       prepared_(source.id, dialect_),
       races_(source.id, dialect_) {}
@@ -64,15 +68,17 @@ dispatch::Dispatcher& Replay::dispatcher() { return loaded_->dispatcher; }
 sync::Scheduler& Replay::scheduler() { return loaded_->scheduler; }
 
 bool Replay::load() {
+  assert(pg::in_transaction());
   const auto asked = loaded_ ? loaded_->cascades.lacking_lookups() : std::set<schema::TableName>();
   unload();
-  loaded_ = std::make_unique<Loaded>(source_, link_, parsed_, dialect_, races_);
+  loaded_ = std::make_unique<Loaded>(source_, access_, parsed_, dialect_, races_);
+  // Planning may create or drop shadow key tables, which makes what was loaded out of date.
   is_complete_ = cascade::plan_lookups(registry(), asked) == cascade::Plan::kReady;
   if (!is_complete_) {
-    loaded_ = std::make_unique<Loaded>(source_, link_, parsed_, dialect_, races_);
+    loaded_ = std::make_unique<Loaded>(source_, access_, parsed_, dialect_, races_);
     is_complete_ = cascade::plan_lookups(registry(), asked) == cascade::Plan::kReady;
-    // The links that were just dropped must take no changes.
-    if (!is_complete_) loaded_ = std::make_unique<Loaded>(source_, link_, parsed_, dialect_, races_);
+    // Load once more, so that shadow key tables that were just dropped get no changes.
+    if (!is_complete_) loaded_ = std::make_unique<Loaded>(source_, access_, parsed_, dialect_, races_);
   }
   is_complete_ = is_complete_ && !registry().has_waiting_targets();
   keeps_history_ = std::ranges::any_of(
@@ -98,6 +104,7 @@ bool Replay::concerns(const decode::Transaction& transaction) const {
 }
 
 void Replay::apply(decode::Transaction& transaction, const binlog::Format& format, const binlog::Position& end) {
+  assert(loaded_ && pg::in_transaction());
   has_followed_ddl_ = false;
   switch (transaction.outcome) {
     case decode::Transaction::Outcome::kCommit:
@@ -153,12 +160,12 @@ void Replay::apply_events(const decode::Transaction& transaction, const binlog::
                           const binlog::Position& end) {
   const std::string gtid = keeps_history_ ? binlog::to_string(transaction.gtid) : std::string();
   decode::RowStatement statement;
-  values::ChangeSource origin;
-  origin.committed_at = pg::from_unix(transaction.committed_at);
-  origin.binlog_file = end.file;
-  origin.binlog_offset = end.offset;
-  origin.gtid = gtid;
-  origin.connection_id = transaction.connection_id;
+  values::ChangeSource change_source;
+  change_source.committed_at = pg::from_unix(transaction.committed_at);
+  change_source.binlog_file = end.file;
+  change_source.binlog_offset = end.offset;
+  change_source.gtid = gtid;
+  change_source.connection_id = transaction.connection_id;
 
   transaction.events.for_each([&](std::string_view bytes) {
     pg::check_interrupts();
@@ -167,26 +174,26 @@ void Replay::apply_events(const decode::Transaction& transaction, const binlog::
     if (keeps_history_ || loaded_->indirect.watches_rows()) {
       const bool is_first = rows != nullptr && !statement.has_rows;
       if (is_first && keeps_history_ && may_store_text(statement, registry(), dialect_))
-        origin.statement = statement.sql;
+        change_source.statement = statement.sql;
       statement.take(event);
     }
     if (rows != nullptr) {
       if (rows->kind != binlog::Rows::Kind::kInsert) races_.begin_statement(binlog::parse_header(bytes).timestamp);
-      loaded_->rows.take(*rows, origin, end);
+      loaded_->rows.take(*rows, change_source, end);
       if (!rows->statement_end) return;
       if (loaded_->indirect.watches_rows()) loaded_->indirect.after_rows(statement, end);
-      origin.statement = {};
+      change_source.statement = {};
       statement.clear();
     } else if (const auto* map = std::get_if<binlog::TableMap>(&event)) {
       loaded_->rows.take(*map, format, end);
     } else if (const auto* query = std::get_if<binlog::Query>(&event)) {
-      apply_statement(*query, binlog::parse_header(bytes), format, origin, end);
+      apply_statement(*query, binlog::parse_header(bytes), format, change_source, end);
     }
   });
 }
 
 void Replay::apply_statement(const binlog::Query& query, const binlog::Header& header, const binlog::Format& format,
-                             const values::ChangeSource& origin, const binlog::Position& end) {
+                             const values::ChangeSource& change_source, const binlog::Position& end) {
   const binlog::LoggedStatement logged = read_statement(query, format, dialect_);
   if (std::holds_alternative<schema::Write>(logged.statement)) {
     decode::StatementWrites writes;
@@ -199,7 +206,7 @@ void Replay::apply_statement(const binlog::Query& query, const binlog::Header& h
   const cascade::Moment start{header.timestamp, query.connection_id};
   if (alter != nullptr) races_.before_alter(registry(), repairs(), *alter, start, end);
 
-  values::ChangeSource of_statement = origin;
+  values::ChangeSource of_statement = change_source;
   of_statement.cause = values::Cause::kTruncate;
   of_statement.connection_id = query.connection_id;
   of_statement.statement = logged.sql;
@@ -207,14 +214,14 @@ void Replay::apply_statement(const binlog::Query& query, const binlog::Header& h
   context.dialect = logged.dialect;
   context.time_zone = query.time_zone;
   context.doubtful = query.error_code != 0 || header.thread_specific();
-  context.committed_at = origin.committed_at;
+  context.committed_at = change_source.committed_at;
   if (!ddl::concerns(context, logged.statement)) return;
   if (source_.on_ddl == catalog::OnDdl::kStop && source_.halted_at != binlog::to_string(end) &&
       ddl::needs_consent(context, logged.statement)) {
     throw PauseForDdl{logged.sql};
   }
 
-  std::optional<sync::Scheduler::Suspended> read = scheduler().suspend();
+  std::optional<sync::Scheduler::Suspended> keyless_scan = scheduler().suspend();
   unload();
   const std::vector<schema::TableName> changed = ddl::follow(context, logged.statement, logged.sql);
   has_followed_ddl_ = true;
@@ -230,7 +237,8 @@ void Replay::apply_statement(const binlog::Query& query, const binlog::Header& h
         query.foreign_key_checks() ? std::nullopt : std::optional(start.second + query.seconds);
     races_.after_alter(registry(), repairs(), *alter, start, unchecked_until, end);
   }
-  if (read && std::ranges::count(changed, read->mapping.table) == 0) scheduler().resume(std::move(*read));
+  if (keyless_scan && std::ranges::count(changed, keyless_scan->mapping.table) == 0)
+    scheduler().resume(std::move(*keyless_scan));
 }
 
 void Replay::reread(const std::vector<schema::TableName>& names, const binlog::Position& position,
@@ -251,15 +259,15 @@ void Replay::mark_dropped(const binlog::Position& position) {
   }
 }
 
-ddl::Context Replay::context_at(const binlog::Position& position, const values::ChangeSource& origin) {
-  const auto empty_target = [this, origin](const catalog::Mapping& mapping, const schema::Table& table) {
+ddl::Context Replay::context_at(const binlog::Position& position, const values::ChangeSource& change_source) {
+  const auto empty_target = [this, change_source](const catalog::Mapping& mapping, const schema::Table& table) {
     apply::Applier applier(source_, [](catalog::MappingId, const values::Row&) {});
-    applier.add_writer(mapping, table).remove_all(origin);
+    applier.add_writer(mapping, table).remove_all(change_source);
     applier.end_transaction();
     catalog::clear_replaced_keys(mapping.id);
     if (mapping.on_delete == catalog::OnDelete::kSoft) catalog::settle_marks(mapping.id);
   };
-  return {source_, link_.connection, server_, position, empty_target, lookahead_, dialect_};
+  return {source_, access_.connection, server_, position, empty_target, lookahead_, dialect_};
 }
 
 }  // namespace cdc::replay

@@ -1,5 +1,5 @@
-// Applies whole source transactions within the worker's own transaction: their rows, their DDL, and the resyncs that
-// stand in for whatever cannot be replayed.
+// Applies whole source transactions inside the worker's PostgreSQL transaction: their rows and their DDL. For whatever
+// cannot be replayed it requests a resync. It never commits; Session does.
 #pragma once
 
 #include <memory>
@@ -15,7 +15,7 @@
 
 namespace cdc::replay {
 
-// on_ddl = 'stop' has met a schema change. Nothing of its transaction has been applied.
+// Thrown at a schema change under on_ddl = 'stop'. Nothing of its transaction has been applied.
 struct PauseForDdl {
   std::string statement;
 };
@@ -23,11 +23,12 @@ struct PauseForDdl {
 class Replay {
  public:
   // `server` is the source's identity. Call load() before anything else but reread().
-  Replay(const catalog::Source& source, std::string server, schema::Dialect dialect, sync::SourceAccess link,
+  Replay(const catalog::Source& source, std::string server, schema::Dialect dialect, sync::SourceAccess access,
          catalog::ParsedDefinitions& parsed);
   ~Replay();
 
-  // In a transaction. False if targets or links are still missing: commit, and call it again.
+  // Loads the tables and mappings from the catalog, in a transaction. False if targets or shadow key tables are still
+  // missing: commit, and call it again.
   bool load();
   bool is_complete() const { return is_complete_; }
   bool has_followed_ddl() const { return has_followed_ddl_; }  // in the last transaction
@@ -37,7 +38,7 @@ class Replay {
   sync::Scheduler& scheduler();
 
   bool wants(std::string_view database, std::string_view table);
-  // False for the many transactions that concern no target, which need no transaction here.
+  // False for a source transaction that concerns no target, for which no PostgreSQL transaction need be started.
   bool concerns(const decode::Transaction& transaction) const;
   void apply(decode::Transaction& transaction, const binlog::Format& format, const binlog::Position& end);
 
@@ -48,11 +49,12 @@ class Replay {
   void flush();                 // writes all batched changes to the targets
   void save_repair_requests();  // stores the resyncs and refetches that were requested, and the progress of scans
 
-  // Takes the tables' present definitions, and resyncs them. With no name, all.
+  // Reads the tables' current definitions from the source, and resyncs them. No names means all tables. Call load()
+  // afterwards.
   void reread(const std::vector<schema::TableName>& names, const binlog::Position& position, const std::string& reason);
   // Completes the definitions that version 0.1.0 stored. Before load().
   void check_old_definitions(const binlog::Position& position);
-  // Marks the rows that `ignore` kept of tables that have been dropped, where the mode has become `soft` since.
+  // Soft-deletes the rows that `ignore` kept of tables dropped on the source, where the mode has since become `soft`.
   void mark_dropped(const binlog::Position& position);
 
  private:
@@ -60,15 +62,15 @@ class Replay {
 
   void apply_events(const decode::Transaction& transaction, const binlog::Format& format, const binlog::Position& end);
   void apply_statement(const binlog::Query& query, const binlog::Header& header, const binlog::Format& format,
-                       const values::ChangeSource& origin, const binlog::Position& end);
-  ddl::Context context_at(const binlog::Position& position, const values::ChangeSource& origin);
+                       const values::ChangeSource& change_source, const binlog::Position& end);
+  ddl::Context context_at(const binlog::Position& position, const values::ChangeSource& change_source);
   dispatch::RepairQueue& repairs();
   void unload();
 
   const catalog::Source& source_;
   std::string server_;
   schema::Dialect dialect_;
-  sync::SourceAccess link_;
+  sync::SourceAccess access_;
   catalog::ParsedDefinitions& parsed_;
   PreparedTransactions prepared_;
   ddl::Lookahead lookahead_;

@@ -14,8 +14,8 @@ namespace {
 
 using Kind = binlog::Rows::Kind;
 
-// MariaDB's partial image can leave a generated column out even if what it is computed from has changed: a virtual one
-// on every version, and a stored one on 11.8.
+// MariaDB's partial row image can leave out a generated column even if a column that it is computed from has changed: a
+// virtual one on every version, and a stored one on 11.8.
 bool is_missing_generated(const schema::Table& table, std::span<const binlog::Value> image, std::size_t column) {
   return table.columns[column].generated != schema::Generated::kNo &&
          std::holds_alternative<binlog::Absent>(image[column]);
@@ -28,7 +28,7 @@ bool lacks_generated_column(const schema::Table& table, std::span<const binlog::
   return false;
 }
 
-// Whether the update may have changed such a column, and InnoDB have passed that on to the rows that refer to it.
+// Whether the update may have changed such a column, and InnoDB may have cascaded that to the rows that refer to it.
 bool may_hide_cascade(const dispatch::Table& table, std::span<const binlog::Value> image) {
   const auto is_missing = [&](std::size_t column) { return is_missing_generated(table.definition(), image, column); };
   return std::ranges::any_of(table.children, [&](const dispatch::Reference& child) {
@@ -36,17 +36,17 @@ bool may_hide_cascade(const dispatch::Table& table, std::span<const binlog::Valu
   });
 }
 
-// Other values can differ in their bytes and be equal to an index.
+// Only for integers do different bytes prove a different index key: strings can be equal by collation.
 bool are_different_integers(const binlog::Value& a, const binlog::Value& b) {
   const auto differ = [](const auto* x, const auto* y) { return x != nullptr && y != nullptr && *x != *y; };
   return differ(std::get_if<std::int64_t>(&a), std::get_if<std::int64_t>(&b)) ||
          differ(std::get_if<std::uint64_t>(&a), std::get_if<std::uint64_t>(&b));
 }
 
-// MariaDB logs a REPLACE as an update, and a partial image then leaves out the columns that went back to their defaults
-// as if they had not changed. What gives it away is that it sets every column of a unique key, to an equal value.
+// MariaDB logs a REPLACE as an update, and a partial image then leaves out the columns that were reset to their
+// defaults, as if they had not changed. It is recognized by setting every column of a unique key to an equal value.
 bool may_be_replace(const dispatch::Table& table, const decode::DecodedRow& row, const binlog::Position& position) {
-  // A table that a foreign key refers to gets a delete and an insert instead.
+  // On a table that a foreign key refers to, REPLACE is logged as a delete and an insert.
   const auto refers_by_now = [&](const dispatch::Reference& each) { return !each.child->is_newer_than(position); };
   if (std::ranges::any_of(table.children, refers_by_now)) return false;
   const auto is_absent = [](const binlog::Value& value) { return std::holds_alternative<binlog::Absent>(value); };
@@ -105,14 +105,15 @@ const RowEvents::TableFormat& RowEvents::format_of(dispatch::Table& table, const
   return known;
 }
 
-void RowEvents::take(const binlog::Rows& rows, const values::ChangeSource& origin, const binlog::Position& position) {
+void RowEvents::take(const binlog::Rows& rows, const values::ChangeSource& change_source,
+                     const binlog::Position& position) {
   decoder_.take_rows(rows, [&](const MappedTable& mapped) {
     if (decode::is_stub(rows)) {
       if (mapped.table != nullptr) {
         repairs_.request_resync_from(*mapped.table, position, "the rows of a prepared XA transaction were not kept");
       }
     } else if (mapped.format != nullptr) {
-      apply_rows(rows, mapped, origin, position);
+      apply_rows(rows, mapped, change_source, position);
     } else if (mapped.table != nullptr && !mapped.table->children.empty() && rows.kind != Kind::kInsert) {
       cascades_.repair_children(*mapped.table, position,
                                 schema::display(mapped.table->definition().name) +
@@ -121,8 +122,8 @@ void RowEvents::take(const binlog::Rows& rows, const values::ChangeSource& origi
   });
 }
 
-void RowEvents::apply_rows(const binlog::Rows& rows, const MappedTable& mapped, const values::ChangeSource& origin,
-                           const binlog::Position& position) {
+void RowEvents::apply_rows(const binlog::Rows& rows, const MappedTable& mapped,
+                           const values::ChangeSource& change_source, const binlog::Position& position) {
   dispatch::Table& table = *mapped.table;
   const bool has_before = rows.kind != Kind::kInsert;
   const bool has_after = rows.kind != Kind::kDelete;
@@ -135,7 +136,7 @@ void RowEvents::apply_rows(const binlog::Rows& rows, const MappedTable& mapped, 
     return table.mappings.empty() ? converter.convert(values, mapped.format->referenced) : converter.convert(values);
   };
 
-  // Mostly an old row serves only to name the row that changes.
+  // Usually the before image only identifies the row, so converting its key is enough.
   const auto keeps_history = [](const dispatch::ActiveMapping* active) { return active->mapping.history != 0; };
   const bool key_suffices = !table.key.empty() && table.children.empty() && !rows.partial_json &&
                             std::ranges::none_of(table.mappings, keeps_history);
@@ -145,10 +146,10 @@ void RowEvents::apply_rows(const binlog::Rows& rows, const MappedTable& mapped, 
 
   decoder_.for_each_row(mapped.format->layout, rows, [&](const decode::DecodedRow& row) {
     const bool is_partial = has_after && !row.has_all_columns;
-    const bool is_doubtful =
+    const bool needs_refetch =
         is_partial && has_before && mapped.format->is_mariadb &&
         (may_be_replace(table, row, position) || lacks_generated_column(table.definition(), row.after));
-    if (is_doubtful && may_cascade && may_hide_cascade(table, row.after)) {
+    if (needs_refetch && may_cascade && may_hide_cascade(table, row.after)) {
       cascades_.repair_children(table, position,
                                 "the binlog leaves out a generated column of " +
                                     schema::display(table.definition().name) + ", whose change may have cascaded");
@@ -160,14 +161,15 @@ void RowEvents::apply_rows(const binlog::Rows& rows, const MappedTable& mapped, 
       const values::Row after = has_after ? convert(row.after) : values::Row{};
       if (rows.partial_json) values::resolve_patches(before, after, width);
       const values::Row parent = may_cascade ? cascades_.complete(table, before, has_after ? &after : nullptr) : before;
-      dispatcher_.dispatch(table, has_before ? &before : nullptr, has_after ? &after : nullptr, origin, position);
+      dispatcher_.dispatch(table, has_before ? &before : nullptr, has_after ? &after : nullptr, change_source,
+                           position);
       if (has_after) {
         for (dispatch::ActiveMapping* active : table.mappings) {
           dispatch::claim_key(dispatcher_, *active, row.after, after);
-          if (is_doubtful) repairs_.refetch(*active, after);
+          if (needs_refetch) repairs_.refetch(*active, after);
         }
       }
-      if (may_cascade) cascades_.follow(table, parent, has_after ? &after : nullptr, origin, position);
+      if (may_cascade) cascades_.follow(table, parent, has_after ? &after : nullptr, change_source, position);
     }
     dispatcher_.applier().flush_if_full();
     return true;

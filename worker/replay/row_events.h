@@ -1,4 +1,5 @@
-// Decodes row events with the definition of their moment, and sends each change to the targets and down the cascades.
+// Decodes row events with the table's definition at their position, converts the rows to Datums, and passes each change
+// to the dispatcher and to the cascades.
 #pragma once
 
 #include <unordered_map>
@@ -17,7 +18,7 @@ class RowEvents {
 
   // `position` is the end of the transaction. Throws values::StaleDefinition if the map contradicts the definition.
   void take(const binlog::TableMap& map, const binlog::Format& format, const binlog::Position& position);
-  void take(const binlog::Rows& rows, const values::ChangeSource& origin, const binlog::Position& position);
+  void take(const binlog::Rows& rows, const values::ChangeSource& change_source, const binlog::Position& position);
 
  private:
   struct TableFormat {
@@ -31,7 +32,7 @@ class RowEvents {
   };
 
   const TableFormat& format_of(dispatch::Table& table, const binlog::TableMap& map, const binlog::Format& format);
-  void apply_rows(const binlog::Rows& rows, const MappedTable& mapped, const values::ChangeSource& origin,
+  void apply_rows(const binlog::Rows& rows, const MappedTable& mapped, const values::ChangeSource& change_source,
                   const binlog::Position& position);
 
   dispatch::TableRegistry& registry_;

@@ -1,5 +1,5 @@
-// A transaction here holds any number of whole source transactions. It commits as soon as the stream runs dry, or after
-// a time under a backlog, and is never open while the worker waits for the stream.
+// One PostgreSQL transaction holds any number of whole source transactions. It commits as soon as the stream's queue is
+// empty, or after kLongestBatch under a backlog, and is never open while the worker waits for events.
 #include "worker/replay/session.h"
 
 #include <algorithm>
@@ -33,11 +33,11 @@ using std::chrono::milliseconds;
 using sync::Clock;
 
 constexpr milliseconds kLongestBatch{500};
-constexpr milliseconds kLongestRest{1000};
+constexpr milliseconds kLongestWait{1000};
 constexpr int kEventsPerClockReading = 256;
 constexpr int kHeartbeatsPerLoginCheck = 10;
 
-// Each target keeps a few locks until the commit, and the cluster's lock table is for everyone.
+// Each target holds a few locks until the commit, and the shared lock table must keep room for other sessions.
 std::size_t most_targets_per_commit() { return static_cast<std::size_t>(max_locks_per_xact) * MaxBackends / 6; }
 
 void check_configuration() {
@@ -74,7 +74,7 @@ void Session::run(const source::Checkpoint& stored) {
       pg::check_interrupts();
       check_configuration();
       const bool may_consume = !replay_->scheduler().is_reading();
-      const bool is_drained = may_consume && consume();
+      const bool is_drained = may_consume && apply_stream();
       if (const auto due = progress_.store_due(); due && Clock::now() >= *due) begin();
       if (pg::in_transaction()) commit();
       make_missing_targets();
@@ -82,13 +82,14 @@ void Session::run(const source::Checkpoint& stored) {
 
       attempt_.is_syncing = true;
       const bool has_sync_work = replay_->scheduler().has_work(progress_.applied());
-      // The stream has a turn after each read, also when its chunk is due at once: it may have news, or have failed.
+      // After a chunk has been read the stream always gets a turn, even if the chunk could be written at once: the
+      // stream may have new events, or have failed.
       if (has_sync_work && may_consume) sync();
       attempt_.is_syncing = false;
       if (!has_sync_work && (is_drained || replay_->scheduler().is_reading())) wait_for_work();
     }
-  } catch (const PauseForDdl& before) {
-    halt(before);
+  } catch (const PauseForDdl& ddl) {
+    pause_before(ddl);
   }
 }
 
@@ -97,7 +98,7 @@ void Session::start(const source::Checkpoint& stored) {
   const source::Server server = source::require_usable(connection());
   options_ = connection().options();  // all further connections insist on TLS if this one has it
   const source::Continuity start = find_starting_point(source_, connection(), stored);
-  if (start.kind != source::Continuity::Kind::kContinues) retry_state_.careful_until = {};
+  if (start.kind != source::Continuity::Kind::kContinues) retry_state_.commit_each_until = {};
   progress_.start_at(start.checkpoint);
   const source::Wake wake = [this] { wakeup_.notify(); };
   replay_.emplace(source_, start.checkpoint.server, server.dialect,
@@ -148,8 +149,8 @@ void Session::make_missing_targets() {
   }
 }
 
-// Returns whether the queue ran dry.
-bool Session::consume() {
+// Applies source transactions until the queue is empty, which returns true, or until it is time to commit.
+bool Session::apply_stream() {
   const Clock::time_point deadline = Clock::now() + kLongestBatch;
   for (int events = 1;; ++events) {
     const auto [event, step] = take_event();
@@ -160,7 +161,7 @@ bool Session::consume() {
     if (is_between) {
       progress_.advance_past(*event);
     } else if (step == decode::Assembler::Step::kComplete) {
-      if (finish(assembler_->transaction(), *event) || Clock::now() >= deadline) return false;
+      if (apply_transaction(assembler_->transaction(), *event) || Clock::now() >= deadline) return false;
     }
     if (events % kEventsPerClockReading == 0) {
       pg::check_interrupts();
@@ -176,14 +177,15 @@ std::pair<const source::StreamEvent*, decode::Assembler::Step> Session::take_eve
   } catch (const pg::Error&) {
     throw;
   } catch (...) {
-    // What came before a bad event or a lost link is sound, and a link that always fails soon must still get on.
+    // The transactions before a bad event or a lost connection are complete. Commit them, so that the worker makes
+    // progress even if every connection fails soon.
     if (pg::in_transaction()) commit();
     throw;
   }
 }
 
 // Returns whether it is time to commit.
-bool Session::finish(decode::Transaction& transaction, const source::StreamEvent& last) {
+bool Session::apply_transaction(decode::Transaction& transaction, const source::StreamEvent& last) {
   const bool is_applied = progress_.is_stored() && replay_->concerns(transaction);
   if (is_applied) {
     if (!pg::in_transaction()) {
@@ -196,10 +198,10 @@ bool Session::finish(decode::Transaction& transaction, const source::StreamEvent
   }
   replay_->note_commit(transaction);
   progress_.advance_past(transaction, last);
-  // DDL keeps its target's readers out until the commit.
+  // README.md gives the reason for each condition.
   return replay_->scheduler().is_due(progress_.applied()) ||
          (is_applied &&
-          (progress_.applied() <= retry_state_.careful_until || !replay_->is_complete() ||
+          (progress_.applied() <= retry_state_.commit_each_until || !replay_->is_complete() ||
            replay_->has_followed_ddl() || replay_->dispatcher().writers_in_use() > most_targets_per_commit()));
 }
 
@@ -212,19 +214,20 @@ void Session::sync() {
 }
 
 void Session::wait_for_work() {
+  assert(!pg::in_transaction());
   if (replay_->scheduler().is_reading()) stream_->require_connection();
   const Clock::time_point now = Clock::now();
   Clock::time_point until =
-      std::min(now + kLongestRest, replay_->scheduler().next_chance().value_or(Clock::time_point::max()));
+      std::min(now + kLongestWait, replay_->scheduler().next_chance().value_or(Clock::time_point::max()));
   if (const auto due = progress_.store_due()) until = std::min(until, *due);
   pg::report_activity(replay_->scheduler().is_idle() ? "waiting for changes" : "waiting for rows to copy", true);
   wakeup_.wait(std::chrono::ceil<milliseconds>(std::max(until, now) - now));
 }
 
-void Session::halt(const PauseForDdl& halt) {
+void Session::pause_before(const PauseForDdl& ddl) {
   catalog::halt_before(source_.id, binlog::to_string(attempt_.position));
   catalog::log_event(source_.id, 0, catalog::EventKind::kSchema,
-                     "paused until resume, since on_ddl is 'stop', before: " + halt.statement);
+                     "paused until resume, since on_ddl is 'stop', before: " + ddl.statement);
   commit();
 }
 
@@ -262,7 +265,7 @@ void Session::report_status(bool is_drained) {
   if (replay_->scheduler().is_idle()) health_.sync_advances();
   report_warning();
 
-  // An idle connection would be found dead only when it is needed.
+  // Close the query connection while the source is idle: if it died unnoticed, its next use would fail the session.
   if (lag_.source_is_idle()) connection_.reset();
   if (lag_.is_measurement_due()) lag_.measure_bytes(connection());
 }

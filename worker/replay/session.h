@@ -1,6 +1,6 @@
-// One connection's worth of work for a source, under one configuration: it applies the stream and takes turns with
-// sync. Any error, and any change of the configuration, ends it. All that matters is in the catalog, so the next
-// session simply begins at the last commit.
+// The worker's main loop for one binlog connection under one configuration: it applies the stream, and takes turns with
+// sync. Any error or change of configuration ends the session. All state that matters is in the catalog, so the next
+// session starts from the last commit. See README.md.
 #pragma once
 
 #include <memory>
@@ -17,21 +17,21 @@
 
 namespace cdc::replay {
 
-// Ends a session whose configuration is out of date.
+// Thrown to end a session whose configuration is out of date.
 struct Reconfigured {};
 
-// Begins a transaction with the source's lock, however long a user's transaction holds that.
+// Begins a transaction and takes the source's lock, retrying for as long as a user's transaction holds it.
 void begin_with_lock(catalog::SourceId id);
 
-// What an earlier session's failure asks of the next.
+// What the next session must do differently because of an earlier one's error.
 struct RetryState {
   struct Stale {
     schema::TableName table;
     std::string reason;
   };
   std::optional<Stale> stale;  // a definition to read again
-  // Up to here, one commit for each source transaction, so that the position comes to rest right before a bad one.
-  binlog::Position careful_until;
+  // Up to here, commit after each source transaction, so that the stored position ends right before the one that fails.
+  binlog::Position commit_each_until;
   int overdue_events = 0;  // see source::OverdueEvent
 };
 
@@ -46,12 +46,12 @@ class Session {
  private:
   void start(const source::Checkpoint& stored);
   void make_missing_targets();
-  bool consume();
+  bool apply_stream();
   std::pair<const source::StreamEvent*, decode::Assembler::Step> take_event();  // null if none has arrived
-  bool finish(decode::Transaction& transaction, const source::StreamEvent& last);
+  bool apply_transaction(decode::Transaction& transaction, const source::StreamEvent& last);
   void sync();
   void wait_for_work();
-  void halt(const PauseForDdl& halt);
+  void pause_before(const PauseForDdl& ddl);
 
   void begin();
   void commit();
@@ -66,7 +66,7 @@ class Session {
   RetryState& retry_state_;
   catalog::ParsedDefinitions& parsed_;
 
-  pg::WakeupEvent wakeup_;  // before all that rings it
+  pg::WakeupEvent wakeup_;  // declared first, since the threads below notify it until they are destroyed
   std::optional<source::Connection> connection_;
   std::optional<Replay> replay_;
   std::optional<decode::Assembler> assembler_;

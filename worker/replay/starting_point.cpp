@@ -1,12 +1,14 @@
 // A jump of the position commits together with the requests to resync, so no crash can separate them.
 #include "worker/replay/starting_point.h"
 
+#include <cassert>
 #include <vector>
 
 #include "worker/catalog/events.h"
 #include "worker/catalog/xa.h"
 #include "worker/pg/postgres.h"
 #include "worker/pg/spi.h"
+#include "worker/pg/transaction.h"
 #include "worker/source/start.h"
 
 namespace cdc::replay {
@@ -14,8 +16,8 @@ namespace {
 
 using Kind = source::Continuity::Kind;
 
-// The positions at which definitions were read mean nothing on another server. One that the stream had passed is no
-// longer needed; a table whose position it had not reached is read again.
+// Each tracked definition has the position at which it was read, which means nothing on another server. If the stream
+// had passed that position it is no longer needed. Otherwise the definition is read again.
 void move_definitions(const catalog::Source& source, const source::Checkpoint& stored, const source::Checkpoint& start,
                       Replay& replay) {
   std::vector<schema::TableName> unreached;
@@ -50,6 +52,7 @@ source::Continuity find_starting_point(const catalog::Source& source, source::Co
 
 void adopt_starting_point(const catalog::Source& source, const source::Checkpoint& stored,
                           const source::Continuity& start, Replay& replay) {
+  assert(pg::in_transaction());
   if (source.accept_new_server) catalog::clear_accept_new_server(source.id);
   if (start.checkpoint != stored) catalog::store_checkpoint(source.id, start.checkpoint, 0);
   const auto log = [&](const std::string& message) {

@@ -1,5 +1,5 @@
-// Where a new connection's stream begins: at the stored position if the server continues it, and never anywhere else
-// without a word in the event log and the resyncs that make up for it.
+// Decides where a session's stream begins. That is the stored position if the server's binlog continues it. Any other
+// starting point is written to the event log, and the tables that may have missed changes are resynced.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,7 @@
 
 namespace cdc::replay {
 
-// The server is not the one that the targets were filled from. Nothing may be written until a user says so.
+// The server is not the one that the targets were filled from. Nothing may be written until a user accepts it.
 struct WrongServer : pg::Error {
   using Error::Error;
 };
@@ -21,7 +21,7 @@ struct WrongServer : pg::Error {
 source::Continuity find_starting_point(const catalog::Source& source, source::Connection& connection,
                                        const source::Checkpoint& stored);
 
-// Stores it, with all that follows from it.
+// Stores the starting point and requests the resyncs that it calls for, in the caller's transaction.
 void adopt_starting_point(const catalog::Source& source, const source::Checkpoint& stored,
                           const source::Continuity& start, Replay& replay);
 

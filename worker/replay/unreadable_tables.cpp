@@ -1,5 +1,5 @@
-// A link is no table of the user's, so its failure is shown on the targets whose cascades pass through it. The link is
-// then dropped as unused, and made anew when one of them is resynced.
+// Users do not see shadow key tables, so the failure of one is shown on the targets whose cascades go through it. It is
+// then dropped as unused, and created again when one of those targets is resynced.
 #include "worker/replay/unreadable_tables.h"
 
 #include <algorithm>
