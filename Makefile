@@ -2,6 +2,7 @@
 #
 #   PG_CONFIG=, MYSQL_CONFIG=   choose the PostgreSQL and the MySQL client library
 #   OPT=-O0                     overrides PostgreSQL's optimization level
+#   ASSERT=1                    turns the assertions on
 #   WERROR=1                    makes warnings errors
 
 PG_CONFIG ?= pg_config
@@ -28,10 +29,10 @@ REGRESS_OPTS = --inputdir=test/regress --outputdir=build/regress
 REGRESS_PREP = build/regress
 
 PG_CPPFLAGS = -DMYSQL_CDC_VERSION='"$(EXTVERSION)"' -isystem $(includedir_server) -isystem $(includedir_internal) \
-	$(patsubst -I%,-isystem %,$(MYSQL_INCLUDES))
-PG_CXXFLAGS = -std=c++20 -fPIC -pthread -Wall -Wextra $(if $(WERROR),-Werror)
+	$(patsubst -I%,-isystem %,$(MYSQL_INCLUDES)) $(if $(ASSERT),-D_GLIBCXX_ASSERTIONS,-DNDEBUG)
+PG_CXXFLAGS = -std=c++20 -fPIC -fno-semantic-interposition -pthread -Wall -Wextra $(if $(WERROR),-Werror)
 MYSQL_LIBS = $(shell $(MYSQL_CONFIG) --libs 2>/dev/null)
-SHLIB_LINK = $(MYSQL_LIBS) -lboost_url $(PURE_LIBS)
+SHLIB_LINK = $(MYSQL_LIBS) -lboost_url $(PURE_LIBS) -Wl,--version-script=mk/exports.map
 # Ahead of PostgreSQL's own folder, where a libmysqlclient.so may lead to the other library.
 PG_LDFLAGS = $(filter -L%,$(MYSQL_LIBS))
 MYSQL_INCLUDES := $(shell $(MYSQL_CONFIG) --include 2>/dev/null)
@@ -40,7 +41,7 @@ EXTRA_CLEAN = build $(OBJS:.o=.d) test/unit/*.o test/unit/*.d
 
 # The JIT has nothing to inline here.
 override with_llvm = no
-# PostgreSQL 16 and later would hide symbols that it then looks up by name, such as a worker's entry point.
+# mk/exports.map says what is visible, in the same way for every version of PostgreSQL.
 override CXXFLAGS_SL_MODULE =
 
 PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
@@ -55,10 +56,22 @@ endif
 # PGXS links with the C compiler, which leaves the C++ runtime out.
 COMPILER = $(CXX) $(CXXFLAGS)
 
+COMPILE = $(CXX) $(CXXFLAGS) $(OPT) $(CPPFLAGS)
+
 # An object that was compiled without WERROR removes the stamp, so that WERROR=1 compiles everything again.
-%.o: %.cpp $(EXTENSION).control $(if $(WERROR),build/werror.stamp)
+%.o: %.cpp build/precompiled.h.gch $(if $(WERROR),build/werror.stamp)
 	@$(if $(WERROR),,rm -f build/werror.stamp)
-	$(CXX) $(CXXFLAGS) $(OPT) $(CPPFLAGS) -MMD -MP -c -o $@ $<
+	$(COMPILE) -include build/precompiled.h -MMD -MP -c -o $@ $<
+
+build/precompiled.h.gch: mk/precompiled.h build/flags
+	cp $< build/
+	$(COMPILE) -o $@ build/precompiled.h
+
+# The file changes only with the flags, and then all is compiled again.
+build/flags: FORCE | build
+	@$(file >$@.new,$(filter-out -Werror,$(COMPILE)))cmp -s $@.new $@ || cp $@.new $@
+
+.PHONY: FORCE
 
 build/werror.stamp: | build
 	touch $@

@@ -1,16 +1,23 @@
-# `make lint` checks format, warnings and the direction of includes. `make format` mends the format.
+# `make lint` checks format, warnings, the direction of includes, and that the code compiles for the newest PostgreSQL.
+# `make format` mends the format.
 
 CXX_FILES = $(shell find extension worker test -name '*.cpp' -o -name '*.h')
 SHELL_FILES = .ci/run $(shell find scripts test -name '*.sh')
 RUFF = $(firstword $(wildcard $(MYSQL_CDC_TOOLS)/ruff/bin/ruff) $(shell command -v ruff))
-TIDY_STAMPS = $(SOURCES:%.cpp=build/tidy/%.ok)
+NEWEST_HEADERS = $(shell $(MYSQL_CDC_TOOLS)/pg18/bin/pg_config --includedir-server)
 
-.PHONY: lint lint-text lint-tidy format
+# Most of the time for a file goes into the headers that it includes, so each folder is checked as one unit. File-local
+# names must therefore differ within a folder.
+SOURCE_FOLDERS = $(patsubst %/,%,$(sort $(dir $(SOURCES))))
+TIDY_UNITS = $(SOURCE_FOLDERS) test/unit $(basename $(wildcard test/fuzz/*.cpp))
+SERVER_FOLDERS = $(filter-out worker/source worker/binlog worker/schema,$(SOURCE_FOLDERS))
+
+.PHONY: lint lint-text lint-tidy lint-newest format
 
 lint:
 	@scripts/install-packages.sh lint
-	@scripts/install-tools.sh ruff
-	@$(MAKE) $(SUBMAKE_FLAGS) --keep-going WERROR=1 lint-text all lint-tidy
+	@scripts/install-tools.sh ruff pg18
+	@$(MAKE) $(SUBMAKE_FLAGS) --keep-going WERROR=1 lint-text all lint-tidy lint-newest
 
 lint-text:
 	@clang-format --dry-run --Werror $(CXX_FILES)
@@ -18,13 +25,30 @@ lint-text:
 	shellcheck $(SHELL_FILES)
 	$(if $(RUFF),$(RUFF) check --quiet . && $(RUFF) format --quiet --diff .,@echo "SKIP: ruff is not installed")
 
-lint-tidy: $(TIDY_STAMPS)
+lint-tidy: $(TIDY_UNITS:%=build/lint/%.tidy)
+lint-newest: $(SERVER_FOLDERS:%=build/lint/%.newest)
 
-# The object stands for the source and all the headers that it includes.
-build/tidy/%.ok: %.o .clang-tidy
-	@echo clang-tidy $*.cpp
-	@clang-tidy --quiet $*.cpp -- -std=c++20 -fno-caret-diagnostics $(CPPFLAGS)
-	@mkdir -p $(@D) && touch $@
+build/lint/%.cpp: $(CXX_FILES)
+	@mkdir -p $(@D)
+	@printf '#include "%s"\n' $(sort $(wildcard $*.cpp $*/*.cpp)) >$@
+
+build/lint/%.tidy: build/lint/%.cpp .clang-tidy
+	@echo clang-tidy $*
+	@clang-tidy --quiet $< -- -std=c++20 -fno-caret-diagnostics $(CPPFLAGS) -UNDEBUG
+	@touch $@
+
+# As a release is built, with the assertions off.
+build/lint/%.newest: build/lint/%.cpp | build/lint/xlocale.h
+	@echo "$* for PostgreSQL 18"
+	@$(CXX) $(PG_CXXFLAGS) -fsyntax-only -I. -Ibuild/lint -isystem $(NEWEST_HEADERS) -D_GNU_SOURCE -DNDEBUG \
+		-DMYSQL_CDC_VERSION='"$(EXTVERSION)"' -Wno-subobject-linkage $<
+	@touch $@
+
+# conda-forge's PostgreSQL asks for a header that glibc has dropped.
+build/lint/xlocale.h:
+	@mkdir -p $(@D) && echo '#include <locale.h>' >$@
+
+.PRECIOUS: build/lint/%.cpp
 
 format:
 	@clang-format -i $(CXX_FILES)

@@ -7,7 +7,7 @@ UNIT_OBJS = $(UNIT_SOURCES:.cpp=.o)
 export RC_PARAMS ?= seed=1
 
 # Optimizing the test macros takes far longer than running them.
-$(UNIT_OBJS): OPT = -O0
+$(UNIT_OBJS): private override OPT += -O0
 
 build/unit_tests: $(UNIT_OBJS) $(PURE_SOURCES:.cpp=.o) | build
 	$(CXX) $(CXXFLAGS) $(LDFLAGS) -o $@ $^ -lrapidcheck -lgmock -lgtest_main -lgtest $(PURE_LIBS)

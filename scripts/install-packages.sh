@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian 12 packages that are missing for the named jobs, and says so first.
-# Usage: install-packages.sh [build] [demo] [test] [lint] [fuzz] [bench] [cassert] [dist] [deb]
+# Usage: install-packages.sh [build] [demo] [test] [full] [lint] [fuzz] [bench] [cassert] [dist] [deb]
 set -euo pipefail
 
 # A PostgreSQL that is not Debian's brings its own server and headers.
@@ -33,7 +33,7 @@ packages_for() {
       ;;
     lint)
       packages_for build
-      echo clang-format clang-tidy shellcheck python3
+      echo clang-format clang-tidy shellcheck python3 libgtest-dev libgmock-dev librapidcheck-dev
       ;;
     fuzz)
       packages_for build
@@ -41,6 +41,9 @@ packages_for() {
       ;;
     bench)
       echo pgloader
+      ;;
+    full)
+      postgres_packages postgresql-@-postgis-3
       ;;
     cassert)
       echo bison flex bzip2
@@ -53,7 +56,7 @@ packages_for() {
       echo dpkg-dev
       ;;
     *)
-      echo "usage: $0 [build] [demo] [test] [lint] [fuzz] [bench] [cassert] [dist] [deb]" >&2
+      echo "usage: $0 [build] [demo] [test] [full] [lint] [fuzz] [bench] [cassert] [dist] [deb]" >&2
       exit 2
       ;;
   esac

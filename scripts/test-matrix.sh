@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
 # Runs the named parts of the version matrix; `make test-matrix` calls it. The last line is `N passed, N failed`.
 #
-#   servers            this build, with all five kinds of MySQL server
+#   servers            this build, with every kind of MySQL server
 #   pg16, pg17, pg18   a build for that PostgreSQL
+#   pg18cassert        a build for a PostgreSQL that has its own assertions on
 #   libmysqlclient     a build with Oracle's client library
-#   pg18+libmysqlclient  both in one build
+#   asan, tsan         a build under AddressSanitizer and UndefinedBehaviorSanitizer, or under ThreadSanitizer
+#   pg18+asan          several of these in one build
 #
 # PYTEST_ARGS narrows the tests of every part.
 set -euo pipefail
@@ -22,6 +24,12 @@ run_tests() {
     --junitxml="$reports/$part.xml" "${narrowed[@]}"
 }
 
+# The server itself is not instrumented, so the sanitizer's runtime must be loaded before it, and the C++ runtime too.
+preload() {
+  MYSQL_CDC_PRELOAD=$(g++ -print-file-name="$1"):$(g++ -print-file-name=libstdc++.so)
+  export MYSQL_CDC_PRELOAD
+}
+
 # Builds in a copy of the sources, since objects lie beside them.
 build_and_test() (
   part=$1
@@ -32,8 +40,8 @@ build_and_test() (
   cd "$copy"
 
   # conda-forge's PostgreSQL names a compiler that does not come with it, and has -O2 among its CPPFLAGS.
+  options=(CC=gcc CXX=g++ CFLAGS= CPPFLAGS= OPT= ASSERT=1 WERROR=1)
   flags=(-O0 -fno-strict-aliasing -fwrapv -D_GNU_SOURCE)
-  options=(CC=gcc CXX=g++ CFLAGS= CPPFLAGS= "CXXFLAGS=${flags[*]}" 'OPT=-include compat/standard.h' WERROR=1)
   for tool in ${part//+/ }; do
     case $tool in
       pg*)
@@ -46,27 +54,33 @@ build_and_test() (
         export MYSQL_CONFIG=$tools/$tool/bin/mysql_config
         options+=("LDFLAGS_SL=-Wl,-rpath,$tools/$tool/lib")
         ;;
+      asan)
+        flags+=(-g1 "-fsanitize=address,undefined" -fno-sanitize-recover=all)
+        # A PostgreSQL process frees little before it exits.
+        export ASAN_OPTIONS=abort_on_error=1:detect_leaks=0 UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
+        preload libasan.so
+        ;;
+      tsan)
+        flags+=(-g1 -fsanitize=thread)
+        # PostgreSQL 15's postmaster does its work in signal handlers.
+        export TSAN_OPTIONS=abort_on_error=1:halt_on_error=1:report_signal_unsafe=0
+        preload libtsan.so
+        ;;
     esac
   done
-  # Parsing these again for each file would be most of the build's time.
-  if [[ ! -f compat/standard.h.gch ]]; then
-    printf '#include <%s>\n' algorithm chrono functional map memory mutex optional set span string variant vector \
-      >compat/standard.h
-    g++ -std=c++20 -fPIC -pthread "${flags[@]}" compat/standard.h
-  fi
   # These are for this build only, not for the options of the make that called this script.
   export MAKEFLAGS=
-  make --silent --keep-going --jobs="$JOBS" "${options[@]}" && run_tests "$part" mysql84
+  make --silent --keep-going --jobs="$JOBS" "${options[@]}" "CXXFLAGS=${flags[*]}" && run_tests "$part" mysql84
 )
 
 expected=()
 for part in "$@"; do
   echo "== $part"
   if [[ $part == servers ]]; then
-    scripts/install-tools.sh mysql57 mysql80 mysql84 mysql96
+    scripts/install-tools.sh mariadb118 mysql57 mysql80 mysql84 mysql96
     run_tests servers all || true
   else
-    IFS=+ read -ra needed <<<"$part"
+    mapfile -t needed < <(tr + '\n' <<<"$part" | grep -v 'san$')
     scripts/install-tools.sh mysql84 "${needed[@]}"
     for tool in "${needed[@]}"; do
       [[ -d $tools/$tool ]] || continue 2

@@ -1,6 +1,7 @@
 """The fixtures of all tests that drive servers. docs/testing.md describes them."""
 
 import contextlib
+import os
 import shutil
 
 import pytest
@@ -14,6 +15,7 @@ _POSTGRES_SERVERS = pytest.StashKey[list]()
 
 def pytest_addoption(parser):
     parser.addoption("--servers", default="mariadb,mysql84", help=f"'all', or some of {','.join(FLAVOURS)}")
+    parser.addoption("--quick", action="store_true", help="on further servers, only the cases in hard")
     parser.addoption("--faults", type=int, default=16, help="how many faults test/faults causes on each server")
     parser.addoption("--fault-seed", type=int, default=1, help="chooses the faults, and the work that they hit")
     parser.addoption("--script-seeds", default="0:3", help="FROM:TO, the seeds of the random scripts in test/scripted")
@@ -37,6 +39,7 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("flavour", _chosen_servers(metafunc.config), indirect=True)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """Leaves out what is not meant for a server, and starts with what takes longest."""
     chosen = _chosen_servers(config)
@@ -46,8 +49,14 @@ def pytest_collection_modifyitems(config, items):
             return True
         allowed = [with_relatives(mark.args) for mark in item.iter_markers("servers")]
         fitting = [name for name in chosen if all(name in names for names in allowed)]
-        return item.callspec.params["flavour"] in (fitting[:1] if item.get_closest_marker("one_server") else fitting)
+        is_quick = config.getoption("--quick") and item.callspec.params.get("on_delete") != "hard"
+        once = is_quick or item.get_closest_marker("one_server")
+        return item.callspec.params["flavour"] in (fitting[:1] if once else fitting)
 
+    for item in items:
+        # These need a build of the last release.
+        if "packages" in item.fixturenames:
+            item.add_marker("slow")
     items[:] = sorted(filter(wanted, items), key=lambda item: not item.get_closest_marker("slow"))
 
 
@@ -55,6 +64,8 @@ def pytest_collection_modifyitems(config, items):
 def pytest_runtest_makereport(item):
     """Fails a test during which a backend crashed, whatever else it saw, and shows the log with every failure."""
     report = (yield).get_result()
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"CI may skip nothing: {report.longrepr[2]}"
     for server in item.stash.get(_POSTGRES_SERVERS, []):
         if not server.log_file.exists():
             continue

@@ -140,6 +140,7 @@ def test_a_json_patch_reaches_a_text_column(my, pg, cdc):
     cdc.assert_equal("t")
 
 
+@pytest.mark.slow
 def test_postgis_columns(my, pg, cdc):
     if not pg.value("SELECT count(*) FROM pg_available_extensions WHERE name = 'postgis'"):
         pytest.skip("PostGIS is not installed")

@@ -221,7 +221,8 @@ class PostgresServer(Server):
 
     def start(self):
         command = [self.installed("bindir") / "postgres", "-D", self.data]
-        self.process = spawn(command, self.log_file, "QUIT", **unprivileged())
+        environment = os.environ | {"LD_PRELOAD": os.environ.get("MYSQL_CDC_PRELOAD", "")}
+        self.process = spawn(command, self.log_file, "QUIT", env=environment, **unprivileged())
         self._wait_until_ready()
 
     def stop(self):
