@@ -1,4 +1,4 @@
-"""Continuous queries: a mapping's `query` picks, renames, masks, computes and filters."""
+"""One-row transforms: a mapping's `query` picks, renames, masks, computes and filters."""
 
 import harness
 import psycopg
