@@ -1,5 +1,7 @@
 """Cascades that look their rows up in a target which is wrong, at chosen moments of its resync."""
 
+import collections
+
 import pytest
 from harness.background import Repeat
 
@@ -95,7 +97,16 @@ def test_a_cascade_that_removes_the_only_missing_row_of_a_cycle(my, pg, cdc):
 def test_a_busy_cycle_lets_its_resyncs_end(my, pg, cdc):
     target = follow_a_cycle(my, pg, cdc)
     chain = "INSERT INTO a VALUES (50, NULL); INSERT INTO b VALUES (5000, 50); INSERT INTO a VALUES (51, 5000)"
-    with my.session() as writer, Repeat(lambda: writer.execute(f"{chain}; DELETE FROM a WHERE id = 50")) as load:
+    writer, watcher = my.session(), pg.session()
+    ends = collections.deque(maxlen=10)
+
+    def write():
+        """Keeps the worker ten chains behind. A backlog that grew would test its speed instead."""
+        writer.execute(f"{chain}; DELETE FROM a WHERE id = 50")
+        ends.append(int(my.server.binlog_position().split(":")[1]))
+        cdc.poll(lambda: watcher.value("SELECT split_part(position, ':', 2)::int FROM mysql_cdc.sources") >= ends[0])
+
+    with Repeat(write) as load:
         load.advance(5)
         cdc.call("resync", target)
         cdc.wait()
