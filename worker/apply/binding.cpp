@@ -23,7 +23,8 @@ std::vector<std::optional<std::size_t>> find_entries(const catalog::Mapping& map
   for (const catalog::ColumnPair& pair : mapping.columns) {
     const std::optional<std::size_t> column = schema::find_column(table, pair.source);
     const auto found = std::ranges::find(target.columns, pair.target, &store::TargetColumn::name);
-    if (column && found != target.columns.end() && found->type == values::natural_type(table.columns[*column]).oid) {
+    if (column && found != target.columns.end() &&
+        found->type.oid == values::natural_type(table.columns[*column]).oid) {
       entries[*column] = found - target.columns.begin();
     }
   }
@@ -86,9 +87,9 @@ Binding::Binding(const catalog::Source& source, const catalog::Mapping& mapping,
   for (const std::size_t column : source_table.key) {
     store::TargetColumn& part = source_table.columns[column];
     part.name = table.columns[column].name;
-    part.type = values::natural_type(table.columns[column]).oid;
-    part.plain_output = store::plain_output(part.type);
-    pg::call([&] { get_typlenbyval(part.type, &part.length, &part.by_value); });
+    part.type = values::natural_type(table.columns[column]);
+    part.plain_output = store::plain_output(part.type.oid);
+    pg::call([&] { get_typlenbyval(part.type.oid, &part.length, &part.by_value); });
   }
   if (projection->may_merge_keys() || std::ranges::any_of(target.order, may_equate_values)) {
     destination.lossy_key = {mapping, source_table};

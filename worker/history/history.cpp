@@ -78,7 +78,7 @@ History::History(const store::TargetInfo& table, const store::TargetInfo& target
     : table_(table), target_(target), last_statement_(last_statement) {
   for (const store::TargetColumn& column : target.columns) {
     names_.push_back(column.name);
-    types_.push_back(column.type);
+    types_.push_back(column.type.oid);
   }
   store::require_append(table_, writer);
   as_owner([&] { store_ = store::open_store(table_, current_change_); });

@@ -31,14 +31,7 @@ bool is_known(const binlog::Value& value) {
 
 std::vector<store::TargetColumn> read_columns(Relation target, std::span<const std::int16_t> numbers) {
   std::vector<store::TargetColumn> columns;
-  for (const std::int16_t number : numbers) {
-    const auto* attribute = TupleDescAttr(RelationGetDescr(target), number - 1);
-    columns.push_back({.name = NameStr(attribute->attname),
-                       .number = number,
-                       .type = attribute->atttypid,
-                       .length = attribute->attlen,
-                       .by_value = attribute->attbyval});
-  }
+  for (const std::int16_t number : numbers) columns.push_back(store::read_column(target, number));
   return columns;
 }
 
@@ -156,7 +149,7 @@ Datum ComparedRows::json(const store::TargetInfo& target, std::string_view bytes
   std::vector<Oid> types;
   for (const store::TargetColumn& column : target.columns) {
     names.push_back(column.name);
-    types.push_back(column.type);
+    types.push_back(column.type.oid);
   }
   for (std::size_t i = 0; i < constants_.size(); ++i) {
     types[i] = TEXTOID;

@@ -1,44 +1,16 @@
-// What PostgreSQL's catalogs say of a relation.
+// Names are looked up with SQL, which takes no lock on the relation.
 #include "worker/setup/relation.h"
-
-#include <algorithm>
 
 #include "worker/catalog/owned.h"
 #include "worker/pg/error.h"
-#include "worker/pg/role.h"
 #include "worker/pg/spi.h"
-#include "worker/store/digest_index.h"
 
 #include "worker/pg/postgres.h"
 extern "C" {
-#include <access/genam.h>
 #include <mb/pg_wchar.h>
-#include <utils/lsyscache.h>
 }
 
 namespace cdc::setup {
-namespace {
-
-// The digest of a column finds its rows as the column would, so it goes by the column's name.
-void name_digests(Oid relation, Oid index, std::vector<std::string>& names) {
-  Relation open = pg::call([&] { return index_open(index, AccessShareLock); });
-  const std::vector<store::IndexColumn> columns = store::index_columns(open);
-  pg::call([&] { index_close(open, AccessShareLock); });
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    if (columns[i].is_digest)
-      names.at(i) = pg::call([&] { return get_attname(relation, columns[i].attribute, false); });
-  }
-}
-
-bool is_stand_in(Oid relation, const std::string& index) {
-  if (index.find("_cdc_") == std::string::npos) return false;
-  if (const auto names = catalog::owned_objects(relation).key_indexes) return std::ranges::count(*names, index) > 0;
-  // Version 0.1.0 kept no record, and knew them by the label that indexes.cpp puts at the end of the name.
-  const std::string_view stem(index.data(), index.find_last_not_of("0123456789") + 1);
-  return stem.ends_with("_cdc_key") || stem.ends_with("_cdc_interim");
-}
-
-}  // namespace
 
 std::string quoted(const RelationName& name) { return pg::quote_name(name.schema) + "." + pg::quote_name(name.name); }
 
@@ -72,47 +44,6 @@ bool has_foreign_rows(Oid relation) {
       WHERE ftrelid = $1 OR ftrelid IN (SELECT relid FROM pg_partition_tree($1::oid)))",
                     {relation})
               .empty();
-}
-
-std::vector<TargetColumn> columns_of(Oid relation) {
-  std::vector<TargetColumn> columns;
-  for (const auto& row : pg::query(R"(
-      SELECT attname, atttypid, atttypmod, attgenerated <> '',
-             attnotnull AND NOT atthasdef AND attidentity = ''
-               AND (SELECT typdefault IS NULL FROM pg_type WHERE oid = atttypid)
-      FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum)",
-                                   {relation})) {
-    columns.push_back(
-        {row.text(0), {row.oid(1), static_cast<std::int32_t>(row.integer(2))}, row.boolean(3), row.boolean(4)});
-  }
-  return columns;
-}
-
-const TargetColumn* find_exact(const std::vector<TargetColumn>& columns, std::string_view name) {
-  const auto found = std::ranges::find(columns, name, &TargetColumn::name);
-  return found == columns.end() ? nullptr : &*found;
-}
-
-std::vector<TargetIndex> indexes_of(Oid relation) {
-  std::vector<TargetIndex> indexes;
-  for (const auto& row : pg::query(R"(
-      SELECT (SELECT relname FROM pg_class WHERE oid = indexrelid),
-             (SELECT conname FROM pg_constraint
-              WHERE conrelid = indrelid AND conindid = indexrelid AND contype IN ('p', 'u')),
-             ARRAY(SELECT coalesce((SELECT attname::text FROM pg_attribute
-                                    WHERE attrelid = indrelid AND attnum = indkey[i]), '')
-                   FROM generate_series(0, indnkeyatts - 1) i ORDER BY i),
-             indisprimary, indisunique AND indisvalid AND indimmediate AND indpred IS NULL,
-             indisvalid AND indpred IS NULL
-               AND (SELECT amname = 'btree' FROM pg_class c JOIN pg_am a ON a.oid = relam WHERE c.oid = indexrelid),
-             indexrelid, indexprs IS NOT NULL
-      FROM pg_index WHERE indrelid = $1 ORDER BY indexrelid)",
-                                   {relation})) {
-    indexes.push_back({row.text(0), row.text(1), row.texts(2), row.boolean(3), row.boolean(4), row.boolean(5)});
-    if (row.boolean(7)) name_digests(relation, row.oid(6), indexes.back().columns);
-    indexes.back().stands_in = is_stand_in(relation, row.text(0));
-  }
-  return indexes;
 }
 
 void record_stand_in(Oid relation, const std::string& index) {

@@ -1,4 +1,5 @@
-// What PostgreSQL's catalogs say of a relation. Like all of setup/, these functions expect a safe search_path.
+// Finding and naming relations. Their columns and indexes are described by store/relation_info.h. Like all of setup/,
+// these functions expect a safe search_path.
 #pragma once
 
 #include <optional>
@@ -7,9 +8,15 @@
 #include <vector>
 
 #include "worker/pg/types.h"
-#include "worker/values/types.h"
+#include "worker/store/relation_info.h"
 
 namespace cdc::setup {
+
+using store::columns_of;
+using store::find_exact;
+using store::indexes_of;
+using store::TargetColumn;
+using store::TargetIndex;
 
 struct RelationName {
   std::string schema;
@@ -17,32 +24,13 @@ struct RelationName {
   bool operator==(const RelationName&) const = default;
 };
 std::string quoted(const RelationName& name);
-// The name with the suffix, for which it is cut if need be.
+// Appends the suffix, truncating the name first if the result would exceed NAMEDATALEN.
 RelationName with_suffix(const RelationName& name, std::string_view suffix);
 
 Oid find_relation(const RelationName& name);  // 0 if there is none
 RelationName name_of(Oid relation);
 bool has_foreign_rows(Oid relation);  // it is a foreign table, or has one as a partition
 
-struct TargetColumn {
-  std::string name;
-  values::PgType type;
-  bool generated = false;
-  bool needs_value = false;  // NOT NULL, and nothing fills it
-};
-std::vector<TargetColumn> columns_of(Oid relation);
-const TargetColumn* find_exact(const std::vector<TargetColumn>& columns, std::string_view name);
-
-struct TargetIndex {
-  std::string name;
-  std::string constraint;            // if the index stands behind one
-  std::vector<std::string> columns;  // an expression is an empty name
-  bool primary = false;
-  bool finds_one_row = false;  // unique, valid, immediate and not partial
-  bool finds_rows = false;     // a valid B-tree that is not partial
-  bool stands_in = false;      // the extension made it in place of a primary key
-};
-std::vector<TargetIndex> indexes_of(Oid relation);
 // Records that the index of this name, which is about to be made or renamed, stands in for the primary key.
 void record_stand_in(Oid relation, const std::string& index);
 

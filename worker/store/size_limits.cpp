@@ -26,7 +26,7 @@ std::string digest_key_sql(const TargetInfo& target) {
   std::string list;
   for (const std::size_t entry : target.key) {
     const TargetColumn& column = target.columns[entry];
-    const std::string digest = entry < target.constants ? "" : digest_sql(column.name, column.type);
+    const std::string digest = entry < target.constants ? "" : digest_sql(column.name, column.type.oid);
     list += (list.empty() ? "" : ", ") + (digest.empty() ? pg::quote_name(column.name) : digest);
   }
   return "CREATE UNIQUE INDEX ON " + target.name + " (" + list + ");";

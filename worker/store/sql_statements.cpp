@@ -52,7 +52,7 @@ KeySql key_sql(const TargetInfo& target) {
     const TargetColumn& column = target.columns[target.key[i]];
     const std::string name = pg::quote_name(column.name);
     const std::string array = "$" + std::to_string(i + 1);
-    const std::string compared = "t." + name + equals(column.type);
+    const std::string compared = "t." + name + equals(column.type.oid);
     add(sql.arrays, ", ", array);
     add(sql.names, ", ", name);
     add(sql.narrowed, " AND ", std::string(compared).append("ANY(").append(array).append(")"));
@@ -104,7 +104,7 @@ SqlStatements make_statements(const TargetInfo& target, Relation relation) {
   std::string live = "NOT " + marked;
   for (std::size_t i = 0; i < target.constants; ++i) {
     const TargetColumn& column = target.columns[i];
-    live += " AND t." + pg::quote_name(column.name) + equals(column.type) + "$" + std::to_string(i + 1);
+    live += " AND t." + pg::quote_name(column.name) + equals(column.type.oid) + "$" + std::to_string(i + 1);
   }
   const std::string keys = "unnest(" + key.arrays + ")";
   const std::string rows = "unnest($" + std::to_string(target.key.size() + 1) + ") n";

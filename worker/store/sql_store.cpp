@@ -175,7 +175,8 @@ class SqlStore final : public Store {
 
   std::vector<pg::Param> constants_of(const values::Row& shard) const {
     std::vector<pg::Param> params;
-    for (std::size_t i = 0; i < target_.constants; ++i) params.emplace_back(target_.columns[i].type, shard.values[i]);
+    for (std::size_t i = 0; i < target_.constants; ++i)
+      params.emplace_back(target_.columns[i].type.oid, shard.values[i]);
     return params;
   }
 
@@ -190,7 +191,7 @@ class SqlStore final : public Store {
         }
         values.push_back(entry->stored.row.values[column]);
       }
-      params.push_back(array_of(target_.columns[column].type, values));
+      params.push_back(array_of(target_.columns[column].type.oid, values));
     }
     return params;
   }

@@ -32,18 +32,6 @@ extern "C" {
 namespace cdc::store {
 namespace {
 
-TargetColumn read_column(Relation relation, std::int16_t number) {
-  const Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), number - 1);
-  return {NameStr(attribute->attname),
-          number,
-          attribute->atttypid,
-          attribute->atttypmod,
-          attribute->attlen,
-          attribute->attbyval,
-          attribute->attgenerated != '\0',
-          plain_output(attribute->atttypid)};
-}
-
 TargetColumn read_mark(const TargetInfo& target, Relation relation, const std::string& name,
                        std::initializer_list<Oid> types, const std::string& definition) {
   const std::int16_t number = pg::call([&] { return get_attnum(target.relation, name.c_str()); });
@@ -53,7 +41,7 @@ TargetColumn read_mark(const TargetInfo& target, Relation relation, const std::s
                     "Run: ALTER TABLE " + target.name + " ADD " + pg::quote_name(name) + " " + definition + ";");
   }
   TargetColumn column = read_column(relation, number);
-  if (std::ranges::count(types, pg::call([&] { return getBaseType(column.type); })) == 0) {
+  if (std::ranges::count(types, pg::call([&] { return getBaseType(column.type.oid); })) == 0) {
     throw pg::Error(ERRCODE_DATATYPE_MISMATCH,
                     "column " + pg::quote_name(name) + " of target table " + target.name + " cannot hold a mark", {},
                     "Make it " + definition + ".");
@@ -110,7 +98,7 @@ void order_by_types(TargetInfo& target, Relation relation) {
   for (const std::size_t entry : target.key) {
     if (entry < target.constants) continue;
     const TargetColumn& column = target.columns[entry];
-    const Oid less = pg::call([&] { return lookup_type_cache(column.type, TYPECACHE_LT_OPR)->lt_opr; });
+    const Oid less = pg::call([&] { return lookup_type_cache(column.type.oid, TYPECACHE_LT_OPR)->lt_opr; });
     if (less == InvalidOid) {
       throw pg::Error(ERRCODE_UNDEFINED_FUNCTION,
                       "key column " + pg::quote_name(column.name) + " of target table " + target.name + " has no order",
@@ -206,22 +194,11 @@ void inspect_members(TargetInfo& target, Relation relation) {
 
 bool is_as_read(Relation relation, const TargetColumn& column) {
   const TupleDesc descriptor = RelationGetDescr(relation);
-  return column.number == 0 ||
-         (column.number <= descriptor->natts && TupleDescAttr(descriptor, column.number - 1)->atttypid == column.type);
+  return column.number == 0 || (column.number <= descriptor->natts &&
+                                TupleDescAttr(descriptor, column.number - 1)->atttypid == column.type.oid);
 }
 
 }  // namespace
-
-Oid plain_output(Oid type) {
-  return pg::call([&] {
-    const Oid base = getBaseType(type);
-    Oid output = 0;
-    bool is_varlena = false;
-    getTypeOutputInfo(base, &output, &is_varlena);
-    const bool is_plain = base < FirstGenbkiObjectId && get_typtype(base) == TYPTYPE_BASE && !type_is_array(base);
-    return is_plain ? output : InvalidOid;
-  });
-}
 
 TargetInfo inspect_target(Relation relation, const TargetUse& use) {
   assert(use.constants <= use.attributes.size());

@@ -7,23 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "worker/store/relation_info.h"
 #include "worker/values/row.h"
 
 namespace cdc::store {
-
-// The type's output function if it reads no catalog, and so may be called after an error. Else 0.
-Oid plain_output(Oid type);
-
-struct TargetColumn {
-  std::string name;
-  std::int16_t number = 0;
-  Oid type = 0;
-  std::int32_t modifier = -1;
-  std::int16_t length = 0;
-  bool by_value = false;
-  bool generated = false;
-  Oid plain_output = 0;
-};
 
 // One column of the order in which a batch is sorted. Two keys that it calls equal name the same row.
 struct KeyOrder {
