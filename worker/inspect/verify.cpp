@@ -13,7 +13,7 @@
 #include "worker/catalog/connection_options.h"
 #include "worker/catalog/tracked.h"
 #include "worker/inspect/verify_changes.h"
-#include "worker/inspect/verify_ledger.h"
+#include "worker/inspect/verify_counts.h"
 #include "worker/inspect/verify_rows.h"
 #include "worker/inspect/verify_worker.h"
 #include "worker/pg/error.h"
@@ -65,7 +65,7 @@ source::Chunk read_when_free(source::Connection& connection, const source::Chunk
 
 // The rows that a round leaves to the next.
 struct Remainder {
-  Ledger ledger;
+  RowCounter counter{pg::KeyFilter::kKeep};
   pg::Spool keys;
 };
 
@@ -86,18 +86,18 @@ class Comparison {
  private:
   std::unique_ptr<Remainder> run_round(Remainder& earlier) {
     const WorkerProgress start = read_worker_progress(mapping_);
-    Ledger& both = earlier.ledger;
+    RowCounter& both = earlier.counter;
     rows_.scan_target([&](const ComparedRows::Image& image, std::uint64_t version) {
       if (round_ > 1 && !both.may_have(image.identity)) return;
-      both.add({.identity = image.identity,
-                .numbers = {.in_target = 1, .versions_before = version},
-                .target_row = image.row});
+      both.add({.key = image.identity,
+                .counts = {.in_target = 1, .versions_before = version},
+                .values = {.target_row = image.row}});
     });
     const binlog::Position high_watermark = read_source(earlier.keys, both);
 
-    Ledger suspects;
-    both.drain([&](const Account& row) {
-      if ((round_ == 1 || row.numbers.asked_again > 0) && is_problem(row)) suspects.add(row);
+    RowCounter suspects{pg::KeyFilter::kKeep};
+    both.drain([&](const CountedRow& row) {
+      if ((round_ == 1 || row.counts.asked_again > 0) && is_problem(row)) suspects.add(row);
     });
     auto next = std::make_unique<Remainder>();
     if (suspects.empty()) return next;
@@ -111,38 +111,38 @@ class Comparison {
     require_same_definition(start.checkpoint);
     rows_.scan_target([&](const ComparedRows::Image& image, std::uint64_t version) {
       if (!suspects.may_have(image.identity)) return;
-      suspects.add({.identity = image.identity, .numbers = {.versions_after = version}});
+      suspects.add({.key = image.identity, .counts = {.versions_after = version}});
     });
 
-    suspects.drain([&](const Account& row) {
-      const Account::Numbers& numbers = row.numbers;
-      if (numbers.in_source + numbers.in_target == 0 || numbers.whole_changes > 0) return;
-      const bool changed = numbers.partial_changes > 0 || numbers.versions_after != numbers.versions_before;
+    suspects.drain([&](const CountedRow& row) {
+      const RowCounts& counts = row.counts;
+      if (counts.in_source + counts.in_target == 0 || counts.whole_changes > 0) return;
+      const bool changed = counts.partial_changes > 0 || counts.versions_after != counts.versions_before;
       if (!changed && unseen && obstacle) cannot_tell(mapping_, *unseen, *obstacle);
       // A cascade may have deleted the row from the target after it arrived there, which leaves no row version to
       // compare.
-      const bool may_have_gone = unseen && numbers.in_target == 0 && rows_.has_key() && round_ < kRounds;
+      const bool may_have_gone = unseen && counts.in_target == 0 && rows_.has_key() && round_ < kRounds;
       if (!changed && !may_have_gone) return report(row);
-      if (obstacle || row.source_key.empty()) return;
-      next->ledger.add({.identity = row.identity, .numbers = {.asked_again = 1}});
-      next->keys.append(row.source_key);
+      if (obstacle || row.values.source_key.empty()) return;
+      next->counter.add({.key = row.key, .counts = {.asked_again = 1}});
+      next->keys.append(row.values.source_key);
     });
     return next;
   }
 
   // Returns H. The low watermark ensures that the read sees every change that the target was seen to hold.
-  binlog::Position read_source(const pg::Spool& keys, Ledger& ledger) {
+  binlog::Position read_source(const pg::Spool& keys, RowCounter& counter) {
     source::ChunkRequest request;
     request.table = table_;
     request.wanted = sync::wanted_columns(mapping_, table_);
     request.low_watermark = catalog::load_checkpoint(mapping_.source);
     request.max_rows = shmem::settings.chunk_rows;
-    if (!rows_.has_key()) return read_keyless(request, ledger);
+    if (!rows_.has_key()) return read_keyless(request, counter);
 
     binlog::Position high_watermark;
     const auto read_chunk = [&] {
       source::Chunk chunk = read_when_free(connection_, request);
-      add_rows(chunk, ledger);
+      add_rows(chunk, counter);
       high_watermark = chunk.high_watermark;
       return chunk;
     };
@@ -165,59 +165,60 @@ class Comparison {
     return high_watermark;
   }
 
-  binlog::Position read_keyless(const source::ChunkRequest& request, Ledger& ledger) {
+  binlog::Position read_keyless(const source::ChunkRequest& request, RowCounter& counter) {
     source::KeylessReader reader(connection_.options(), request, {});
     for (bool exhausted = false; !exhausted;) {
       const source::Chunk chunk = reader.wait(pg::check_interrupts);
-      add_rows(chunk, ledger);
+      add_rows(chunk, counter);
       exhausted = chunk.exhausted;
     }
     return reader.bounds().high_watermark;
   }
 
-  void add_rows(const source::Chunk& chunk, Ledger& ledger) {
+  void add_rows(const source::Chunk& chunk, RowCounter& counter) {
     for (std::size_t i = 0; i < chunk.size(); ++i) {
       pg::check_interrupts();
       const std::optional<ComparedRows::Image> image = rows_.from_source(chunk.row(i));
       if (!image) continue;
       const std::string key = rows_.source_key(chunk.row(i));
-      ledger.add(
-          {.identity = image->identity, .numbers = {.in_source = 1}, .source_key = key, .source_row = image->row});
+      counter.add({.key = image->identity,
+                   .counts = {.in_source = 1},
+                   .values = {.source_key = key, .source_row = image->row}});
     }
   }
 
   // How many rows of this identity the target should have. The first round's scan meets each source row once, so a
   // count of two means that two source keys are one key in the target, and a row is missing. Later rounds read by key,
   // where two keys that are equal by collation can fetch the same row twice.
-  std::uint64_t wanted(const Account& row) const {
-    return rows_.has_key() && round_ > 1 ? std::min<std::uint64_t>(row.numbers.in_source, 1) : row.numbers.in_source;
+  std::uint64_t wanted(const CountedRow& row) const {
+    return rows_.has_key() && round_ > 1 ? std::min<std::uint64_t>(row.counts.in_source, 1) : row.counts.in_source;
   }
 
-  std::uint64_t extra(const Account& row) const {
-    if (mapping_.on_delete == catalog::OnDelete::kIgnore || row.numbers.in_target < wanted(row)) return 0;
-    return row.numbers.in_target - wanted(row);
+  std::uint64_t extra(const CountedRow& row) const {
+    if (mapping_.on_delete == catalog::OnDelete::kIgnore || row.counts.in_target < wanted(row)) return 0;
+    return row.counts.in_target - wanted(row);
   }
 
-  static bool differs(const Account& row) {
-    return row.numbers.in_source > 0 && row.numbers.in_target > 0 && row.source_row != row.target_row;
+  static bool differs(const CountedRow& row) {
+    return row.counts.in_source > 0 && row.counts.in_target > 0 && row.values.source_row != row.values.target_row;
   }
 
-  bool is_problem(const Account& row) const {
-    return row.numbers.in_target < wanted(row) || extra(row) > 0 || differs(row);
+  bool is_problem(const CountedRow& row) const {
+    return row.counts.in_target < wanted(row) || extra(row) > 0 || differs(row);
   }
 
-  void report(const Account& row) {
+  void report(const CountedRow& row) {
     finding_memory_.reset();
     const pg::InMemory in_finding(finding_memory_.get());
     const bool keyed = rows_.has_key();
     const auto json = [&](std::uint64_t count, std::string_view bytes) {
-      return count == 0 ? std::nullopt : std::optional(rows_.row_json(keyed ? bytes : row.identity));
+      return count == 0 ? std::nullopt : std::optional(rows_.row_json(keyed ? bytes : row.key));
     };
-    const std::optional<Datum> key = keyed ? std::optional(rows_.key_json(row.identity)) : std::nullopt;
-    const std::optional<Datum> in_source = json(row.numbers.in_source, row.source_row);
-    const std::optional<Datum> in_target = json(row.numbers.in_target, row.target_row);
+    const std::optional<Datum> key = keyed ? std::optional(rows_.key_json(row.key)) : std::nullopt;
+    const std::optional<Datum> in_source = json(row.counts.in_source, row.values.source_row);
+    const std::optional<Datum> in_target = json(row.counts.in_target, row.values.target_row);
     if (differs(row)) report_({"different", key, in_source, in_target});
-    for (std::uint64_t i = row.numbers.in_target; i < wanted(row); ++i) report_({"missing", key, in_source, {}});
+    for (std::uint64_t i = row.counts.in_target; i < wanted(row); ++i) report_({"missing", key, in_source, {}});
     for (std::uint64_t i = 0; i < extra(row); ++i) report_({"extra", key, {}, in_target});
   }
 

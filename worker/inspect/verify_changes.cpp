@@ -28,7 +28,7 @@ bool touches(const schema::Statement& statement, const TableName& name) {
 class ChangeReader {
  public:
   ChangeReader(schema::Dialect dialect, catalog::SourceId source, const schema::Table& table, ComparedRows& rows,
-               Ledger& suspects)
+               RowCounter& suspects)
       : dialect_(std::move(dialect)), table_(table), rows_(rows), suspects_(suspects) {
     ancestors_ = catalog::cascading_ancestors(source, table);
   }
@@ -89,8 +89,7 @@ class ChangeReader {
     }
     const std::optional<std::string_view> identity = rows_.identity_of(image);
     if (!identity || !suspects_.may_have(*identity)) return;
-    suspects_.add(
-        {.identity = *identity, .numbers = {.whole_changes = whole ? 1U : 0U, .partial_changes = whole ? 0U : 1U}});
+    suspects_.add({.key = *identity, .counts = {.whole_changes = whole ? 1U : 0U, .partial_changes = whole ? 0U : 1U}});
   }
 
   void take_statement(const schema::Statement& statement) {
@@ -108,7 +107,7 @@ class ChangeReader {
   schema::Dialect dialect_;
   schema::Table table_;
   ComparedRows& rows_;
-  Ledger& suspects_;
+  RowCounter& suspects_;
   std::set<TableName> ancestors_;
   decode::MappedLayout layout_;
   decode::RowDecoder<MappedTable> decoder_;
@@ -119,7 +118,7 @@ class ChangeReader {
 
 std::optional<std::string> add_changes(source::Connection& connection, const catalog::Mapping& mapping,
                                        const schema::Table& table, const source::Checkpoint& from,
-                                       const binlog::Position& to, ComparedRows& rows, Ledger& suspects) {
+                                       const binlog::Position& to, ComparedRows& rows, RowCounter& suspects) {
   if (from.position >= to) return std::nullopt;
   ChangeReader reader(source::describe(connection).dialect, mapping.source, table, rows, suspects);
   source::Stream stream(connection.options(), from, {.follow = false}, {});

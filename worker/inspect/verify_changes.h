@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "worker/inspect/verify_ledger.h"
+#include "worker/inspect/verify_counts.h"
 #include "worker/inspect/verify_rows.h"
 #include "worker/source/connection.h"
 
@@ -14,6 +14,6 @@ namespace cdc::inspect {
 // the table's rows without saying which, returns words for it, such as "a schema change or TRUNCATE".
 std::optional<std::string> add_changes(source::Connection& connection, const catalog::Mapping& mapping,
                                        const schema::Table& table, const source::Checkpoint& from,
-                                       const binlog::Position& to, ComparedRows& rows, Ledger& suspects);
+                                       const binlog::Position& to, ComparedRows& rows, RowCounter& suspects);
 
 }  // namespace cdc::inspect
