@@ -47,7 +47,7 @@ void Batch::flush_conflicting_batches() {
   if (destination.target.has_triggers ||
       (applier_.last_ != nullptr && applier_.last_->binding_->destination.target.has_triggers)) {
     applier_.flush();
-  } else if (mapping_.kind == catalog::MappingKind::kRoute && destination.needs_order()) {
+  } else if (mapping_.shares_target() && destination.needs_order()) {
     Batch* other = std::exchange(applier_.last_of_target_[mapping_.target], this);
     if (other != nullptr && other != this) other->flush();
   }
@@ -88,7 +88,7 @@ void Batch::flush() {
 }
 
 void Batch::flush_target() {
-  if (mapping_.kind != catalog::MappingKind::kRoute) return flush();
+  if (!mapping_.shares_target()) return flush();
   for (Batch* batch : applier_.waiting_) {
     if (batch->mapping_.target == mapping_.target) batch->flush();
   }

@@ -76,7 +76,7 @@ Binding::Binding(const catalog::Source& source, const catalog::Mapping& mapping,
     for (const Oid member : destination.history->members) watch.add(member);
   }
   destination.on_delete = mapping.on_delete;
-  destination.writer = mapping.kind == catalog::MappingKind::kShadowKeys ? InvalidOid : source.writer;
+  destination.writer = mapping.is_internal() ? InvalidOid : source.writer;
 
   entry_of = find_entries(mapping, table, target);
   if (mapping.on_delete != catalog::OnDelete::kIgnore) {

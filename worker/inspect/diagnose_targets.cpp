@@ -250,7 +250,7 @@ constexpr std::array<Check, 7> kChecks{{
 Findings check_targets(const catalog::Source& source, std::span<const Mapping> mappings) {
   std::vector<Target> targets;
   for (const Mapping& mapping : mappings) {
-    if (mapping.kind == catalog::MappingKind::kShadowKeys) continue;
+    if (mapping.is_internal()) continue;
     targets.push_back({source, mapping, mapping.target == 0 ? "" : pg::relation_name(mapping.target)});
   }
   Findings all;

@@ -41,7 +41,7 @@ pg::Param jsonb(Datum value) { return {JSONBOID, value}; }
 
 // A route's key names the table that the row comes from.
 catalog::Mapping choose_mapping(const std::vector<catalog::Mapping>& mappings, Datum key) {
-  if (mappings.front().kind != catalog::MappingKind::kRoute) return mappings.front();
+  if (!mappings.front().shares_target()) return mappings.front();
   const pg::Record named = pg::query("SELECT $1::jsonb ->> $2::text, $1::jsonb ->> $3::text",
                                      {jsonb(key), catalog::kRouteSourceColumn, catalog::kRouteTableColumn})
                                .at(0);

@@ -283,7 +283,7 @@ catalog::Source source_of(const catalog::Mapping& mapping) {
 
 void verify_mapping(const catalog::Mapping& mapping, Connections& connections, const Report& report) {
   if (mapping.dropped) {
-    if (mapping.kind == catalog::MappingKind::kRoute) return;
+    if (mapping.shares_target()) return;
     throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
                     "source table " + schema::display(mapping.table) + " has been dropped",
                     "Its target keeps the rows, and there is nothing to compare them with.");

@@ -189,7 +189,7 @@ class Runner {
       const std::vector<catalog::Mapping> mappings =
           failure.mapping == 0 ? std::vector<catalog::Mapping>() : catalog::source_mappings(id_);
       const auto mapping = std::ranges::find(mappings, failure.mapping, &catalog::Mapping::id);
-      const bool is_target = mapping != mappings.end() && mapping->kind != catalog::MappingKind::kShadowKeys;
+      const bool is_target = mapping != mappings.end() && !mapping->is_internal();
       if (is_target && failure.fails_mapping) {
         catalog::fail_mapping(*mapping, text);
       } else if (catalog::find_source(id_)) {

@@ -42,9 +42,7 @@ bool names_only_mapped(const schema::DmlNames& names, const decode::RowStatement
 
 bool is_mapped_in_full(dispatch::TableRegistry& registry, const TableName& name) {
   const dispatch::Table* table = registry.find(name);
-  const auto is_target = [](const dispatch::ActiveMapping* active) {
-    return active->mapping.kind != catalog::MappingKind::kShadowKeys;
-  };
+  const auto is_target = [](const dispatch::ActiveMapping* active) { return !active->mapping.is_internal(); };
   const auto has_query = [](const dispatch::ActiveMapping* active) { return !active->mapping.query.empty(); };
   return table != nullptr && std::ranges::any_of(table->mappings, is_target) &&
          std::ranges::none_of(table->mappings, has_query);

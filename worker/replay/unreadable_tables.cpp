@@ -12,7 +12,7 @@ namespace cdc::replay {
 void fail_unreadable(const sync::UnreadableTable& error) {
   const catalog::Mapping& mapping = error.mapping;
   const std::string text = pg::describe(error);
-  if (mapping.kind != catalog::MappingKind::kShadowKeys) {
+  if (!mapping.is_internal()) {
     catalog::fail_mapping(mapping, text);
   } else if (setup::fail_dependents(mapping.source, mapping.table, "its cascades cannot be followed: " + text) == 0) {
     throw pg::Error(error);

@@ -240,7 +240,7 @@ Projection::Projection(const catalog::Source& source, const catalog::Mapping& ma
   State& state = *state_;
   state.target_name = pg::relation_name(RelationGetRelid(target));
   state.target_owner = target->rd_rel->relowner;
-  if (mapping.kind == catalog::MappingKind::kRoute) {
+  if (mapping.shares_target()) {
     state.constants = {source.name, schema::display(mapping.table)};
     state.add_target_column(target, catalog::kRouteSourceColumn);
     state.add_target_column(target, catalog::kRouteTableColumn);
