@@ -81,7 +81,7 @@ void for_each_seen(MappingId id, const std::function<void(std::string_view)>& vi
 
 void clear_seen(MappingId id) { execute("DELETE FROM mysql_cdc.sync_seen WHERE mapping_id = $1", {id}); }
 
-std::map<MappingId, std::int64_t> source_pending(SourceId source) {
+std::map<MappingId, std::int64_t> source_refetches(SourceId source) {
   std::map<MappingId, std::int64_t> newest;
   for (const pg::Record& row :
        query("SELECT p.mapping_id, max(p.id) FROM mysql_cdc.sync_pending p"
@@ -92,15 +92,15 @@ std::map<MappingId, std::int64_t> source_pending(SourceId source) {
   return newest;
 }
 
-std::int64_t add_pending(MappingId id, const std::vector<std::string>& columns, std::string_view keys) {
+std::int64_t add_refetch(MappingId id, const std::vector<std::string>& columns, std::string_view keys) {
   return query("INSERT INTO mysql_cdc.sync_pending (mapping_id, columns, keys) VALUES ($1, $2, $3) RETURNING id",
                {id, columns, pg::Bytea{keys}})
       .at(0)
       .integer(0);
 }
 
-Pending oldest_pending(MappingId id, std::size_t enough_keys) {
-  Pending pending;
+Refetch oldest_refetch(MappingId id, std::size_t enough_keys) {
+  Refetch pending;
   for (const pg::Record& row : query(
            "SELECT id, columns, keys FROM mysql_cdc.sync_pending WHERE mapping_id = $1 ORDER BY id LIMIT 200", {id})) {
     if (pending.ids.empty()) pending.columns = row.texts(1);
@@ -112,7 +112,7 @@ Pending oldest_pending(MappingId id, std::size_t enough_keys) {
   return pending;
 }
 
-std::int64_t settle_pending(MappingId id, const Pending& taken, std::size_t keys_done) {
+std::int64_t settle_refetch(MappingId id, const Refetch& taken, std::size_t keys_done) {
   execute("DELETE FROM mysql_cdc.sync_pending WHERE id = ANY ($1::bigint[])", {as_texts(taken.ids)});
   std::string left;
   for (std::size_t i = keys_done; i < taken.keys.size(); ++i) pg::append_record(left, taken.keys[i]);
@@ -123,7 +123,7 @@ std::int64_t settle_pending(MappingId id, const Pending& taken, std::size_t keys
   return query("SELECT min(id) FROM mysql_cdc.sync_pending WHERE mapping_id = $1", {id}).at(0).integer(0);
 }
 
-void clear_pending(MappingId id) { execute("DELETE FROM mysql_cdc.sync_pending WHERE mapping_id = $1", {id}); }
+void clear_refetches(MappingId id) { execute("DELETE FROM mysql_cdc.sync_pending WHERE mapping_id = $1", {id}); }
 
 bool claim_replaced_key(MappingId id, std::string_view identity, std::string_view source_key) {
   return execute(

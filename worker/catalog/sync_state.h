@@ -57,19 +57,19 @@ void for_each_seen(MappingId id, const std::function<void(std::string_view ident
 void clear_seen(MappingId id);
 
 // Keys that await a refetch: their rows must be read from the source, since the binlog did not give all their values.
-struct Pending {
+struct Refetch {
   std::vector<std::int64_t> ids;     // of the rows of sync_pending that held them
   std::vector<std::string> columns;  // those of a foreign key, or none for the table's own key
   std::vector<std::string> keys;     // made by binlog::pack
 };
 // For each mapping that has such keys, the highest id in sync_pending.
-std::map<MappingId, std::int64_t> source_pending(SourceId source);
-std::int64_t add_pending(MappingId id, const std::vector<std::string>& columns, std::string_view keys);
-Pending oldest_pending(MappingId id, std::size_t enough_keys);
+std::map<MappingId, std::int64_t> source_refetches(SourceId source);
+std::int64_t add_refetch(MappingId id, const std::vector<std::string>& columns, std::string_view keys);
+Refetch oldest_refetch(MappingId id, std::size_t enough_keys);
 // Deletes the first `keys_done` keys. The rest keep the oldest id, since wait_for waits until all ids up to one that it
 // noted are gone. Returns the lowest id that remains, or 0.
-std::int64_t settle_pending(MappingId id, const Pending& taken, std::size_t keys_done);
-void clear_pending(MappingId id);
+std::int64_t settle_refetch(MappingId id, const Refetch& taken, std::size_t keys_done);
+void clear_refetches(MappingId id);
 
 // One row at a time; key_claims.h explains claims. False if another source key has claimed the target key `identity`.
 bool claim_replaced_key(MappingId id, std::string_view identity, std::string_view source_key);

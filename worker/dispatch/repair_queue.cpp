@@ -19,7 +19,7 @@ void save_refetches(catalog::MappingId id, RefetchBacklog& refetches) {
     for (std::size_t i = 1; i <= keys.size(); ++i) {
       pg::append_record(batch, keys[i - 1]);
       if (i % kKeysPerStoredBatch != 0 && i != keys.size()) continue;
-      refetches.newest_id = catalog::add_pending(id, columns, std::exchange(batch, {}));
+      refetches.newest_id = catalog::add_refetch(id, columns, std::exchange(batch, {}));
     }
   }
   for (auto& [damage, newest_id] : refetches.damage) newest_id = std::min(newest_id, refetches.newest_id);
@@ -116,16 +116,16 @@ void RepairQueue::save() {
   }
 }
 
-std::int64_t RepairQueue::complete_refetches(ActiveMapping& active, const catalog::Pending& taken,
+std::int64_t RepairQueue::complete_refetches(ActiveMapping& active, const catalog::Refetch& taken,
                                              std::size_t keys_done) {
   assert(keys_done <= taken.keys.size());
-  const std::int64_t oldest_id = catalog::settle_pending(active.mapping.id, taken, keys_done);
+  const std::int64_t oldest_id = catalog::settle_refetch(active.mapping.id, taken, keys_done);
   forget_batches_before(active.refetches, oldest_id);
   return oldest_id;
 }
 
 void RepairQueue::discard_refetches(ActiveMapping& active) {
-  catalog::clear_pending(active.mapping.id);
+  catalog::clear_refetches(active.mapping.id);
   forget_batches_before(active.refetches, 0);
 }
 

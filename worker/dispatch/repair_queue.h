@@ -49,7 +49,7 @@ class RepairQueue {
   // The rest needs a transaction.
   void save();
   // The first `keys_done` keys of `taken` have been refetched. Returns the id of the oldest batch that is left, or 0.
-  static std::int64_t complete_refetches(ActiveMapping& active, const catalog::Pending& taken, std::size_t keys_done);
+  static std::int64_t complete_refetches(ActiveMapping& active, const catalog::Refetch& taken, std::size_t keys_done);
   // Drops the stored refetches, where a scan is going to read every row.
   static void discard_refetches(ActiveMapping& active);
 

@@ -57,7 +57,7 @@ TableRegistry::TableRegistry(const catalog::Source& source, catalog::ParsedDefin
 
 void TableRegistry::load_mappings() {
   std::map<catalog::MappingId, catalog::Scan> scans = catalog::source_scans(source_.id);
-  std::map<catalog::MappingId, std::int64_t> newest_refetches = catalog::source_pending(source_.id);
+  std::map<catalog::MappingId, std::int64_t> newest_refetches = catalog::source_refetches(source_.id);
   for (catalog::Mapping& mapping : catalog::source_mappings(source_.id)) {
     has_mappings_ = true;
     Table* table = find(mapping.table);

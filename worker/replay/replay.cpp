@@ -244,17 +244,18 @@ void Replay::apply_statement(const binlog::Query& query, const binlog::Header& h
 void Replay::reread(const std::vector<schema::TableName>& names, const binlog::Position& position,
                     const std::string& reason) {
   unload();
-  ddl::reread(context_at(position, sync::repair_origin(values::Cause::kResync, position)), names, reason);
+  ddl::reread(context_at(position, sync::repair_change_source(values::Cause::kResync, position)), names, reason);
 }
 
 void Replay::check_old_definitions(const binlog::Position& position) {
-  ddl::check_old_definitions(context_at(position, sync::repair_origin(values::Cause::kResync, position)));
+  ddl::check_old_definitions(context_at(position, sync::repair_change_source(values::Cause::kResync, position)));
 }
 
 void Replay::mark_dropped(const binlog::Position& position) {
   for (const catalog::Mapping& mapping : catalog::dropped_with_marks_due(source_.id)) {
     if (const auto tracked = catalog::find_tracked(source_.id, mapping.table)) {
-      context_at(position, sync::repair_origin(values::Cause::kResync, position)).empty_target(mapping, tracked->table);
+      context_at(position, sync::repair_change_source(values::Cause::kResync, position))
+          .empty_target(mapping, tracked->table);
     }
   }
 }

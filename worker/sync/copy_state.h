@@ -21,7 +21,7 @@ using UncomparedRows = std::optional<std::unordered_set<std::size_t>>;
 struct CopyState {
   // A refetch by the values of a foreign key, which may match more rows than one chunk holds.
   struct PagedRefetch {
-    catalog::Pending batch;
+    catalog::Refetch batch;
     std::optional<std::string> cursor;
   };
 

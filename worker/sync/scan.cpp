@@ -9,7 +9,7 @@
 
 namespace cdc::sync {
 
-values::ChangeSource repair_origin(values::Cause cause, const binlog::Position& applied) {
+values::ChangeSource repair_change_source(values::Cause cause, const binlog::Position& applied) {
   values::ChangeSource change_source;
   change_source.cause = cause;
   change_source.committed_at = pg::now();
@@ -19,7 +19,7 @@ values::ChangeSource repair_origin(values::Cause cause, const binlog::Position& 
 }
 
 values::ChangeSource scan_source(const ActiveMapping& active, const binlog::Position& applied) {
-  return repair_origin(active.scan.copied ? values::Cause::kResync : values::Cause::kCopy, applied);
+  return repair_change_source(active.scan.copied ? values::Cause::kResync : values::Cause::kCopy, applied);
 }
 
 void begin_scan(Context& context, ActiveMapping& active) {

@@ -7,7 +7,7 @@
 namespace cdc::sync {
 
 // Describes a write that has no binlog event, for history and errors. The result points into `applied`.
-values::ChangeSource repair_origin(values::Cause cause, const binlog::Position& applied);
+values::ChangeSource repair_change_source(values::Cause cause, const binlog::Position& applied);
 // The same for the rows that a scan or refetch writes or removes.
 values::ChangeSource scan_source(const ActiveMapping& active, const binlog::Position& applied);
 

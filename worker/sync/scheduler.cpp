@@ -213,8 +213,8 @@ void Scheduler::start_read(ActiveMapping& active, const source::Checkpoint& appl
 // Puts the oldest stored refetches into the request. False if there is none that can be read.
 bool Scheduler::prepare_refetch(ActiveMapping& active, source::ChunkRequest& request) {
   CopyState& state = context_.state(active);
-  catalog::Pending batch =
-      state.paged_refetch ? state.paged_refetch->batch : catalog::oldest_pending(active.mapping.id, kKeysPerRefetch);
+  catalog::Refetch batch =
+      state.paged_refetch ? state.paged_refetch->batch : catalog::oldest_refetch(active.mapping.id, kKeysPerRefetch);
   for (const std::string& name : batch.columns) {
     if (const auto column = schema::find_column(request.table, name)) request.match_columns.push_back(*column);
   }

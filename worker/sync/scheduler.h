@@ -68,7 +68,7 @@ class Scheduler {
   // What the chunk that is being read, or is buffered, was read for.
   struct Read {
     ActiveMapping* active = nullptr;
-    std::optional<catalog::Pending> refetch;  // nothing for the next chunk of a scan
+    std::optional<catalog::Refetch> refetch;  // nothing for the next chunk of a scan
   };
 
   void enqueue(ActiveMapping& active);
