@@ -115,7 +115,7 @@ void Call::add_row(const std::vector<pg::Param>& values) {
   if (!info_->flinfo->fn_retset || static_cast<int>(values.size()) < set->setDesc->natts) {
     throw pg::Error(ERRCODE_INTERNAL_ERROR, "the function is not declared to return such rows");
   }
-  const pg::Memory row_memory;
+  const pg::Memory row_memory{"mysql_cdc result row"};
   const pg::InMemory in_row(row_memory.get());
   std::vector<Datum> datums(values.size());
   const auto nulls = std::make_unique<bool[]>(values.size());

@@ -9,6 +9,7 @@
 
 extern "C" {
 #include <utils/builtins.h>
+#include <utils/datum.h>
 #include <utils/typcache.h>
 }
 
@@ -39,6 +40,14 @@ Datum datum_of(Oid type, std::string_view image) {
   return pg::call([&] {
     if (storage.typlen > 0) return PointerGetDatum(std::memcpy(palloc(image.size()), image.data(), image.size()));
     return PointerGetDatum(cstring_to_text_with_len(image.data(), static_cast<int>(image.size())));
+  });
+}
+
+Datum copy_of(Oid type, Datum value) {
+  const TypeCacheEntry& storage = storage_of(type);
+  return pg::call([&] {
+    if (storage.typlen == -1) return PointerGetDatum(PG_DETOAST_DATUM_COPY(value));
+    return datumCopy(value, storage.typbyval, storage.typlen);
   });
 }
 

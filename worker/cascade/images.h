@@ -13,4 +13,7 @@ namespace cdc::cascade {
 std::string image_of(Oid type, Datum value);
 Datum datum_of(Oid type, std::string_view image);  // in the current memory context
 
+// Detoasted, in the current memory context.
+Datum copy_of(Oid type, Datum value);
+
 }  // namespace cdc::cascade

@@ -83,7 +83,7 @@ Lookup::Lookup(const catalog::Source& source, apply::Applier& applier, dispatch:
 
 void Lookup::for_each_row(const ParentKey& key, const std::function<void(const values::Row&)>& visit) {
   assert(pg::in_transaction() && key.size() == parts_.size());
-  const pg::Memory scratch;
+  const pg::Memory scratch{"mysql_cdc cascade lookup"};
   const pg::InMemory in_scratch(scratch.get());
   const pg::AsOwner owner(active_.mapping.target);
 
@@ -114,7 +114,7 @@ void Lookup::for_each_row(const ParentKey& key, const std::function<void(const v
         const values::Row child = values::absent_row(width);
         for (std::size_t i = 0; i < columns_.size(); ++i) {
           child.cells[columns_[i]] = nulls[i] ? values::Cell::kNull : values::Cell::kValue;
-          if (!nulls[i]) child.values[columns_[i]] = datum_of(types_[i], image_of(types_[i], values[i]));
+          if (!nulls[i]) child.values[columns_[i]] = copy_of(types_[i], values[i]);
         }
         visit(child);
       });
@@ -158,7 +158,7 @@ std::vector<std::string> Lookup::equal_among(const Part& part, const std::string
 }
 
 void Lookup::cache_buffered(const sync::BufferedChunk& buffered) {
-  const pg::Memory scratch;
+  const pg::Memory scratch{"mysql_cdc buffered chunk lookup"};
   const pg::InMemory in_scratch(scratch.get());
   cached_values_.assign(parts_.size(), {});
   for (std::size_t row = 0; row < buffered.chunk().size(); ++row) {

@@ -31,7 +31,7 @@ std::optional<std::string> initial_sql(schema::Column column) {
 
   schema::Table table;
   table.columns = {column};
-  const pg::Memory memory;
+  const pg::Memory memory{"mysql_cdc column default"};
   values::Row row;
   {
     const pg::InMemory in_memory(memory.get());

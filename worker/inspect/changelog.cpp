@@ -127,7 +127,7 @@ class Player {
   std::map<std::string, Prepared> prepared_;
   std::map<schema::TableName, LoggedTable> tables_;
   decode::RowDecoder<LoggedTable*> decoder_;  // null for a table that is not wanted
-  pg::Memory memory_;
+  pg::Memory memory_{"mysql_cdc changelog row"};
 };
 
 }  // namespace

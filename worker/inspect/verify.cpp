@@ -242,7 +242,7 @@ class Comparison {
   source::Connection& connection_;
   const Report& report_;
   ComparedRows rows_;
-  pg::Memory finding_memory_;
+  pg::Memory finding_memory_{"mysql_cdc verify finding"};
   int round_ = 0;
 };
 

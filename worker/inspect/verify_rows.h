@@ -56,7 +56,7 @@ class ComparedRows {
   store::TargetInfo whole_;  // the same without its key, so that its identities are whole rows
   std::vector<std::string> constants_;
   std::string select_;
-  pg::Memory row_memory_;
+  pg::Memory row_memory_{"mysql_cdc compared row"};
   std::string identity_;
   std::string row_;
 };

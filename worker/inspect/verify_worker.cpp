@@ -74,7 +74,7 @@ std::optional<std::string> await_worker(const catalog::Mapping& mapping, const b
   std::tuple<binlog::Position, std::int64_t, std::int64_t, std::int64_t> seen;
   const auto began_at = std::chrono::steady_clock::now();
   auto moved_at = began_at;
-  pg::Memory memory;
+  pg::Memory memory{"mysql_cdc verify poll"};
   const pg::InMemory in_round(memory.get());
   for (;; pg::wait_for_latch(10ms), memory.reset()) {
     const binlog::Position applied = catalog::load_checkpoint(mapping.source).position;

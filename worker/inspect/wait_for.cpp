@@ -123,7 +123,7 @@ class Waiter {
 
   template <typename F>
   void until(const std::string& subject, F is_done) {
-    pg::Memory memory;
+    pg::Memory memory{"mysql_cdc wait_for poll"};
     const pg::InMemory in_round(memory.get());
     for (int round = 0;; ++round) {
       // A failure can come with the same commit as the position, so the state is read after it.

@@ -19,7 +19,7 @@ void subtransaction(const std::function<void()>& body);
 class Memory {
  public:
   // `name` shows in pg_backend_memory_contexts. It is not copied, so it must be a string literal.
-  explicit Memory(const char* name = "mysql_cdc");
+  explicit Memory(const char* name);
   ~Memory();
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;

@@ -26,7 +26,7 @@ BufferedChunk::BufferedChunk(Context& context, ActiveMapping& active, source::Ch
 
 void BufferedChunk::build_index() {
   if ((!rows_by_identity_.empty() || chunk_.size() == 0) && requested_keys_.empty()) return;
-  const pg::Memory scratch;
+  const pg::Memory scratch{"mysql_cdc chunk index"};
   const pg::InMemory in_scratch(scratch.get());
   dispatch::Table& table = *active_.table;
   const auto identity_of = [&](std::span<const binlog::Value> values) {

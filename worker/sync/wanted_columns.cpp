@@ -22,7 +22,7 @@ std::vector<bool> wanted_columns(const catalog::Mapping& mapping, const schema::
     return wanted;
   }
 
-  const pg::Memory memory;
+  const pg::Memory memory{"mysql_cdc wanted columns"};
   const pg::InMemory in_memory(memory.get());
   const transform::ExpressionScope scope(mapping.owner);
   transform::ParsedQuery query = transform::parse_query(mapping.query, table, mapping.lowercase);
