@@ -131,7 +131,8 @@ struct Handlers {
       uncertainty = "it may have existed before";
     } else if (create.like) {
       const Known model = look_up(context, *create.like);
-      if (model.is_current()) table = schema::create_like(create.name, model.tracked->table);
+      if (model.is_current() && !model.tracked->table.column_grants)
+        table = schema::create_like(create.name, model.tracked->table);
     } else {
       try {
         table = checked_create(context, create, session_settings_of(context, create.name.database, from));

@@ -71,6 +71,7 @@ Future Lookahead::future_of(const Context& context, const TableName& name, const
   for (int round = 0; round < kMostReads; ++round) {
     source::TableResult result = std::move(source::read_tables(context.connection(), {&tried, 1}).front());
     if (result.error && result.error->retryable()) throw source::Error(*result.error);
+    if (result.found && result.found->table.column_grants) result.found.reset();  // too little to check a guess by
     const binlog::Position end = result.found ? result.found->position : source::binlog_end(context.connection());
     if (!read_until(context, end)) break;
 

@@ -7,6 +7,7 @@
 #include "worker/ddl/alter_target.h"
 #include "worker/ddl/reused_name.h"
 #include "worker/setup/auto_mapping.h"
+#include "worker/setup/column_grants.h"
 #include "worker/setup/dropped_mappings.h"
 #include "worker/setup/patterns.h"
 #include "worker/setup/shadow_tables.h"
@@ -72,6 +73,20 @@ void refuse(const Context& context, const Known& known, const source::Error& err
   skip_events_to_end(context, known);
 }
 
+// A definition that lacks a needed column counts as unreadable. The tracked one then stays, no target loses a column,
+// and a resync after the GRANT reads the table again.
+void check_grants(const Context& context, source::TableResult& result) {
+  if (!result.found || !result.found->table.column_grants) return;
+  // Any other fault of a mapping's query is met again when its target is altered.
+  setup::attempt([&] {
+    try {
+      setup::require_sufficient_grants(context.source.id, result.found->table);
+    } catch (const source::Error& error) {
+      result = {std::nullopt, error};
+    }
+  });
+}
+
 }  // namespace
 
 Known look_up(const Context& context, const schema::TableName& name) {
@@ -134,8 +149,9 @@ void drop(const Context& context, const Known& known) {
 
 void read(const Context& context, const std::vector<schema::TableName>& names, const std::string& reason, IfGone gone) {
   if (names.empty()) return;
-  const std::vector<source::TableResult> results = source::read_tables(context.connection(), names);
+  std::vector<source::TableResult> results = source::read_tables(context.connection(), names);
   for (std::size_t i = 0; i < names.size(); ++i) {
+    check_grants(context, results[i]);
     const Known known = look_up(context, names[i]);
     if (const auto& found = results[i].found) {
       if (known.tracked && known.tracked->table != found->table)

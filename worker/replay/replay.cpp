@@ -95,7 +95,8 @@ void Replay::unload() {
 }
 
 bool Replay::wants(std::string_view database, std::string_view table) {
-  return registry().find(database, table) != nullptr || loaded_->indirect.is_part_of_tracked_merge(database, table);
+  return registry().find(database, table) != nullptr || loaded_->indirect.is_part_of_tracked_merge(database, table) ||
+         loaded_->rows.needs_all_tables();
 }
 
 bool Replay::concerns(const decode::Transaction& transaction) const {

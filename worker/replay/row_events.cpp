@@ -58,7 +58,9 @@ bool may_be_replace(const dispatch::Table& table, const decode::DecodedRow& row,
     const bool is_key = index.kind == schema::Index::Kind::kPrimary || index.kind == schema::Index::Kind::kUnique;
     return is_key && std::ranges::all_of(index.parts, is_set);
   };
-  return std::ranges::any_of(row.after, is_absent) && std::ranges::any_of(table.definition().indexes, is_set_key);
+  // A unique key on a denied column is not in the definition.
+  return std::ranges::any_of(row.after, is_absent) && (schema::has_denied_columns(table.definition()) ||
+                                                       std::ranges::any_of(table.definition().indexes, is_set_key));
 }
 
 // A column that a partial image leaves out is unchanged in an update, and has its default in an insert.
@@ -74,10 +76,15 @@ void fill_in(const schema::Table& table, const decode::DecodedRow& row, Kind kin
 
 RowEvents::RowEvents(dispatch::TableRegistry& registry, dispatch::RepairQueue& repairs,
                      dispatch::Dispatcher& dispatcher, cascade::Cascades& cascades)
-    : registry_(registry), repairs_(repairs), dispatcher_(dispatcher), cascades_(cascades) {}
+    : registry_(registry),
+      repairs_(repairs),
+      dispatcher_(dispatcher),
+      cascades_(cascades),
+      hidden_cascades_(registry, repairs) {}
 
 void RowEvents::take(const binlog::TableMap& map, const binlog::Format& format, const binlog::Position& position) {
   dispatch::Table* table = registry_.find(map.database, map.table);
+  hidden_cascades_.note_map(map.table_id, table);
   const bool is_decoded =
       table != nullptr && !table->is_newer_than(position) && (!table->mappings.empty() || !table->children.empty());
   decoder_.take_map(map, {table, is_decoded ? &format_of(*table, map, format) : nullptr});
@@ -91,8 +98,10 @@ const RowEvents::TableFormat& RowEvents::format_of(dispatch::Table& table, const
   if (const auto& mismatch = known.layout.mismatch()) throw values::StaleDefinition(table.definition().name, *mismatch);
   if (!is_new) return known;
 
-  if (has_new_labels) {
+  if (binlog::adopt_column_count(known.layout.get(), table.tracked.table) || has_new_labels) {
     catalog::store_tracked(registry_.source().id, table.tracked);
+  }
+  if (has_new_labels) {
     table.reset_converter();
     for (dispatch::ActiveMapping* active : table.mappings)
       repairs_.request_resync(*active, "the binlog shows other ENUM or SET labels");
@@ -120,6 +129,7 @@ void RowEvents::take(const binlog::Rows& rows, const values::ChangeSource& chang
                                     " changed before its definition was read, and the change may have cascaded");
     }
   });
+  hidden_cascades_.note_rows(rows, position);
 }
 
 void RowEvents::apply_rows(const binlog::Rows& rows, const MappedTable& mapped,

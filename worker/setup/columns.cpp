@@ -9,6 +9,7 @@
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
+#include "worker/setup/column_grants.h"
 #include "worker/setup/column_names.h"
 #include "worker/setup/column_type.h"
 #include "worker/setup/indexes.h"
@@ -137,6 +138,7 @@ std::vector<catalog::ColumnPair> pair_columns(const Mapping& mapping, const Targ
 }  // namespace
 
 TargetColumns target_columns_of(const Mapping& mapping, const schema::Table& table) {
+  require_mapped_columns(mapping, table);
   TargetColumns layout;
   if (!mapping.query.empty()) {
     const auto query = transform::describe_query(mapping.query, table, mapping.lowercase, mapping.owner);

@@ -1,11 +1,14 @@
 // Only a shadow key table can outlive the need for its table's definition, and it is dropped with it.
 #include "worker/setup/tracking.h"
 
+#include <algorithm>
 #include <map>
 
 #include "worker/catalog/ancestors.h"
 #include "worker/catalog/events.h"
+#include "worker/catalog/sync_state.h"
 #include "worker/pg/error.h"
+#include "worker/setup/column_grants.h"
 #include "worker/setup/shadow_tables.h"
 #include "worker/source/server.h"
 
@@ -28,23 +31,46 @@ std::optional<source::TableAt> read_ancestor(source::Connection& connection, con
   }
 }
 
+// Whether the account has been granted more columns since `tracked` was read, and the others are unchanged.
+bool shows_more_columns(const schema::Table& read, const schema::Table& tracked) {
+  return schema::has_denied_columns(tracked) && read.columns.size() > tracked.columns.size() &&
+         std::ranges::all_of(tracked.columns, [&](const schema::Column& old) {
+           const auto now = schema::find_column(read, old.name);
+           return now && schema::type_text(read.columns[*now]) == schema::type_text(old);
+         });
+}
+
 }  // namespace
 
 catalog::Tracked track(catalog::SourceId source, const source::TableAt& read, const std::string& server) {
-  if (auto tracked = catalog::find_tracked(source, read.table.name)) return std::move(*tracked);
+  if (auto tracked = catalog::find_tracked(source, read.table.name)) {
+    if (!shows_more_columns(read.table, tracked->table)) return std::move(*tracked);
+    // The worker skips the table's events up to where it was read.
+    for (const catalog::Mapping& mapping : catalog::table_mappings(source, read.table.name)) {
+      if (mapping.target == 0 || mapping.dropped || !mapping.failure.empty()) continue;
+      catalog::request_sync(mapping, "more columns were granted", catalog::Urgency::kRestart);
+    }
+  }
   catalog::Tracked tracked{read.table, read.position, server};
   catalog::store_tracked(source, tracked);
   return tracked;
 }
 
 void track_ancestors(const catalog::Source& source, source::Connection& connection, const schema::Table& table) {
+  std::map<TableName, schema::Table> visited{{table.name, table}};
   catalog::walk_up({table.name}, [&](const TableName& name) -> std::optional<schema::Table> {
     if (name == table.name) return table;
-    if (auto tracked = catalog::find_tracked(source.id, name)) return std::move(tracked->table);
-    const auto read = read_ancestor(connection, name, table.name);
-    if (!read) return std::nullopt;
-    return track(source.id, *read, source::describe(connection).identity).table;
+    auto tracked = catalog::find_tracked(source.id, name);
+    if (!tracked || schema::has_denied_columns(tracked->table)) {
+      const auto read = read_ancestor(connection, name, table.name);
+      if (read) tracked = track(source.id, *read, source::describe(connection).identity);
+    }
+    if (!tracked) return std::nullopt;
+    return visited[name] = std::move(tracked->table);
   });
+  for (const auto& parent : visited) {
+    for (const auto& child : visited) require_referenced_columns(parent.second, child.second);
+  }
 }
 
 void track_ancestors_or_fail(const catalog::Source& source, source::Connection& connection,

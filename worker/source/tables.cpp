@@ -1,9 +1,11 @@
 // Definitions come from SHOW CREATE TABLE, the one place where an account with only SELECT sees foreign keys.
+// For an account with grants by column, column_grants.cpp makes up a text of the same form.
 #include "worker/source/tables.h"
 
 #include <algorithm>
 
 #include "worker/schema/statement.h"
+#include "worker/source/column_grants.h"
 #include "worker/source/labels.h"
 #include "worker/source/server.h"
 
@@ -17,6 +19,8 @@ constexpr unsigned kTableAccessDenied = 1142;
 struct Shown {
   schema::TableName name;  // as the server spells it
   std::string text;
+  std::optional<schema::ColumnGrants> grants;
+  bool operator==(const Shown&) const = default;
 };
 
 // The counter moves with every insert.
@@ -26,49 +30,42 @@ std::string without_counter(std::string text) {
   return text;
 }
 
-std::optional<Shown> show_create(Connection& connection, const schema::TableName& name, bool folds_names) {
+std::optional<Shown> read_definition(Connection& connection, const schema::TableName& name) {
   try {
-    const Rows rows = connection.query("SHOW CREATE TABLE " + schema::quote(name));
-    const std::string text = rows.at(0).at(1).value_or("");
+    const std::string text = connection.query("SHOW CREATE TABLE " + schema::quote(name)).at(0).at(1).value_or("");
     if (!text.starts_with("CREATE TABLE") || text.find(" SEQUENCE=1", text.find("\n) ")) != std::string::npos) {
       return std::nullopt;
     }
-    Shown shown{name, without_counter(text)};
-    if (folds_names) {
+    return Shown{name, without_counter(text), std::nullopt};
+  } catch (const Error& error) {
+    if (error.code() != kTableAccessDenied) throw;
+    // A view needs a privilege of its own, but is no base table with it either.
+    if (std::string_view(error.what()).find("SHOW VIEW") != std::string_view::npos) return std::nullopt;
+  }
+  std::optional<GrantedDefinition> granted = read_granted_definition(connection, name);
+  if (!granted) return std::nullopt;
+  return Shown{name, std::move(granted->create_table), std::move(granted->grants)};
+}
+
+std::optional<Shown> show_create(Connection& connection, const schema::TableName& name, bool folds_names) {
+  try {
+    std::optional<Shown> shown = read_definition(connection, name);
+    if (shown && folds_names) {
       const Row folded =
           connection.query("SELECT LOWER(" + literal(name.database) + "), LOWER(" + literal(name.table) + ")").at(0);
-      shown.name = {folded.at(0).value_or(""), folded.at(1).value_or("")};
+      shown->name = {folded.at(0).value_or(""), folded.at(1).value_or("")};
     }
     return shown;
   } catch (const Error& error) {
     if (error.kind() == Error::Kind::kChanged) return std::nullopt;
-    if (error.code() != kTableAccessDenied) throw;
-    // A view needs a privilege of its own, but is no base table with it either.
-    if (std::string_view(error.what()).find("SHOW VIEW") != std::string_view::npos) return std::nullopt;
-    // information_schema is no substitute: it leaves out the other columns, and on MariaDB the foreign keys, whose
-    // cascades would then be missed in silence. Any privilege on the whole table will do, and this one allows nothing
-    // else.
-    if (!visible_columns(connection, name).empty()) {
-      throw Error(error.kind(),
-                  "the MySQL account may read columns of table " + schema::display(name) + ", but not its definition",
-                  "SHOW VIEW on a table reveals its definition and no rows. Run on MySQL: GRANT SHOW VIEW ON " +
-                      schema::quote(name) + " TO " + account(connection) + ";",
-                  error.code());
-    }
-    throw Error(
-        error.kind(), "the MySQL account may not read table " + schema::display(name),
-        "Check the name, or run on MySQL: GRANT SELECT ON " + schema::quote(name) + " TO " + account(connection) + ";",
-        error.code());
+    throw;
   }
-}
-
-bool same(const std::optional<Shown>& one, const std::optional<Shown>& other) {
-  return one && other ? one->text == other->text : !one && !other;
 }
 
 TableAt parse(Connection& connection, const Shown& shown, const schema::Dialect& dialect, binlog::Position position) {
   try {
     schema::Table table = schema::parse_create_table(shown.name, shown.text, dialect);
+    table.column_grants = shown.grants;
     reveal_labels_and_defaults(connection, table);
     return {std::move(table), std::move(position)};
   } catch (const schema::Error& error) {
@@ -151,7 +148,7 @@ std::vector<TableResult> read_tables(Connection& connection, std::span<const sch
     for (const std::size_t i : open) {
       if (results[i].error) continue;
       attempt(results[i], [&] {
-        if (!same(before[i], show_create(connection, names[i], folds))) {
+        if (before[i] != show_create(connection, names[i], folds)) {
           throw Error(Error::Kind::kBusy, "the definition of table " + schema::display(names[i]) + " keeps changing");
         }
         dialect.database = names[i].database;

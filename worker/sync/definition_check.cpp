@@ -35,12 +35,22 @@ bool visible_columns_match(source::Connection& connection, const schema::Table& 
   });
 }
 
+bool sees_the_same(const schema::Table& now, const schema::Table& tracked) {
+  std::optional<schema::ColumnGrants> grants = tracked.column_grants;
+  if (grants) grants->logged_columns = 0;  // only the stream knows it
+  return now.column_grants == grants;
+}
+
 }  // namespace
 
 void require_same_definition(source::Connection& connection, const schema::Table& tracked) {
   try {
     const std::optional<source::TableAt> now = source::read_table(connection, tracked.name);
-    if (now && has_same_shape(now->table, tracked)) return;
+    if (now && now->table.column_grants && !tracked.column_grants) {
+      if (visible_columns_match(connection, tracked)) return;
+    } else if (now && has_same_shape(now->table, tracked) && sees_the_same(now->table, tracked)) {
+      return;
+    }
   } catch (const Error& error) {
     if (error.kind() == Error::Kind::kDenied && visible_columns_match(connection, tracked)) return;
     throw;
