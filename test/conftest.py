@@ -8,6 +8,7 @@ import pytest
 from harness import Cdc, MySQLServer, PostgresServer
 from harness.mysql import FLAVOURS, find_program, with_relatives
 from harness.proxy import Proxy
+from harness.repairs import repairs
 from harness.system import scratch_folder, tail
 
 _POSTGRES_SERVERS = pytest.StashKey[list]()
@@ -60,18 +61,25 @@ def pytest_collection_modifyitems(config, items):
     items[:] = sorted(filter(wanted, items), key=lambda item: not item.get_closest_marker("slow"))
 
 
+def _unnoticed_problems(item, server):
+    problems = [f"a PostgreSQL process crashed: {line}" for line in server.unexpected_deaths()]
+    for database in server.databases if server.running else []:
+        undeclared = (pair for pair in repairs(database).items() if not item.get_closest_marker(pair[0]))
+        problems += [f"the test does not declare that it {marker}: {what}" for marker, what in undeclared]
+    return problems
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item):
-    """Fails a test during which a backend crashed, whatever else it saw, and shows the log with every failure."""
+    """Fails a test that passed in spite of a crash or thanks to a repair, and shows the log with every failure."""
     report = (yield).get_result()
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"CI may skip nothing: {report.longrepr[2]}"
     for server in item.stash.get(_POSTGRES_SERVERS, []):
         if not server.log_file.exists():
             continue
-        if report.when == "call" and report.passed and (deaths := server.unexpected_deaths()):
-            report.outcome = "failed"
-            report.longrepr = "a PostgreSQL process crashed:\n" + "\n".join(deaths)
+        if report.when == "call" and report.passed and (problems := _unnoticed_problems(item, server)):
+            report.outcome, report.longrepr = "failed", "\n".join(problems)
         if report.failed:
             report.sections.append((f"PostgreSQL log (port {server.port})", tail(server.log())))
 

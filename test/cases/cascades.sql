@@ -1,5 +1,4 @@
 -- case: cascade-pads-a-varchar
--- no resync
 CREATE TABLE p (id CHAR(4) PRIMARY KEY) CHARSET latin1;
 CREATE TABLE c (id INT PRIMARY KEY, p VARCHAR(4), FOREIGN KEY (p) REFERENCES p(id) ON UPDATE CASCADE) CHARSET latin1;
 INSERT INTO p VALUES ('a');
@@ -8,7 +7,6 @@ INSERT INTO c VALUES (1, 'a');
 UPDATE p SET id = 'b';
 
 -- case: cascade-pads-by-bytes-and-row-format
--- no resync
 SET NAMES utf8mb4;
 CREATE TABLE p (id CHAR(4) PRIMARY KEY) COLLATE utf8mb4_general_ci;
 CREATE TABLE r (id CHAR(4) PRIMARY KEY) COLLATE utf8mb4_general_ci ROW_FORMAT=REDUNDANT;
@@ -28,6 +26,8 @@ DELETE FROM p WHERE id = 'z';
 UPDATE r SET id = 'ü';
 
 -- case: cascade-pads-in-other-character-sets
+-- refetches
+-- resyncs
 SET NAMES utf8mb4;
 CREATE TABLE p (a CHAR(4) CHARSET ucs2 UNIQUE, b CHAR(4) CHARSET utf16 UNIQUE, c CHAR(4) CHARSET gbk UNIQUE,
   d CHAR(4) CHARSET sjis UNIQUE, e CHAR(4) CHARSET utf32 UNIQUE, id INT PRIMARY KEY);
@@ -44,6 +44,7 @@ UPDATE p SET a = 'é', b = '😀', c = 'x', d = 'x', e = '😀' WHERE id = 1;
 UPDATE p SET c = '山', d = 'ｱ' WHERE id = 2;
 
 -- case: cascade-from-varchar-through-char
+-- refetches
 SET NAMES utf8mb4;
 CREATE TABLE p (id VARCHAR(4) PRIMARY KEY) COLLATE utf8mb4_general_ci;
 CREATE TABLE c (id CHAR(4) PRIMARY KEY, FOREIGN KEY (id) REFERENCES p(id) ON UPDATE CASCADE) COLLATE utf8mb4_general_ci;
@@ -58,7 +59,6 @@ UPDATE p SET id = 'x ' WHERE id = 'a';
 UPDATE p SET id = 'é   ' WHERE id = 'b';
 
 -- case: cascade-between-binary-and-varbinary
--- no resync
 CREATE TABLE p (id BINARY(4) PRIMARY KEY, v VARBINARY(4) UNIQUE);
 CREATE TABLE c (id INT PRIMARY KEY, p VARBINARY(6), v BINARY(4),
   FOREIGN KEY (p) REFERENCES p(id) ON UPDATE CASCADE, FOREIGN KEY (v) REFERENCES p(v) ON UPDATE CASCADE);
@@ -70,6 +70,7 @@ UPDATE p SET id = 'c';
 
 -- case: cascade-where-spaces-count-on-mariadb
 -- servers: mariadb
+-- refetches
 CREATE TABLE p (id CHAR(4) PRIMARY KEY) COLLATE utf8mb4_nopad_bin;
 CREATE TABLE c (id INT PRIMARY KEY, p VARCHAR(6), FOREIGN KEY (p) REFERENCES p(id) ON UPDATE CASCADE ON DELETE CASCADE)
   COLLATE utf8mb4_nopad_bin;

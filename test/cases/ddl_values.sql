@@ -2,7 +2,6 @@
 
 -- case: server-writes-the-ddl-in-utf8
 -- map: database
--- no resync
 CREATE TABLE a (id INT PRIMARY KEY, e ENUM('é'));
 INSERT INTO a VALUES (1, 'é');
 -- sync
@@ -21,7 +20,6 @@ INSERT INTO `é` VALUES (1, 1);
 
 -- case: a-latin1-client-sends-what-looks-like-a-dump
 -- map: database
--- no resync
 -- sync
 SET NAMES latin1;
 CREATE TABLE `t` (
@@ -41,12 +39,14 @@ DROP TABLE `é`;
 
 -- case: server-loses-a-label-in-the-ddl-that-it-writes
 -- map: database
+-- resyncs
 -- sync
 CREATE TABLE a (id INT PRIMARY KEY, e ENUM('x', '🌲') CHARSET utf8mb4);
 INSERT INTO a VALUES (1, '🌲');
 CREATE TABLE b SELECT * FROM a;
 
 -- case: modify-pads-a-char
+-- resyncs
 CREATE TABLE t (id INT PRIMARY KEY, c CHAR(4));
 CREATE TABLE u LIKE t;
 INSERT INTO t VALUES (1, 'a');
@@ -57,7 +57,6 @@ ALTER TABLE t MODIFY c VARCHAR(9);
 ALTER TABLE u MODIFY c TEXT;
 
 -- case: changes-that-change-no-value
--- no resync
 CREATE TABLE t (id INT NOT NULL, n INT, at DATETIME, day DATE NOT NULL, ts TIMESTAMP NULL, z INT(5) ZEROFILL, d NUMERIC(5,2), s TEXT);
 INSERT INTO t VALUES (1, 0, '2031-01-02', '2031-01-02', '2031-01-02', 1, 1, 'a');
 -- sync
@@ -70,6 +69,7 @@ ALTER TABLE t MODIFY z INT(9) UNSIGNED, MODIFY d DECIMAL(5,2) COMMENT 'x', MODIF
 ALTER TABLE t ENGINE=InnoDB, FORCE;
 
 -- case: changes-that-replace-some-values
+-- resyncs
 CREATE TABLE nulls (id INT PRIMARY KEY, n INT);
 CREATE TABLE zeros (id INT PRIMARY KEY);
 CREATE TABLE serial (id INT PRIMARY KEY, n INT UNIQUE);
@@ -91,6 +91,7 @@ ALTER TABLE optional MODIFY d DATE NULL;
 
 -- case: a-database-is-altered-after-a-table-was-made-in-it
 -- map: database
+-- resyncs
 -- true: SELECT count(*) = 0 FROM mysql_cdc.events WHERE kind = 'resync' AND target LIKE '%older'
 CREATE TABLE older (id INT PRIMARY KEY);
 -- sync

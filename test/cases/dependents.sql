@@ -1,7 +1,6 @@
 -- Changes to columns on which a user's objects in PostgreSQL depend.
 
 -- case: column-widened-under-a-view
--- no resync
 -- true: SELECT total = 12345678.90 FROM $db.report
 CREATE TABLE t (id INT PRIMARY KEY, amount DECIMAL(5,2));
 -- sync
@@ -11,7 +10,6 @@ INSERT INTO t VALUES (1, 12345678.90);
 
 -- case: unused-column-widened-under-a-view-of-live-rows
 -- modes: soft
--- no resync
 -- true: SELECT count(*) = 1 FROM $db.report
 CREATE TABLE t (id INT PRIMARY KEY, n INT);
 -- sync
@@ -29,6 +27,7 @@ ALTER TABLE t ADD x INT FIRST, CHANGE n m BIGINT;
 INSERT INTO t VALUES (0, 1, 5000000000);
 
 -- case: two-columns-that-a-view-compares-become-text
+-- resyncs
 -- true: SELECT count(*) = 1 FROM $db.report
 CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT);
 -- sync
@@ -46,6 +45,7 @@ INSERT INTO t VALUES (5000000000, 1);
 
 -- case: a-view-stays-with-a-column-whose-old-values-are-set-aside
 -- modes: soft
+-- resyncs
 -- true: SELECT array_agg(qty ORDER BY id) = '{3,4}' FROM $db.report
 CREATE TABLE t (id INT PRIMARY KEY, qty VARCHAR(5));
 INSERT INTO t VALUES (1, 'many'), (2, '3');

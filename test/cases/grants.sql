@@ -1,6 +1,7 @@
 -- An account that may not read everything. What it lacks for one table must not stop the others.
 
 -- case: select-revoked-before-a-resync
+-- resyncs
 -- account: narrow
 -- fails: t
 CREATE TABLE t (id INT PRIMARY KEY);
@@ -13,6 +14,7 @@ ALTER TABLE t ADD at DATETIME DEFAULT NOW();
 INSERT INTO other VALUES (1);
 
 -- case: a-column-is-added-that-no-grant-covers
+-- resyncs
 -- account: narrow
 -- fails: t
 CREATE TABLE t (id INT PRIMARY KEY);

@@ -2,7 +2,6 @@
 
 -- case: default-engine-ignores-foreign-keys
 -- map: database
--- no resync
 -- sync
 CREATE TABLE p (id INT PRIMARY KEY);
 SET default_storage_engine = MyISAM;
@@ -13,7 +12,6 @@ DELETE FROM p;
 
 -- case: server-substitutes-the-engine
 -- map: database
--- no resync
 -- sync
 SET sql_mode = '';
 CREATE TABLE p (id INT PRIMARY KEY);
@@ -26,7 +24,6 @@ DELETE FROM p;
 -- case: server-enforces-the-engine
 -- servers: mariadb
 -- map: database
--- no resync
 -- sync
 SET sql_mode = '', enforce_storage_engine = InnoDB;
 CREATE TABLE p (id INT PRIMARY KEY);
@@ -37,7 +34,6 @@ DELETE FROM p;
 
 -- case: default-engine-of-tables-that-changed-since
 -- map: database
--- no resync
 CREATE TABLE p (id INT PRIMARY KEY);
 INSERT INTO p VALUES (1), (2);
 -- sync
@@ -58,7 +54,6 @@ DELETE FROM p;
 -- case: engines-of-tables-that-were-dropped-since
 -- map: database
 -- modes: hard
--- no resync
 -- true: SELECT (SELECT count(*) FROM $db.kept) = 1 AND (SELECT count(*) FROM $db.emptied) = 0
 CREATE TABLE p (id INT PRIMARY KEY);
 INSERT INTO p VALUES (1);
@@ -76,7 +71,6 @@ DROP TABLE kept, emptied;
 
 -- case: a-plain-migration-met-late
 -- map: database
--- no resync
 -- sync
 -- pause
 CREATE TABLE p (id INT PRIMARY KEY);
@@ -94,7 +88,6 @@ DELETE FROM parent WHERE id = 2;
 
 -- case: server-numbers-the-foreign-key
 -- servers: mariadb mysql80 mysql84 mysql96
--- no resync
 CREATE TABLE p (id INT PRIMARY KEY);
 CREATE TABLE c (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES p(id));
 INSERT INTO p VALUES (1);
@@ -117,7 +110,6 @@ DELETE FROM p2;
 -- case: tree-renamed-by-a-change-that-needs-a-copy
 -- servers: mariadb mysql57
 -- map: database
--- no resync
 CREATE TABLE p (id INT PRIMARY KEY, up INT, n INT, FOREIGN KEY (up) REFERENCES p(id) ON DELETE CASCADE);
 CREATE TABLE c (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES p(id) ON DELETE CASCADE);
 INSERT INTO p VALUES (1, NULL, 0), (2, 1, 0);
@@ -131,7 +123,6 @@ ALTER TABLE c ADD x INT;
 
 -- case: child-rebuilt-after-its-parent-was-renamed-by-a-copy
 -- map: c
--- no resync
 CREATE TABLE p (id INT PRIMARY KEY);
 CREATE TABLE c (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES p(id) ON DELETE CASCADE);
 INSERT INTO p VALUES (1);
@@ -143,7 +134,6 @@ DELETE FROM p2;
 
 -- case: parent-renamed-in-place
 -- map: c
--- no resync
 CREATE TABLE p (id INT PRIMARY KEY);
 CREATE TABLE c (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES p(id) ON DELETE CASCADE);
 INSERT INTO p VALUES (1);
@@ -154,6 +144,7 @@ DELETE FROM p2;
 
 -- case: key-dropped-after-its-parent-was-renamed-by-a-copy
 -- map: c
+-- resyncs
 CREATE TABLE p (id INT PRIMARY KEY, n INT);
 CREATE TABLE c (id INT PRIMARY KEY, p INT, CONSTRAINT k FOREIGN KEY (p) REFERENCES p(id) ON DELETE CASCADE);
 INSERT INTO p VALUES (1, 0);
@@ -176,7 +167,6 @@ DELETE FROM p WHERE id = 'Masse';
 -- case: the-session-chooses-the-default-collation
 -- servers: mariadb118
 -- map: database
--- no resync
 -- sync
 -- pause
 CREATE TABLE p (id VARCHAR(9) PRIMARY KEY) CHARSET utf8mb4;
@@ -196,7 +186,6 @@ DELETE FROM p2 WHERE id = 'Masse';
 -- case: the-session-chooses-the-collation-of-utf8mb4
 -- servers: mysql80 mysql84 mysql96
 -- map: database
--- no resync
 -- sync
 SET default_collation_for_utf8mb4 = utf8mb4_general_ci;
 CREATE TABLE p (id VARCHAR(9) PRIMARY KEY) CHARSET utf8mb4;

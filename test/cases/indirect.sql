@@ -3,7 +3,6 @@
 -- case: heartbeat-of-a-managed-service
 -- map: orders
 -- modes: hard
--- no resync
 CREATE TABLE orders (id INT PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS mysql.rds_heartbeat2 (id INT PRIMARY KEY, value BIGINT);
 -- sync
@@ -16,6 +15,7 @@ DELETE FROM rds_heartbeat2 WHERE id = 1;
 -- case: statement-joins-a-system-table
 -- map: orders
 -- modes: hard
+-- resyncs
 CREATE TABLE orders (id INT PRIMARY KEY);
 INSERT INTO orders VALUES (1), (2);
 CREATE TABLE IF NOT EXISTS mysql.rds_heartbeat2 (id INT PRIMARY KEY, value BIGINT);
@@ -28,6 +28,7 @@ UPDATE rds_heartbeat2 h, $db.orders o SET o.id = 3 WHERE o.id = h.id;
 -- case: statement-through-a-view-among-the-system-tables
 -- map: orders
 -- modes: hard
+-- resyncs
 CREATE TABLE orders (id INT PRIMARY KEY);
 CREATE VIEW mysql.$db AS SELECT id FROM $db.orders;
 -- sync
@@ -38,6 +39,7 @@ DROP VIEW mysql.$db;
 
 -- case: insert-through-a-merge-table
 -- map: a
+-- resyncs
 CREATE TABLE a (id INT PRIMARY KEY) ENGINE=MyISAM;
 CREATE TABLE every (id INT PRIMARY KEY) ENGINE=MERGE UNION=(a) INSERT_METHOD=LAST;
 -- sync
@@ -45,6 +47,7 @@ INSERT INTO every VALUES (1);
 
 -- case: merge-table-is-gone-when-the-worker-comes
 -- map: a
+-- resyncs
 CREATE TABLE a (id INT PRIMARY KEY) ENGINE=MyISAM;
 INSERT INTO a VALUES (1), (2);
 -- sync
@@ -56,6 +59,7 @@ DROP TABLE every;
 
 -- case: truncate-through-a-merge-table
 -- map: a
+-- resyncs
 CREATE TABLE a (id INT PRIMARY KEY) ENGINE=MyISAM;
 INSERT INTO a VALUES (1);
 CREATE TABLE every (id INT PRIMARY KEY) ENGINE=MERGE UNION=(a);
@@ -64,6 +68,7 @@ TRUNCATE every;
 
 -- case: part-of-a-mapped-merge-table-changes
 -- map: every
+-- resyncs
 CREATE TABLE a (id INT PRIMARY KEY) ENGINE=MyISAM;
 CREATE TABLE every (id INT PRIMARY KEY) ENGINE=MERGE UNION=(a);
 -- sync
@@ -71,6 +76,7 @@ INSERT INTO a VALUES (1);
 
 -- case: mapped-merge-table-gains-a-part
 -- map: database
+-- resyncs
 CREATE TABLE a (id INT PRIMARY KEY) ENGINE=MyISAM;
 CREATE TABLE b LIKE a;
 INSERT INTO b VALUES (2);
@@ -82,6 +88,7 @@ ALTER TABLE every UNION=(a, b);
 
 -- case: merge-table-made-over-filled-parts
 -- map: database
+-- resyncs
 CREATE TABLE a (id INT PRIMARY KEY) ENGINE=MyISAM;
 INSERT INTO a VALUES (1);
 -- sync
@@ -90,7 +97,6 @@ CREATE TABLE every (id INT PRIMARY KEY) ENGINE=MERGE UNION=(a);
 -- case: trigger-that-may-write-myisam-is-no-merge-table
 -- map: a
 -- modes: hard
--- no resync
 CREATE TABLE a (id INT PRIMARY KEY) ENGINE=MyISAM;
 CREATE TABLE t (id INT PRIMARY KEY);
 CREATE TRIGGER log_t AFTER INSERT ON t FOR EACH ROW INSERT INTO a SELECT NEW.id FROM DUAL WHERE NEW.id > 1;
@@ -101,7 +107,6 @@ TRUNCATE t;
 
 -- case: savepoint-named-without-its-accent
 -- map: t
--- no resync
 CREATE TABLE t (id INT PRIMARY KEY);
 CREATE TABLE m (id INT PRIMARY KEY) ENGINE=MyISAM;
 -- sync

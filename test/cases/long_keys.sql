@@ -1,7 +1,6 @@
 -- Keys and indexed values that are too long for an entry of a B-tree. Random bytes do not compress.
 
 -- case: key-over-2704-bytes
--- no resync
 CREATE TABLE t (k VARBINARY(3000) PRIMARY KEY, v INT);
 INSERT INTO t VALUES ('short', 0), ('gone', 0);
 -- sync
@@ -25,6 +24,7 @@ DELETE FROM t WHERE v = 3;
 -- pg: SELECT mysql_cdc.resync('$db.t')
 
 -- case: long-composite-key-changes-its-type-and-columns
+-- resyncs
 CREATE TABLE t (a INT, k VARCHAR(2900), b VARCHAR(9), v INT, PRIMARY KEY (a, k, b)) CHARSET latin1;
 -- sync
 SET group_concat_max_len = 2900, sql_mode = '';
@@ -40,7 +40,6 @@ ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (v);
 UPDATE t SET a = 0;
 
 -- case: key-widened-until-it-is-too-long
--- no resync
 -- true: SELECT count(*) = 1 FROM pg_index WHERE indrelid = '$db.plain'::regclass AND indisprimary
 CREATE TABLE t (k VARBINARY(20) PRIMARY KEY, v INT);
 CREATE TABLE plain (k VARCHAR(768) PRIMARY KEY) CHARSET utf8mb4;
@@ -71,7 +70,6 @@ INSERT INTO o1 VALUES (@k, 7);
 
 -- case: cascades-through-long-keys
 -- map: b t leaf
--- no resync
 CREATE TABLE p (k VARBINARY(2900) PRIMARY KEY);
 CREATE TABLE b (id INT PRIMARY KEY, k VARBINARY(2900), FOREIGN KEY (k) REFERENCES p (k) ON DELETE CASCADE);
 CREATE TABLE middle (k VARBINARY(2900) PRIMARY KEY, FOREIGN KEY (k) REFERENCES p (k) ON DELETE CASCADE);

@@ -2,6 +2,7 @@
 
 -- case: renamed-aside-then-made-anew
 -- map: t
+-- resyncs
 CREATE TABLE t (id INT PRIMARY KEY);
 INSERT INTO t VALUES (1);
 -- sync
@@ -11,6 +12,7 @@ INSERT INTO t VALUES (1, 0), (2, 0);
 
 -- case: a-view-stays-with-the-name
 -- map: database
+-- resyncs
 -- true: SELECT count(*) = 2 FROM $db.report
 CREATE TABLE t (id INT PRIMARY KEY);
 INSERT INTO t VALUES (1);
@@ -22,6 +24,7 @@ INSERT INTO t VALUES (1, 0), (2, 0);
 
 -- case: history-stays-with-the-name-across-a-restart
 -- map: database
+-- resyncs
 -- with: history => true
 -- true: SELECT array_agg(DISTINCT id ORDER BY id) = '{1,2,3}' FROM $db.report
 -- true: SELECT history = '$db.t_history'::regclass FROM mysql_cdc.tables WHERE target = '$db.t'::regclass
@@ -37,6 +40,7 @@ INSERT INTO t VALUES (3, 3);
 
 -- case: the-same-migration-twice-met-late
 -- map: database
+-- resyncs
 -- true: SELECT count(*) = 3 FROM $db.report
 CREATE TABLE t (id INT PRIMARY KEY);
 INSERT INTO t VALUES (1);
@@ -56,6 +60,7 @@ DROP TABLE t_old;
 
 -- case: swapped-in-two-renames
 -- map: database
+-- resyncs
 -- true: SELECT count(*) = 3 FROM $db.report
 CREATE TABLE t (id INT PRIMARY KEY);
 INSERT INTO t VALUES (1);
@@ -70,6 +75,7 @@ INSERT INTO t_old VALUES (9);
 
 -- case: an-unmapped-table-takes-the-name-after-the-old-one-is-gone
 -- map: t
+-- resyncs
 CREATE TABLE t (id INT PRIMARY KEY);
 CREATE TABLE t_new (v INT, id INT PRIMARY KEY);
 INSERT INTO t VALUES (1);
@@ -83,7 +89,6 @@ INSERT INTO t VALUES (0, 3);
 
 -- case: renamed-aside-and-back
 -- map: database
--- no resync
 CREATE TABLE t (id INT PRIMARY KEY);
 INSERT INTO t VALUES (1);
 -- sync
@@ -102,6 +107,7 @@ INSERT INTO o1 VALUES (1, 0), (2, 0);
 
 -- case: a-parent-is-renamed-aside-and-made-anew
 -- map: p c
+-- resyncs
 CREATE TABLE p (id INT PRIMARY KEY);
 CREATE TABLE c (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE);
 INSERT INTO p VALUES (1), (2);
@@ -115,7 +121,6 @@ DELETE FROM p_old WHERE id = 2;
 
 -- case: deleted-at-added-by-a-migration
 -- modes: soft
--- no resync
 -- true: SELECT is_deleted AND _cdc_deleted_at IS NOT NULL AND deleted_at IS NULL FROM $db.t WHERE id = 9
 -- true: SELECT count(deleted_at) = 1 FROM $db.t_live
 CREATE TABLE t (id INT PRIMARY KEY);
@@ -127,7 +132,6 @@ INSERT INTO t VALUES (1, '2024-01-01');
 
 -- case: columns-take-one-name-of-the-marks-after-another
 -- modes: soft
--- no resync
 -- true: SELECT array_agg(id) = '{2}' FROM $db.report
 CREATE TABLE t (id INT PRIMARY KEY, gone INT);
 INSERT INTO t VALUES (1, 0), (2, 1), (3, 0);
@@ -224,7 +228,6 @@ INSERT INTO t VALUES (1, 5, 0);
 ALTER TABLE t CHANGE `请问您在过去十二个月里对本公司提供的售后服务投诉` complained INT;
 
 -- case: a-later-column-has-a-name-that-we-chose
--- no resync
 -- true: SELECT (xmin_, aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa) = (7, 8) FROM $db.t WHERE id = 1
 CREATE TABLE t (id INT PRIMARY KEY, xmin INT, aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaax INT);
 INSERT INTO t VALUES (1, 2, 3);
@@ -246,6 +249,7 @@ ALTER TABLE o1 ADD `请问您在过去十二个月里对本公司提供的售后
 -- case: a-users-index-is-named-like-our-own
 -- map: database
 -- modes: soft
+-- resyncs
 -- true: SELECT array_agg(indexname::text ORDER BY indexname) = '{t_cdc_key,t_cdc_key2}' FROM pg_indexes WHERE tablename = 't'
 CREATE TABLE t (id INT PRIMARY KEY, cdc INT);
 INSERT INTO t (id) VALUES (1), (2);

@@ -2,7 +2,6 @@
 
 -- case: shard-adds-the-name-that-another-renamed-to
 -- map: route o\d
--- no resync
 CREATE TABLE o0 (id INT PRIMARY KEY, a INT);
 CREATE TABLE o1 LIKE o0;
 INSERT INTO o1 VALUES (1, 20);
@@ -13,6 +12,7 @@ ALTER TABLE o1 DROP a;
 
 -- case: shard-keeps-both-the-old-name-and-the-new
 -- map: route o\d
+-- resyncs
 CREATE TABLE o0 (id INT PRIMARY KEY, a INT);
 CREATE TABLE o1 LIKE o0;
 INSERT INTO o0 VALUES (1, 10);
@@ -25,7 +25,6 @@ INSERT INTO o1 VALUES (3, 22, 'x');
 
 -- case: shard-renames-to-the-name-that-another-added
 -- map: route o\d
--- no resync
 CREATE TABLE o0 (id INT PRIMARY KEY, a INT);
 CREATE TABLE o1 LIKE o0;
 INSERT INTO o0 VALUES (1, 10);
@@ -36,7 +35,6 @@ ALTER TABLE o0 CHANGE a b INT;
 
 -- case: shards-rename-one-column-differently
 -- map: route o\d
--- no resync
 CREATE TABLE o0 (id INT PRIMARY KEY, a INT);
 CREATE TABLE o1 LIKE o0;
 INSERT INTO o0 VALUES (1, 10);
@@ -111,7 +109,6 @@ INSERT INTO o1 VALUES (1, 1234567.89);
 
 -- case: shard-of-other-types-joins-later
 -- map: route o\d
--- no resync
 CREATE TABLE o0 (id INT PRIMARY KEY, n INT, at DATETIME, bits BIT(3), day DATE, f DOUBLE);
 INSERT INTO o0 VALUES (1, 5, '2031-01-02 03:04:05', 5, '2031-01-02', 0.1), (2, 0, NULL, 0, NULL, 1e300);
 -- sync
@@ -121,6 +118,7 @@ UPDATE o0 SET n = 6 WHERE id = 1;
 
 -- case: a-third-shard-makes-a-number-text
 -- map: route o\d
+-- resyncs
 -- true: SELECT array_agg(n ORDER BY _cdc_table) = '{5,1.50,05}' FROM $db.merged
 CREATE TABLE o0 (id INT PRIMARY KEY, n INT);
 CREATE TABLE o1 (id INT PRIMARY KEY, n DECIMAL(5,2));
@@ -132,6 +130,7 @@ INSERT INTO o2 VALUES (1, '05');
 
 -- case: shards-add-one-name-with-two-types
 -- map: route o\d
+-- resyncs
 CREATE TABLE o0 (id INT PRIMARY KEY);
 CREATE TABLE o1 LIKE o0;
 INSERT INTO o0 VALUES (1);
@@ -142,6 +141,7 @@ ALTER TABLE o1 ADD zip VARCHAR(9) DEFAULT '01234', ADD price DECIMAL(12,2) DEFAU
 
 -- case: shard-returns-after-the-others-have-narrowed
 -- map: route o\d
+-- resyncs
 CREATE TABLE o0 (id INT PRIMARY KEY, zip VARCHAR(9));
 CREATE TABLE o1 LIKE o0;
 INSERT INTO o0 VALUES (1, '7');

@@ -7,7 +7,13 @@ from harness.cases import play, read_cases
 from harness.compare import assert_default_types
 
 CASES = [
-    pytest.param(path.stem, case, mode, id=f"{path.stem}-{case.name}-{mode}", marks=pytest.mark.servers(*case.servers))
+    pytest.param(
+        path.stem,
+        case,
+        mode,
+        id=f"{path.stem}-{case.name}-{mode}",
+        marks=[pytest.mark.servers(*case.servers), *(getattr(pytest.mark, name) for name in case.repairs)],
+    )
     for path in sorted(Path(__file__).parent.glob("*.sql"))
     for case in read_cases(path)
     for mode in case.modes

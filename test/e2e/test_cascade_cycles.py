@@ -8,7 +8,8 @@ import pytest
 from harness.background import Repeat
 from psycopg import errors
 
-pytestmark = pytest.mark.one_server
+# Which repairs are needed depends on timing.
+pytestmark = [pytest.mark.one_server, pytest.mark.resyncs, pytest.mark.refetches]
 
 CASCADE = "ON DELETE CASCADE"
 

@@ -29,6 +29,8 @@ def choose_image(my, graph):
 
 @pytest.mark.servers("mariadb", "mysql84", "mysql96")
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.refetches
+@pytest.mark.resyncs
 def test_cascades_while_streaming_need_no_resync(my, cdc, seed):
     graph = Graph(seed)
     graph.create(my)
@@ -45,6 +47,8 @@ def test_cascades_while_streaming_need_no_resync(my, cdc, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.refetches
+@pytest.mark.resyncs
 def test_cascades_during_copies_and_resyncs(my, pg, cdc, seed):
     pg.server.set("mysql_cdc.chunk_rows", 4)
     graph = Graph(1000 + seed)

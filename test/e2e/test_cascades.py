@@ -145,6 +145,7 @@ def test_a_parents_target_tells_what_a_partial_image_leaves_out(my, pg, cdc):
     assert links(pg) == 0
 
 
+@pytest.mark.resyncs
 def test_an_unmapped_parent_gets_a_link_at_its_first_partial_image(my, pg, cdc):
     my.execute(CODES)
     cdc.follow("q")
@@ -162,6 +163,8 @@ def test_an_unmapped_parent_gets_a_link_at_its_first_partial_image(my, pg, cdc):
 
 
 @pytest.mark.one_server
+@pytest.mark.refetches
+@pytest.mark.resyncs
 def test_a_busy_parent_lets_the_copy_of_its_descendants_end(my, pg, cdc):
     pg.server.set("mysql_cdc.chunk_rows", 50)
     my.execute(FAMILY)
@@ -211,6 +214,7 @@ def test_a_table_in_between_that_was_never_copied(my, cdc):
 @pytest.mark.one_server
 @pytest.mark.parametrize("parent", ["NOT NULL", "NULL"])
 @pytest.mark.parametrize("change", ["DELETE FROM p WHERE id = 1", "UPDATE p SET day = '2001-00-00' WHERE id = 2"])
+@pytest.mark.resyncs
 def test_a_referenced_date_that_postgresql_cannot_hold(my, cdc, parent, change):
     my.execute(f"""
         SET sql_mode = '';

@@ -5,7 +5,8 @@ import collections
 import pytest
 from harness.background import Repeat
 
-pytestmark = pytest.mark.one_server
+# Which repairs are needed depends on timing.
+pytestmark = [pytest.mark.one_server, pytest.mark.resyncs, pytest.mark.refetches]
 
 
 def family(action):

@@ -105,6 +105,7 @@ def test_types_with_no_way_between_them_are_refused_at_the_call(my, pg, cdc):
             cdc.add_table("t", target="public.t")
 
 
+@pytest.mark.refetches
 def test_a_cast_key_finds_its_row(my, pg, cdc):
     my.execute("CREATE TABLE t (id VARCHAR(9) PRIMARY KEY, v INT); INSERT INTO t VALUES ('1', 1), ('2', 2), ('3', 3)")
     pg.execute("CREATE TABLE t (id bigint PRIMARY KEY, v int)")

@@ -55,6 +55,7 @@ def assert_fails_untouched(cdc, reason):
     assert ids(cdc) == [1, 2]
 
 
+@pytest.mark.resyncs
 def test_a_purged_binlog_resyncs(cdc):
     cdc.pause()
     cdc.my.execute("DELETE FROM t WHERE id = 1; ALTER TABLE t ADD c INT; INSERT INTO t VALUES (3, 3)")
@@ -102,6 +103,7 @@ def test_a_server_that_moved_to_another_port_continues(cdc):
     ],
 )
 @pytest.mark.parametrize("checksum", ["CRC32", "NONE"])
+@pytest.mark.resyncs
 def test_a_reset_binlog_that_has_grown_past_the_position(new_mysql, pg, checksum, seconds_later, first_rows, reason):
     cdc = Cdc(new_mysql(f"--binlog-checksum={checksum}").create_database("shop"), pg)
     cdc.my.execute("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
@@ -121,6 +123,7 @@ def test_a_reset_binlog_that_has_grown_past_the_position(new_mysql, pg, checksum
     cdc.assert_equal("t")
 
 
+@pytest.mark.resyncs
 def test_a_reset_with_the_same_time_before_any_transaction_was_read(new_mysql, pg):
     cdc = Cdc(new_mysql().create_database("shop"), pg)
     cdc.my.execute("CREATE TABLE t (id INT PRIMARY KEY)")
@@ -143,6 +146,7 @@ def test_a_reset_with_the_same_time_before_any_transaction_was_read(new_mysql, p
     assert any("RESET" in event["message"] for event in cdc.events("binlog"))
 
 
+@pytest.mark.resyncs
 def test_a_server_restored_from_an_older_copy(new_mysql, pg, tmp_path):
     server = new_mysql()
     cdc = Cdc(server.create_database("shop"), pg)
@@ -161,6 +165,7 @@ def test_a_server_restored_from_an_older_copy(new_mysql, pg, tmp_path):
     cdc.assert_equal("t")
 
 
+@pytest.mark.resyncs
 def test_an_empty_server_at_the_same_address(cdc):
     cdc.my.execute("FLUSH BINARY LOGS")
     cdc.wait()

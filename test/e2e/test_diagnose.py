@@ -159,6 +159,7 @@ def test_server_id_clashes(my, pg):
 
 
 @pytest.mark.one_server
+@pytest.mark.resyncs
 def test_statement_writes(my, pg):
     cdc, _ = follow(my, pg)
     my.execute("SET binlog_format = 'STATEMENT'; INSERT INTO t VALUES (1, 1)")

@@ -64,6 +64,8 @@ def test_equal_keys_fail_the_table_and_are_named(my, pg, cdc, way):
 
 @pytest.mark.parametrize("on_delete", ["hard", "soft", "ignore"])
 @pytest.mark.parametrize(("target_type", "first", "second"), [PAIRS[0], PAIRS[-1]])
+@pytest.mark.refetches
+@pytest.mark.resyncs
 def test_a_key_may_take_the_place_of_an_equal_one(my, pg, cdc, on_delete, target_type, first, second):
     pg.execute(TYPES)
     create(my, pg, target_type)
@@ -128,6 +130,7 @@ def test_a_key_that_a_query_filters_out_leaves_an_equal_one_alone(my, pg, cdc):
     assert pg.rows("SELECT * FROM t") == [(1, 1)]
 
 
+@pytest.mark.resyncs
 def test_a_key_column_that_is_retyped_later_is_checked_too(my, pg, cdc):
     create(my, pg, "text")
     my.execute("INSERT INTO t VALUES ('1', 1)")

@@ -91,6 +91,7 @@ def test_a_lagging_replica_is_refused_until_it_has_caught_up(new_mysql, flavour,
     pair.assert_continued([1, 2, 3, 4])
 
 
+@pytest.mark.resyncs
 def test_a_replica_that_lost_a_transaction_and_wrote_its_own(new_mysql, flavour, pg):
     pair = Pair(new_mysql, flavour, pg)
     replication.promote(pair.replica)

@@ -93,6 +93,7 @@ def test_any_key_is_copied_at_rest_and_under_writes(my, pg, cdc, kind):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.refetches
 def test_partial_row_images_during_a_copy(my, pg, cdc, seed):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY, v INT, body TEXT)")
     my.execute("INSERT INTO t VALUES " + ", ".join(f"({n}, 0, 'body {n}')" for n in range(0, 600, 2)))

@@ -5,6 +5,9 @@ import itertools
 import pytest
 from harness.background import Repeat
 
+# Which repairs are needed depends on timing.
+pytestmark = [pytest.mark.resyncs, pytest.mark.refetches]
+
 ADD = "ALTER TABLE c ADD CONSTRAINT k FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE"
 DROP = "ALTER TABLE c DROP FOREIGN KEY k"
 racing_servers = pytest.mark.servers("mariadb", "mysql57")

@@ -35,6 +35,8 @@ def test_timestamps_where_the_binlog_may_not_tell_the_setting(new_mysql, pg):
 
 
 @pytest.mark.servers("mariadb")
+@pytest.mark.refetches
+@pytest.mark.resyncs
 def test_foreign_keys_that_have_other_names_than_expected(new_mysql, pg):
     """The server claims a version that numbers its keys 1, 2, ..., and does not."""
     my = new_mysql("--version=12.1.2-MariaDB").create_database()
@@ -68,6 +70,7 @@ def test_old_definitions_get_their_collations_without_a_resync(my, cdc):
     assert cdc.pg.value("SELECT bool_and(checked AND definition LIKE '%general_ci''') FROM mysql_cdc.tracked_table")
 
 
+@pytest.mark.resyncs
 def test_an_old_definition_with_a_wrong_guess_is_read_again(my, cdc):
     my.execute(FAMILY.format("utf8mb4_bin"))
     my.execute("INSERT INTO p VALUES ('a'); INSERT INTO c VALUES (1, 'a')")

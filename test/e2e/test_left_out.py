@@ -76,6 +76,7 @@ def test_history_keeps_a_statement_whose_tables_are_mapped_in_full(my, pg, cdc):
 
 
 @pytest.mark.parametrize("crashes", [False, True])
+@pytest.mark.resyncs
 def test_a_prepared_transaction_is_stored_without_it(my, pg, cdc, crashes):
     follow_all_but_the_secrets(my, cdc)
     session = my.session()

@@ -20,6 +20,7 @@ def rules(pg, columns):
     return pg.rows(f"SELECT {columns} FROM mysql_cdc.rules ORDER BY source, kind, pattern")
 
 
+@pytest.mark.resyncs
 def test_grants_stay_with_the_name_for_an_owner_who_is_no_superuser(my, pg):
     pg.execute("""
         CREATE ROLE reader; CREATE ROLE app LOGIN; CREATE SCHEMA ods AUTHORIZATION app;
@@ -47,6 +48,7 @@ def test_grants_stay_with_the_name_for_an_owner_who_is_no_superuser(my, pg):
 
 
 @pytest.mark.parametrize("separator", [",", "; RENAME TABLE"])
+@pytest.mark.resyncs
 def test_a_target_stays_with_its_name_when_the_newcomer_is_mapped_too(my, cdc, separator):
     create(my, "t", "t_new")
     target = cdc.follow("t")
@@ -55,6 +57,7 @@ def test_a_target_stays_with_its_name_when_the_newcomer_is_mapped_too(my, cdc, s
     cdc.assert_equal("t", target)
 
 
+@pytest.mark.resyncs
 def test_a_table_is_renamed_aside_and_made_anew_during_its_first_copy(my, new_postgres):
     server = new_postgres()
     server.set("mysql_cdc.chunk_rows", 5)
@@ -71,6 +74,7 @@ def test_a_table_is_renamed_aside_and_made_anew_during_its_first_copy(my, new_po
     assert cdc.pg.column(f"SELECT id FROM {kept} ORDER BY id") == [0, 1, 2, 500]
 
 
+@pytest.mark.resyncs
 def test_a_rename_is_final_after_a_day(my, pg, cdc):
     create(my, "a", "b")
     cdc.add_table("a")
@@ -85,6 +89,7 @@ def test_a_rename_is_final_after_a_day(my, pg, cdc):
     assert targets(cdc) == {"a2": "a", "b": "b"}
 
 
+@pytest.mark.resyncs
 def test_on_ddl_stop_halts_before_a_target_returns_to_its_name(my, cdc):
     create(my, "t")
     cdc.add_source(on_ddl="stop")

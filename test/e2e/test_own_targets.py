@@ -110,6 +110,7 @@ def test_values_of_a_further_unique_index_may_change_hands(my, pg, cdc, t):
     assert cdc.events("error") == []
 
 
+@pytest.mark.refetches
 def test_a_resync_gets_past_stale_rows_in_a_further_unique_index(my, pg, cdc, t):
     my.execute("ALTER TABLE t ADD UNIQUE (v); INSERT INTO t VALUES (3, 3)")
     pg.execute("CREATE TABLE t (id int PRIMARY KEY, v int UNIQUE); INSERT INTO t VALUES (1, 2), (2, 1), (9, 3)")

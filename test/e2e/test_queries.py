@@ -18,6 +18,7 @@ def orders(my):
 
 @pytest.mark.usefixtures("orders")
 @pytest.mark.parametrize("image", ["FULL", "MINIMAL"])
+@pytest.mark.refetches
 def test_copy_stream_and_verify_agree(my, pg, cdc, image):
     target = cdc.follow("orders", query=QUERY)
     assert pg.dicts(f"SELECT * FROM {target} ORDER BY 1") == [
@@ -172,6 +173,7 @@ def test_an_error_names_the_column_and_the_filter_comes_first(my, cdc):
 
 @pytest.mark.one_server
 @pytest.mark.usefixtures("orders")
+@pytest.mark.resyncs
 def test_it_outlives_changes_to_what_it_does_not_read(my, pg, cdc):
     target = cdc.follow("orders", query=QUERY)
     my.execute("""

@@ -9,6 +9,9 @@ import random
 import pymysql
 import pytest
 
+# Which repairs are needed depends on timing.
+pytestmark = [pytest.mark.resyncs, pytest.mark.refetches]
+
 TYPES = """
     TINYINT; SMALLINT UNSIGNED; INT; INT UNSIGNED; BIGINT; BIGINT UNSIGNED; DECIMAL(6,2); DECIMAL(12,4); DECIMAL(4,0);
     FLOAT; DOUBLE; BIT(4); BIT(12); YEAR; DATE; DATETIME; DATETIME(3); TIMESTAMP; TIME; TIME(2); CHAR(3); CHAR(12);

@@ -20,6 +20,7 @@ def assert_shards_equal(my, pg, live="true"):
         assert_rows_equal(my, table, pg, "orders", f"_cdc_table = '{my.name}.{table}' AND {live}")
 
 
+@pytest.mark.resyncs
 def test_a_shard_of_another_source_converts_rows_as_the_worker_writes_them(my, pg, cdc):
     my.execute("""
         CREATE TABLE o0 (id INT PRIMARY KEY, at TIMESTAMP NULL, n INT, f DOUBLE);
@@ -39,6 +40,7 @@ def test_a_shard_of_another_source_converts_rows_as_the_worker_writes_them(my, p
 
 
 @pytest.mark.parametrize("resync", [True, False])
+@pytest.mark.resyncs
 def test_a_type_that_is_too_narrow_for_a_shard_is_mended(my, pg, cdc, resync):
     my.execute("""
         CREATE TABLE o0 (id INT PRIMARY KEY, zip INT); CREATE TABLE o1 (id INT PRIMARY KEY, zip VARCHAR(9));
@@ -86,6 +88,7 @@ def test_a_type_of_the_users_choice_stays(my, pg, cdc):
 @pytest.mark.parametrize(
     ("seed", "mode", "on_ddl"), [(1, "hard", "lenient"), (2, "soft", "evolve"), (3, "soft", "lenient")]
 )
+@pytest.mark.resyncs
 def test_shards_change_at_random_and_then_agree(my, pg, cdc, seed, mode, on_ddl):
     rng = random.Random(seed)
     names, types = "abcd", ["INT", "BIGINT", "DECIMAL(12,2)", "DOUBLE", "VARCHAR(20)"]

@@ -49,6 +49,7 @@ def test_changes_that_keep_values_cause_no_resync(my, pg, cdc):
     assert columns(pg, target + "_live") == [c for c in columns(pg, target) if c not in ("is_deleted", "deleted_at")]
 
 
+@pytest.mark.resyncs
 def test_changes_that_rewrite_values_resync(my, pg, cdc):
     my.execute("""
         SET sql_mode = '';
@@ -74,6 +75,7 @@ def test_changes_that_rewrite_values_resync(my, pg, cdc):
 
 
 @pytest.mark.one_server
+@pytest.mark.resyncs
 def test_marked_rows_keep_values_that_the_new_type_cannot_hold(my, pg, cdc):
     my.execute("""
         CREATE TABLE t (id INT PRIMARY KEY, kg DECIMAL(5,2), qty VARCHAR(5), n VARCHAR(5));
@@ -139,6 +141,7 @@ def test_stop_halts_before_each_change(my, pg, cdc):
 
 
 @pytest.mark.one_server
+@pytest.mark.resyncs
 def test_a_view_that_cannot_take_the_new_type_holds_up_the_change_and_is_named(my, pg, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 1)")
     target = cdc.follow("t", on_delete="soft")
@@ -169,6 +172,7 @@ def test_an_isolated_table_takes_the_change_at_its_resync(my, pg, cdc):
 
 @pytest.mark.one_server
 @pytest.mark.parametrize("mode", ["hard", "soft"])
+@pytest.mark.resyncs
 def test_keys_change(my, pg, cdc, mode):
     my.execute("""
         CREATE TABLE t (a INT PRIMARY KEY, b INT NOT NULL, c INT NOT NULL);
@@ -190,6 +194,7 @@ def test_keys_change(my, pg, cdc, mode):
 
 
 @pytest.mark.one_server
+@pytest.mark.resyncs
 def test_an_existing_target_keeps_its_own_types(my, pg, cdc):
     my.execute(
         "CREATE TABLE t (id INT PRIMARY KEY, flag TINYINT(1), n SMALLINT, gone INT); INSERT INTO t VALUES (1, 1, 2, 3)"
@@ -214,6 +219,7 @@ def test_an_existing_target_keeps_its_own_types(my, pg, cdc):
 
 
 @pytest.mark.one_server
+@pytest.mark.resyncs
 def test_a_query_outlives_changes_to_other_columns(my, pg, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY, wide INT, high INT, other INT); INSERT INTO t VALUES (1, 2, 3, 4)")
     target = cdc.follow("t", query="SELECT id, wide - high AS gap FROM t")
@@ -269,6 +275,7 @@ def test_other_ddl_neither_stops_nor_resyncs(my, cdc):
     assert cdc.events("resync") == cdc.events("schema") == []
 
 
+@pytest.mark.resyncs
 def test_what_cannot_be_read_resyncs_only_the_tables_it_names(my, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY) ENGINE MyISAM; CREATE TABLE u (id INT PRIMARY KEY)")
     target = cdc.follow("t")
@@ -278,6 +285,7 @@ def test_what_cannot_be_read_resyncs_only_the_tables_it_names(my, cdc):
     assert [event["target"] for event in cdc.events("resync")] == [target]
 
 
+@pytest.mark.resyncs
 def test_a_temporary_table_does_not_pass_for_the_one_it_hides(my, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT); INSERT INTO t VALUES (1, 2, 3)")
     cdc.follow("t")
@@ -303,6 +311,8 @@ def test_system_versioning_is_refused(my, cdc):
     cdc.assert_equal()
 
 
+@pytest.mark.refetches
+@pytest.mark.resyncs
 def test_foreign_keys_follow_renames_and_additions(my, cdc):
     my.execute("""
         CREATE TABLE parent (id INT PRIMARY KEY); CREATE TABLE child (id INT PRIMARY KEY, p INT);
@@ -324,6 +334,7 @@ def test_foreign_keys_follow_renames_and_additions(my, cdc):
 
 
 @pytest.mark.one_server
+@pytest.mark.resyncs
 def test_changes_during_the_first_copy(my, pg, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY, a INT NOT NULL, b INT)")
     my.execute("INSERT INTO t VALUES " + ",".join(f"({n}, {-n}, {n})" for n in range(400)))
@@ -341,6 +352,7 @@ def test_changes_during_the_first_copy(my, pg, cdc):
 
 
 @pytest.mark.one_server
+@pytest.mark.resyncs
 def test_rows_that_ignore_keeps_lose_no_value(my, pg, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY, n BIGINT, k INT NOT NULL); INSERT INTO t VALUES (1, 1 << 40, 7)")
     target = cdc.follow("t", on_delete="ignore")

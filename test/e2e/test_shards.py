@@ -101,6 +101,7 @@ def test_a_moving_row_keeps_its_own_columns_and_is_never_doubled(my, pg, cdc, sh
     assert shards[1].rows("SELECT id, zone, tag FROM hard1 ORDER BY id") == [(1, 1, "mine"), (2, 1, "mine")]
 
 
+@pytest.mark.refetches
 def test_resync_truncate_and_partial_images(my, pg, cdc, shards):
     follow_in_all_modes(my, pg, cdc, shards, "id")
     my.execute("INSERT INTO t VALUES " + ", ".join(f"({i}, 0, 'a')" for i in range(2500)))

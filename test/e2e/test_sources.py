@@ -233,6 +233,7 @@ def test_wait_for_times_out_with_the_state_and_the_last_error(my, pg, cdc):
         cdc.wait(timeout=0.2)
 
 
+@pytest.mark.resyncs
 def test_wait_for_is_not_fooled_by_a_binlog_that_was_reset(new_mysql, pg):
     server = new_mysql()
     my = server.create_database()

@@ -6,6 +6,7 @@ from harness import Cdc
 AS_STATEMENTS = "SET SESSION binlog_format = 'STATEMENT';"
 
 
+@pytest.mark.resyncs
 def test_a_trigger_and_a_function_reach_a_mapped_table(new_mysql, pg):
     my = new_mysql("--log-bin-trust-function-creators").create_database()
     cdc = Cdc(my, pg)
@@ -22,6 +23,7 @@ def test_a_trigger_and_a_function_reach_a_mapped_table(new_mysql, pg):
     assert "as a statement" in cdc.events("statement")[0]["message"]
 
 
+@pytest.mark.resyncs
 def test_children_in_another_database_resync_too(my, cdc):
     other = my.server.create_database()
     other.execute("CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1), (2)")
@@ -46,6 +48,7 @@ def test_a_database_that_the_event_does_not_list_is_left_alone(my, cdc):
 
 
 @pytest.mark.one_server
+@pytest.mark.resyncs
 def test_many_statements_make_few_resyncs(my, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY)")
     cdc.follow("t")
@@ -56,6 +59,7 @@ def test_many_statements_make_few_resyncs(my, cdc):
     assert 1 <= len(cdc.events("resync")) <= 3
 
 
+@pytest.mark.resyncs
 def test_what_myisam_keeps_of_a_rolled_back_statement_arrives(my, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE m (id INT PRIMARY KEY) ENGINE = MyISAM")
     cdc.add_database()

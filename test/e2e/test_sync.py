@@ -42,6 +42,8 @@ def spoil(pg, target, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.refetches
+@pytest.mark.resyncs
 def test_copies_and_resyncs_under_writes_end_equal(my, pg, cdc, flavour, seed):
     pick = random.Random(seed)
     pg.server.set("mysql_cdc.chunk_rows", 10)
@@ -107,6 +109,7 @@ def test_the_read_of_a_table_with_no_key_outlasts_ddl_on_other_tables(my, pg, cd
 
 
 @pytest.mark.one_server
+@pytest.mark.resyncs
 def test_the_read_of_a_table_with_no_key_does_not_outlast_its_truncation(my, pg, cdc):
     my.execute("CREATE TABLE t (a INT); INSERT INTO t VALUES " + ", ".join(f"({n})" for n in range(40)))
     pg.server.set("mysql_cdc.copy_rows_per_second", 10)

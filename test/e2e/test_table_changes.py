@@ -48,6 +48,7 @@ def test_tables_that_were_gone_before_the_rule_do_not_join(my, cdc):
     assert states(cdc) == {"c": "streaming"}
 
 
+@pytest.mark.resyncs
 def test_a_new_table_has_the_character_set_that_its_database_had_then(my, cdc):
     my.execute("ALTER DATABASE CHARACTER SET latin1")
     cdc.add_database()
@@ -76,6 +77,7 @@ def test_a_renamed_table_keeps_its_target(my, cdc):
 
 
 @pytest.mark.one_server
+@pytest.mark.resyncs
 def test_a_target_follows_the_name_under_add_database(my, pg, cdc):
     my.execute("CREATE TABLE a (id INT PRIMARY KEY); INSERT INTO a VALUES (1); CREATE TABLE x_hidden LIKE a")
     cdc.add_database(on_delete="soft", exclude="x_.*")
@@ -109,6 +111,7 @@ def test_a_table_moves_between_mapped_databases(my, pg, cdc):
 
 
 @pytest.mark.parametrize("mode", ["hard", "soft"])
+@pytest.mark.resyncs
 def test_a_dropped_table_keeps_its_rows_and_resyncs_when_it_returns(my, pg, cdc, mode):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 5), (2, 5)")
     target = cdc.follow("t", on_delete=mode)
@@ -122,6 +125,7 @@ def test_a_dropped_table_keeps_its_rows_and_resyncs_when_it_returns(my, pg, cdc,
 
 
 @pytest.mark.servers("mariadb")
+@pytest.mark.resyncs
 def test_create_or_replace(my, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
     cdc.follow("t")
@@ -141,6 +145,7 @@ def test_create_or_replace(my, cdc):
     ],
     ids=["atomic", "two-step"],
 )
+@pytest.mark.resyncs
 def test_a_swap_keeps_the_target_with_its_grants_and_views(my, pg, cdc, whole_database, swap):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1), (2)")
     if whole_database:
@@ -164,6 +169,7 @@ def test_a_swap_keeps_the_target_with_its_grants_and_views(my, pg, cdc, whole_da
 
 
 @pytest.mark.one_server
+@pytest.mark.resyncs
 def test_a_swap_is_met_after_the_table_has_moved_on(my, pg, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
     target = cdc.follow("t", on_delete="soft")
@@ -176,6 +182,8 @@ def test_a_swap_is_met_after_the_table_has_moved_on(my, pg, cdc):
     cdc.assert_equal("u", target)
 
 
+@pytest.mark.refetches
+@pytest.mark.resyncs
 def test_cascades_survive_a_swap_of_the_parent_and_a_restore(my, cdc):
     parent = "CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1), (2), (3), (4)"
     child = """
@@ -197,6 +205,7 @@ def test_cascades_survive_a_swap_of_the_parent_and_a_restore(my, cdc):
 
 
 @pytest.mark.skipif(not shutil.which("pt-online-schema-change"), reason="percona-toolkit is not installed")
+@pytest.mark.resyncs
 def test_pt_online_schema_change_under_load(my, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY, n INT NOT NULL, s VARCHAR(9))")
     my.execute("INSERT INTO t VALUES " + ",".join(f"({n}, 0, 's{n}')" for n in range(5000)))
@@ -284,6 +293,7 @@ class Shards:
 
 
 @pytest.mark.one_server
+@pytest.mark.resyncs
 def test_shards_get_one_alter_at_different_times(my, pg, cdc):
     shards = Shards(my, pg, cdc)
     for source in shards.sources:

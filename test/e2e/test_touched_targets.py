@@ -21,6 +21,7 @@ def link_of(pg, table):
 
 
 @pytest.mark.parametrize("damage", ["TRUNCATE {}", "DELETE FROM {} WHERE id = 1", "UPDATE {} SET a = 3 - a"])
+@pytest.mark.resyncs
 def test_a_resync_of_a_middle_target_mends_the_tables_below(my, pg, cdc, damage):
     my.execute(FAMILY)
     middle = cdc.add_table("b")
@@ -55,6 +56,7 @@ def test_a_forced_policy_hides_no_row_from_cascades_or_ddl(my, pg, cdc, on_delet
     cdc.assert_equal()
 
 
+@pytest.mark.resyncs
 def test_unlogged_targets_partitions_and_links_are_filled_after_a_crash(my, pg, cdc):
     my.execute(FAMILY)
     pg.execute("""CREATE TABLE parted (id int PRIMARY KEY) PARTITION BY RANGE (id);
@@ -77,6 +79,7 @@ def test_unlogged_targets_partitions_and_links_are_filled_after_a_crash(my, pg, 
     cdc.assert_equal()
 
 
+@pytest.mark.resyncs
 def test_a_target_that_is_logged_again_before_the_worker_has_looked(my, pg, cdc):
     my.execute(FAMILY)
     target = cdc.follow("a")
@@ -88,6 +91,7 @@ def test_a_target_that_is_logged_again_before_the_worker_has_looked(my, pg, cdc)
     cdc.assert_equal()
 
 
+@pytest.mark.resyncs
 def test_a_promoted_standby_fills_an_unlogged_target(my, new_postgres):
     my.execute(FAMILY)
     primary = new_postgres()

@@ -5,6 +5,7 @@ import itertools
 import re
 
 import pymysql
+import pytest
 from harness import Cdc
 
 # A statement that a server refuses is left out there.
@@ -79,6 +80,7 @@ def without_open_defaults(tracked, shown):
         yield (strip.sub("", mine), strip.sub("", theirs)) if " DEFAULT (" in mine else (mine, theirs)
 
 
+@pytest.mark.resyncs
 def test_tracked_definitions_are_those_that_the_server_shows(my, pg, cdc, flavour):
     cdc.add_database()
     witness = Cdc(my, pg, "witness")

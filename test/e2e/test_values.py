@@ -195,6 +195,7 @@ def test_labels_that_show_create_table_hides(my, pg, cdc):
     assert pg.rows(f"SELECT e, s FROM {target} ORDER BY id") == [("🌲", "a"), ("🌵", "a,🌲"), ("?", "")]
 
 
+@pytest.mark.refetches
 def test_partial_inserts_get_the_sources_defaults(my, cdc):
     columns = [
         "BIGINT UNSIGNED DEFAULT 18446744073709551615",

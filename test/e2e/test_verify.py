@@ -119,6 +119,7 @@ def test_foreign_partitions(my, pg, cdc):
 
 
 @pytest.mark.parametrize("image", ["FULL", "MINIMAL"])
+@pytest.mark.refetches
 def test_nothing_false_under_load(my, pg, cdc, image):
     fill(my, 300)
     pg.server.set("mysql_cdc.chunk_rows", 40)
@@ -255,6 +256,7 @@ def test_the_caller_must_see_the_whole_target(my, pg, cdc):
     ],
     ids=["statement", "cascade", "xa"],
 )
+@pytest.mark.resyncs
 def test_a_pending_change_without_a_row_event_is_not_guessed_at(my, cdc, earlier, later, words):
     my.execute("""
         CREATE TABLE parent (id INT PRIMARY KEY);

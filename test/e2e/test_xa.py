@@ -57,6 +57,7 @@ def test_survives_a_restart_of_the_source_and_the_purge_of_its_rows(new_mysql, p
 
 
 @pytest.mark.parametrize("prepared_before", ["add_source", "add_table"])
+@pytest.mark.resyncs
 def test_one_that_was_prepared_before_the_table_was_mapped(my, cdc, prepared_before):
     my.execute(TABLE + "; CREATE TABLE other (id INT PRIMARY KEY)")
     if prepared_before == "add_table":

@@ -9,7 +9,7 @@ from .mysql import FLAVOURS, PASSWORD, with_relatives
 from .system import poll
 
 _STEPS = ("sync", "pause", "resume", "restart", "crash", "wait", "check")
-_DIRECTIVE = re.compile(r"-- (no resync|\w+)(?:: (.*))?")
+_DIRECTIVE = re.compile(r"-- (\w+)(?:: (.*))?")
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Case:
     fails: tuple = ()
     arguments: str | None = None
     account: str | None = None
-    may_resync: bool = True
+    repairs: list = field(default_factory=list)  # The markers of repairs.py that it declares.
     truths: list = field(default_factory=list)
     steps: list = field(default_factory=list)  # Pairs of a kind (one of _STEPS, "pg" or "mysql") and its statement.
 
@@ -37,8 +37,8 @@ def _take_directive(case, word, argument):
         case.arguments = argument
     elif word == "account":
         case.account = argument
-    elif word == "no resync":
-        case.may_resync = False
+    elif word in ("resyncs", "refetches"):
+        case.repairs.append(word)
     elif word == "true":
         case.truths.append(argument)
     elif word in (*_STEPS, "pg"):
@@ -148,8 +148,6 @@ def _assert_outcome(case, cdc, is_mapped):
             assert cdc.table_status(table)["state"] == "streaming"
     for truth in case.truths:
         assert cdc.pg.value(truth.replace("$db", cdc.my.name)) is True, f"not true: {truth}"
-    if not case.may_resync:
-        assert cdc.events("resync") == []
 
 
 def take_step(cdc, connection, step, timeout=60):

@@ -55,6 +55,7 @@ def is_sound(steps):
 
 
 @pytest.mark.resyncs
+@pytest.mark.refetches
 def test_every_target_ends_equal(request, my, pg_server, seed):
     pg_server.set("mysql_cdc.chunk_rows", 5)
     script = write_script(seed)
@@ -65,7 +66,7 @@ def test_every_target_ends_equal(request, my, pg_server, seed):
             lambda steps: is_sound(steps) and play(steps, my.server, pg_server)[1],
             request.config.getoption("--shrink-attempts"),
         )
-        lines = [f"-- case: seed-{seed}", "-- sync", *map(show_step, shortest)]
+        lines = [f"-- case: seed-{seed}", "-- resyncs", "-- refetches", "-- sync", *map(show_step, shortest)]
         pytest.fail(f"seed {seed}: {failure}\nThe shortest failing script found:\n" + "\n".join(lines), pytrace=False)
     assert len(taken) > len(script) / 2, "the servers refused most of the script"
 

@@ -2,9 +2,11 @@
 
 import random
 
+import pytest
 from harness import Cdc, poll
 
 
+@pytest.mark.resyncs
 def test_long_keys_arrive_and_equal_keys_are_found(my, packages):
     my.execute("""CREATE TABLE wide (k VARBINARY(3000) PRIMARY KEY); CREATE TABLE t (k VARCHAR(9) PRIMARY KEY, v INT);
                   INSERT INTO wide VALUES ('a'); INSERT INTO t VALUES ('1', 1)""")

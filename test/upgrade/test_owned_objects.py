@@ -8,6 +8,7 @@ from harness.system import run
 
 @pytest.mark.one_server
 @pytest.mark.parametrize("way", ["update", "dump"])
+@pytest.mark.resyncs
 def test_they_follow_changes_and_give_way(my, packages, tmp_path, way):
     server = packages.server
     my.execute("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE u LIKE t; INSERT INTO t VALUES (1), (2)")
