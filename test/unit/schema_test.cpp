@@ -1,4 +1,4 @@
-// The statement parser and the tracking of definitions. test/e2e/test_tracking.py holds both against real servers.
+// The statement parser and the tracking of definitions. test/e2e/ddl/test_tracking.py holds both against real servers.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 

@@ -52,7 +52,8 @@ def test_grants_on_every_column(my, cdc, user):
 @pytest.mark.parametrize("key", ["PRIMARY KEY", "NOT NULL UNIQUE"])
 def test_denied_columns_are_skipped(my, cdc, user, image, key):
     my.execute(f"""
-        CREATE TABLE t (a BLOB, id INT {key}, b DECIMAL(9, 2), c JSON, name VARCHAR(9), d DATETIME(4), n INT, e CHAR(3));
+        CREATE TABLE t (a BLOB, id INT {key}, b DECIMAL(9, 2), c JSON, name VARCHAR(9), d DATETIME(4), n INT,
+                        e CHAR(3));
         INSERT INTO t (id, name) VALUES (1, 'one'), (2, 'two'); GRANT SELECT (id, name, n) ON t TO {user}""")
     target = cdc.follow("t", query="SELECT id, name, n FROM t")
     my.execute(f"""
@@ -138,7 +139,8 @@ def test_a_null_that_cascades_with_no_table_map(my, cdc, user):
     my.execute(f"""
         CREATE TABLE top (id INT PRIMARY KEY);
         CREATE TABLE middle (h INT, p INT, KEY (h, p), FOREIGN KEY (p) REFERENCES top (id) ON DELETE SET NULL);
-        CREATE TABLE t (id INT PRIMARY KEY, h INT, p INT, FOREIGN KEY (h, p) REFERENCES middle (h, p) ON UPDATE CASCADE);
+        CREATE TABLE t (id INT PRIMARY KEY, h INT, p INT,
+                        FOREIGN KEY (h, p) REFERENCES middle (h, p) ON UPDATE CASCADE);
         INSERT INTO top VALUES (1); INSERT INTO middle VALUES (0, 1); INSERT INTO t VALUES (1, 0, 1);
         GRANT SELECT (id, p) ON t TO {user}""")
     target = cdc.follow("t", query="SELECT id, p FROM t")
@@ -150,7 +152,8 @@ def test_a_null_that_cascades_with_no_table_map(my, cdc, user):
 @pytest.mark.servers("mariadb", "mariadb118")
 def test_a_replace_by_a_denied_unique_key(my, cdc, user):
     my.execute(f"""
-        CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, h INT UNIQUE, n INT DEFAULT 0); INSERT INTO t VALUES (1, 1, 5);
+        CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, h INT UNIQUE, n INT DEFAULT 0);
+        INSERT INTO t VALUES (1, 1, 5);
         GRANT SELECT (id, n) ON t TO {user}""")
     target = cdc.follow("t", query="SELECT id, n FROM t")
     my.execute("SET binlog_row_image = MINIMAL; REPLACE INTO t (id, h) VALUES (2, 1)")
@@ -184,6 +187,7 @@ def test_a_denied_column_that_a_cascade_refers_to_is_refused(my, cdc, user):
 def test_a_denied_column_of_a_cascading_key_is_refused(my, cdc, user, granted):
     my.execute(f"""
         CREATE TABLE parent (a INT, b INT, PRIMARY KEY (a, b));
-        CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT, FOREIGN KEY (a, b) REFERENCES parent (a, b) ON DELETE CASCADE);
+        CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT,
+                        FOREIGN KEY (a, b) REFERENCES parent (a, b) ON DELETE CASCADE);
         GRANT SELECT ON parent TO {user}; GRANT SELECT ({granted}) ON t TO {user}""")
     assert refusal_of(cdc, "t", "foreign key|not its definition", query="SELECT id FROM t").startswith("GRANT")
