@@ -8,6 +8,8 @@
 #include "worker/store/identity.h"
 #include "worker/values/json_patch.h"
 
+#include "worker/pg/postgres.h"
+
 namespace cdc::apply {
 
 RowState::RowState(const store::Stored* stored) {

@@ -170,17 +170,17 @@ std::vector<std::string> utf8_labels(const std::vector<std::string_view>& stored
   return labels;
 }
 
-std::string quoted(std::string_view text) {
+std::string in_quotes(std::string_view text) {
   Arena arena;
   return '"' + std::string(clean_utf8(text, arena).text) + '"';
 }
 
 std::optional<Mismatch> compare(const MappedColumn& mapped, const schema::Column& column, const Format& format) {
   const auto differ = [&](const std::string& defined, const std::string& logged) {
-    return Mismatch{"column " + quoted(column.name) + " " + defined + " in the definition, but " + logged +
+    return Mismatch{"column " + in_quotes(column.name) + " " + defined + " in the definition, but " + logged +
                     " in the binlog"};
   };
-  if (mapped.name && *mapped.name != column.name) return differ("has that name", quoted(*mapped.name));
+  if (mapped.name && *mapped.name != column.name) return differ("has that name", in_quotes(*mapped.name));
 
   const LoggedType expected = expected_type(column, format);
   const LoggedType logged = actual_type(mapped, column);
@@ -201,7 +201,7 @@ std::optional<Mismatch> compare(const MappedColumn& mapped, const schema::Column
   for (std::size_t i = 0; i < labels.size(); ++i) {
     // The definition may have lost other characters; adopt_labels corrects those.
     if (labels[i] != column.labels[i] && is_intact_ascii(column.labels[i]) && is_intact_ascii(labels[i])) {
-      return differ("has the label " + quoted(column.labels[i]), quoted(labels[i]));
+      return differ("has the label " + in_quotes(column.labels[i]), in_quotes(labels[i]));
     }
   }
   return std::nullopt;

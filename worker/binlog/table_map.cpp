@@ -8,10 +8,10 @@
 namespace cdc::binlog {
 namespace {
 
-using enum WireType;
 using Selection = std::vector<MappedColumn*>;
 
 void read_char(Cursor& in, MappedColumn& column) {
+  using enum WireType;
   // The real type comes first, with two more bits of the length hidden in it, inverted.
   const std::uint8_t first = in.u8();
   column.type = static_cast<WireType>(first | 0x30);
@@ -22,6 +22,7 @@ void read_char(Cursor& in, MappedColumn& column) {
 }
 
 void skip_array_element(Cursor& in) {
+  using enum WireType;
   const auto element = static_cast<WireType>(in.u8());
   if (element == kVarChar) in.skip(3);
   if (element == kDecimal) in.skip(2);
@@ -29,6 +30,7 @@ void skip_array_element(Cursor& in) {
 }
 
 void read_parameters(Cursor& in, MappedColumn& column) {
+  using enum WireType;
   switch (column.type) {
     case kTiny:
     case kShort:
@@ -98,11 +100,13 @@ Selection select(std::vector<MappedColumn>& columns, std::initializer_list<WireT
 }
 
 Selection select_strings(std::vector<MappedColumn>& columns, const Format& format) {
+  using enum WireType;
   if (format.flavor == schema::Flavor::kMySql) return select(columns, {kChar, kVarChar, kBlob, kVector});
   return select(columns, {kChar, kVarChar, kBlob, kCompressedVarChar, kCompressedBlob, kGeometry});
 }
 
 void read_signs(Cursor in, const Selection& columns, const Format& format) {
+  using enum WireType;
   std::uint8_t bits = 0;
   for (std::size_t i = 0; i < columns.size(); ++i) {
     // Not every 8.0 gives YEAR a bit, so there the bits after one cannot be placed.
@@ -135,6 +139,7 @@ void read_labels(Cursor in, const Selection& columns) {
 }
 
 void read_optional_fact(std::uint8_t kind, Cursor in, std::vector<MappedColumn>& columns, const Format& format) {
+  using enum WireType;
   switch (kind) {
     case 1:
       return read_signs(

@@ -24,11 +24,11 @@ namespace {
 using catalog::Mapping;
 using schema::TableName;
 
-using Names = std::map<TableName, TableName>;
+using NewNames = std::map<TableName, TableName>;
 
 // The former name of each table, by its new one.
-Names former_names(std::span<const schema::RenameTables::Step> steps) {
-  Names former;
+NewNames former_names(std::span<const schema::RenameTables::Step> steps) {
+  NewNames former;
   for (const auto& step : steps) {
     const auto earlier = former.extract(step.from);
     former[step.to] = earlier ? earlier.mapped() : step.from;
@@ -38,8 +38,8 @@ Names former_names(std::span<const schema::RenameTables::Step> steps) {
 }
 
 // Foreign keys go with the table that they refer to, also in a swap.
-void redirect_foreign_keys(const Context& context, const Names& former) {
-  Names renamed;
+void redirect_foreign_keys(const Context& context, const NewNames& former) {
+  NewNames renamed;
   std::map<TableName, catalog::Tracked> children;
   for (const auto& [to, from] : former) {
     renamed[from] = to;
@@ -57,7 +57,7 @@ void redirect_foreign_keys(const Context& context, const Names& former) {
 
 // Mappings that were renamed away from a name in an earlier statement return to it (reused_name.h), before this
 // statement moves other mappings there.
-void return_to_names(const Context& context, const Names& former) {
+void return_to_names(const Context& context, const NewNames& former) {
   for (const auto& [to, from] : former) {
     const Known newcomer = look_up(context, from);
     // A table that is renamed back brings its mappings itself.
@@ -75,7 +75,7 @@ void return_to_names(const Context& context, const Names& former) {
 }
 
 // A table that the user took out of a database's rule stays out under its new name, unless that name is mapped.
-void keep_removed_tables_out(const Context& context, const Names& former) {
+void keep_removed_tables_out(const Context& context, const NewNames& former) {
   const auto rules = catalog::source_rules(context.source.id);
   for (const auto& [to, from] : former) {
     const bool removed = std::ranges::any_of(rules, [&name = from](const catalog::Rule& rule) {
@@ -95,7 +95,7 @@ void keep_removed_tables_out(const Context& context, const Names& former) {
 // stays with it, and then each new name gets its definition.
 class Rename {
  public:
-  Rename(const Context& context, const Names& former) : context_(context), former_(former) {
+  Rename(const Context& context, const NewNames& former) : context_(context), former_(former) {
     for (const auto& [to, from] : former) {
       known_.emplace(from, look_up(context, from));
       known_.emplace(to, look_up(context, to));
@@ -214,7 +214,7 @@ class Rename {
   }
 
   const Context& context_;
-  const Names& former_;
+  const NewNames& former_;
   std::map<TableName, Known> known_;  // before the statement
   std::vector<catalog::MappingId> moved_;
   std::vector<TableName> unknown_;
@@ -230,7 +230,7 @@ std::optional<TableName> put_aside_from(const TableName& name) {
 }
 
 void rename_tables(const Context& context, std::span<const schema::RenameTables::Step> steps) {
-  const Names former = former_names(steps);
+  const NewNames former = former_names(steps);
   keep_removed_tables_out(context, former);
   return_to_names(context, former);
   redirect_foreign_keys(context, former);

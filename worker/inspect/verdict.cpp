@@ -7,12 +7,12 @@
 namespace cdc::inspect {
 namespace {
 
-using Kind = source::Continuity::Kind;
+using ContinuityKind = source::Continuity::Kind;
 
 std::string describe(const RowHistory::Event& event) { return event.what + " at " + binlog::to_string(event.position); }
 
 bool continues(const RowFacts& facts) {
-  return facts.applied.kind == Kind::kContinues || facts.applied.kind == Kind::kFailover;
+  return facts.applied.kind == ContinuityKind::kContinues || facts.applied.kind == ContinuityKind::kFailover;
 }
 
 // Why the row's state in the source has not arrived, if that can be the cause.

@@ -12,7 +12,7 @@ namespace cdc::replay {
 namespace {
 
 using schema::TableName;
-using Kind = source::Storage::Kind;
+using StorageKind = source::Storage::Kind;
 
 bool is_merge(const dispatch::Table& table) {
   return table.definition().engine == "mrg_myisam" || table.definition().engine == "merge";
@@ -38,7 +38,7 @@ void IndirectWrites::after_statements(const decode::StatementWrites& writes, con
   const std::string reason =
       "connection " + std::to_string(writes.connection_id) + " logged a write as a statement, not as rows";
   const auto passes_writes_on = [&](const TableName& name) {
-    return storage(name).kind == Kind::kView || storage(name).kind == Kind::kMerge;
+    return storage(name).kind == StorageKind::kView || storage(name).kind == StorageKind::kMerge;
   };
   const bool anywhere = writes.anywhere || std::ranges::any_of(writes.system_tables, passes_writes_on);
   bool is_new = false;
@@ -69,7 +69,7 @@ void IndirectWrites::before_ddl(const schema::Statement& statement, const binlog
     resync_merges_of(name, end);
     if (!watches_rows() || !may_be_merge(name)) return;
     for (const TableName& part : storage(name).parts) resync_part(part, name, end);
-    if (storage(name).kind != Kind::kUnknown) return;
+    if (storage(name).kind != StorageKind::kUnknown) return;
     for (const dispatch::Table* table : myisam_) {
       if (table->definition().name.database == name.database) resync_part(table->definition().name, name, end);
     }
@@ -105,7 +105,7 @@ const source::Storage& IndirectWrites::storage(const TableName& name) {
 
 bool IndirectWrites::may_be_merge(const TableName& name) {
   if (const dispatch::Table* table = registry_.find(name)) return is_merge(*table);
-  return storage(name).kind != Kind::kOwn;
+  return storage(name).kind != StorageKind::kOwn;
 }
 
 void IndirectWrites::resync_part(const TableName& part, const TableName& merge, const binlog::Position& end) {

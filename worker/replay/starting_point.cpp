@@ -14,7 +14,7 @@
 namespace cdc::replay {
 namespace {
 
-using Kind = source::Continuity::Kind;
+using ContinuityKind = source::Continuity::Kind;
 
 // Each tracked definition has the position at which it was read, which means nothing on another server. If the stream
 // had passed that position it is no longer needed. Otherwise the definition is read again.
@@ -37,7 +37,7 @@ void move_definitions(const catalog::Source& source, const source::Checkpoint& s
 source::Continuity find_starting_point(const catalog::Source& source, source::Connection& connection,
                                        const source::Checkpoint& stored) {
   source::Continuity start = source::continuity(connection, stored);
-  if (start.kind != Kind::kBroken) return start;
+  if (start.kind != ContinuityKind::kBroken) return start;
   if (!source.accept_new_server) {
     throw WrongServer(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
                       "the server does not continue the binlog of source \"" + source.name + "\": " + start.reason,
@@ -59,12 +59,12 @@ void adopt_starting_point(const catalog::Source& source, const source::Checkpoin
     catalog::log_event(source.id, 0, catalog::EventKind::kBinlog, message + ": " + start.reason);
   };
 
-  if (start.kind == Kind::kContinues || start.kind == Kind::kFailover) {
-    if (start.kind == Kind::kFailover) log("failover, with nothing lost");
+  if (start.kind == ContinuityKind::kContinues || start.kind == ContinuityKind::kFailover) {
+    if (start.kind == ContinuityKind::kFailover) log("failover, with nothing lost");
     return move_definitions(source, stored, start.checkpoint, replay);
   }
   const std::string reason =
-      start.kind == Kind::kPurged ? "the binlog was purged or reset" : "a new server was accepted";
+      start.kind == ContinuityKind::kPurged ? "the binlog was purged or reset" : "a new server was accepted";
   log(reason + ", so all tables resync");
   catalog::forget_all_prepared(source.id);
   for (catalog::Tracked& tracked : catalog::all_tracked(source.id)) {

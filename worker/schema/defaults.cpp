@@ -12,7 +12,7 @@ namespace cdc::schema {
 namespace {
 
 using Text = std::optional<std::string>;
-using Kind = Literal::Kind;
+using LiteralKind = Literal::Kind;
 
 constexpr std::string_view kZeroDateTime = "0000-00-00 00:00:00";
 
@@ -57,8 +57,8 @@ Text real_number(const Column& column, std::string_view text) {
 }
 
 Text bits(const Literal& literal) {
-  if (literal.kind == Kind::kNumber) return exact_number(literal.text, 0);
-  if (literal.kind != Kind::kBytes || literal.text.size() > sizeof(std::uint64_t)) return std::nullopt;
+  if (literal.kind == LiteralKind::kNumber) return exact_number(literal.text, 0);
+  if (literal.kind != LiteralKind::kBytes || literal.text.size() > sizeof(std::uint64_t)) return std::nullopt;
   std::uint64_t value = 0;
   for (const char byte : literal.text) value = value << 8 | static_cast<unsigned char>(byte);
   return std::to_string(value);
@@ -86,18 +86,18 @@ Text time_of_day(std::string_view text, int scale) {
 
 Text string_value(const Column& column, const Literal& literal) {
   std::string text = literal.text;
-  if (literal.kind == Kind::kNumber) {
+  if (literal.kind == LiteralKind::kNumber) {
     const std::size_t point = text.find('.');
     if (exact_number(text, point == std::string::npos ? 0 : static_cast<int>(text.size() - point - 1)) != text)
       return std::nullopt;
   }
   if (!has_charset(column.type)) {
     // The bytes of other characters depend on the client's character set.
-    if (literal.kind == Kind::kString && !is_ascii(text)) return std::nullopt;
+    if (literal.kind == LiteralKind::kString && !is_ascii(text)) return std::nullopt;
     if (column.type == Type::kBinary) text.resize(column.length, '\0');
     return text;
   }
-  if (literal.kind == Kind::kBytes && !column.charset.starts_with("utf8")) return std::nullopt;
+  if (literal.kind == LiteralKind::kBytes && !column.charset.starts_with("utf8")) return std::nullopt;
   if (column.type == Type::kChar) text.erase(text.find_last_not_of(' ') + 1);
   if (!can_store(column.charset, text) || code_points(text).size() > column.length) return std::nullopt;
   return text;
@@ -143,14 +143,14 @@ Text constant(const Column& column, const Literal& literal, const SessionSetting
     case Type::kBlob:
       return string_value(column, literal);
     default:
-      if (literal.kind == Kind::kBytes) return std::nullopt;
+      if (literal.kind == LiteralKind::kBytes) return std::nullopt;
   }
   switch (column.type) {
     case Type::kFloat:
     case Type::kDouble:
       return real_number(column, text);
     case Type::kYear:
-      if (literal.kind == Kind::kNumber && exact_number(text, 0) == "0") return "0000";
+      if (literal.kind == LiteralKind::kNumber && exact_number(text, 0) == "0") return "0000";
       return matches_pattern(text, "9999") && (text >= "1901" || text == "0000") ? Text(text) : std::nullopt;
     case Type::kDate:
     case Type::kDateTime:
@@ -160,7 +160,7 @@ Text constant(const Column& column, const Literal& literal, const SessionSetting
       return time_of_day(text, column.scale);
     case Type::kEnum:
     case Type::kSet:
-      return literal.kind == Kind::kString ? labels(column, text) : std::nullopt;
+      return literal.kind == LiteralKind::kString ? labels(column, text) : std::nullopt;
     case Type::kUuid:
       return matches_pattern(fold_case(text), "ffffffff-ffff-ffff-ffff-ffffffffffff") ? Text(fold_case(text))
                                                                                       : std::nullopt;
@@ -195,11 +195,11 @@ Text implicit_default(const Column& column) {
 }  // namespace
 
 Default resolve_default(const Column& column, const Literal& literal, const SessionSettings& session) {
-  if (literal.kind == Kind::kNull) return {Default::Kind::kNull, ""};
+  if (literal.kind == LiteralKind::kNull) return {Default::Kind::kNull, ""};
   // In parentheses it is evaluated for each row, where a value that does not fit is cut instead of refused.
   const bool checked =
       !literal.parenthesized || column.type >= Type::kChar || (session.dialect.sql_mode & kStrictModes) != 0;
-  if (literal.kind != Kind::kExpression && checked) {
+  if (literal.kind != LiteralKind::kExpression && checked) {
     if (const Text text = constant(column, literal, session)) return {Default::Kind::kConstant, *text};
   }
   return {Default::Kind::kExpression, literal.text};
@@ -211,7 +211,8 @@ std::optional<Default> initial_value(const Column& column) {
   if (column.default_value.kind != Default::Kind::kNone) return column.default_value;
   const Text text = implicit_default(column);
   if (!text) return std::nullopt;
-  const Text value = constant(column, {column.type < Type::kChar ? Kind::kNumber : Kind::kString, *text}, {});
+  const Text value =
+      constant(column, {column.type < Type::kChar ? LiteralKind::kNumber : LiteralKind::kString, *text}, {});
   return value ? std::optional(Default{Default::Kind::kConstant, *value}) : std::nullopt;
 }
 

@@ -10,7 +10,7 @@
 namespace cdc::schema {
 namespace {
 
-using Kind = Index::Kind;
+using IndexKind = Index::Kind;
 using What = DropClause::What;
 
 auto named(std::string_view name) {
@@ -23,13 +23,13 @@ bool has_index(const Table& table, std::string_view name) { return std::ranges::
 // matters only if it may be the key that identifies rows.
 void missed_index(const Table& table, const std::string& name) {
   const Index* key = key_index(table);
-  if (same_name(name, "PRIMARY") || (key != nullptr && key->kind != Kind::kPrimary)) {
+  if (same_name(name, "PRIMARY") || (key != nullptr && key->kind != IndexKind::kPrimary)) {
     throw Error("index " + quote(name) + " is not known");
   }
 }
 
 bool begins_with(const Index& index, const std::vector<IndexPart>& parts) {
-  return index.kind <= Kind::kPlain && parts.size() <= index.parts.size() &&
+  return index.kind <= IndexKind::kPlain && parts.size() <= index.parts.size() &&
          std::equal(parts.begin(), parts.end(), index.parts.begin(), [](const IndexPart& a, const IndexPart& b) {
            return same_name(a.column, b.column) && a.prefix == b.prefix;
          });
@@ -37,7 +37,7 @@ bool begins_with(const Index& index, const std::vector<IndexPart>& parts) {
 
 // SHOW CREATE TABLE does not tell which indexes the server made by itself, so this goes by the name.
 bool made_for_foreign_key(const Table& table, const Index& index) {
-  return index.kind == Kind::kPlain && std::ranges::any_of(table.foreign_keys, [&](const ForeignKey& key) {
+  return index.kind == IndexKind::kPlain && std::ranges::any_of(table.foreign_keys, [&](const ForeignKey& key) {
            return std::ranges::equal(index.parts, key.columns, same_name, &IndexPart::column) &&
                   (same_name(index.name, key.name) || same_name(index.name, key.columns.front()));
          });
@@ -63,7 +63,7 @@ std::uint64_t highest_number(const Table& table, const std::string& stem) {
 bool is_needless(const Table& table, const Clauses& clauses, const IndexClause& clause) {
   const Index& index = clause.index;
   if (clause.conditional) {
-    const std::string name = index.kind == Kind::kPrimary ? "PRIMARY" : index.name;
+    const std::string name = index.kind == IndexKind::kPrimary ? "PRIMARY" : index.name;
     if (has_index(table, name.empty() ? index.parts.front().column : name)) return true;
   }
   if (!clause.for_foreign_key) return false;
@@ -91,16 +91,16 @@ void settle_index(Table& table, Index& index, const Dialect& dialect) {
   for (IndexPart& part : index.parts) {
     if (part.column.empty()) continue;
     Column& column = column_of(table, part.column);
-    if (index.kind == Kind::kPrimary) column.nullable = false;
+    if (index.kind == IndexKind::kPrimary) column.nullable = false;
     const bool blob = column.type == Type::kText || column.type == Type::kBlob;
     const bool string = column.type >= Type::kChar && column.type <= Type::kBlob;
-    if (!string || index.kind > Kind::kPlain || (!blob && part.prefix >= column.length)) part.prefix = 0;
+    if (!string || index.kind > IndexKind::kPlain || (!blob && part.prefix >= column.length)) part.prefix = 0;
     if (blob && part.prefix == 0) bytes += 0xffff;
     if (string) bytes += (part.prefix != 0 ? part.prefix : column.length) * bytes_per_character(column.charset);
   }
   const std::uint64_t longest_key = table.engine == "myisam" ? 1000 : 3072;
   const bool can_hash = dialect.flavor == Flavor::kMariaDb && dialect.version >= 100400 &&
-                        index.kind == Kind::kUnique && table.engine != "memory";
+                        index.kind == IndexKind::kUnique && table.engine != "memory";
   index.hashed = can_hash && (index.hashed || bytes > longest_key);
 }
 
@@ -119,7 +119,7 @@ void drop_keys(Table& table, const Clauses& clauses) {
     } else if (drop.what == What::kConstraint && std::erase_if(table.foreign_keys, named(drop.name)) == 0) {
       // If it is no unique key either, it is a check.
       std::erase_if(table.indexes,
-                    [&](const Index& i) { return i.kind <= Kind::kUnique && same_name(i.name, drop.name); });
+                    [&](const Index& i) { return i.kind <= IndexKind::kUnique && same_name(i.name, drop.name); });
     }
   }
   const std::vector<Index> before = table.indexes;
@@ -140,7 +140,7 @@ void add_keys(Table& table, const Clauses& clauses, const std::vector<std::strin
     Index index = clause.index;
     std::erase_if(table.indexes,
                   [&](const Index& old) { return made_for_foreign_key(table, old) && begins_with(index, old.parts); });
-    if (index.kind == Kind::kPrimary) index.name = "PRIMARY";
+    if (index.kind == IndexKind::kPrimary) index.name = "PRIMARY";
     if (index.name.empty()) index.name = unused_name(table, index);
     if (has_index(table, index.name)) {
       missed_index(table, index.name);
@@ -175,14 +175,14 @@ void settle_keys(Table& table, const Dialect& dialect) {
 
 void sort_indexes(Table& table) {
   std::ranges::stable_sort(table.indexes, {}, [&](const Index& index) {
-    const bool unique = index.kind == Kind::kUnique;
+    const bool unique = index.kind == IndexKind::kUnique;
     const bool nullable = std::ranges::any_of(index.parts, [&](const IndexPart& part) {
       const auto place = find_column(table, part.column);
       return !place || table.columns[*place].nullable;
     });
     const bool prefixed = std::ranges::any_of(index.parts, [](const IndexPart& part) { return part.prefix != 0; });
-    return std::tuple(index.kind == Kind::kSpatial ? Kind::kPlain : index.kind, index.hashed, unique && nullable,
-                      unique && prefixed);
+    return std::tuple(index.kind == IndexKind::kSpatial ? IndexKind::kPlain : index.kind, index.hashed,
+                      unique && nullable, unique && prefixed);
   });
 }
 

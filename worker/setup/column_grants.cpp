@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "worker/catalog/ddl_state.h"
+#include "worker/catalog/ancestors.h"
 #include "worker/catalog/tracked.h"
 #include "worker/pg/error.h"
 #include "worker/pg/transaction.h"
@@ -25,7 +25,7 @@ namespace {
 bool reads_every_column(const catalog::Mapping& mapping, schema::Table table) {
   const std::size_t stand_in = table.columns.size();
   table.columns.emplace_back().name = "mysql_cdc: a denied column";
-  const pg::Memory memory;
+  const pg::Memory memory{"mysql_cdc grant check"};
   const pg::InMemory in_memory(memory.get());
   const transform::ExpressionScope scope(mapping.owner);
   transform::ParsedQuery query = transform::parse_query(mapping.query, table, mapping.lowercase);

@@ -33,7 +33,7 @@ namespace {
 
 using catalog::Mapping;
 using values::PgType;
-using Names = std::set<std::string>;
+using NameSet = std::set<std::string>;
 
 // MySQL ignores case in column names.
 std::string folded(const std::string& name) { return values::natural_name(name, true); }
@@ -62,8 +62,8 @@ void resync(const Mapping& shard, const std::string& reason) {
 }
 
 // The target's columns that these shards write, in lower case.
-Names written_by(const std::vector<Mapping>& shards, catalog::MappingId except) {
-  Names names;
+NameSet written_by(const std::vector<Mapping>& shards, catalog::MappingId except) {
+  NameSet names;
   for (const Mapping& shard : shards) {
     if (shard.dropped || shard.id == except) continue;
     for (const auto& pair : shard.columns) names.insert(folded(pair.target));
@@ -72,7 +72,7 @@ Names written_by(const std::vector<Mapping>& shards, catalog::MappingId except) 
 }
 
 // Whether the column's values must move to keep the second invariant.
-bool is_misplaced(const Placement& placement, const std::vector<Placement>& all, const Names& written) {
+bool is_misplaced(const Placement& placement, const std::vector<Placement>& all, const NameSet& written) {
   if (placement.column.empty()) return false;
   if (placement.leaves) return true;
   const std::string own = folded(placement.name);
@@ -135,7 +135,7 @@ class Move {
     placement.left = std::exchange(placement.column, to);
   }
 
-  void run(const Names& written) {
+  void run(const NameSet& written) {
     if (steps_.empty()) return;
     for (const Step& step : std::vector(steps_)) keep_former_values(step.to, written.contains(folded(step.to)));
     std::string assignments;
@@ -234,7 +234,7 @@ class Move {
   bool is_exact_ = true;
 };
 
-void place(const Mapping& shard, const TargetColumns& layout, std::vector<Placement>& columns, const Names& written) {
+void place(const Mapping& shard, const TargetColumns& layout, std::vector<Placement>& columns, const NameSet& written) {
   std::vector<Placement*> misplaced;
   for (Placement& placement : columns) {
     if (is_misplaced(placement, columns, written)) misplaced.push_back(&placement);
@@ -304,7 +304,7 @@ void place_all_shards(const Mapping& mapping) {
   const Mapping* last = nullptr;
   // A shard that moves may bring a column back into use, to which others must then move.
   for (bool moved = true; std::exchange(moved, false);) {
-    const Names written = written_by(shards, 0);
+    const NameSet written = written_by(shards, 0);
     for (Mapping& shard : shards) {
       std::vector<Placement> columns = placements_of(shard);
       const auto misplaced = [&](const Placement& placement) { return is_misplaced(placement, columns, written); };

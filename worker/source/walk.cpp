@@ -12,7 +12,7 @@ namespace {
 
 using binlog::EventType;
 
-constexpr std::int64_t kMicroseconds = 1000000;
+constexpr std::int64_t kMicrosecondsPerSecond = 1000000;
 
 Located locate_on_mariadb(Connection& connection, const binlog::GtidSet& applied, const BinlogFile& file) {
   // A MariaDB GTID stands for all earlier ones in its domain. Another history can reach the same sequence number, so
@@ -77,7 +77,8 @@ Boundary walk(Connection& connection, const binlog::Position& from,
       case EventType::kMariaGtid:
         boundary.position.offset = event.begin;
         boundary.next = std::get<binlog::Gtid>(parse());
-        if (boundary.next->committed_at == 0) boundary.next->committed_at = event.header.timestamp * kMicroseconds;
+        if (boundary.next->committed_at == 0)
+          boundary.next->committed_at = event.header.timestamp * kMicrosecondsPerSecond;
         stopped = stop_at(boundary);
         if (stopped) return false;
         boundary.before.add(boundary.next->id);
