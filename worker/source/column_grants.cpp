@@ -15,8 +15,6 @@
 namespace cdc::source {
 namespace {
 
-constexpr unsigned kTableAccessDenied = 1142;
-constexpr unsigned kColumnAccessDenied = 1143;
 constexpr unsigned kNoSuchIndex = 1176;
 // The oldest release on which the table maps that replay/hidden_cascades.h relies on are tested.
 constexpr std::uint32_t kFirstMariaWithoutDefinition = 101100;

@@ -39,6 +39,8 @@ struct ConnectError : Error {
   explicit ConnectError(const Error& error) : Error(error) {}
 };
 
+inline constexpr unsigned kTableAccessDenied = 1142;
+inline constexpr unsigned kColumnAccessDenied = 1143;
 inline constexpr unsigned kTlsFailed = 2026;
 inline constexpr unsigned kTlsDemanded = 3159;
 inline bool is_tls_error(const Error& error) { return error.code() == kTlsFailed || error.code() == kTlsDemanded; }

@@ -9,7 +9,6 @@
 namespace cdc::source {
 namespace {
 
-constexpr unsigned kColumnAccessDenied = 1143;
 constexpr unsigned kTimeLimitReached = 3024;
 
 bool may_be_garbled(const schema::Column& column, std::string_view text) {

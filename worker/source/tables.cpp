@@ -14,7 +14,6 @@ namespace {
 
 // Each may wait a second for a lock.
 constexpr int kAttempts = 10;
-constexpr unsigned kTableAccessDenied = 1142;
 
 struct Shown {
   schema::TableName name;  // as the server spells it
