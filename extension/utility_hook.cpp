@@ -1,3 +1,4 @@
+// The ProcessUtility hook. What it does about each statement is in process/utility_statements.h.
 #include "extension/utility_hook.h"
 
 #include "worker/catalog/access.h"
