@@ -32,7 +32,8 @@ void define_settings() {
          settings.chunk_rows, 1, 1000000);
   define("mysql_cdc.copy_rows_per_second", "Limits the rows a second that a source's copies read; 0 is no limit.",
          settings.copy_rows_per_second, 0, PG_INT32_MAX);
-  define("mysql_cdc.heartbeat_interval", "Sets how often an idle source sends a heartbeat; five missed end the connection.",
+  define("mysql_cdc.heartbeat_interval",
+         "Sets how often an idle source sends a heartbeat; five missed end the connection.",
          settings.heartbeat_interval, 100, 600000, GUC_UNIT_MS);
   define("mysql_cdc.max_retry_delay", "Sets the longest pause between two attempts after an error.",
          settings.max_retry_delay, 100, 3600000, GUC_UNIT_MS);

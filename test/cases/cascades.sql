@@ -91,6 +91,7 @@ DELETE FROM q;
 
 -- case: cascade-where-spaces-count-on-mysql
 -- servers: mysql80 mysql84 mysql96
+-- refetches
 CREATE TABLE p (id CHAR(4) PRIMARY KEY) COLLATE utf8mb4_0900_bin;
 CREATE TABLE c (id INT PRIMARY KEY, p VARCHAR(6), FOREIGN KEY (p) REFERENCES p(id) ON UPDATE CASCADE ON DELETE CASCADE)
   COLLATE utf8mb4_0900_bin;

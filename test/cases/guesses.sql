@@ -71,6 +71,7 @@ DROP TABLE kept, emptied;
 
 -- case: a-plain-migration-met-late
 -- map: database
+-- refetches
 -- sync
 -- pause
 CREATE TABLE p (id INT PRIMARY KEY);
@@ -99,6 +100,7 @@ DELETE FROM p;
 
 -- case: parent-renamed-by-a-copy
 -- map: c
+-- resyncs
 CREATE TABLE p (id INT PRIMARY KEY);
 CREATE TABLE c (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES p(id) ON DELETE CASCADE);
 INSERT INTO p VALUES (1);

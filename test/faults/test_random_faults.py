@@ -152,6 +152,8 @@ class Faults:
 
 
 @pytest.mark.slow
+@pytest.mark.resyncs
+@pytest.mark.refetches
 def test_random_faults(request, new_mysql, new_postgres):
     count, seed = request.config.getoption("--faults"), request.config.getoption("--fault-seed")
     settings = {"heartbeat_interval": 200, "max_retry_delay": 200, "chunk_rows": 25, "copy_rows_per_second": 2000}

@@ -40,6 +40,7 @@ def promtool(*arguments, text=None):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.refetches
 def test_a_restored_source_is_paused_and_goes_on_exactly(my, pg, cdc, tmp_path):
     my.execute("""
         CREATE TABLE parent (code VARCHAR(9) PRIMARY KEY);

@@ -121,6 +121,7 @@ def test_transactions_in_another_order(new_mysql, flavour, pg):
 
 
 @pytest.mark.servers(*MYSQL)
+@pytest.mark.resyncs
 def test_without_gtids(new_mysql, flavour, pg):
     pair = Pair(new_mysql, flavour, pg, gtids=False)
     replication.promote(pair.replica)

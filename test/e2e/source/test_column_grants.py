@@ -32,6 +32,7 @@ def refusal_of(cdc, table, match, **options):
     return statement_in(refusal.value.diag.message_hint)
 
 
+@pytest.mark.refetches
 def test_grants_on_every_column(my, cdc, user):
     my.execute(f"""
         CREATE TABLE t (
@@ -50,6 +51,7 @@ def test_grants_on_every_column(my, cdc, user):
 
 @pytest.mark.parametrize("image", ["FULL", "MINIMAL"])
 @pytest.mark.parametrize("key", ["PRIMARY KEY", "NOT NULL UNIQUE"])
+@pytest.mark.refetches
 def test_denied_columns_are_skipped(my, cdc, user, image, key):
     my.execute(f"""
         CREATE TABLE t (a BLOB, id INT {key}, b DECIMAL(9, 2), c JSON, name VARCHAR(9), d DATETIME(4), n INT,
@@ -65,6 +67,7 @@ def test_denied_columns_are_skipped(my, cdc, user, image, key):
     assert cdc.select("verify", target) == []
 
 
+@pytest.mark.resyncs
 def test_ddl_moves_the_granted_columns(my, cdc, user):
     my.execute(f"CREATE TABLE t (id INT PRIMARY KEY, a INT, n INT, z INT); GRANT SELECT (id, n) ON t TO {user}")
     target = cdc.follow("t", query="SELECT id, n FROM t")
@@ -79,6 +82,7 @@ def test_ddl_moves_the_granted_columns(my, cdc, user):
 
 
 @pytest.mark.parametrize("query", [None, "SELECT * FROM t", "SELECT id, secret FROM t"])
+@pytest.mark.resyncs
 def test_a_mapping_that_needs_a_denied_column_is_refused(my, cdc, user, query):
     my.execute(f"""
         CREATE TABLE t (id INT PRIMARY KEY, secret INT); INSERT INTO t VALUES (1, 2);
@@ -109,6 +113,7 @@ def test_a_denied_key_is_refused(my, cdc, user, key):
     assert refusal_of(cdc, "t", "columns of the key", query="SELECT n FROM t").startswith("GRANT SELECT")
 
 
+@pytest.mark.resyncs
 def test_cascades_reach_the_table(my, cdc, user):
     actions = "ON DELETE CASCADE ON UPDATE CASCADE"
     my.execute(f"""
@@ -135,6 +140,7 @@ def test_cascades_reach_the_table(my, cdc, user):
 
 
 @pytest.mark.servers("mariadb", "mariadb118")
+@pytest.mark.resyncs
 def test_a_null_that_cascades_with_no_table_map(my, cdc, user):
     my.execute(f"""
         CREATE TABLE top (id INT PRIMARY KEY);
@@ -150,6 +156,7 @@ def test_a_null_that_cascades_with_no_table_map(my, cdc, user):
 
 
 @pytest.mark.servers("mariadb", "mariadb118")
+@pytest.mark.refetches
 def test_a_replace_by_a_denied_unique_key(my, cdc, user):
     my.execute(f"""
         CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, h INT UNIQUE, n INT DEFAULT 0);
@@ -161,6 +168,7 @@ def test_a_replace_by_a_denied_unique_key(my, cdc, user):
 
 
 @pytest.mark.servers("mariadb", "mariadb118")
+@pytest.mark.resyncs
 def test_a_minimal_image_that_has_only_a_denied_unique_key(my, cdc, user):
     my.execute(f"""
         CREATE TABLE t (h INT NOT NULL UNIQUE, n INT); INSERT INTO t VALUES (1, 1), (2, 2), (3, NULL);

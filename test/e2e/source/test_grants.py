@@ -65,6 +65,8 @@ def test_a_mapped_column_that_no_grant_covers_fails_the_first_copy(my, cdc, user
     assert "1143" in fails_alone(cdc, "t")
 
 
+@pytest.mark.refetches
+@pytest.mark.resyncs
 def test_a_new_parent_that_cannot_be_read_fails_its_children(my, cdc, user):
     my.execute(f"""
         CREATE TABLE parent (id INT PRIMARY KEY); CREATE TABLE t (id INT PRIMARY KEY, p INT);

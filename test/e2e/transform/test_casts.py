@@ -131,6 +131,7 @@ def test_a_domain_runs_as_the_targets_owner_and_may_change(my, pg, cdc):
 
 
 @pytest.mark.servers("mysql80", "mysql84", "mysql96")
+@pytest.mark.refetches
 def test_a_json_patch_reaches_a_text_column(my, pg, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY, j JSON)")
     my.execute("INSERT INTO t VALUES (1, JSON_OBJECT('a', 1, 'f', REPEAT('f', 300)))")
