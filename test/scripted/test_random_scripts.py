@@ -54,6 +54,12 @@ def is_sound(steps):
     return True
 
 
+def shortest_case(name, steps, my_server, pg_server, attempts):
+    """The lines of a case that fails as these steps do."""
+    shortest = shrink(steps, lambda part: is_sound(part) and play(part, my_server, pg_server)[1], attempts)
+    return [f"-- case: {name}", "-- resyncs", "-- refetches", "-- sync", *map(show_step, shortest)]
+
+
 @pytest.mark.resyncs
 @pytest.mark.refetches
 def test_every_target_ends_equal(request, my, pg_server, seed):
@@ -61,14 +67,26 @@ def test_every_target_ends_equal(request, my, pg_server, seed):
     script = write_script(seed)
     taken, failure = play(script, my.server, pg_server)
     if failure:
-        shortest = shrink(
-            taken,
-            lambda steps: is_sound(steps) and play(steps, my.server, pg_server)[1],
-            request.config.getoption("--shrink-attempts"),
+        lines = shortest_case(
+            f"seed-{seed}", taken, my.server, pg_server, request.config.getoption("--shrink-attempts")
         )
-        lines = [f"-- case: seed-{seed}", "-- resyncs", "-- refetches", "-- sync", *map(show_step, shortest)]
         pytest.fail(f"seed {seed}: {failure}\nThe shortest failing script found:\n" + "\n".join(lines), pytrace=False)
     assert len(taken) > len(script) / 2, "the servers refused most of the script"
+
+
+@pytest.mark.one_server
+def test_a_wrong_row_is_noticed_and_its_script_shortened(my, pg_server):
+    needed = [
+        ("mysql", "CREATE TABLE t (id INT PRIMARY KEY)"),
+        ("pg", "SELECT mysql_cdc.add_table('src', '$db.t')"),
+        ("pg", "SELECT mysql_cdc.wait_for('src')"),
+        ("pg", "INSERT INTO $db.t VALUES (1)"),
+    ]
+    taken, failure = play([*needed, ("mysql", "INSERT INTO t VALUES (2)"), ("mysql", "nonsense")], my.server, pg_server)
+    assert "1 only in the target" in failure
+    lines = shortest_case("stray", taken, my.server, pg_server, attempts=12)
+    assert show_step(needed[-1]) in lines
+    assert not [line for line in lines if "VALUES (2)" in line or "nonsense" in line]
 
 
 def test_shrinking_finds_the_steps_that_matter():
