@@ -31,6 +31,8 @@ REGRESS_PREP = build/regress
 PG_CPPFLAGS = -DMYSQL_CDC_VERSION='"$(EXTVERSION)"' -isystem $(includedir_server) -isystem $(includedir_internal) \
 	$(patsubst -I%,-isystem %,$(MYSQL_INCLUDES)) $(if $(ASSERT),-D_GLIBCXX_ASSERTIONS,-DNDEBUG)
 PG_CXXFLAGS = -std=c++20 -fPIC -fno-semantic-interposition -pthread -Wall -Wextra $(if $(WERROR),-Werror)
+# gcc 12 sees overflows that are not there, once it inlines std::string's moves.
+PG_CXXFLAGS += -Wno-array-bounds -Wno-stringop-overflow
 MYSQL_LIBS = $(shell $(MYSQL_CONFIG) --libs 2>/dev/null)
 SHLIB_LINK = $(MYSQL_LIBS) -lboost_url $(PURE_LIBS) -Wl,--version-script=mk/exports.map
 # Ahead of PostgreSQL's own folder, where a libmysqlclient.so may lead to the other library.

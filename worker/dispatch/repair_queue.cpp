@@ -109,8 +109,9 @@ void RepairQueue::save() {
     entry.is_unsaved = false;
     // request_sync asks for the scan after the stored syncs_started, so that must be up to date first.
     if (std::exchange(entry.scan_changed, false)) catalog::store_scan(active->mapping.id, active->scan);
-    if (const auto reason = std::exchange(entry.resync_reason, {})) {
-      catalog::request_sync(active->mapping, *reason, catalog::Urgency::kAfterScan);
+    if (entry.resync_reason) {
+      catalog::request_sync(active->mapping, *entry.resync_reason, catalog::Urgency::kAfterScan);
+      entry.resync_reason.reset();
     }
     save_refetches(active->mapping.id, active->refetches);
   }
