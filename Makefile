@@ -2,6 +2,7 @@
 #
 #   PG_CONFIG=, MYSQL_CONFIG=   choose the PostgreSQL and the MySQL client library
 #   OPT=-O0                     overrides PostgreSQL's optimization level
+#   BY_FOLDER=1                 compiles each folder as one unit, which is quicker from scratch
 #   ASSERT=1                    turns the assertions on
 #   WERROR=1                    makes warnings errors
 
@@ -16,7 +17,9 @@ SQL_UPDATE = build/$(EXTENSION)--$(LAST_RELEASE)--$(EXTVERSION).sql
 
 MODULE_big = $(EXTENSION)
 SOURCES := $(sort $(wildcard extension/*.cpp worker/*.cpp worker/*/*.cpp))
-OBJS = $(SOURCES:.cpp=.o)
+SOURCE_FOLDERS = $(patsubst %/,%,$(sort $(dir $(SOURCES))))
+OBJS = $(if $(BY_FOLDER),$(SOURCE_FOLDERS:%=build/units/%.o),$(SOURCES:.cpp=.o))
+CXX_FILES := $(shell find extension worker test -name '*.cpp' -o -name '*.h')
 # The part that needs neither a server nor a client library.
 PURE_SOURCES = $(filter worker/binlog/% worker/schema/%,$(SOURCES))
 PURE_LIBS = -lz -lzstd -pthread
@@ -32,7 +35,7 @@ PG_CPPFLAGS = -DMYSQL_CDC_VERSION='"$(EXTVERSION)"' -isystem $(includedir_server
 	$(patsubst -I%,-isystem %,$(MYSQL_INCLUDES)) $(if $(ASSERT),-D_GLIBCXX_ASSERTIONS,-DNDEBUG)
 PG_CXXFLAGS = -std=c++20 -fPIC -fno-semantic-interposition -pthread -Wall -Wextra $(if $(WERROR),-Werror)
 # gcc 12 sees overflows that are not there, once it inlines std::string's moves.
-PG_CXXFLAGS += -Wno-array-bounds -Wno-stringop-overflow
+PG_CXXFLAGS += -Wno-array-bounds -Wno-stringop-overflow $(if $(BY_FOLDER),-Wno-subobject-linkage)
 MYSQL_LIBS = $(shell $(MYSQL_CONFIG) --libs 2>/dev/null)
 SHLIB_LINK = $(MYSQL_LIBS) -lboost_url $(PURE_LIBS) -Wl,--version-script=mk/exports.map
 # Ahead of PostgreSQL's own folder, where a libmysqlclient.so may lead to the other library.
@@ -68,6 +71,13 @@ COMPILE = $(CXX) $(CXXFLAGS) $(OPT) $(CPPFLAGS)
 build/precompiled.h.gch: mk/precompiled.h build/flags
 	cp $< build/
 	$(COMPILE) -o $@ build/precompiled.h
+
+# A folder's sources, or one source, as one unit. File-local names must therefore differ within a folder.
+build/units/%.cpp: $(CXX_FILES)
+	@mkdir -p $(@D)
+	@printf '#include "%s"\n' $(sort $(wildcard $*.cpp $*/*.cpp)) >$@
+
+.PRECIOUS: build/units/%.cpp
 
 # The file changes only with the flags, and then all is compiled again.
 build/flags: FORCE | build

@@ -1,14 +1,11 @@
 # `make lint` checks format, warnings, the direction of includes, and that the code compiles for the newest PostgreSQL.
 # `make format` mends the format.
 
-CXX_FILES = $(shell find extension worker test -name '*.cpp' -o -name '*.h')
 SHELL_FILES = .ci/run $(shell find scripts test -name '*.sh')
 RUFF = $(firstword $(wildcard $(MYSQL_CDC_TOOLS)/ruff/bin/ruff) $(shell command -v ruff))
 NEWEST_HEADERS = $(shell $(MYSQL_CDC_TOOLS)/pg18/bin/pg_config --includedir-server)
 
-# Most of the time for a file goes into the headers that it includes, so each folder is checked as one unit. File-local
-# names must therefore differ within a folder.
-SOURCE_FOLDERS = $(patsubst %/,%,$(sort $(dir $(SOURCES))))
+# Most of the time for a file goes into the headers that it includes, so each folder is checked as one unit.
 TIDY_UNITS = $(SOURCE_FOLDERS) test/unit $(basename $(wildcard test/fuzz/*.cpp))
 SERVER_FOLDERS = $(filter-out worker/source worker/binlog worker/schema,$(SOURCE_FOLDERS))
 
@@ -25,30 +22,24 @@ lint-text:
 	shellcheck $(SHELL_FILES)
 	$(if $(RUFF),$(RUFF) check --quiet . && $(RUFF) format --quiet --diff .,@echo "SKIP: ruff is not installed")
 
-lint-tidy: $(TIDY_UNITS:%=build/lint/%.tidy)
-lint-newest: $(SERVER_FOLDERS:%=build/lint/%.newest)
+lint-tidy: $(TIDY_UNITS:%=build/units/%.tidy)
+lint-newest: $(SERVER_FOLDERS:%=build/units/%.newest)
 
-build/lint/%.cpp: $(CXX_FILES)
-	@mkdir -p $(@D)
-	@printf '#include "%s"\n' $(sort $(wildcard $*.cpp $*/*.cpp)) >$@
-
-build/lint/%.tidy: build/lint/%.cpp .clang-tidy
+build/units/%.tidy: build/units/%.cpp .clang-tidy
 	@echo clang-tidy $*
 	@clang-tidy --quiet $< -- -std=c++20 -fno-caret-diagnostics $(CPPFLAGS) -UNDEBUG
 	@touch $@
 
 # As a release is built, with the assertions off.
-build/lint/%.newest: build/lint/%.cpp | build/lint/xlocale.h
+build/units/%.newest: build/units/%.cpp | build/units/xlocale.h
 	@echo "$* for PostgreSQL 18"
-	@$(CXX) $(PG_CXXFLAGS) -fsyntax-only -I. -Ibuild/lint -isystem $(NEWEST_HEADERS) -D_GNU_SOURCE -DNDEBUG \
+	@$(CXX) $(PG_CXXFLAGS) -fsyntax-only -I. -Ibuild/units -isystem $(NEWEST_HEADERS) -D_GNU_SOURCE -DNDEBUG \
 		-DMYSQL_CDC_VERSION='"$(EXTVERSION)"' -Wno-subobject-linkage $<
 	@touch $@
 
 # conda-forge's PostgreSQL asks for a header that glibc has dropped.
-build/lint/xlocale.h:
+build/units/xlocale.h:
 	@mkdir -p $(@D) && echo '#include <locale.h>' >$@
-
-.PRECIOUS: build/lint/%.cpp
 
 format:
 	@clang-format -i $(CXX_FILES)

@@ -40,7 +40,7 @@ build_and_test() (
   cd "$copy"
 
   # conda-forge's PostgreSQL names a compiler that does not come with it, and has -O2 among its CPPFLAGS.
-  options=(CC=gcc CXX=g++ CFLAGS= CPPFLAGS= OPT= ASSERT=1 WERROR=1)
+  options=(CC=gcc CXX=g++ CFLAGS= CPPFLAGS= OPT= ASSERT=1 BY_FOLDER=1 WERROR=1)
   flags=(-O0 -fno-strict-aliasing -fwrapv -D_GNU_SOURCE)
   for tool in ${part//+/ }; do
     case $tool in
