@@ -1,5 +1,7 @@
 """A copy in tiny chunks meets every row once, whatever the key's type, collation and direction."""
 
+import pytest
+
 KEYS = {
     "BIGINT UNSIGNED": ["0", "9223372036854775808", "18446744073709551614", "18446744073709551615"],
     "YEAR": ["0", "1901", "2000", "2155"],
@@ -47,6 +49,7 @@ def test_rows_far_larger_than_the_first_ones(my, cdc):
     cdc.assert_equal("t")
 
 
+@pytest.mark.resyncs
 def test_labels_that_show_create_table_hides(my, pg, cdc):
     my.execute("""
         CREATE TABLE t (id INT PRIMARY KEY, e ENUM('🌲', 'why?', '🌳'), s SET('a', '🌲', '🌳')) CHARSET utf8mb4

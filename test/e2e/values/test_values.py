@@ -185,6 +185,7 @@ def test_keys_that_become_equal_fail_the_table(my, cdc, way, kind, first, second
     assert cdc.table_status("t")["state"] == "failed"
 
 
+@pytest.mark.resyncs
 def test_labels_that_show_create_table_hides(my, pg, cdc):
     my.execute("""CREATE TABLE t (id INT PRIMARY KEY, e ENUM('🌲', '🌵', '?'), s SET('a', '🌲'))
                   CHARSET utf8mb4 COLLATE utf8mb4_bin""")
