@@ -91,5 +91,7 @@ build/werror.stamp: | build
 build build/regress:
 	mkdir -p $@
 
+# The empty rule keeps make from looking for a way to build these.
+%.d: ;
 -include $(OBJS:.o=.d)
 include $(sort $(wildcard mk/*.mk))
