@@ -123,6 +123,8 @@ ROLLBACK TO E;
 COMMIT;
 
 -- case: stored-generated-column-in-a-minimal-image
+-- refetches
+-- resyncs
 CREATE TABLE t (id INT PRIMARY KEY, v INT, x INT AS (v + 1) STORED);
 CREATE TABLE keyless (v INT, x INT AS (v + 1) STORED);
 INSERT INTO t (id, v) VALUES (1, 1);
@@ -135,6 +137,8 @@ INSERT INTO t (id, v) VALUES (2, 2);
 
 -- case: stored-generated-column-in-an-image-without-duplicates
 -- servers: mariadb118
+-- refetches
+-- resyncs
 CREATE TABLE t (id INT PRIMARY KEY, v INT, x INT AS (v + 1) STORED UNIQUE);
 CREATE TABLE c (id INT PRIMARY KEY, x INT, FOREIGN KEY (x) REFERENCES t (x) ON UPDATE CASCADE);
 INSERT INTO t (id, v) VALUES (1, 1);
