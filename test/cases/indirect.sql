@@ -95,6 +95,7 @@ INSERT INTO a VALUES (1);
 CREATE TABLE every (id INT PRIMARY KEY) ENGINE=MERGE UNION=(a);
 
 -- case: trigger-that-may-write-myisam-is-no-merge-table
+-- servers: mariadb mysql57 mysql80 mysql84
 -- map: a
 -- modes: hard
 CREATE TABLE a (id INT PRIMARY KEY) ENGINE=MyISAM;
@@ -106,6 +107,7 @@ INSERT INTO t VALUES (2);
 TRUNCATE t;
 
 -- case: savepoint-named-without-its-accent
+-- servers: mariadb mysql57 mysql80 mysql84
 -- map: t
 CREATE TABLE t (id INT PRIMARY KEY);
 CREATE TABLE m (id INT PRIMARY KEY) ENGINE=MyISAM;
