@@ -14,6 +14,7 @@
 extern "C" {
 #include <catalog/pg_type.h>
 #include <funcapi.h>
+#include <utils/array.h>
 #include <utils/lsyscache.h>
 #include <utils/syscache.h>
 #include <utils/tuplestore.h>
@@ -101,6 +102,16 @@ std::optional<bool> Call::optional_boolean(std::string_view name) const {
 
 std::optional<std::int64_t> Call::optional_integer(std::string_view name) const {
   return is_null(name) ? std::nullopt : std::optional(integer(name));
+}
+
+std::optional<std::vector<std::string>> Call::optional_texts(std::string_view name) const {
+  if (is_null(name)) return std::nullopt;
+  const Datum array = datum(name);
+  if (pg::call([&] { return array_contains_nulls(DatumGetArrayTypeP(array)); })) {
+    throw pg::Error(ERRCODE_NULL_VALUE_NOT_ALLOWED, "argument \"" + std::string(name) + "\" must not contain null", {},
+                    "Leave that element out.");
+  }
+  return pg::Record({text(name)}).texts(0);
 }
 
 void Call::set_result(const pg::Param& value) {

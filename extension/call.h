@@ -38,6 +38,8 @@ class Call {
   std::optional<std::string> optional_text(std::string_view name) const;
   std::optional<bool> optional_boolean(std::string_view name) const;
   std::optional<std::int64_t> optional_integer(std::string_view name) const;
+  // Of a text[]. Raises if an element is NULL.
+  std::optional<std::vector<std::string>> optional_texts(std::string_view name) const;
 
   // Results are converted to the function's declared types, as a statement's parameters are. With no result set, the
   // function returns void or NULL.

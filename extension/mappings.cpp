@@ -44,13 +44,24 @@ std::string optional_name(const Call& call, const char* argument) {
   return name.value_or("");
 }
 
+setup::SettingsChange settings_change(const Call& call) {
+  setup::SettingsChange change;
+  change.copy_indexes = call.optional_boolean("copy_indexes");
+  if (const auto types = call.optional_text("types")) change.types = catalog::parse_types(*types);
+  if (const auto casts = call.optional_text("casts")) change.casts = catalog::parse_casts(*casts);
+  change.time_zone = call.optional_text("time_zone");
+  change.exclude_columns = call.optional_texts("exclude_columns");
+  return change;
+}
+
 catalog::MappingOptions mapping_options(const Call& call) {
   return {.on_delete = catalog::parse_on_delete(call.text("on_delete")),
           .history = call.boolean("history"),
           .adopt = call.boolean("adopt"),
           .lowercase = call.boolean("lowercase"),
           .deleted_column = optional_name(call, "deleted_column"),
-          .deleted_at_column = optional_name(call, "deleted_at_column")};
+          .deleted_at_column = optional_name(call, "deleted_at_column"),
+          .settings = settings_change(call).applied_to({})};
 }
 
 catalog::Rule new_rule(const Call& call, MappingKind kind, const char* subject) {
@@ -90,7 +101,6 @@ void add_database(Call& call) {
   rule.target_schema = optional_name(call, "target_schema");
   rule.include = call.optional_text("include").value_or("");
   rule.exclude = call.optional_text("exclude").value_or("");
-  rule.copy_indexes = call.boolean("copy_indexes");
   add_rule(call, std::move(rule));
 }
 
@@ -115,6 +125,7 @@ void alter_table(const Call& call) {
   const pg::AsRole caller(pg::current_role());
   setup::TargetMappings target = setup::lock_target(call.oid("target"));
   if (const auto query = call.optional_text("query")) setup::set_query(target, pg::current_role(), *query);
+  setup::change_settings(target, pg::current_role(), settings_change(call));
   if (const auto history = call.optional_boolean("history")) setup::set_history(target, pg::current_role(), *history);
   setup::warn_about_writers(target);
 }
@@ -125,7 +136,8 @@ void alter_database(const Call& call) {
                                .include = call.optional_text("include"),
                                .exclude = call.optional_text("exclude"),
                                .history = call.optional_boolean("history"),
-                               .adopt = call.optional_boolean("adopt")};
+                               .adopt = call.optional_boolean("adopt"),
+                               .settings = settings_change(call)};
   if (const auto mode = call.optional_text("on_delete")) change.on_delete = catalog::parse_on_delete(*mode);
   const catalog::Source source = lock_source(call);
   std::map<catalog::SourceId, source::Connection> connections;

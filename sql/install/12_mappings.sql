@@ -12,7 +12,7 @@ CREATE TABLE rule (
   target_table name,
   include text,
   exclude text,
-  copy_indexes boolean NOT NULL,
+  copy_indexes boolean,  -- NULL: only for the targets that the extension creates
   on_delete text NOT NULL CHECK (on_delete IN ('hard', 'soft', 'ignore')),
   history boolean NOT NULL,
   adopt boolean NOT NULL,
@@ -26,6 +26,10 @@ CREATE TABLE rule (
   removed_tables text[] NOT NULL DEFAULT '{}',
   -- True for a rule of version 0.1.0, whose remove_table appended names to exclude, until exclude is first replaced.
   exclude_has_removals boolean NOT NULL DEFAULT true,
+  types text NOT NULL DEFAULT 'plain' CHECK (types IN ('plain', 'native')),
+  casts jsonb,
+  time_zone text,
+  exclude_columns text[],
   UNIQUE (source_id, kind, subject)
 );
 
@@ -51,7 +55,12 @@ CREATE TABLE mapping (
   -- Kept after leaving 'soft', since the marked rows stay.
   deleted_column name,
   deleted_at_column name,
-  history regclass
+  history regclass,
+  copy_indexes boolean,  -- NULL for a mapping of version 0.1.0, which has its rule's setting
+  types text NOT NULL DEFAULT 'plain' CHECK (types IN ('plain', 'native')),
+  casts jsonb,
+  time_zone text,
+  exclude_columns text[]
 );
 CREATE INDEX ON mapping (source_id, database_name, table_name);
 CREATE INDEX ON mapping (target);

@@ -87,7 +87,13 @@ SELECT
      c (source_column, target_column)
    WHERE pg_catalog.lower(c.source_column) <> pg_catalog.lower(c.target_column)) AS renamed_columns,
   p.replaced_texts,
-  p.replaced_dates
+  p.replaced_dates,
+  coalesce(m.copy_indexes, m.created AND (SELECT r.copy_indexes FROM rule r WHERE r.id = m.rule_id), false)
+    AS copy_indexes,
+  m.types,
+  m.casts,
+  m.time_zone,
+  m.exclude_columns
 FROM visible_source s
 JOIN mapping m ON m.source_id = s.id
 JOIN mapping_progress p ON p.mapping_id = m.id
@@ -114,13 +120,17 @@ SELECT
   r.include,
   r.exclude,
   r.removed_tables,
-  r.copy_indexes,
+  coalesce(r.copy_indexes, true) AS copy_indexes,
   r.history,
   r.adopt,
   r.lowercase,
   r.deleted_column,
   r.deleted_at_column,
-  r.owner
+  r.owner,
+  r.types,
+  r.casts,
+  r.time_zone,
+  r.exclude_columns
 FROM visible_source s
 JOIN rule r ON r.source_id = s.id;
 COMMENT ON VIEW rules IS 'each add_database and add_route with its present settings';

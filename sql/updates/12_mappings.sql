@@ -9,7 +9,19 @@ ALTER TABLE mapping_progress
 
 ALTER TABLE rule
   ADD removed_tables text[] NOT NULL DEFAULT '{}',
-  ADD exclude_has_removals boolean NOT NULL DEFAULT true;
+  ADD exclude_has_removals boolean NOT NULL DEFAULT true,
+  ALTER copy_indexes DROP NOT NULL,
+  ADD types text NOT NULL DEFAULT 'plain' CHECK (types IN ('plain', 'native')),
+  ADD casts jsonb,
+  ADD time_zone text,
+  ADD exclude_columns text[];
+
+ALTER TABLE mapping
+  ADD copy_indexes boolean,
+  ADD types text NOT NULL DEFAULT 'plain' CHECK (types IN ('plain', 'native')),
+  ADD casts jsonb,
+  ADD time_zone text,
+  ADD exclude_columns text[];
 
 CREATE TABLE former_name (
   mapping_id integer NOT NULL,

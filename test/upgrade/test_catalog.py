@@ -102,6 +102,11 @@ def test_a_function_is_extended_under_its_grants_and_views(pg, tmp_path):
 def test_the_released_signatures_are_only_extended(pg, old):
     released = (Path(__file__).parent / "signatures-0.1.0.txt").read_text().splitlines()
     assert catalog.signatures(old) == released
+    # The one default that has changed: indexes are copied unless the call says otherwise.
+    released = [
+        line.replace("copy_indexes boolean DEFAULT false", "copy_indexes boolean DEFAULT NULL::boolean")
+        for line in released
+    ]
     present = [line + "," for line in catalog.signatures(pg)]
     assert [line for line in released if not any(it.startswith(line + ",") for it in present)] == []
 

@@ -17,11 +17,17 @@ namespace {
 
 constexpr std::array<std::string_view, 3> kOnDelete{"hard", "soft", "ignore"};
 
-// The columns and values in the order of mapping_params.
-constexpr const char* kColumns =
-    "(source_id, rule_id, kind, database_name, table_name, source_table, target, owner, created, lowercase,"
-    " source_columns, target_columns, query, on_delete, deleted_column, deleted_at_column, history)";
-constexpr const char* kValues = "($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)";
+// The columns, and their values in the order of mapping_params.
+std::string mapping_columns() {
+  return std::string(
+             "(source_id, rule_id, kind, database_name, table_name, source_table, target, owner, created, lowercase,"
+             " source_columns, target_columns, query, on_delete, deleted_column, deleted_at_column, history, ") +
+         kSettingsColumns + ")";
+}
+
+std::string mapping_values() {
+  return "($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, " + settings_values(18) + ")";
+}
 
 template <typename T>
 pg::Param null_if_empty(const T& value) {
@@ -35,23 +41,27 @@ std::vector<pg::Param> mapping_params(const Mapping& mapping) {
     source_columns.push_back(pair.source);
     target_columns.push_back(pair.target);
   }
-  return {mapping.source,
-          null_if_empty(mapping.rule),
-          traits_of(mapping.kind).stored_name,
-          mapping.table.database,
-          mapping.table.table,
-          schema::display(mapping.table),
-          null_if_empty(mapping.target),
-          mapping.owner,
-          mapping.created,
-          mapping.lowercase,
-          source_columns,
-          target_columns,
-          null_if_empty(mapping.query),
-          to_string(mapping.on_delete),
-          null_if_empty(mapping.deleted_column),
-          null_if_empty(mapping.deleted_at_column),
-          null_if_empty(mapping.history)};
+  std::vector<pg::Param> params{mapping.source,
+                                null_if_empty(mapping.rule),
+                                traits_of(mapping.kind).stored_name,
+                                mapping.table.database,
+                                mapping.table.table,
+                                schema::display(mapping.table),
+                                null_if_empty(mapping.target),
+                                mapping.owner,
+                                mapping.created,
+                                mapping.lowercase,
+                                source_columns,
+                                target_columns,
+                                null_if_empty(mapping.query),
+                                to_string(mapping.on_delete),
+                                null_if_empty(mapping.deleted_column),
+                                null_if_empty(mapping.deleted_at_column),
+                                null_if_empty(mapping.history)};
+  TargetSettings settings = mapping.settings;
+  settings.copy_indexes = settings.copy_indexes.value_or(mapping.created && !mapping.is_internal());
+  append_settings(settings, params);
+  return params;
 }
 
 Mapping read_mapping(const pg::Record& row) {
@@ -76,17 +86,23 @@ Mapping read_mapping(const pg::Record& row) {
   mapping.history = row.oid(16);
   mapping.failure = row.text(17);
   mapping.dropped = row.boolean(18);
+  mapping.settings = read_settings(row, 19);
   return mapping;
 }
+
+// A mapping of version 0.1.0 has no setting of its own. It got indexes only from a rule, and only if it was created.
+constexpr const char* kCopiesIndexes =
+    "coalesce(copy_indexes, created AND (SELECT r.copy_indexes FROM mysql_cdc.rule r WHERE r.id = rule_id), false)";
 
 std::vector<Mapping> select_mappings(const std::string& condition, const std::vector<pg::Param>& params) {
   std::vector<Mapping> mappings;
   for (const pg::Record& row : catalog::query(
            "SELECT id, source_id, rule_id, kind, database_name, table_name, target::oid, owner::oid, created,"
            " lowercase, source_columns, target_columns, query, on_delete, deleted_column, deleted_at_column,"
-           " history::oid, failure, dropped"
-           " FROM mysql_cdc.mapping JOIN mysql_cdc.mapping_progress ON mapping_id = id WHERE " +
-               condition + " ORDER BY id",
+           " history::oid, failure, dropped, " +
+               selected_settings(kCopiesIndexes) +
+               " FROM mysql_cdc.mapping JOIN mysql_cdc.mapping_progress ON mapping_id = id WHERE " + condition +
+               " ORDER BY id",
            params)) {
     mappings.push_back(read_mapping(row));
   }
@@ -118,7 +134,7 @@ std::vector<Mapping> target_mappings(Oid target) { return select_mappings("targe
 
 MappingId insert_mapping(const Mapping& mapping) {
   const std::vector<pg::Record> rows = catalog::query(
-      std::string("WITH added AS (INSERT INTO mysql_cdc.mapping ") + kColumns + " VALUES " + kValues +
+      "WITH added AS (INSERT INTO mysql_cdc.mapping " + mapping_columns() + " VALUES " + mapping_values() +
           " RETURNING id) INSERT INTO mysql_cdc.mapping_progress (mapping_id) TABLE added RETURNING mapping_id",
       mapping_params(mapping));
   return static_cast<MappingId>(rows.at(0).integer(0));
@@ -128,7 +144,8 @@ void update_mapping(const Mapping& mapping) {
   assert(mapping.id != 0);
   std::vector<pg::Param> params = mapping_params(mapping);
   params.emplace_back(mapping.id);
-  catalog::execute(std::string("UPDATE mysql_cdc.mapping SET ") + kColumns + " = " + kValues + " WHERE id = $18",
+  catalog::execute("UPDATE mysql_cdc.mapping SET " + mapping_columns() + " = " + mapping_values() + " WHERE id = $" +
+                       std::to_string(params.size()),
                    params);
 }
 

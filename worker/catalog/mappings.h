@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "worker/catalog/sources.h"
+#include "worker/catalog/target_settings.h"
 #include "worker/pg/types.h"
 #include "worker/schema/table.h"
 
@@ -88,6 +89,7 @@ struct Mapping {
   std::string deleted_column;  // with deleted_at_column, the marks of soft delete; empty if there are none
   std::string deleted_at_column;
   Oid history = 0;  // the history table; 0 if history is off
+  TargetSettings settings;
 
   // These two are stored in mapping_progress. update_mapping() does not write them.
   std::string failure;   // why nothing is written to the target; empty unless the mapping has failed

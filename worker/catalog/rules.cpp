@@ -12,10 +12,9 @@ std::vector<Rule> select_rules(const std::string& condition, const std::vector<p
   std::vector<Rule> rules;
   for (const auto& row : catalog::query(
            "SELECT id, source_id, kind, subject, owner::oid, target_schema, target_table, include, exclude, "
-           "copy_indexes, on_delete, history, adopt, lowercase, deleted_column, deleted_at_column, listed_at, "
-           "listed_server, removed_tables, exclude_has_removals "
-           "FROM mysql_cdc.rule WHERE " +
-               condition + " ORDER BY id",
+           "on_delete, history, adopt, lowercase, deleted_column, deleted_at_column, listed_at, "
+           "listed_server, removed_tables, exclude_has_removals, " +
+               selected_settings("copy_indexes") + " FROM mysql_cdc.rule WHERE " + condition + " ORDER BY id",
            params)) {
     rules.push_back({.id = static_cast<RuleId>(row.integer(0)),
                      .source = static_cast<SourceId>(row.integer(1)),
@@ -26,17 +25,17 @@ std::vector<Rule> select_rules(const std::string& condition, const std::vector<p
                      .target_table = row.text(6),
                      .include = row.text(7),
                      .exclude = row.text(8),
-                     .copy_indexes = row.boolean(9),
-                     .options = {.on_delete = parse_on_delete(row.text(10)),
-                                 .history = row.boolean(11),
-                                 .adopt = row.boolean(12),
-                                 .lowercase = row.boolean(13),
-                                 .deleted_column = row.text(14),
-                                 .deleted_at_column = row.text(15)},
-                     .listed_at = binlog::parse_position(row.text(16)).value_or(binlog::Position{}),
-                     .listed_server = row.text(17),
-                     .removed_tables = row.texts(18),
-                     .exclude_has_removals = row.boolean(19)});
+                     .options = {.on_delete = parse_on_delete(row.text(9)),
+                                 .history = row.boolean(10),
+                                 .adopt = row.boolean(11),
+                                 .lowercase = row.boolean(12),
+                                 .deleted_column = row.text(13),
+                                 .deleted_at_column = row.text(14),
+                                 .settings = read_settings(row, 19)},
+                     .listed_at = binlog::parse_position(row.text(15)).value_or(binlog::Position{}),
+                     .listed_server = row.text(16),
+                     .removed_tables = row.texts(17),
+                     .exclude_has_removals = row.boolean(18)});
   }
   return rules;
 }
@@ -60,23 +59,47 @@ std::optional<Rule> find_rule(SourceId source, MappingKind kind, const std::stri
 RuleId insert_rule(const Rule& rule) {
   assert(rule.kind == MappingKind::kDatabase || rule.kind == MappingKind::kRoute);
   const MappingOptions& options = rule.options;
-  const auto rows = query(
-      "INSERT INTO mysql_cdc.rule (source_id, kind, subject, owner, target_schema, target_table, include, exclude, "
-      "copy_indexes, on_delete, history, adopt, lowercase, deleted_column, deleted_at_column, exclude_has_removals) "
-      "VALUES ($1, $2, $3, $4::oid, $5, nullif($6, ''), nullif($7, ''), nullif($8, ''), $9, $10, $11, $12, $13, "
-      "nullif($14, ''), nullif($15, ''), false) RETURNING id",
-      {rule.source, traits_of(rule.kind).stored_name, rule.subject, rule.owner, rule.target_schema, rule.target_table,
-       rule.include, rule.exclude, rule.copy_indexes, to_string(options.on_delete), options.history, options.adopt,
-       options.lowercase, options.deleted_column, options.deleted_at_column});
+  std::vector<pg::Param> params{rule.source,
+                                traits_of(rule.kind).stored_name,
+                                rule.subject,
+                                rule.owner,
+                                rule.target_schema,
+                                rule.target_table,
+                                rule.include,
+                                rule.exclude,
+                                to_string(options.on_delete),
+                                options.history,
+                                options.adopt,
+                                options.lowercase,
+                                options.deleted_column,
+                                options.deleted_at_column};
+  append_settings(options.settings, params);
+  const auto rows = catalog::query(
+      std::string(
+          "INSERT INTO mysql_cdc.rule (source_id, kind, subject, owner, target_schema, target_table, include, exclude, "
+          "on_delete, history, adopt, lowercase, deleted_column, deleted_at_column, exclude_has_removals, ") +
+          kSettingsColumns +
+          ") VALUES ($1, $2, $3, $4::oid, $5, nullif($6, ''), nullif($7, ''), nullif($8, ''), $9, $10, $11, $12, "
+          "nullif($13, ''), nullif($14, ''), false, " +
+          settings_values(15) + ") RETURNING id",
+      params);
   return static_cast<RuleId>(rows.at(0).integer(0));
 }
 
 void update_rule(const Rule& rule) {
-  execute(
-      "UPDATE mysql_cdc.rule SET include = nullif($2, ''), exclude = nullif($3, ''), on_delete = $4, history = $5, "
-      "adopt = $6, exclude_has_removals = $7 WHERE id = $1",
-      {rule.id, rule.include, rule.exclude, to_string(rule.options.on_delete), rule.options.history, rule.options.adopt,
-       rule.exclude_has_removals});
+  std::vector<pg::Param> params{rule.id,
+                                rule.include,
+                                rule.exclude,
+                                to_string(rule.options.on_delete),
+                                rule.options.history,
+                                rule.options.adopt,
+                                rule.exclude_has_removals};
+  append_settings(rule.options.settings, params);
+  catalog::execute(
+      std::string("UPDATE mysql_cdc.rule SET (include, exclude, on_delete, history, adopt, exclude_has_removals, ") +
+          kSettingsColumns + ") = (nullif($2, ''), nullif($3, ''), $4, $5, $6, $7, " + settings_values(8) +
+          ") WHERE id = $1",
+      params);
 }
 
 void note_removed(RuleId id, const std::string& table) {

@@ -19,6 +19,7 @@ struct MappingOptions {
   bool lowercase = true;
   std::string deleted_column;  // empty: the default
   std::string deleted_at_column;
+  TargetSettings settings;
 };
 
 struct Rule {
@@ -31,7 +32,6 @@ struct Rule {
   std::string target_table;  // of a route
   std::string include;       // empty: no pattern
   std::string exclude;
-  bool copy_indexes = false;
   MappingOptions options;
   // Where the binlog ended when the source's tables were last listed for the rule.
   binlog::Position listed_at;
@@ -48,7 +48,7 @@ std::vector<Rule> source_rules(SourceId source);  // in the order of their ids
 std::optional<Rule> find_rule(RuleId id);
 std::optional<Rule> find_rule(SourceId source, MappingKind kind, const std::string& subject);
 RuleId insert_rule(const Rule& rule);
-void update_rule(const Rule& rule);  // its patterns, on_delete, history and adopt
+void update_rule(const Rule& rule);  // its patterns, on_delete, history, adopt and settings
 void note_removed(RuleId id, const std::string& table);
 // Adds the mapping's table to removed_tables of its database's rule, which would otherwise map it again. Call it before
 // a user's request removes a mapping, also one of add_table. False if there is no such rule, or if the rule has another

@@ -56,6 +56,7 @@ Mapping store_without_target(const Rule& rule, const TableName& table) {
   mapping.owner = rule.owner;
   mapping.lowercase = rule.options.lowercase;
   mapping.on_delete = rule.options.on_delete;
+  mapping.settings = rule.options.settings;
   mapping.id = catalog::insert_mapping(mapping);
   return mapping;
 }
@@ -136,7 +137,6 @@ Request request_for(const Rule& rule, const TableName& table) {
                   .target = {rule.target_schema, rule.target_table},
                   .named_after_table = catalog::traits_of(rule.kind).target_follows_name,
                   .query = {},
-                  .copy_indexes = rule.copy_indexes,
                   .options = rule.options};
   if (request.named_after_table) {
     request.target.name = values::natural_name(table.table, rule.options.lowercase);

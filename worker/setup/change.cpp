@@ -47,23 +47,6 @@ std::vector<catalog::Source> sources_of(const TargetMappings& target) {
   return sources;
 }
 
-std::vector<Rule> routes_into(const TargetMappings& target) {
-  std::set<catalog::RuleId> ids;
-  for (const auto& mapping : target) {
-    if (mapping.shares_target()) ids.insert(mapping.rule);
-  }
-  // A route may have no table yet.
-  const RelationName name = name_of(target.front().target);
-  std::vector<Rule> routes;
-  for (const auto& source : sources_of(target)) {
-    for (auto& rule : catalog::source_rules(source.id)) {
-      const bool named = rule.is_route() && request_for(rule, {}).target == name;
-      if (named || ids.contains(rule.id)) routes.push_back(std::move(rule));
-    }
-  }
-  return routes;
-}
-
 // DDL that a call needs is checked against the caller's rights, not those of the role that made the mapping.
 Mapping acting_as(Mapping mapping, Oid caller) {
   mapping.owner = caller;
@@ -119,6 +102,23 @@ void require_rule_owner(const Rule& rule, Oid caller) {
 }
 
 }  // namespace
+
+std::vector<Rule> routes_into(const TargetMappings& target) {
+  std::set<catalog::RuleId> ids;
+  for (const auto& mapping : target) {
+    if (mapping.shares_target()) ids.insert(mapping.rule);
+  }
+  // A route may have no table yet.
+  const RelationName name = name_of(target.front().target);
+  std::vector<Rule> routes;
+  for (const auto& source : sources_of(target)) {
+    for (auto& rule : catalog::source_rules(source.id)) {
+      const bool named = rule.is_route() && request_for(rule, {}).target == name;
+      if (named || ids.contains(rule.id)) routes.push_back(std::move(rule));
+    }
+  }
+  return routes;
+}
 
 void set_delete_mode(TargetMappings& target, Oid caller, OnDelete mode, const MarkNames& marks) {
   assert(!target.empty());
@@ -259,10 +259,11 @@ void alter_database(const catalog::Source& source, Rule rule, Oid caller, const 
   rule.options.on_delete = change.on_delete.value_or(rule.options.on_delete);
   rule.options.history = change.history.value_or(rule.options.history);
   rule.options.adopt = change.adopt.value_or(rule.options.adopt);
+  rule.options.settings = change.settings.applied_to(rule.options.settings);
   catalog::update_rule(rule);
 
   const bool new_patterns = change.include || change.exclude;
-  bool may_join = new_patterns || (!change.on_delete && !change.history);
+  bool may_join = new_patterns || (!change.on_delete && !change.history && change.settings.is_empty());
   Joined joined;
   for (auto& mapping : catalog::rule_mappings(rule)) {
     if (new_patterns && !covers(rule, mapping.table)) {
@@ -280,6 +281,7 @@ void alter_database(const catalog::Source& source, Rule rule, Oid caller, const 
                       first_marks ? usable_marks(changed, {rule.options.deleted_column, rule.options.deleted_at_column})
                                   : MarkNames{});
     }
+    change_settings(target, caller, change.settings);
     if (change.history) set_history(target, caller, *change.history);
     if (!changed.failure.empty() && !changed.dropped) {
       if (auto error = attempt([&] { fit_target_and_sync(changed, "alter_database retries it"); })) {

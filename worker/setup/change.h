@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "worker/catalog/rules.h"
+#include "worker/setup/change_settings.h"
 #include "worker/setup/marks.h"
 #include "worker/source/connection.h"
 
@@ -17,6 +18,8 @@ namespace cdc::setup {
 using TargetMappings = std::vector<catalog::Mapping>;
 // Opens the connection at its first use, so that what needs none works while the source is down.
 using Connect = std::function<source::Connection&(const catalog::Source&)>;
+
+std::vector<catalog::Rule> routes_into(const TargetMappings& target);  // also those that have no table yet
 
 void set_delete_mode(TargetMappings& target, Oid caller, catalog::OnDelete mode, const MarkNames& marks);
 void set_history(TargetMappings& target, Oid caller, bool history);
@@ -33,6 +36,7 @@ struct DatabaseChange {
   std::optional<std::string> exclude;
   std::optional<bool> history;
   std::optional<bool> adopt;
+  SettingsChange settings;
 };
 void alter_database(const catalog::Source& source, catalog::Rule rule, Oid caller, const DatabaseChange& change,
                     const Connect& connect);

@@ -215,6 +215,7 @@ Mapping map_table(const catalog::Source& source, const Request& request, const s
   mapping.lowercase = request.options.lowercase;
   mapping.query = request.query;
   mapping.on_delete = request.options.on_delete;
+  mapping.settings = request.options.settings;
   const RelationName name =
       request.named_after_table ? claim_target_name(mapping, request.target, request.options.adopt) : request.target;
   mapping.target = find_relation(name);
@@ -222,7 +223,7 @@ Mapping map_table(const catalog::Source& source, const Request& request, const s
   if (mapping.target == InvalidOid) {
     ensure_schema(name.schema, mapping.owner);
     create_target(mapping, name, table);
-    if (request.copy_indexes) copy_indexes(mapping, table);
+    if (mapping.settings.copy_indexes.value_or(false)) copy_indexes(mapping, table);
     grant_to_writer(mapping.owner, source.writer, mapping.target, privileges_for(mapping.on_delete));
     add_marks_and_history(source, mapping, request.options);
   } else {
@@ -236,6 +237,7 @@ Mapping map_table(const catalog::Source& source, const Request& request, const s
     if (shards.empty()) add_marks_and_history(source, mapping, request.options);
     require_defaults(mapping);
   }
+  mapping.settings.copy_indexes = mapping.settings.copy_indexes.value_or(mapping.created);
   mapping.id = catalog::insert_mapping(mapping);
   if (mapping.shares_target()) place_all_shards(mapping);
   return mapping;

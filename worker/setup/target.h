@@ -18,7 +18,6 @@ struct Request {
   RelationName target;
   bool named_after_table = false;  // the name is not the user's choice, so another may be chosen; see names.h
   std::string query;
-  bool copy_indexes = false;
   catalog::MappingOptions options;
 };
 
