@@ -54,9 +54,19 @@ bool complete_collations(Table& table, const Future& future, const schema::Diale
   return is_complete;
 }
 
+// Version 0.1.0 did not note which LONGTEXT columns are MariaDB's JSON.
+void complete_json_columns(Table& table, const Table& present) {
+  for (schema::Column& column : table.columns) {
+    const auto place = schema::find_column(present, column.name);
+    column.is_json = place && present.columns[*place].is_json && column.type == schema::Type::kText &&
+                     column.length == present.columns[*place].length;
+  }
+}
+
 // Completes the definition from the source's present one. False if it has turned out wrong.
 bool correct(Table& table, const Future& future, const schema::Dialect& dialect) {
   const bool has_collations = complete_collations(table, future, dialect);
+  complete_json_columns(table, future.present);
   if (future.kind == Future::Kind::kUnseen) return true;
   // A later statement makes the table resync when the stream meets it.
   if (future.kind == Future::Kind::kUnclear || !predict(table, future)) return has_collations;

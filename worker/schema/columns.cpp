@@ -30,6 +30,7 @@ void set_charset(Column& column, const Charset& charset) {
                                                   : Type::kBlob;
     column.charset.clear();
     column.collation.clear();
+    column.is_json = false;
   }
 }
 
@@ -122,6 +123,12 @@ Column resolve_column(const ColumnClause& clause, const Charset& table_charset, 
   }
   if (clause.sized) column.length = blob_size(column.length * bytes_per_character(column.charset));
   check_length(column);
+  const bool is_mariadb = session.dialect.flavor == Flavor::kMariaDb;
+  column.is_json = column.is_json && is_mariadb && column.type == Type::kText && column.length == 0xffffffff;
+  // Since 8.0.19, MySQL shows the width of a TINYINT(1) only if it is signed.
+  if (column.type == Type::kTinyInt && column.is_unsigned && !is_mariadb && session.dialect.version >= 80019) {
+    column.length = 0;
+  }
   if (column.charset != "binary") {
     for (std::string& label : column.labels) label.erase(label.find_last_not_of(' ') + 1);
   }

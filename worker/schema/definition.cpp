@@ -48,7 +48,8 @@ std::string column_text(const Column& column) {
   if (value.kind == Default::Kind::kNull) text += " DEFAULT NULL";
   if (value.kind == Default::Kind::kConstant) text += " DEFAULT " + literal(value.text);
   if (value.kind == Default::Kind::kExpression) text += " DEFAULT (" + literal(value.text) + ')';
-  return column.invisible ? text + " INVISIBLE" : text;
+  if (column.invisible) text += " INVISIBLE";
+  return column.is_json ? text + " CHECK (json_valid(" + quote(column.name) + "))" : text;
 }
 
 std::string index_text(const Index& index) {

@@ -149,7 +149,7 @@ void parse_type(Tokens& in, ColumnClause& clause, Clauses& clauses) {
     column.type = Type::kText;
     column.length = 0xffffffff;
     column.charset = "utf8mb4";
-    clause.binary_collation = true;
+    column.is_json = clause.binary_collation = true;
   }
 }
 
@@ -207,6 +207,11 @@ bool accept_value_attribute(Tokens& in, ColumnClause& clause) {
   return true;
 }
 
+bool is_at_json_check(Tokens& in, const Column& column) {
+  return in.at("( JSON_VALID (") && in.peek(3).is_name() && same_name(in.peek(3).text, column.name) &&
+         in.peek(4).is(")") && in.peek(5).is(")");
+}
+
 bool accept_constraint(Tokens& in, const TableName& table, ColumnClause& clause, Clauses& clauses) {
   std::string name;
   if (in.accept("CONSTRAINT") && !in.at_any({"CHECK", "REFERENCES"})) name = in.name();
@@ -217,6 +222,7 @@ bool accept_constraint(Tokens& in, const TableName& table, ColumnClause& clause,
   } else if (in.accept("SERIAL DEFAULT VALUE")) {
     make_serial(clause, clauses);
   } else if (in.accept("CHECK")) {
+    clause.column.is_json = is_at_json_check(in, clause.column);  // it replaces the check that JSON implies
     in.skip();
   } else if (in.at("REFERENCES")) {
     ForeignKeyClause foreign;

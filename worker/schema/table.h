@@ -78,6 +78,7 @@ struct Column {
   bool auto_increment = false;
   bool invisible = false;
   bool compressed = false;
+  bool is_json = false;  // MariaDB's JSON: a LONGTEXT whose own CHECK is json_valid() of it
   bool operator==(const Column&) const = default;
 };
 

@@ -1,4 +1,5 @@
-// A Cast is planned once as a list of steps, each an ExprState over a CaseTestExpr or a function of this file.
+// A Cast is planned once as a list of steps, each an ExprState over a CaseTestExpr or a function of this file. What
+// `types => 'native'` and `time_zone` need is all done by such functions, which need no ExpressionScope for each row.
 #include "worker/transform/cast.h"
 
 #include <algorithm>
@@ -7,7 +8,10 @@
 #include "worker/pg/error.h"
 #include "worker/transform/expression.h"
 #include "worker/values/allocator.h"
+#include "worker/values/extension_types.h"
+#include "worker/values/jsonb.h"
 #include "worker/values/numbers.h"
+#include "worker/values/time_zone.h"
 #include "worker/values/types.h"
 
 #include "worker/pg/compat.h"
@@ -21,7 +25,6 @@ extern "C" {
 #include <optimizer/optimizer.h>
 #include <parser/parse_coerce.h>
 #include <parser/parse_collate.h>
-#include <parser/parse_type.h>
 #include <utils/builtins.h>
 #include <utils/lsyscache.h>
 #include <utils/syscache.h>
@@ -32,6 +35,8 @@ extern "C" {
 namespace cdc::transform {
 namespace {
 
+constexpr const char* kNoEmptyLabel = "its enum type has no label for the empty ENUM value";
+
 bool is_text(Oid type) { return type == TEXTOID || type == VARCHAROID || type == BPCHAROID; }
 bool is_float(Oid type) { return type == FLOAT4OID || type == FLOAT8OID; }
 bool is_timestamp(Oid type) { return type == TIMESTAMPOID || type == TIMESTAMPTZOID; }
@@ -40,16 +45,6 @@ bool is_exact_number(Oid type) { return type == INT2OID || type == INT4OID || ty
 values::PgType base_type(values::PgType type) {
   type.oid = pg::call([&] { return getBaseTypeAndTypmod(type.oid, &type.modifier); });
   return type;
-}
-
-bool is_postgis(Oid type) {
-  const std::string_view name = pg::call([&] {
-    const Type tuple = typeidType(type);
-    const char* result = typeTypeName(tuple);
-    ReleaseSysCache(tuple);
-    return result;
-  });
-  return name == "geometry" || name == "geography";
 }
 
 bool is_assignable(Oid from, Oid to) {
@@ -90,6 +85,30 @@ Node* conversion(Oid from, Oid to) {
 Datum bits_to_numeric(Datum bits) {
   values::Allocator memory;
   return values::numeric_from_integer(values::integer_from_bits(bits), false, memory);
+}
+
+pg::Error would_be_cut(const std::string& shown) {
+  return {ERRCODE_DATA_EXCEPTION, "\"" + shown + "\" would be cut or rounded"};
+}
+
+Datum to_boolean(std::int64_t number) {
+  if (number != 0 && number != 1) throw would_be_cut(std::to_string(number));
+  return BoolGetDatum(number == 1);
+}
+
+Datum text_to_enum(Datum value, Oid type) {
+  const char* label = TextDatumGetCString(value);
+  if (*label == '\0' && !SearchSysCacheExists2(ENUMTYPOIDNAME, ObjectIdGetDatum(type), CStringGetDatum(label))) {
+    throw pg::Error(ERRCODE_INVALID_TEXT_REPRESENTATION, kNoEmptyLabel);
+  }
+  return DirectFunctionCall2(enum_in, CStringGetDatum(label), ObjectIdGetDatum(type));
+}
+
+// MariaDB fills an added JSON NOT NULL column with the empty string, where MySQL fills it with JSON's null.
+Datum json_to_jsonb(Datum text) {
+  const std::string_view document = values::varlena_bytes(text);
+  binlog::Arena arena;
+  return values::make_jsonb(binlog::JsonText{document.empty() ? "null" : document}, arena).jsonb;
 }
 
 Datum bytes_to_uuid(Datum value) {
@@ -135,27 +154,53 @@ std::string shown(Oid type, Datum value) {
 
 }  // namespace
 
-Cast::Cast(values::PgType from, values::PgType to, std::string column, std::optional<schema::Type> mysql_type)
-    : from_(from), to_(to), column_(std::move(column)), mysql_type_(mysql_type), memory_(CurrentMemoryContext) {
-  if (from == to) return;
-  from = base_type(from);
-  const values::PgType base = base_type(to);
-  if (base.oid != to.oid) {
-    domain_ = to.oid;
+Cast::Cast(values::PgType from, values::PgType to, std::string column)
+    : from_(from), to_(to), column_(std::move(column)), memory_(CurrentMemoryContext) {
+  plan_all();
+}
+
+Cast::Cast(const schema::Column& source, values::PgType to, std::string column, std::string time_zone)
+    : from_(values::natural_type(source)),
+      to_(to),
+      column_(std::move(column)),
+      mysql_type_(source.type),
+      is_json_(source.is_json),
+      time_zone_(std::move(time_zone)),
+      memory_(CurrentMemoryContext) {
+  plan_all();
+}
+
+void Cast::plan_all() {
+  if (from_ == to_) return;
+  const values::PgType from = base_type(from_);
+  const values::PgType base = base_type(to_);
+  if (base.oid != to_.oid) {
+    domain_ = to_.oid;
     built_in_ = false;
   }
   if (from.oid != base.oid) plan(from, base.oid);
   if (base.modifier >= 0 && from != base) {
     // PostGIS gives a value without an SRID that of the column, and raises for all else that does not fit.
-    const Loss loss = is_postgis(base.oid) ? Loss::kNone : Loss::kPossible;
+    const Loss loss = values::is_postgis(base.oid) ? Loss::kNone : Loss::kPossible;
     add(base.oid, coercion(base.oid, base, COERCION_ASSIGNMENT), nullptr, loss);
   }
   if (!steps_.empty()) context_ = pg::call([] { return CreateStandaloneExprContext(); });
 }
 
 void Cast::plan(values::PgType from, Oid to) {
-  if (is_timestamp(from.oid) && is_timestamp(to)) return;  // in UTC they are the same number
-  if (mysql_type_ == schema::Type::kSet && pg::call([&] { return type_is_array(to); })) {
+  if (is_timestamp(from.oid) && is_timestamp(to)) {
+    if (mysql_type_ != schema::Type::kDateTime || time_zone_.empty()) return;  // in UTC they are the same number
+    const values::TimeZone zone(time_zone_);
+    steps_.push_back({.rewrite = [zone](Datum time) { return Int64GetDatum(zone.instant_of(DatumGetInt64(time))); }});
+    may_merge_ = zone.skips_times();
+  } else if (is_json_ && to == JSONBOID) {
+    steps_.push_back({.rewrite = json_to_jsonb});
+    may_merge_ = true;
+  } else if (from.oid == INT2OID && to == BOOLOID) {
+    steps_.push_back({.rewrite = [](Datum number) { return to_boolean(DatumGetInt16(number)); }});
+  } else if (from == values::PgType{BITOID, 1} && to == BOOLOID) {
+    steps_.push_back({.rewrite = [](Datum bit) { return BoolGetDatum(values::integer_from_bits(bit) == 1); }});
+  } else if (mysql_type_ == schema::Type::kSet && pg::call([&] { return type_is_array(to); })) {
     steps_.push_back({.rewrite = set_to_array});
     if (to != TEXTARRAYOID) add(TEXTARRAYOID, through_text(TEXTARRAYOID, to), nullptr, Loss::kNone);
     may_merge_ = to != TEXTARRAYOID;
@@ -168,8 +213,7 @@ void Cast::plan(values::PgType from, Oid to) {
   } else if (is_text(to) || pg::call([&] { return TypeCategory(to); }) == TYPCATEGORY_STRING) {
     convert(from.oid, TEXTOID, Loss::kNone);
     plan_from_text(to);
-  } else if (from.oid == BITOID && from.modifier > 0 && from.modifier <= 64 &&
-             (is_exact_number(to) || (to == BOOLOID && from.modifier == 1))) {
+  } else if (from.oid == BITOID && from.modifier > 0 && from.modifier <= 64 && is_exact_number(to)) {
     steps_.push_back({.rewrite = bits_to_numeric});
     if (to != NUMERICOID) plan({NUMERICOID}, to);
   } else if (is_exact_number(from.oid) && to == BOOLOID) {
@@ -177,7 +221,7 @@ void Cast::plan(values::PgType from, Oid to) {
     convert(INT4OID, BOOLOID, Loss::kPossible);
   } else if (from.oid == BYTEAOID && to == UUIDOID) {
     steps_.push_back({.rewrite = bytes_to_uuid});
-  } else if (from.oid == BYTEAOID && is_postgis(to)) {
+  } else if (from.oid == BYTEAOID && values::is_postgis(to)) {
     if (mysql_type_ == schema::Type::kGeometry) steps_.push_back({.rewrite = spatial_to_ewkb});
     convert(BYTEAOID, to, Loss::kNone);
   } else if (is_assignable(from.oid, to)) {
@@ -189,8 +233,10 @@ void Cast::plan(values::PgType from, Oid to) {
 }
 
 void Cast::plan_from_text(Oid to) {
-  if (is_text(to)) return;  // all three are stored alike
-  if (to == DATEOID) {      // whose input function would drop a time of day
+  if (is_text(to) || values::is_citext(to)) return;  // all four are stored alike
+  if (pg::call([&] { return type_is_enum(to); })) {
+    steps_.push_back({.rewrite = [to](Datum text) { return text_to_enum(text, to); }});
+  } else if (to == DATEOID) {  // whose input function would drop a time of day
     add(TEXTOID, through_text(TEXTOID, TIMESTAMPOID), nullptr, Loss::kNone);
     convert(TIMESTAMPOID, DATEOID, Loss::kPossible);
   } else if (to == NAMEOID || to == CHAROID) {  // whose input functions cut
@@ -257,7 +303,7 @@ Datum Cast::apply_step(const Step& step, Datum value) const {
   if (step.equal == nullptr) return result;
   const Datum again = step.back != nullptr ? evaluate(step.back, result) : result;
   if (!DatumGetBool(FunctionCall2Coll(step.equal, DEFAULT_COLLATION_OID, value, again))) {
-    throw pg::Error(ERRCODE_DATA_EXCEPTION, "\"" + shown(step.from, value) + "\" would be cut or rounded");
+    throw would_be_cut(shown(step.from, value));
   }
   return result;
 }
@@ -276,6 +322,7 @@ Datum Cast::apply(Datum value, bool is_null) {
     const int category = ERRCODE_TO_CATEGORY(error.sqlstate);
     if (category == ERRCODE_DATA_EXCEPTION || category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION) {
       error.message = "column \"" + column_ + "\" cannot take a value: " + error.message;
+      if (!hint_.empty()) error.hint = hint_;
       if (error.hint.empty()) error.hint = "Give the column a type that holds every value of the source's.";
     } else {
       error.context += (error.context.empty() ? "" : "\n") + ("casting a value for column \"" + column_ + "\"");
@@ -283,6 +330,10 @@ Datum Cast::apply(Datum value, bool is_null) {
     error.column_name = column_;
     throw;
   }
+}
+
+bool lacks_empty_label(const pg::Error& error) {
+  return error.sqlstate == ERRCODE_INVALID_TEXT_REPRESENTATION && error.message.ends_with(kNoEmptyLabel);
 }
 
 }  // namespace cdc::transform

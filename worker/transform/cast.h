@@ -4,10 +4,12 @@
 // A Cast is built and applied in an ExpressionScope, and lives in the memory context in which it was built.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "worker/pg/error.h"
 #include "worker/values/types.h"
 
 struct ExprContext;
@@ -19,8 +21,12 @@ namespace cdc::transform {
 
 class Cast {
  public:
-  // `mysql_type` is set if the value comes straight from a source column. Raises if no lossless conversion exists.
-  Cast(values::PgType from, values::PgType to, std::string column, std::optional<schema::Type> mysql_type);
+  // Both raise if no lossless conversion exists. `column` is the name for errors.
+  Cast(values::PgType from, values::PgType to, std::string column);
+  // For the values of a source column, in their natural type. `time_zone` is the mapping's setting.
+  Cast(const schema::Column& source, values::PgType to, std::string column, std::string time_zone);
+
+  void set_hint(std::string hint) { hint_ = std::move(hint); }  // for a value that does not fit
 
   bool changes_nothing() const { return steps_.empty() && domain_ == 0; }
   bool is_built_in() const { return built_in_; }
@@ -32,7 +38,7 @@ class Cast {
 
  private:
   struct Step {
-    Datum (*rewrite)(Datum) = nullptr;  // if set, this is the whole step
+    std::function<Datum(Datum)> rewrite{};  // if set, this is the whole step
     Oid from = 0;
     ExprState* forward = nullptr;
     ExprState* back = nullptr;  // null: the result compares with the value as it is
@@ -40,6 +46,7 @@ class Cast {
   };
   enum class Loss { kNone, kPossible };
 
+  void plan_all();
   void plan(values::PgType from, Oid to);
   void plan_from_text(Oid to);
   void convert(Oid from, Oid to, Loss loss);
@@ -53,6 +60,9 @@ class Cast {
   values::PgType to_;
   std::string column_;
   std::optional<schema::Type> mysql_type_;
+  bool is_json_ = false;
+  std::string time_zone_;
+  std::string hint_;
   std::vector<Step> steps_;
   Oid domain_ = 0;
   void* domain_cache_ = nullptr;
@@ -61,5 +71,8 @@ class Cast {
   MemoryContext memory_;
   ExprContext* context_ = nullptr;
 };
+
+// Whether a Cast raised this error because its enum type has no label for MySQL's empty ENUM value.
+bool lacks_empty_label(const pg::Error& error);
 
 }  // namespace cdc::transform

@@ -117,7 +117,8 @@ struct Projection::State {
     // become -infinity instead because the target column is NOT NULL.
     entry.not_null = entry.not_null && column != nullptr && column->nullable && is_date(type.oid);
     if (type == entry.type) return;
-    Cast cast(type, entry.type, entry.column, column != nullptr ? std::optional(column->type) : std::nullopt);
+    Cast cast = column != nullptr ? Cast(*column, entry.type, entry.column, mapping.settings.time_zone)
+                                  : Cast(type, entry.type, entry.column);
     built.uses_definitions = true;
     entry.may_merge = cast.may_merge_values();
     if (cast.changes_nothing()) return;
@@ -231,7 +232,7 @@ void require_cast(values::PgType from, values::PgType to, const std::string& col
   if (from == to) return;
   const pg::Memory memory{"mysql_cdc cast check"};
   const pg::InMemory in_memory(memory.get());
-  const Cast cast(from, to, column, std::nullopt);
+  const Cast cast(from, to, column);
 }
 
 Projection::Projection(const catalog::Source& source, const catalog::Mapping& mapping, const schema::Table& table,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -16,6 +17,7 @@ namespace cdc::transform {
 struct QueryColumn {
   std::string name;
   values::PgType type;
+  std::optional<std::size_t> copies{};  // the source's column, if it is nothing else
 };
 struct QueryOutput {
   std::vector<QueryColumn> columns;

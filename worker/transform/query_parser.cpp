@@ -256,7 +256,7 @@ void add_output(ParsedQuery& parsed, const TargetEntry& entry, std::string_view 
     refuse("a column of the pseudo-type " + values::type_sql(column.type));
   }
   parsed.outputs.push_back(plan(node, folded_query));
-  parsed.shape.columns.push_back(column);
+  parsed.shape.columns.push_back({column.name, column.type, parsed.outputs.back().copies});
 }
 
 void find_key(ParsedQuery& parsed, const schema::Table& table, bool lowercase) {
