@@ -1,6 +1,6 @@
 # `make bench` measures the worker beside a MySQL 8.4 replica, and writes build/bench/. See docs/performance.md.
 #
-#   BENCH_ARGS='--scale 0.1 oltp copy'   some of the measurements, or smaller ones; --help lists them
+#   BENCH_ARGS='--scale 0.1 oltp copy'   some of the parts, or smaller ones; --help lists them
 
 BENCH_ARGS ?=
 
