@@ -12,6 +12,7 @@
 #include "worker/setup/add.h"
 #include "worker/setup/arguments.h"
 #include "worker/setup/change.h"
+#include "worker/setup/excluded_columns.h"
 #include "worker/setup/purge.h"
 
 #include "worker/pg/postgres.h"
@@ -125,6 +126,9 @@ void alter_table(const Call& call) {
   const pg::AsRole caller(pg::current_role());
   setup::TargetMappings target = setup::lock_target(call.oid("target"));
   if (const auto query = call.optional_text("query")) setup::set_query(target, pg::current_role(), *query);
+  if (const auto entries = call.optional_texts("exclude_columns"); entries && !target.front().shares_target()) {
+    setup::require_matches(*entries, target);
+  }
   setup::change_settings(target, pg::current_role(), settings_change(call));
   if (const auto history = call.optional_boolean("history")) setup::set_history(target, pg::current_role(), *history);
   setup::warn_about_writers(target);

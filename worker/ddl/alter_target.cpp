@@ -8,6 +8,7 @@
 #include "worker/catalog/ddl_state.h"
 #include "worker/catalog/sync_state.h"
 #include "worker/ddl/columns.h"
+#include "worker/ddl/exclusions.h"
 #include "worker/ddl/key.h"
 #include "worker/ddl/replaced_values.h"
 #include "worker/pg/transaction.h"
@@ -41,16 +42,21 @@ bool disturbs_query(const std::string& query, const DefinitionChange& change) {
   return false;
 }
 
-Layouts layouts_of(const Mapping& mapping, const DefinitionChange& change) {
+// `earlier` is the mapping with the names that its excluded columns had before the change.
+Layouts layouts_of(const Mapping& earlier, const Mapping& mapping, const DefinitionChange& change) {
   assert(change.origins.size() == change.after.columns.size());
-  Layouts layouts{setup::target_columns_of(mapping, change.before), setup::target_columns_of(mapping, change.after),
-                  change.origins};
+  Layouts layouts{
+      setup::target_columns_of(earlier, change.before), setup::target_columns_of(mapping, change.after), {}};
   setup::column_definitions(mapping, layouts.after);  // raises where names clash
-  if (mapping.query.empty()) return layouts;
-  layouts.origins.clear();
   const auto& old = layouts.before.columns;
   for (const auto& column : layouts.after.columns) {
-    const auto found = std::ranges::find(old, column.source, &setup::TargetColumns::Column::source);
+    // An output of a query is the same as the one that had its name.
+    std::optional<std::string> old_name = column.source;
+    if (mapping.query.empty()) {
+      const auto origin = change.origins[schema::find_column(change.after, column.source).value()];
+      old_name = origin ? std::optional(change.before.columns[*origin].name) : std::nullopt;
+    }
+    const auto found = old_name ? std::ranges::find(old, *old_name, &setup::TargetColumns::Column::source) : old.end();
     layouts.origins.push_back(found == old.end() ? std::nullopt : std::optional<std::size_t>(found - old.begin()));
   }
   return layouts;
@@ -162,6 +168,7 @@ bool or_fail(const Mapping& mapping, const std::function<void()>& body) {
 
 void alter_target(const Context& context, Mapping mapping, const DefinitionChange& change) {
   if (mapping.is_internal()) return alter_shadow_table(mapping, change);
+  const std::vector<std::string> excluded_before = follow_exclusions(mapping, change);
   if (mapping.target == 0) return;
   if (mapping.dropped) {
     catalog::set_dropped(mapping.id, false);
@@ -171,7 +178,9 @@ void alter_target(const Context& context, Mapping mapping, const DefinitionChang
   Layouts layouts;
   const auto find_layouts = [&] {
     setup::make_room_for_columns(mapping, change.after);
-    layouts = layouts_of(mapping, change);
+    Mapping earlier = mapping;
+    earlier.settings.exclude_columns = excluded_before;
+    layouts = layouts_of(earlier, mapping, change);
   };
   if (!or_fail(mapping, find_layouts)) return;
   if (!mapping.failure.empty()) {
@@ -190,7 +199,9 @@ void alter_target_by_name(const Context& context, const Mapping& mapping, const 
                           const schema::Table& after, const std::string& reason) {
   Origins origins;
   for (const schema::Column& column : after.columns) origins.push_back(schema::find_column(before, column.name));
-  alter_target(context, mapping, {before, after, std::move(origins), reason});
+  Mapping changed = mapping;
+  exclude_possible_renames(changed, before, after);
+  alter_target(context, std::move(changed), {before, after, std::move(origins), reason});
 }
 
 }  // namespace cdc::ddl

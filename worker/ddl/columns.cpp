@@ -192,7 +192,8 @@ bool add_and_retype(AlteredTarget& target, const DefinitionChange& change, const
     const setup::TargetColumns::Column& column = layouts.after.columns[i];
     if (names[i].empty()) {
       const bool added = !layouts.origins[i] && mapping.query.empty();
-      names[i] = add_column(target, column, added ? initial_sql(change.after.columns[i]) : std::nullopt, names);
+      const auto place = added ? schema::find_column(change.after, column.source) : std::nullopt;
+      names[i] = add_column(target, column, place ? initial_sql(change.after.columns[*place]) : std::nullopt, names);
     } else if (const auto before = layouts.before.columns[*layouts.origins[i]].type; before != column.type) {
       const bool in_key = std::ranges::count(layouts.after.key, i) != 0;
       key_replaced |= retype(target, {names[i], before, column.type, in_key}) && in_key;

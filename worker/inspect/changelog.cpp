@@ -35,6 +35,7 @@ struct LoggedTable {
   schema::TableName name;
   const schema::Table* definition = nullptr;  // in the SchemaHistory; null if it is not known
   schema::Table labelled;                     // a copy of it, with the table map's ENUM and SET labels
+  std::vector<std::size_t> hidden;
   decode::MappedLayout layout;
   std::optional<values::Converter> converter;  // none if the rows cannot be decoded
 };
@@ -42,9 +43,9 @@ struct LoggedTable {
 // Decodes committed transactions for a visitor. The events of a prepared XA transaction are kept until its commit.
 class Player {
  public:
-  Player(const SchemaHistory& schema_history, const decode::Assembler::Wanted& wanted, const schema::Dialect& dialect,
-         const Changelog::Visitor& visitor)
-      : schema_history_(schema_history), wanted_(wanted), dialect_(dialect), visitor_(visitor) {}
+  Player(const SchemaHistory& schema_history, const HiddenColumns& hidden, const decode::Assembler::Wanted& wanted,
+         const schema::Dialect& dialect, const Changelog::Visitor& visitor)
+      : schema_history_(schema_history), hidden_(hidden), wanted_(wanted), dialect_(dialect), visitor_(visitor) {}
 
   // Returns whether to go on.
   bool take(const decode::Transaction& transaction, const source::StreamEvent& last) {
@@ -102,6 +103,8 @@ class Player {
     table.definition = definition;
     if (definition == nullptr) return table;
     table.labelled = *definition;
+    table.labelled.name = name;  // a definition serves under all names of a renamed table
+    table.hidden = hidden_.of(table.labelled);
     table.layout.update(map, table.labelled, format);
     if (!table.layout.mismatch()) table.converter.emplace(table.labelled);
     return table;
@@ -110,7 +113,8 @@ class Player {
   bool visit_rows(LoggedTable& table, const binlog::Rows& rows, const Stamp& stamp) {
     if (!table.converter) return visit({stamp, table.name, rows.kind});
     return decoder_.for_each_row(table.layout, rows, [&](const decode::DecodedRow& row) {
-      return visit({stamp, table.name, rows.kind, &table.labelled, &*table.converter, row.before, row.after});
+      return visit(
+          {stamp, table.name, rows.kind, &table.labelled, &*table.converter, row.before, row.after, table.hidden});
     });
   }
 
@@ -121,6 +125,7 @@ class Player {
   }
 
   const SchemaHistory& schema_history_;
+  const HiddenColumns& hidden_;
   const decode::Assembler::Wanted& wanted_;
   const schema::Dialect& dialect_;
   const Changelog::Visitor& visitor_;
@@ -140,6 +145,7 @@ pg::Param image_json(const LoggedChange& change, bool after) {
     if (std::count(row.cells, row.cells + columns, values::Cell::kJsonPatch) > 0) {
       values::resolve_patches(change.converter->convert(change.before), row, columns);
     }
+    for (const std::size_t column : change.hidden) row.cells[column] = values::Cell::kAbsent;
     return {JSONBOID, change.converter->to_jsonb(row)};
   } catch (const values::StaleDefinition&) {
     return std::nullopt;
@@ -150,9 +156,10 @@ Changelog::Changelog(const catalog::Source& source, source::Connection& connecti
     : connection_(connection),
       request_(std::move(request)),
       dialect_(source::describe(connection).dialect),
-      schema_history_(request_.from.position, [&connection](const std::string& database) {
-        return source::database_charset(connection, database);
-      }) {
+      schema_history_(
+          request_.from.position,
+          [&connection](const std::string& database) { return source::database_charset(connection, database); }),
+      hidden_(source.id) {
   anchor_tracked(source);
   survey();
 }
@@ -161,7 +168,7 @@ void Changelog::read(const Visitor& visitor) {
   source::Checkpoint from = request_.from;
   if (from.position.file != begin_.file) from.file_created = from.file_server_id = 0;
   from.position = begin_;
-  Player player(schema_history_, request_.wanted, dialect_, visitor);
+  Player player(schema_history_, hidden_, request_.wanted, dialect_, visitor);
   scan(from, end_, [&](decode::Transaction& transaction, const source::StreamEvent& last, const Position& /*begin*/) {
     return player.take(transaction, last);
   });

@@ -13,6 +13,7 @@
 
 #include "worker/catalog/sources.h"
 #include "worker/decode/transactions.h"
+#include "worker/inspect/hidden_columns.h"
 #include "worker/inspect/schema_history.h"
 #include "worker/pg/spi.h"
 #include "worker/source/server.h"
@@ -36,10 +37,11 @@ struct LoggedChange {
   values::Converter* converter = nullptr;
   std::span<const binlog::Value> before = {};  // empty for an insert
   std::span<const binlog::Value> after = {};   // empty for a delete
+  std::span<const std::size_t> hidden = {};    // the columns that must not be shown
 };
 
-// The before or after image as a jsonb object by column name, without the columns that the binlog leaves out. NULL if
-// the definition is not known.
+// The before or after image as a jsonb object by column name, without the columns that are hidden or that the binlog
+// leaves out. NULL if the definition is not known.
 pg::Param image_json(const LoggedChange& change, bool after);
 
 class Changelog {
@@ -76,6 +78,7 @@ class Changelog {
   Request request_;
   schema::Dialect dialect_;
   SchemaHistory schema_history_;
+  HiddenColumns hidden_;
   binlog::Position begin_;  // the range that read() covers
   binlog::Position end_;
 };

@@ -9,6 +9,7 @@
 #include "worker/catalog/usage.h"
 #include "worker/pg/error.h"
 #include "worker/pg/spi.h"
+#include "worker/setup/excluded_columns.h"
 #include "worker/setup/patterns.h"
 #include "worker/setup/rewind.h"
 #include "worker/setup/rights.h"
@@ -121,6 +122,7 @@ std::size_t add_database(const catalog::Source& source, source::Connection& conn
   rule.id = catalog::insert_rule(rule);
 
   const Joined joined = map_covered(source, connection, rule);
+  check_rule_exclusions(rule);
   // A role that may not create tables can still map existing ones.
   if (joined.mappings.empty()) require_may_create(rule.target_schema, rule.owner);
   report(source, joined);
@@ -147,6 +149,7 @@ std::size_t add_route(const catalog::Source& source, source::Connection& connect
   rule.id = catalog::insert_rule(rule);
 
   const Joined joined = map_covered(source, connection, rule);
+  check_rule_exclusions(rule);
   if (joined.mappings.empty()) {
     // If every matching table failed, the call itself is wrong, and no rule should be left behind.
     if (!joined.failures.empty()) throw pg::Error(joined.failures.front().error);

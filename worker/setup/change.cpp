@@ -17,6 +17,7 @@
 #include "worker/setup/column_names.h"
 #include "worker/setup/columns.h"
 #include "worker/setup/dropped_mappings.h"
+#include "worker/setup/excluded_columns.h"
 #include "worker/setup/history.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/lost_rows.h"
@@ -71,28 +72,6 @@ void require_nothing_kept(const TargetMappings& target) {
                           : "Call wait_for first.");
 }
 
-void fit_target_and_sync(Mapping& mapping, const std::string& reason) {
-  // This function may have renamed columns for another shard since the mapping was read.
-  for (auto& stored : catalog::target_mappings(mapping.target)) {
-    if (stored.id == mapping.id) mapping = std::move(stored);
-  }
-  if (const auto tracked = catalog::find_tracked(mapping.source, mapping.table)) {
-    if (pg::has_rights_of(mapping.owner, pg::relation_owner(mapping.target))) {
-      make_room_for_columns(mapping, tracked->table);
-      const bool is_shard = mapping.shares_target();
-      if (is_shard) place_columns(mapping, target_columns_of(mapping, tracked->table));
-      const TargetColumns layout = with_present_pairs(mapping, target_columns_of(mapping, tracked->table));
-      add_missing_columns(mapping, layout);
-      if (is_shard || (mapping.created && !mapping.failure.empty())) widen_columns(mapping, layout);
-    }
-    mapping.columns = complete_columns(mapping, tracked->table);
-    ensure_indexes(mapping, tracked->table);
-    catalog::update_mapping(mapping);
-  }
-  // The user expects every row to be read after this call, so a scan under way starts over.
-  catalog::request_sync(mapping, reason, Urgency::kRestart);
-}
-
 void require_rule_owner(const Rule& rule, Oid caller) {
   if (pg::has_rights_of(caller, rule.owner)) return;
   throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE,
@@ -118,6 +97,28 @@ std::vector<Rule> routes_into(const TargetMappings& target) {
     }
   }
   return routes;
+}
+
+void fit_target_and_sync(Mapping& mapping, const std::string& reason) {
+  // This function may have renamed columns for another shard since the mapping was read.
+  for (auto& stored : catalog::target_mappings(mapping.target)) {
+    if (stored.id == mapping.id) mapping = std::move(stored);
+  }
+  if (const auto tracked = catalog::find_tracked(mapping.source, mapping.table)) {
+    if (pg::has_rights_of(mapping.owner, pg::relation_owner(mapping.target))) {
+      make_room_for_columns(mapping, tracked->table);
+      const bool is_shard = mapping.shares_target();
+      if (is_shard) place_columns(mapping, target_columns_of(mapping, tracked->table));
+      const TargetColumns layout = with_present_pairs(mapping, target_columns_of(mapping, tracked->table));
+      add_missing_columns(mapping, layout);
+      if (is_shard || (mapping.created && !mapping.failure.empty())) widen_columns(mapping, layout);
+    }
+    mapping.columns = complete_columns(mapping, tracked->table);
+    ensure_indexes(mapping, tracked->table);
+    catalog::update_mapping(mapping);
+  }
+  // The user expects every row to be read after this call, so a scan under way starts over.
+  catalog::request_sync(mapping, reason, Urgency::kRestart);
 }
 
 void set_delete_mode(TargetMappings& target, Oid caller, OnDelete mode, const MarkNames& marks) {
@@ -295,6 +296,7 @@ void alter_database(const catalog::Source& source, Rule rule, Oid caller, const 
     joined.mappings.insert(joined.mappings.end(), added.mappings.begin(), added.mappings.end());
     joined.failures.insert(joined.failures.end(), added.failures.begin(), added.failures.end());
   }
+  if (change.settings.exclude_columns) check_rule_exclusions(rule);
   forget_unused(source.id);
   report(source, joined);
 }

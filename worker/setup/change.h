@@ -28,6 +28,7 @@ void warn_about_writers(const TargetMappings& target);
 
 // Brings the target's columns and indexes in line with the tracked definition, clears a failure, and asks for a scan.
 void resync(TargetMappings& target, const Connect& connect);
+void fit_target_and_sync(catalog::Mapping& mapping, const std::string& reason);  // the same for one mapping
 
 // The arguments of alter_database. What is unset stays as it is.
 struct DatabaseChange {

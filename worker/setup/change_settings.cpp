@@ -2,8 +2,10 @@
 #include "worker/setup/change_settings.h"
 
 #include <cassert>
+#include <utility>
 
 #include "worker/setup/change.h"
+#include "worker/setup/change_exclusions.h"
 #include "worker/setup/rights.h"
 
 namespace cdc::setup {
@@ -17,10 +19,11 @@ catalog::TargetSettings SettingsChange::applied_to(catalog::TargetSettings setti
   return settings;
 }
 
-void change_settings(TargetMappings& target, Oid caller, const SettingsChange& change) {
+void change_settings(TargetMappings& target, Oid caller, SettingsChange change) {
   assert(!target.empty());
   if (change.is_empty()) return;
   require_may_write(caller, target.front().target, privileges_for(target.front().on_delete));
+  if (const auto entries = std::exchange(change.exclude_columns, {})) change_exclusions(target, caller, *entries);
   for (auto& mapping : target) {
     mapping.settings = change.applied_to(mapping.settings);
     catalog::update_mapping(mapping);

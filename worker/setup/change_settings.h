@@ -22,6 +22,6 @@ struct SettingsChange {
 };
 
 // Changes all mappings of one target, and the routes into it.
-void change_settings(std::vector<catalog::Mapping>& target, Oid caller, const SettingsChange& change);
+void change_settings(std::vector<catalog::Mapping>& target, Oid caller, SettingsChange change);
 
 }  // namespace cdc::setup

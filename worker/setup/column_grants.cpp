@@ -6,6 +6,7 @@
 #include "worker/catalog/tracked.h"
 #include "worker/pg/error.h"
 #include "worker/pg/transaction.h"
+#include "worker/setup/excluded_columns.h"
 #include "worker/source/error.h"
 #include "worker/transform/expression.h"
 #include "worker/transform/query_parser.h"
@@ -39,6 +40,7 @@ bool reads_every_column(const catalog::Mapping& mapping, schema::Table table) {
 
 void require_mapped_columns(const catalog::Mapping& mapping, const schema::Table& table) {
   if (!schema::has_denied_columns(table) || mapping.kind == catalog::MappingKind::kShadowKeys) return;
+  if (mapping.query.empty() && excludes_denied_columns(mapping, table)) return;
   const std::string message = "the MySQL account may not read all columns of table " + schema::display(table.name);
   try {
     if (!mapping.query.empty() && !reads_every_column(mapping, table)) return;
@@ -46,7 +48,7 @@ void require_mapped_columns(const catalog::Mapping& mapping, const schema::Table
     if (error.sqlstate != ERRCODE_UNDEFINED_COLUMN) throw;
     refuse(table, message + ", and among the others, " + error.message, "Check the name, grant that column too");
   }
-  refuse(table, message, "Map it with a query that lists the granted columns");
+  refuse(table, message, "Name the others in exclude_columns, map it with a query that lists the granted columns");
 }
 
 void require_referenced_columns(const schema::Table& parent, const schema::Table& child) {

@@ -12,6 +12,7 @@
 #include "worker/setup/column_grants.h"
 #include "worker/setup/column_names.h"
 #include "worker/setup/column_type.h"
+#include "worker/setup/excluded_columns.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/live_view.h"
 #include "worker/setup/relation.h"
@@ -117,7 +118,7 @@ std::vector<catalog::ColumnPair> pair_columns(const Mapping& mapping, const Targ
     if (column == nullptr) {
       throw missing_column(mapping, wanted.name, values::type_sql(wanted.type),
                            "Every column of " + schema::display(mapping.table) +
-                               " is written, unless the mapping has a query that leaves it out.");
+                               " is written, unless exclude_columns or a query leaves it out.");
     }
     claims.add(wanted.source, column->name);
     if (column->generated) {
@@ -146,7 +147,7 @@ TargetColumns target_columns_of(const Mapping& mapping, const schema::Table& tab
       layout.columns.push_back({column.name, values::natural_name(column.name, false), column.type});
     }
     layout.key = query.key;
-    return layout;
+    return without_excluded(mapping, table, std::move(layout));
   }
   const std::vector<std::string> names = column_names(mapping, table);
   for (std::size_t i = 0; i < names.size(); ++i) {
@@ -160,7 +161,7 @@ TargetColumns target_columns_of(const Mapping& mapping, const schema::Table& tab
       throw pg::Error(ERRCODE_INTERNAL_ERROR, "a shadow key table lacks a column of its key");
     layout.key.push_back(place - layout.columns.begin());
   }
-  return layout;
+  return without_excluded(mapping, table, std::move(layout));
 }
 
 TargetColumns with_present_pairs(const Mapping& mapping, TargetColumns layout) {

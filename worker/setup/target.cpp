@@ -10,6 +10,7 @@
 #include "worker/pg/spi.h"
 #include "worker/setup/column_names.h"
 #include "worker/setup/columns.h"
+#include "worker/setup/excluded_columns.h"
 #include "worker/setup/history.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/locks.h"
@@ -216,6 +217,7 @@ Mapping map_table(const catalog::Source& source, const Request& request, const s
   mapping.query = request.query;
   mapping.on_delete = request.options.on_delete;
   mapping.settings = request.options.settings;
+  resolve_exclusions(mapping, table, request.target.name);
   const RelationName name =
       request.named_after_table ? claim_target_name(mapping, request.target, request.options.adopt) : request.target;
   mapping.target = find_relation(name);
@@ -239,6 +241,7 @@ Mapping map_table(const catalog::Source& source, const Request& request, const s
   }
   mapping.settings.copy_indexes = mapping.settings.copy_indexes.value_or(mapping.created);
   mapping.id = catalog::insert_mapping(mapping);
+  start_exclusions(mapping, table);
   if (mapping.shares_target()) place_all_shards(mapping);
   return mapping;
 }
