@@ -13,6 +13,7 @@ LAYERS = [
     "worker/recovery",
     "worker/inspect",
     "worker/replay",
+    "worker/upkeep",
     "worker/cascade",
     "worker/ddl",
     "worker/setup",

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "worker/catalog/access.h"
+#include "worker/catalog/jobs.h"
 #include "worker/catalog/mappings.h"
 #include "worker/catalog/source_summary.h"
 #include "worker/catalog/version.h"
@@ -107,6 +108,7 @@ void resume_source(SourceId id, bool new_server) {
 }
 
 void delete_source(SourceId id) {
+  remove_jobs(id);
   for (const Mapping& mapping : source_mappings(id)) delete_mapping(mapping.id);
   delete_dependents("source_id", id);
   execute("DELETE FROM mysql_cdc.source_config WHERE id = $1", {id});

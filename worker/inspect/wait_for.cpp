@@ -1,5 +1,5 @@
 // Asks the source where its binlog ends, waits until the stored position is there, and then waits for the repairs
-// (copies, resyncs and refetches) that are outstanding.
+// (copies, resyncs and refetches) that are outstanding, and last for the indexes and other jobs that follow them.
 //
 // One repair can request another, so this repeats while any are left. But a busy source can cause new ones for ever. So
 // while the position advances, each mapping is waited for only a few times: a chain of repairs is followed through any
@@ -14,8 +14,10 @@
 
 #include "worker/catalog/access.h"
 #include "worker/catalog/connection_options.h"
+#include "worker/catalog/jobs.h"
 #include "worker/catalog/status.h"
 #include "worker/catalog/tracked.h"
+#include "worker/catalog/upkeep.h"
 #include "worker/catalog/usage.h"
 #include "worker/pg/process.h"
 #include "worker/pg/transaction.h"
@@ -66,6 +68,7 @@ class Waiter {
     const Goal goal = read_goal();
     until("the position to reach " + binlog::to_string(goal.end), [&] { return has_reached(goal); });
     wait_for_repairs();
+    wait_for_upkeep();
   }
 
  private:
@@ -196,6 +199,22 @@ class Waiter {
       for (const Repair& repair : repairs) ++count(repair);
     }
     until("the rows of a dropped table to be marked", [&] { return !has_marks_due(); });
+  }
+
+  // A review makes jobs, so those are noted after it. What later DDL asks for is not waited for.
+  void wait_for_upkeep() {
+    std::vector<int> due = catalog::mappings_with_upkeep_due(source_.id);
+    until("the indexes and comments of a target to be changed", [&] {
+      const std::vector<int> still_due = due.empty() ? due : catalog::mappings_with_upkeep_due(source_.id);
+      std::erase_if(due, [&](int id) { return !std::ranges::binary_search(still_due, id); });
+      return due.empty();
+    });
+    const std::int64_t last = catalog::last_open_job(source_.id);
+    if (last == 0) return;
+    until("an index to be built, or a table to be checked or analyzed", [&] {
+      const std::int64_t first = catalog::first_open_job(source_.id);
+      return first == 0 || first > last;
+    });
   }
 
   std::vector<Repair> read_repairs() const {

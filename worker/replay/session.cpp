@@ -9,6 +9,7 @@
 #include "worker/catalog/connection_options.h"
 #include "worker/catalog/events.h"
 #include "worker/catalog/rules.h"
+#include "worker/catalog/upkeep.h"
 #include "worker/pg/postgres.h"
 #include "worker/pg/process.h"
 #include "worker/pg/transaction.h"
@@ -79,6 +80,7 @@ void Session::run(const source::Checkpoint& stored) {
       if (pg::in_transaction()) commit();
       make_missing_targets();
       if (may_consume) report_status(is_drained);
+      const bool has_upkeep = upkeep_.work();
 
       attempt_.is_syncing = true;
       const bool has_sync_work = replay_->scheduler().has_work(progress_.applied());
@@ -86,7 +88,7 @@ void Session::run(const source::Checkpoint& stored) {
       // stream may have new events, or have failed.
       if (has_sync_work && may_consume) sync();
       attempt_.is_syncing = false;
-      if (!has_sync_work && (is_drained || replay_->scheduler().is_reading())) wait_for_work();
+      if (!has_sync_work && !has_upkeep && (is_drained || replay_->scheduler().is_reading())) wait_for_work();
     }
   } catch (const PauseForDdl& ddl) {
     pause_before(ddl);
@@ -143,6 +145,7 @@ void Session::start(const source::Checkpoint& stored) {
 void Session::make_missing_targets() {
   while (!replay_->is_complete()) {
     pg::report_activity("creating targets");
+    catalog::hint_at_upkeep();
     begin();
     if (!setup::make_waiting_targets(source_)) replay_->load();
     commit();
@@ -220,6 +223,7 @@ void Session::wait_for_work() {
   Clock::time_point until =
       std::min(now + kLongestWait, replay_->scheduler().next_chance().value_or(Clock::time_point::max()));
   if (const auto due = progress_.store_due()) until = std::min(until, *due);
+  if (const auto due = upkeep_.next_chance()) until = std::min(until, *due);
   pg::report_activity(replay_->scheduler().is_idle() ? "waiting for changes" : "waiting for rows to copy", true);
   wakeup_.wait(std::chrono::ceil<milliseconds>(std::max(until, now) - now));
 }
@@ -241,6 +245,7 @@ void Session::begin() {
 // only together with everything that the changes before it have caused.
 void Session::commit() {
   assert(pg::in_transaction());
+  if (replay_->has_followed_ddl()) catalog::hint_at_upkeep();
   replay_->flush();
   replay_->save_repair_requests();
   progress_.store();

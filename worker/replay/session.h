@@ -14,6 +14,7 @@
 #include "worker/replay/progress.h"
 #include "worker/replay/replay.h"
 #include "worker/source/login_check.h"
+#include "worker/upkeep/planner.h"
 
 namespace cdc::replay {
 
@@ -75,6 +76,7 @@ class Session {
 
   Progress progress_{source_.id};
   LagMonitor lag_{health_, progress_};
+  upkeep::Planner upkeep_{source_.id, [this] { begin(); }};
 };
 
 }  // namespace cdc::replay

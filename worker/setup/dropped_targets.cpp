@@ -6,6 +6,7 @@
 #include "worker/catalog/events.h"
 #include "worker/catalog/owned.h"
 #include "worker/catalog/rules.h"
+#include "worker/catalog/upkeep.h"
 #include "worker/catalog/version.h"
 #include "worker/pg/error.h"
 #include "worker/setup/tracking.h"
@@ -87,6 +88,12 @@ void forget_routes_without_tables() {
   }
 }
 
+bool drops_an_index() {
+  return !catalog::query(
+              "SELECT FROM pg_event_trigger_dropped_objects() WHERE object_type = 'index' AND NOT is_temporary LIMIT 1")
+              .empty();
+}
+
 bool drops_a_table() {
   return !catalog::query(
               "SELECT FROM pg_event_trigger_dropped_objects()"
@@ -97,7 +104,9 @@ bool drops_a_table() {
 }  // namespace
 
 void follow_drops() {
-  if (!catalog::is_installed() || !drops_a_table()) return;
+  if (!catalog::is_installed()) return;
+  if (drops_an_index() && !catalog::catalog_mismatch()) catalog::forget_dropped_indexes();
+  if (!drops_a_table()) return;
   const bool is_updated = !catalog::catalog_mismatch();
   const auto sources =
       catalog::query(std::string("SELECT DISTINCT m.source_id") + kDropped + " ORDER BY 1", {RelationRelationId});
@@ -112,7 +121,9 @@ void follow_drops() {
     if (unmapped && is_updated) forget_unused(source);
   }
   forget_routes_without_tables();
-  if (is_updated) catalog::forget_dropped_objects();
+  if (!is_updated) return;
+  catalog::forget_dropped_objects();
+  catalog::forget_upkeep_of_dropped_tables();
 }
 
 }  // namespace cdc::setup

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cassert>
 
+#include "worker/catalog/upkeep.h"
 #include "worker/pg/process.h"
 #include "worker/pg/sorted_counter.h"
 #include "worker/sync/damage.h"
@@ -91,6 +92,8 @@ void end_scan(Context& context, ActiveMapping& active) {
     damage_cycle(context, *active.table, cycle_changes_keys(*active.table) ? Damage::kWrongKeys : Damage::kLeftovers);
   }
   if (scan.damage_after != Damage::kNone && !scan.queued()) return repeat_scan(context, active, scan.damage_after);
+  // After a resync too, since a mapping that had failed has missed its upkeep.
+  scan.copied ? catalog::request_upkeep(active.mapping.id) : catalog::note_first_copy_ended(active.mapping.id);
   scan.cascaded = false;
   scan.done = scan.started;
   scan.copied = true;
