@@ -63,10 +63,22 @@ void complete_json_columns(Table& table, const Table& present) {
   }
 }
 
+// Nor did it keep comments and the expressions of indexes. Statements that are still to come set them again.
+void complete_remarks(Table& table, const Table& present) {
+  table.comment = present.comment;
+  for (schema::Column& column : table.columns) {
+    if (const auto place = schema::find_column(present, column.name)) column.comment = present.columns[*place].comment;
+  }
+  for (schema::Index& index : table.indexes) {
+    if (const auto same = std::ranges::find(present.indexes, index); same != present.indexes.end()) index = *same;
+  }
+}
+
 // Completes the definition from the source's present one. False if it has turned out wrong.
 bool correct(Table& table, const Future& future, const schema::Dialect& dialect) {
   const bool has_collations = complete_collations(table, future, dialect);
   complete_json_columns(table, future.present);
+  complete_remarks(table, future.present);
   if (future.kind == Future::Kind::kUnseen) return true;
   // A later statement makes the table resync when the stream meets it.
   if (future.kind == Future::Kind::kUnclear || !predict(table, future)) return has_collations;

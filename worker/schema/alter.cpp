@@ -217,6 +217,7 @@ Altered apply(const Table& old, const Clauses& clauses, const SessionSettings& s
   const Charset charset = table_charset(old, clauses.charset, session);
   table.charset = charset.name;
   table.collation = charset.collation;
+  if (clauses.comment) table.comment = *clauses.comment;
 
   // MariaDB forgets USING HASH, and hashes only the keys that are too long without.
   for (Index& index : table.indexes) index.hashed &= clauses.empty();

@@ -79,6 +79,7 @@ struct Clauses {
   Charset charset;       // the name "default" stands for the database's
   bool convert = false;  // CONVERT TO CHARACTER SET
   std::string engine;
+  std::optional<Remark> comment;  // the table's; it does not count for empty()
 
   bool empty() const {
     return columns.empty() && indexes.empty() && foreign_keys.empty() && drops.empty() && renamed_columns.empty() &&

@@ -1,6 +1,6 @@
 // Whole definitions as text: what SHOW CREATE TABLE prints, and the form in which the catalog keeps one.
 // The stored form spells everything out, and is read back with no rule of any server applied to it. In it, a
-// default in parentheses holds the text of an expression.
+// default or an index's part in parentheses holds the text of an expression.
 #include <algorithm>
 #include <array>
 #include <cassert>
@@ -36,6 +36,21 @@ std::string charset_text(const std::string& charset, const std::string& collatio
          (collation.empty() ? "" : " COLLATE " + literal(collation));
 }
 
+std::string comment_text(const Remark& comment) {
+  return comment.text.empty() ? "" : " COMMENT " + literal(comment.text);
+}
+
+std::string expression_text(const Remark& expression) {
+  return '(' + (expression.text.empty() ? "" : literal(expression.text)) + ')';
+}
+
+// The inverse of expression_text.
+Remark stored_expression(const Remark& stored) {
+  const Dialect dialect;
+  Tokens in(stored.text, dialect);
+  return {in.peek(1).kind == Token::Kind::kString ? in.peek(1).text : ""};
+}
+
 std::string column_text(const Column& column) {
   std::string text = quote(column.name) + ' ' + type_text(column);
   if (!column.labels.empty()) text += list(column.labels, literal);
@@ -49,13 +64,14 @@ std::string column_text(const Column& column) {
   if (value.kind == Default::Kind::kConstant) text += " DEFAULT " + literal(value.text);
   if (value.kind == Default::Kind::kExpression) text += " DEFAULT (" + literal(value.text) + ')';
   if (column.invisible) text += " INVISIBLE";
+  text += comment_text(column.comment);
   return column.is_json ? text + " CHECK (json_valid(" + quote(column.name) + "))" : text;
 }
 
 std::string index_text(const Index& index) {
   constexpr std::array kKinds = {"PRIMARY KEY ", "UNIQUE KEY ", "KEY ", "FULLTEXT KEY ", "SPATIAL KEY "};
   const std::string parts = list(index.parts, [](const IndexPart& part) {
-    return (part.column.empty() ? "()" : quote(part.column)) +
+    return (part.column.empty() ? expression_text(part.expression) : quote(part.column)) +
            (part.prefix == 0 ? "" : '(' + std::to_string(part.prefix) + ')') + (part.descending ? " DESC" : "");
   });
   return kKinds.at(static_cast<std::size_t>(index.kind)) + (index.name.empty() ? "" : quote(index.name) + ' ') + parts +
@@ -123,7 +139,7 @@ std::string render(const Table& table) {
   for (const ForeignKey& key : table.foreign_keys) add(foreign_key_text(key));
   return (table.column_grants ? grants_text(*table.column_grants) : "") + "CREATE TABLE " + quote(table.name.table) +
          " (" + body + "\n)" + (table.engine.empty() ? "" : " ENGINE " + literal(table.engine)) +
-         charset_text(table.charset, table.collation);
+         charset_text(table.charset, table.collation) + comment_text(table.comment);
 }
 
 Table restore(const TableName& name, std::string_view definition) {
@@ -134,7 +150,13 @@ Table restore(const TableName& name, std::string_view definition) {
     clause.column.default_value = stored_default(clause.default_value);
     table.columns.push_back(std::move(clause.column));
   }
-  for (IndexClause& clause : clauses.indexes) table.indexes.push_back(std::move(clause.index));
+  table.comment = clauses.comment.value_or(Remark{});
+  for (IndexClause& clause : clauses.indexes) {
+    for (IndexPart& part : clause.index.parts) {
+      if (part.column.empty()) part.expression = stored_expression(part.expression);
+    }
+    table.indexes.push_back(std::move(clause.index));
+  }
   for (ForeignKeyClause& clause : clauses.foreign_keys) table.foreign_keys.push_back(std::move(clause.key));
   return table;
 }

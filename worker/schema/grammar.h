@@ -10,6 +10,7 @@ namespace cdc::schema {
 
 // parse_column.cpp
 Literal parse_default(Tokens& in);
+Remark parse_comment(Tokens& in);  // after the word COMMENT
 // From the type on. Keys that the column declares are added to the clauses; the column is not.
 void parse_column(Tokens& in, const TableName& table, ColumnClause& column, Clauses& clauses);
 

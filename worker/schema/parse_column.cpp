@@ -197,6 +197,8 @@ bool accept_value_attribute(Tokens& in, ColumnClause& clause) {
     if (in.at("ROW")) refuse_versioning();
     in.skip();
     column.generated = in.accept_any({"STORED", "PERSISTENT"}) ? Generated::kStored : Generated::kVirtual;
+  } else if (in.accept("COMMENT")) {
+    column.comment = parse_comment(in);
   } else if (in.accept("INVISIBLE")) {
     column.invisible = true;
   } else if (in.at("WITH SYSTEM VERSIONING")) {
@@ -245,7 +247,7 @@ bool accept_constraint(Tokens& in, const TableName& table, ColumnClause& clause,
 bool accept_idle_attribute(Tokens& in) {
   const bool engine_defined = in.peek().is_name() && in.peek(1).is("=");
   if (!engine_defined &&
-      !in.at_any({"COMMENT", "COLUMN_FORMAT", "STORAGE", "SRID", "ENGINE_ATTRIBUTE", "SECONDARY_ENGINE_ATTRIBUTE"})) {
+      !in.at_any({"COLUMN_FORMAT", "STORAGE", "SRID", "ENGINE_ATTRIBUTE", "SECONDARY_ENGINE_ATTRIBUTE"})) {
     return in.accept_any(
         {"VIRTUAL", "VISIBLE", "ENFORCED", "NOT ENFORCED", "NOT SECONDARY", "WITHOUT SYSTEM VERSIONING"});
   }
@@ -314,6 +316,11 @@ Literal parse_default(Tokens& in) {
     skip_operand(in);
   }
   return {Literal::Kind::kExpression, in.text_since(begin)};
+}
+
+Remark parse_comment(Tokens& in) {
+  in.accept("=");
+  return {as_text(in.take().text)};
 }
 
 void parse_column(Tokens& in, const TableName& table, ColumnClause& column, Clauses& clauses) {

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "worker/schema/grammar.h"
+#include "worker/schema/text.h"
 
 namespace cdc::schema {
 namespace {
@@ -82,7 +83,9 @@ void parse_index_parts(Tokens& in, Index& index) {
   do {
     IndexPart& part = index.parts.emplace_back();
     if (in.at("(") && index.kind != Index::Kind::kPrimary) {
+      const std::size_t begin = in.peek().begin;
       in.skip();
+      part.expression.text = as_text(in.text_since(begin));
     } else {
       part.column = in.name();
       if (in.accept("(")) {

@@ -17,6 +17,10 @@ bool accept_table_option(Tokens& in, Clauses& clauses) {
     if (clauses.engine == "innobase") clauses.engine = "innodb";
     return true;
   }
+  if (in.accept("COMMENT")) {
+    clauses.comment = parse_comment(in);
+    return true;
+  }
   if (in.accept("SEQUENCE")) {
     in.accept("=");
     if (in.take().text == "1") throw Error("a sequence is not a table");
@@ -32,7 +36,6 @@ bool accept_table_option(Tokens& in, Clauses& clauses) {
                              "AVG_ROW_LENGTH",
                              "CHECKSUM",
                              "TABLE_CHECKSUM",
-                             "COMMENT",
                              "COMPRESSION",
                              "CONNECTION",
                              "DATA DIRECTORY",

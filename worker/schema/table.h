@@ -59,6 +59,13 @@ struct Default {
   bool operator==(const Default&) const = default;
 };
 
+// Text that is passed on, and has no bearing on rows. All remarks compare equal, so that a definition that was derived
+// from a statement is not taken for wrong because the server words or shortens one differently.
+struct Remark {
+  std::string text;
+  bool operator==(const Remark& /*other*/) const { return true; }
+};
+
 enum class Generated { kNo, kVirtual, kStored };
 
 struct Column {
@@ -79,6 +86,7 @@ struct Column {
   bool invisible = false;
   bool compressed = false;
   bool is_json = false;  // MariaDB's JSON: a LONGTEXT whose own CHECK is json_valid() of it
+  Remark comment{};
   bool operator==(const Column&) const = default;
 };
 
@@ -86,6 +94,7 @@ struct IndexPart {
   std::string column;        // empty for an expression
   std::uint32_t prefix = 0;  // 0 for the whole column
   bool descending = false;
+  Remark expression{};  // in its parentheses; empty if version 0.1.0 stored the definition
   bool operator==(const IndexPart&) const = default;
 };
 
@@ -137,6 +146,7 @@ struct Table {
   std::string collation;
   std::string engine;                           // lower case
   std::optional<ColumnGrants> column_grants{};  // unset if the definition is complete
+  Remark comment{};
   bool operator==(const Table&) const = default;
 };
 
