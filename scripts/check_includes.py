@@ -30,6 +30,7 @@ LAYERS = [
     "worker/shmem",
     "worker/pg",
     "worker/source",
+    "worker/translate",
     "worker/binlog",
     "worker/schema",
 ]
