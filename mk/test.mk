@@ -31,7 +31,7 @@ test-full:
 	$(MAKE) lint ASSERT=1
 	$(MAKE) test ASSERT=1 WERROR=1 SERVERS=mariadb,mariadb118,mysql84 SELECTION=
 	$(MAKE) test-matrix ASSERT=1 MATRIX='servers pg18cassert+asan' PYTEST_ARGS=test/cases
-	$(MAKE) test-matrix ASSERT=1 MATRIX=tsan PYTEST_ARGS='$(THREAD_TESTS)'
+	$(MAKE) test-matrix ASSERT=1 MATRIX=pg18cassert+tsan PYTEST_ARGS='$(THREAD_TESTS)'
 	$(MAKE) test-random ASSERT=1
 	$(MAKE) fuzz
 
@@ -57,7 +57,7 @@ test-random: test-tools
 	$(PYTEST) -n $(JOBS) --servers=$(SERVERS) --script-seeds=$(SEEDS) --shrink-attempts=200 test/scripted
 
 # `make test-matrix MATRIX='servers pg18'` runs some parts only. scripts/test-matrix.sh describes them.
-MATRIX ?= servers pg16 pg17 pg18+libmysqlclient pg18cassert+asan tsan
+MATRIX ?= servers pg16 pg17 pg18+libmysqlclient pg18cassert+asan pg18cassert+tsan
 
 test-matrix: test-tools
 	@$(MAKE) $(SUBMAKE_FLAGS) all

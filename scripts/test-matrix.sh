@@ -8,6 +8,9 @@
 #   asan, tsan         a build under AddressSanitizer and UndefinedBehaviorSanitizer, or under ThreadSanitizer
 #   pg18+asan          several of these in one build
 #
+# tsan needs pg18cassert, which has the fewest libraries: with that runtime preloaded, Debian's server hangs as it
+# starts, and conda-forge's asks for a newer C++ runtime.
+#
 # PYTEST_ARGS narrows the tests of every part.
 set -euo pipefail
 cd "$(dirname "$0")/.."
