@@ -13,8 +13,11 @@ CREATE TABLE tracked_table (
   read_server text NOT NULL,
   -- False for what version 0.1.0 stored, until the worker has completed it from the source.
   checked boolean NOT NULL DEFAULT false,
+  -- The tables that its foreign keys refer to, as `db`.`table`. '?' stands for any, in a row of version 0.1.0.
+  parents text[] NOT NULL DEFAULT '{?}',
   PRIMARY KEY (source_id, database_name, table_name)
 );
+CREATE INDEX ON tracked_table USING gin (parents) WITH (fastupdate = off);
 
 -- Where the binlog ended when a database's character set was last read for a CREATE TABLE that names none.
 CREATE TABLE charset_read (

@@ -45,11 +45,11 @@ struct TargetColumn {
 using TargetColumns = std::map<std::string, TargetColumn>;
 
 // In one statement, since this is done again after each schema change.
-std::map<catalog::MappingId, TargetColumns> read_targets(dispatch::TableRegistry& registry) {
+std::map<catalog::MappingId, TargetColumns> read_targets(const std::vector<dispatch::Table*>& tables) {
   std::vector<std::string> ids;
-  for (const dispatch::Table& table : registry.tables()) {
-    if (!can_use_lookup(table)) continue;
-    for (const dispatch::ActiveMapping* active : table.mappings) ids.push_back(std::to_string(active->mapping.id));
+  for (const dispatch::Table* table : tables) {
+    if (!can_use_lookup(*table)) continue;
+    for (const dispatch::ActiveMapping* active : table->mappings) ids.push_back(std::to_string(active->mapping.id));
   }
   std::map<catalog::MappingId, TargetColumns> targets;
   if (ids.empty()) return targets;
@@ -171,9 +171,11 @@ bool can_use_lookup(const dispatch::Table& table) {
 
 Plan plan_lookups(dispatch::TableRegistry& registry, const std::set<schema::TableName>& asked) {
   assert(pg::in_transaction());
-  std::map<catalog::MappingId, TargetColumns> targets = read_targets(registry);
+  const std::vector<dispatch::Table*> tables = registry.unplanned();
+  std::map<catalog::MappingId, TargetColumns> targets = read_targets(tables);
   int changes = 0;
-  for (dispatch::Table& table : registry.tables()) {
+  for (dispatch::Table* each : tables) {
+    dispatch::Table& table = *each;
     const bool uses_lookup = can_use_lookup(table);
     const bool needs_lookup = uses_lookup && (!table.parents.empty() || asked.contains(table.definition().name));
     const std::vector<std::size_t> columns = uses_lookup ? lookup_columns(table) : std::vector<std::size_t>{};
@@ -200,7 +202,9 @@ Plan plan_lookups(dispatch::TableRegistry& registry, const std::set<schema::Tabl
     }
     if (changes >= kMostShadowTablesAtOnce) break;
   }
-  return changes == 0 ? Plan::kReady : Plan::kChanged;
+  if (changes != 0) return Plan::kChanged;
+  registry.mark_planned();
+  return Plan::kReady;
 }
 
 }  // namespace cdc::cascade

@@ -18,9 +18,9 @@ std::vector<std::size_t> lookup_columns(const dispatch::Table& table);
 // that partial images leave out. Neither does if no user's target depends on the table.
 bool can_use_lookup(const dispatch::Table& table);
 
-// Sets Table::lookup, and creates and drops shadow key tables. After kChanged the registry must be loaded and planned
-// again. A table that is only a parent gets a shadow key table once it is among those `asked` for, and then keeps it.
-// Needs a transaction.
+// Sets Table::lookup of the unplanned tables, and creates and drops shadow key tables. After kChanged the registry must
+// be refreshed and planned again. A table that is only a parent gets a shadow key table once it is among those `asked`
+// for, and then keeps it. Needs a transaction.
 enum class Plan { kReady, kChanged };
 Plan plan_lookups(dispatch::TableRegistry& registry, const std::set<schema::TableName>& asked);
 

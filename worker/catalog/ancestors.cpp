@@ -68,10 +68,11 @@ std::set<TableName> cascading_descendants(SourceId source, const TableName& name
 
 std::vector<Tracked> tracked_children(SourceId source, const TableName& parent) {
   std::vector<Tracked> children;
-  // The search in the text only spares parsing every definition.
+  // The source is compared in a form that its index cannot serve: to the planner, its thousands of tables can look as
+  // few as a parent's children.
   for (const auto& row : query("SELECT database_name, table_name FROM mysql_cdc.tracked_table "
-                               "WHERE source_id = $1 AND strpos(definition, $2) > 0",
-                               {source, "REFERENCES " + schema::quote(parent)})) {
+                               "WHERE source_id + 0 = $1 AND parents && ARRAY[$2::text, '?'] ORDER BY 1, 2",
+                               {source, schema::quote(parent)})) {
     Tracked child = find_tracked(source, {row.text(0), row.text(1)}).value();
     if (std::ranges::count(child.table.foreign_keys, parent, &schema::ForeignKey::parent) != 0) {
       children.push_back(std::move(child));

@@ -6,6 +6,7 @@
 #include <cassert>
 
 #include "worker/catalog/access.h"
+#include "worker/catalog/change_journal.h"
 #include "worker/catalog/events.h"
 #include "worker/catalog/words.h"
 #include "worker/pg/error.h"
@@ -133,6 +134,7 @@ std::vector<Mapping> table_mappings(SourceId source, const schema::TableName& ta
 std::vector<Mapping> target_mappings(Oid target) { return select_mappings("target = $1::regclass", {target}); }
 
 MappingId insert_mapping(const Mapping& mapping) {
+  ChangeJournal::note(mapping.table);
   const std::vector<pg::Record> rows = catalog::query(
       "WITH added AS (INSERT INTO mysql_cdc.mapping " + mapping_columns() + " VALUES " + mapping_values() +
           " RETURNING id) INSERT INTO mysql_cdc.mapping_progress (mapping_id) TABLE added RETURNING mapping_id",
@@ -142,6 +144,8 @@ MappingId insert_mapping(const Mapping& mapping) {
 
 void update_mapping(const Mapping& mapping) {
   assert(mapping.id != 0);
+  ChangeJournal::note(mapping.id);
+  ChangeJournal::note(mapping.table);
   std::vector<pg::Param> params = mapping_params(mapping);
   params.emplace_back(mapping.id);
   catalog::execute("UPDATE mysql_cdc.mapping SET " + mapping_columns() + " = " + mapping_values() + " WHERE id = $" +
@@ -150,6 +154,7 @@ void update_mapping(const Mapping& mapping) {
 }
 
 void delete_mapping(MappingId id) {
+  ChangeJournal::note(id);
   delete_dependents("mapping_id", id);
   execute("DELETE FROM mysql_cdc.mapping WHERE id = $1", {id});
 }
@@ -170,20 +175,24 @@ std::vector<Mapping> require_target(Oid target) {
 
 void fail_mapping(const Mapping& mapping, const std::string& failure) {
   assert(!failure.empty());
+  ChangeJournal::note(mapping.id);
   execute("UPDATE mysql_cdc.mapping_progress SET failure = $2 WHERE mapping_id = $1", {mapping.id, storable(failure)});
   log_event(mapping.source, mapping.target, EventKind::kError,
             mapping.target != 0 ? failure : schema::display(mapping.table) + ": " + failure);
 }
 
 void clear_failure(MappingId id) {
+  ChangeJournal::note(id);
   execute("UPDATE mysql_cdc.mapping_progress SET failure = NULL WHERE mapping_id = $1", {id});
 }
 
 void set_dropped(MappingId id, bool dropped) {
+  ChangeJournal::note(id);
   execute("UPDATE mysql_cdc.mapping_progress SET dropped = $2 WHERE mapping_id = $1", {id, dropped});
 }
 
 void request_sync(const Mapping& mapping, const std::string& reason, Urgency urgency) {
+  ChangeJournal::note(mapping.id);
   // A failed mapping has missed changes, so its scan must start over whatever the urgency.
   const std::vector<pg::Record> rows = query(
       "UPDATE mysql_cdc.mapping_progress p SET failure = NULL, syncs_asked = p.syncs_started + 1,"
@@ -204,6 +213,7 @@ std::string shard_condition(const std::string& source_name, const schema::TableN
 }
 
 void skip_copy(MappingId id) {
+  ChangeJournal::note(id);
   execute("UPDATE mysql_cdc.mapping_progress SET copied = true WHERE mapping_id = $1", {id});
 }
 

@@ -2,29 +2,30 @@
 #include "worker/catalog/sync_state.h"
 
 #include "worker/catalog/access.h"
+#include "worker/catalog/change_journal.h"
 #include "worker/pg/records.h"
 
 namespace cdc::catalog {
 namespace {
 
-std::vector<std::string> as_texts(const std::vector<std::int64_t>& ids) {
+template <typename Id>
+std::vector<std::string> as_texts(const std::vector<Id>& ids) {
   std::vector<std::string> texts;
   texts.reserve(ids.size());
-  for (const std::int64_t id : ids) texts.push_back(std::to_string(id));
+  for (const Id id : ids) texts.push_back(std::to_string(id));
   return texts;
 }
 
 }  // namespace
 
-std::map<MappingId, Scan> source_scans(SourceId source) {
+std::map<MappingId, Scan> scans_of(const std::vector<MappingId>& ids) {
   std::map<MappingId, Scan> scans;
   for (const pg::Record& row :
-       query("SELECT p.mapping_id, syncs_asked, syncs_started, syncs_done, sync_restart, sync_cursor, sync_read_all,"
+       query("SELECT mapping_id, syncs_asked, syncs_started, syncs_done, sync_restart, sync_cursor, sync_read_all,"
              " sync_sweeps, sync_cascaded, sync_differed, rows_copied, rows_estimated, copied,"
              " sync_damage, sync_damage_after, cascaded_at, key_added_at"
-             " FROM mysql_cdc.mapping_progress p JOIN mysql_cdc.mapping m ON m.id = p.mapping_id"
-             " WHERE m.source_id = $1",
-             {source})) {
+             " FROM mysql_cdc.mapping_progress WHERE mapping_id = ANY ($1::integer[])",
+             {as_texts(ids)})) {
     scans[static_cast<MappingId>(row.integer(0))] = {.asked = row.integer(1),
                                                      .started = row.integer(2),
                                                      .done = row.integer(3),
@@ -46,6 +47,7 @@ std::map<MappingId, Scan> source_scans(SourceId source) {
 }
 
 void store_scan(MappingId id, const Scan& scan) {
+  ChangeJournal::note(id);
   execute(
       "UPDATE mysql_cdc.mapping_progress SET syncs_started = $2, syncs_done = $3, sync_restart = $4, sync_cursor = $5,"
       " sync_read_all = $6, sync_sweeps = $7, sync_cascaded = $8, sync_differed = $9, rows_copied = $10,"
@@ -81,18 +83,18 @@ void for_each_seen(MappingId id, const std::function<void(std::string_view)>& vi
 
 void clear_seen(MappingId id) { execute("DELETE FROM mysql_cdc.sync_seen WHERE mapping_id = $1", {id}); }
 
-std::map<MappingId, std::int64_t> source_refetches(SourceId source) {
+std::map<MappingId, std::int64_t> newest_refetches(const std::vector<MappingId>& ids) {
   std::map<MappingId, std::int64_t> newest;
   for (const pg::Record& row :
-       query("SELECT p.mapping_id, max(p.id) FROM mysql_cdc.sync_pending p"
-             " JOIN mysql_cdc.mapping m ON m.id = p.mapping_id WHERE m.source_id = $1 GROUP BY 1",
-             {source})) {
+       query("SELECT mapping_id, max(id) FROM mysql_cdc.sync_pending WHERE mapping_id = ANY ($1::integer[]) GROUP BY 1",
+             {as_texts(ids)})) {
     newest[static_cast<MappingId>(row.integer(0))] = row.integer(1);
   }
   return newest;
 }
 
 std::int64_t add_refetch(MappingId id, const std::vector<std::string>& columns, std::string_view keys) {
+  ChangeJournal::note(id);
   return query("INSERT INTO mysql_cdc.sync_pending (mapping_id, columns, keys) VALUES ($1, $2, $3) RETURNING id",
                {id, columns, pg::Bytea{keys}})
       .at(0)
@@ -113,6 +115,7 @@ Refetch oldest_refetch(MappingId id, std::size_t enough_keys) {
 }
 
 std::int64_t settle_refetch(MappingId id, const Refetch& taken, std::size_t keys_done) {
+  ChangeJournal::note(id);
   execute("DELETE FROM mysql_cdc.sync_pending WHERE id = ANY ($1::bigint[])", {as_texts(taken.ids)});
   std::string left;
   for (std::size_t i = keys_done; i < taken.keys.size(); ++i) pg::append_record(left, taken.keys[i]);
@@ -123,7 +126,10 @@ std::int64_t settle_refetch(MappingId id, const Refetch& taken, std::size_t keys
   return query("SELECT min(id) FROM mysql_cdc.sync_pending WHERE mapping_id = $1", {id}).at(0).integer(0);
 }
 
-void clear_refetches(MappingId id) { execute("DELETE FROM mysql_cdc.sync_pending WHERE mapping_id = $1", {id}); }
+void clear_refetches(MappingId id) {
+  ChangeJournal::note(id);
+  execute("DELETE FROM mysql_cdc.sync_pending WHERE mapping_id = $1", {id});
+}
 
 bool claim_replaced_key(MappingId id, std::string_view identity, std::string_view source_key) {
   return execute(

@@ -43,7 +43,7 @@ struct Scan {
   bool under_way() const { return started > done && !restart; }
   bool queued() const { return asked > started; }
 };
-std::map<MappingId, Scan> source_scans(SourceId source);
+std::map<MappingId, Scan> scans_of(const std::vector<MappingId>& ids);
 // Only request_sync() sets `asked`; this just keeps it from falling below `started`.
 void store_scan(MappingId id, const Scan& scan);
 
@@ -63,7 +63,7 @@ struct Refetch {
   std::vector<std::string> keys;     // made by binlog::pack
 };
 // For each mapping that has such keys, the highest id in sync_pending.
-std::map<MappingId, std::int64_t> source_refetches(SourceId source);
+std::map<MappingId, std::int64_t> newest_refetches(const std::vector<MappingId>& ids);
 std::int64_t add_refetch(MappingId id, const std::vector<std::string>& columns, std::string_view keys);
 Refetch oldest_refetch(MappingId id, std::size_t enough_keys);
 // Deletes the first `keys_done` keys. The rest keep the oldest id, since wait_for waits until all ids up to one that it

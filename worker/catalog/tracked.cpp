@@ -2,6 +2,7 @@
 #include "worker/catalog/tracked.h"
 
 #include "worker/catalog/access.h"
+#include "worker/catalog/change_journal.h"
 
 namespace cdc::catalog {
 namespace {
@@ -63,16 +64,20 @@ void mark_all_checked(SourceId source) {
 }
 
 void store_tracked(SourceId source, const Tracked& tracked) {
+  ChangeJournal::note(tracked.table.name);
+  std::vector<std::string> parents;
+  for (const schema::ForeignKey& key : tracked.table.foreign_keys) parents.push_back(schema::quote(key.parent));
   execute(
       "INSERT INTO mysql_cdc.tracked_table"
-      " (source_id, database_name, table_name, definition, read_file, read_offset, read_server, checked)"
-      " VALUES ($1, $2, $3, $4, $5, $6, $7, true) ON CONFLICT (source_id, database_name, table_name)"
-      " DO UPDATE SET definition = $4, read_file = $5, read_offset = $6, read_server = $7",
+      " (source_id, database_name, table_name, definition, read_file, read_offset, read_server, checked, parents)"
+      " VALUES ($1, $2, $3, $4, $5, $6, $7, true, $8) ON CONFLICT (source_id, database_name, table_name)"
+      " DO UPDATE SET definition = $4, read_file = $5, read_offset = $6, read_server = $7, parents = $8",
       {source, tracked.table.name.database, tracked.table.name.table, schema::render(tracked.table),
-       tracked.read_at.file, tracked.read_at.offset, tracked.read_server});
+       tracked.read_at.file, tracked.read_at.offset, tracked.read_server, parents});
 }
 
 void forget_tracked(SourceId source, const schema::TableName& name) {
+  ChangeJournal::note(name);
   execute("DELETE FROM mysql_cdc.tracked_table WHERE source_id = $1 AND database_name = $2 AND table_name = $3",
           {source, name.database, name.table});
 }

@@ -175,7 +175,7 @@ struct Handlers {
     }
     if (change.before.foreign_keys != change.after.foreign_keys) {
       setup::track_ancestors_or_fail(context.source, context.connection(), change.after);
-      setup::forget_unused(context.source.id);
+      setup::forget_unused_parents(context.source.id, change.before);
     }
   }
 

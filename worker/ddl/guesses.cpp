@@ -104,7 +104,7 @@ void choose_foreign_keys(const Context& context, const Known& known, std::option
   }
   if (*chosen == known.tracked->table) return;
   catalog::store_tracked(context.source.id, {*chosen, tracked.read_at, tracked.read_server});
-  setup::forget_unused(context.source.id);
+  setup::forget_unused_parents(context.source.id, known.tracked->table);
 }
 
 // If ALTER TABLE ... RENAME copies the table (ALGORITHM=COPY), other tables' foreign keys keep pointing to the old

@@ -234,8 +234,18 @@ void rename_tables(const Context& context, std::span<const schema::RenameTables:
   keep_removed_tables_out(context, former);
   return_to_names(context, former);
   redirect_foreign_keys(context, former);
+  // A name may lose its mappings or its definition, and then the parents that it had may no longer be needed.
+  std::vector<TableName> concerned;
+  for (const auto& [to, from] : former) {
+    for (const TableName& name : {to, from}) {
+      concerned.push_back(name);
+      const auto tracked = catalog::find_tracked(context.source.id, name);
+      if (!tracked) continue;
+      for (const schema::ForeignKey& key : tracked->table.foreign_keys) concerned.push_back(key.parent);
+    }
+  }
   Rename(context, former).run();
-  setup::forget_unused(context.source.id);
+  setup::forget_unused(context.source.id, concerned);
 }
 
 }  // namespace cdc::ddl

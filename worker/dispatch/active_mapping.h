@@ -2,7 +2,6 @@
 // lost its source table. The TableRegistry owns it.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <map>
@@ -52,7 +51,6 @@ struct RefetchBacklog {
 struct ActiveMapping {
   catalog::Mapping mapping;
   Table* table = nullptr;
-  std::size_t index = 0;  // in TableRegistry::mappings(), so that other classes can keep their own state in a vector
 
   catalog::Scan scan;  // after changing it, call RepairQueue::note_scan
   RefetchBacklog refetches;
@@ -64,7 +62,7 @@ struct ActiveMapping {
 
  private:
   friend class Dispatcher;
-  apply::TableWriter* writer_ = nullptr;  // created at its first use
+  apply::TableWriter* writer_ = nullptr;  // created at its first use, and gone with the Dispatcher
   std::uint64_t last_used_in_ = 0;        // the Dispatcher's number of that transaction
 };
 

@@ -12,6 +12,13 @@ Dispatcher::Dispatcher(TableRegistry& registry, RepairQueue& repairs)
         repairs.refetch(registry.mapping(id), row, Damage::kMissingRows);
       }) {}
 
+Dispatcher::~Dispatcher() {
+  for (ActiveMapping* active : with_writer_) {
+    active->writer_ = nullptr;
+    active->last_used_in_ = 0;
+  }
+}
+
 void Dispatcher::dispatch(Table& table, const values::Row* before, const values::Row* after,
                           const values::ChangeSource& change_source, const binlog::Position& position) {
   assert(before != nullptr || after != nullptr);
@@ -33,7 +40,10 @@ void Dispatcher::dispatch(Table& table, const values::Row* before, const values:
 }
 
 apply::TableWriter& Dispatcher::writer(ActiveMapping& active) {
-  if (active.writer_ == nullptr) active.writer_ = &applier_.add_writer(active.mapping, active.table->definition());
+  if (active.writer_ == nullptr) {
+    active.writer_ = &applier_.add_writer(active.mapping, active.table->definition());
+    with_writer_.push_back(&active);
+  }
   if (std::exchange(active.last_used_in_, transaction_) != transaction_) ++writers_in_use_;
   return *active.writer_;
 }

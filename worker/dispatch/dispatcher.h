@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "worker/apply/applier.h"
 #include "worker/dispatch/repair_queue.h"
@@ -15,6 +16,7 @@ class Dispatcher {
  public:
   // Both must outlive it.
   Dispatcher(TableRegistry& registry, RepairQueue& repairs);
+  ~Dispatcher();
 
   // `before` is null for an insert and `after` for a delete; the rows must be in applier().memory(). `position` is the
   // end of the source transaction.
@@ -31,6 +33,7 @@ class Dispatcher {
 
  private:
   apply::Applier applier_;
+  std::vector<ActiveMapping*> with_writer_;
   std::uint64_t transaction_ = 1;
   std::size_t writers_in_use_ = 0;
 };

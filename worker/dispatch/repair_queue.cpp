@@ -36,19 +36,23 @@ void forget_batches_before(RefetchBacklog& refetches, std::int64_t oldest_id) {
 }  // namespace
 
 void RepairQueue::note_change(ActiveMapping& active) {
-  assert(active.index < entries_.size());
-  if (!std::exchange(entries_[active.index].is_unsaved, true)) unsaved_.push_back(&active);
+  if (!std::exchange(entries_[&active].is_unsaved, true)) unsaved_.push_back(&active);
   if (listener_ && active.needs_sync()) listener_(active);
 }
 
+std::uint64_t RepairQueue::request_order(const ActiveMapping& active) const {
+  const auto entry = entries_.find(&active);
+  return entry == entries_.end() ? 0 : entry->second.request_order;
+}
+
 void RepairQueue::note_scan(ActiveMapping& active) {
-  entries_[active.index].scan_changed = true;
+  entries_[&active].scan_changed = true;
   note_change(active);
 }
 
 bool RepairQueue::request_resync(ActiveMapping& active, const std::string& reason) {
   if (active.scan.queued()) return false;
-  Entry& entry = entries_[active.index];
+  Entry& entry = entries_[&active];
   if (!active.scan.wanted()) entry.request_order = ++requests_;
   active.scan.asked = active.scan.started + 1;
   entry.resync_reason = reason;
@@ -105,7 +109,7 @@ void RepairQueue::add_refetch(ActiveMapping& active, std::optional<std::string> 
 void RepairQueue::save() {
   assert(pg::in_transaction());
   for (ActiveMapping* active : std::exchange(unsaved_, {})) {
-    Entry& entry = entries_[active->index];
+    Entry& entry = entries_[active];
     entry.is_unsaved = false;
     // request_sync asks for the scan after the stored syncs_started, so that must be up to date first.
     if (std::exchange(entry.scan_changed, false)) catalog::store_scan(active->mapping.id, active->scan);

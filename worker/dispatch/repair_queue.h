@@ -10,6 +10,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -19,7 +20,7 @@ namespace cdc::dispatch {
 
 class RepairQueue {
  public:
-  explicit RepairQueue(TableRegistry& registry) : entries_(registry.mappings().size()) {}
+  RepairQueue() = default;
   RepairQueue(const RepairQueue&) = delete;
   RepairQueue& operator=(const RepairQueue&) = delete;
 
@@ -34,7 +35,7 @@ class RepairQueue {
   // whose definitions are newer than that event are left out. True if any request is new.
   bool request_resync_from(Table& table, const binlog::Position& position, const std::string& reason);
   // Orders the mappings that want a scan by when they began to. It is 0 for one that did so when it was loaded.
-  std::uint64_t request_order(const ActiveMapping& active) const { return entries_[active.index].request_order; }
+  std::uint64_t request_order(const ActiveMapping& active) const;
 
   // Queues a refetch of the row with that key: it is read from the source, and removed from the target if the source
   // lacks it. `damage` is the worst that may be wrong with it until then. Without a usable key, this requests a resync.
@@ -65,7 +66,7 @@ class RepairQueue {
   void add_refetch(ActiveMapping& active, std::optional<std::string> packed, const std::vector<std::string>& columns,
                    Damage damage);
 
-  std::vector<Entry> entries_;  // by ActiveMapping::index
+  std::unordered_map<const ActiveMapping*, Entry> entries_;
   std::vector<ActiveMapping*> unsaved_;
   std::uint64_t requests_ = 0;
   Listener listener_;

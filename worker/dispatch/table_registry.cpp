@@ -1,73 +1,108 @@
+// A table is always loaded together with its mappings, so a change to either replaces both.
 #include "worker/dispatch/table_registry.h"
 
 #include <algorithm>
 #include <cassert>
+#include <iterator>
 #include <tuple>
 #include <utility>
 
+#include "worker/dispatch/references.h"
 #include "worker/pg/transaction.h"
 
 namespace cdc::dispatch {
 namespace {
 
-std::optional<std::vector<std::size_t>> find_columns(const schema::Table& table,
-                                                     const std::vector<std::string>& names) {
-  std::vector<std::size_t> columns;
-  for (const std::string& name : names) {
-    const std::optional<std::size_t> column = schema::find_column(table, name);
-    if (!column) return std::nullopt;
-    columns.push_back(*column);
-  }
-  return columns;
-}
+using schema::TableName;
 
-// A sort key for a parent's foreign keys. InnoDB changes a row one index at a time, the clustered index first, and at
-// each index follows the foreign keys that use it in the order of their names. The order decides the result when two
-// keys reach the same child row.
-auto cascade_order(const Table& parent, const Reference& reference) {
-  const auto leads_with_reference = [&](const schema::Index& index) {
-    return index.parts.size() >= reference.parent_columns.size() &&
-           std::equal(reference.parent_columns.begin(), reference.parent_columns.end(), index.parts.begin(),
-                      [&](std::size_t column, const schema::IndexPart& part) {
-                        return schema::find_column(parent.definition(), part.column) == column;
-                      });
-  };
-  const std::vector<schema::Index>& indexes = parent.definition().indexes;
-  const schema::Index* clustered = schema::key_index(parent.definition());
-  const auto index = clustered != nullptr && leads_with_reference(*clustered)
-                         ? -1
-                         : std::ranges::find_if(indexes, leads_with_reference) - indexes.begin();
-  return std::tuple(index, reference.child->definition().name.database + "/" + reference.key->name);
-}
+// Past this many tables, one query for all is quicker than two for each.
+constexpr std::size_t kMostLoadedByName = 200;
+
+std::string key_of(const TableName& name) { return name.database + '\0' + name.table; }
 
 }  // namespace
 
-TableRegistry::TableRegistry(const catalog::Source& source, catalog::ParsedDefinitions& parsed) : source_(source) {
+void TableRegistry::refresh(const std::set<TableName>& replan) {
   assert(pg::in_transaction());
-  for (catalog::Tracked& tracked : catalog::all_tracked(source.id, &parsed)) {
-    Table& table = tables_.emplace_back();
-    table.tracked = std::move(tracked);
-    table.key = schema::key_columns(table.definition());
-    by_name_[table.definition().name.database + '\0' + table.definition().name.table] = &table;
+  catalog::ChangeJournal::Changes changes = journal_.take();
+  for (const catalog::MappingId id : changes.mappings) {
+    if (const auto known = table_of_.find(id); known != table_of_.end()) changes.tables.insert(known->second);
   }
-  load_mappings();
-  connect_foreign_keys();
-  find_descendants();
+  if (!is_loaded_ || changes.tables.size() > kMostLoadedByName) {
+    load_all();
+  } else {
+    // Along the old foreign keys, and then along the new ones.
+    unplan_connected(changes.tables);
+    load(changes.tables);
+    unplan_connected(changes.tables);
+    unplan_connected(replan);
+    assert(equals_catalog());
+  }
+  connect_references(*this, unplanned());
 }
 
-void TableRegistry::load_mappings() {
-  std::map<catalog::MappingId, catalog::Scan> scans = catalog::source_scans(source_.id);
-  std::map<catalog::MappingId, std::int64_t> newest_refetches = catalog::source_refetches(source_.id);
-  for (catalog::Mapping& mapping : catalog::source_mappings(source_.id)) {
-    has_mappings_ = true;
+std::vector<Table*> TableRegistry::unplanned() {
+  std::vector<Table*> tables;
+  for (const TableName& name : unplanned_) {
+    if (Table* table = find(name)) tables.push_back(table);
+  }
+  return tables;
+}
+
+Table* TableRegistry::find(std::string_view database, std::string_view table) {
+  name_buffer_.assign(database).append(1, '\0').append(table);
+  const auto found = by_name_.find(name_buffer_);
+  return found == by_name_.end() ? nullptr : &*found->second;
+}
+
+void TableRegistry::load_all() {
+  while (!mappings_of_.empty()) remove(TableName(mappings_of_.begin()->first));
+  while (!tables_.empty()) remove(TableName(tables_.front().definition().name));
+  for (catalog::Tracked& tracked : catalog::all_tracked(source_.id, &parsed_)) {
+    unplanned_.insert(tracked.table.name);
+    add_table(std::move(tracked));
+  }
+  add_mappings(catalog::source_mappings(source_.id));
+  is_loaded_ = true;
+}
+
+void TableRegistry::load(const std::set<TableName>& names) {
+  // All are removed first, since a mapping may have moved from one name to another.
+  for (const TableName& name : names) remove(name);
+  std::vector<catalog::Mapping> mappings;
+  for (const TableName& name : names) {
+    if (auto tracked = catalog::find_tracked(source_.id, name)) add_table(std::move(*tracked));
+    std::ranges::move(catalog::table_mappings(source_.id, name), std::back_inserter(mappings));
+  }
+  add_mappings(std::move(mappings));
+}
+
+void TableRegistry::add_table(catalog::Tracked tracked) {
+  Table& table = tables_.emplace_back();
+  table.tracked = std::move(tracked);
+  table.key = schema::key_columns(table.definition());
+  by_name_[key_of(table.definition().name)] = std::prev(tables_.end());
+  for (const schema::ForeignKey& key : table.definition().foreign_keys) {
+    if (key.cascades()) cascading_children_[key.parent].insert(table.definition().name);
+  }
+}
+
+void TableRegistry::add_mappings(std::vector<catalog::Mapping> mappings) {
+  if (mappings.empty()) return;
+  std::vector<catalog::MappingId> ids;
+  std::ranges::transform(mappings, std::back_inserter(ids), &catalog::Mapping::id);
+  std::map<catalog::MappingId, catalog::Scan> scans = catalog::scans_of(ids);
+  std::map<catalog::MappingId, std::int64_t> newest_refetches = catalog::newest_refetches(ids);
+  for (catalog::Mapping& mapping : mappings) {
+    table_of_.emplace(mapping.id, mapping.table);
+    mappings_of_.emplace(mapping.table, mapping.id);
     Table* table = find(mapping.table);
     if (!mapping.failure.empty() || mapping.dropped || table == nullptr) continue;
     if (mapping.target == 0) {
-      has_waiting_targets_ = true;
+      waiting_.insert(mapping.id);
       continue;
     }
     ActiveMapping& active = mappings_.emplace_back();
-    active.index = mappings_.size() - 1;
     active.table = table;
     active.scan = std::move(scans[mapping.id]);
     active.refetches.newest_id = newest_refetches[mapping.id];
@@ -75,51 +110,68 @@ void TableRegistry::load_mappings() {
     if (!active.refetches.empty()) active.refetches.damage[Damage::kWrongKeys] = active.refetches.newest_id;
     active.mapping = std::move(mapping);
     table->mappings.push_back(&active);
-    by_id_[active.mapping.id] = &active;
+    by_id_[active.mapping.id] = std::prev(mappings_.end());
   }
 }
 
-void TableRegistry::connect_foreign_keys() {
-  for (Table& child : tables_) {
-    for (const schema::ForeignKey& key : child.definition().foreign_keys) {
-      if (!key.cascades()) continue;
-      Table* parent = find(key.parent);
-      if (parent == nullptr) continue;
-      const auto parent_columns = find_columns(parent->definition(), key.parent_columns);
-      const auto child_columns = find_columns(child.definition(), key.columns);
-      if (parent_columns && child_columns) {
-        parent->children.push_back({parent, &child, &key, *parent_columns, *child_columns});
-      }
+void TableRegistry::remove(const TableName& name) {
+  while (const auto mapping = mappings_of_.extract(name)) {
+    table_of_.erase(mapping.mapped());
+    waiting_.erase(mapping.mapped());
+    if (const auto active = by_id_.extract(mapping.mapped())) mappings_.erase(active.mapped());
+  }
+  const auto table = by_name_.extract(key_of(name));
+  if (!table) return;
+  for (const schema::ForeignKey& key : table.mapped()->definition().foreign_keys) {
+    const auto children = cascading_children_.find(key.parent);
+    if (children == cascading_children_.end()) continue;
+    children->second.erase(name);
+    if (children->second.empty()) cascading_children_.erase(children);
+  }
+  tables_.erase(table.mapped());
+}
+
+void TableRegistry::unplan_connected(const std::set<TableName>& names) {
+  std::set<TableName> seen;
+  for (std::vector<TableName> open(names.begin(), names.end()); !open.empty();) {
+    const TableName name = std::move(open.back());
+    open.pop_back();
+    if (!seen.insert(name).second) continue;
+    if (const auto children = cascading_children_.find(name); children != cascading_children_.end()) {
+      open.insert(open.end(), children->second.begin(), children->second.end());
+    }
+    const Table* table = find(name);
+    if (table == nullptr) continue;
+    for (const schema::ForeignKey& key : table->definition().foreign_keys) {
+      if (key.cascades()) open.push_back(key.parent);
     }
   }
-  // Table::parents points into Table::children, so those must be complete and sorted first.
-  for (Table& parent : tables_) {
-    std::ranges::sort(parent.children, {}, [&](const Reference& each) { return cascade_order(parent, each); });
-    for (const Reference& reference : parent.children) reference.child->parents.push_back(&reference);
-  }
+  unplanned_.merge(seen);
 }
 
-// A breadth-first search from each table, with its `descendants` as the queue. A table has been visited in the present
-// search if the search's root is its last ancestor.
-void TableRegistry::find_descendants() {
-  for (Table& root : tables_) {
-    const auto add_children = [&](const Table& parent) {
-      for (const Reference& reference : parent.children) {
-        std::vector<Table*>& ancestors = reference.child->ancestors;
-        if (!ancestors.empty() && ancestors.back() == &root) continue;
-        ancestors.push_back(&root);
-        root.descendants.push_back(reference.child);
-      }
-    };
-    add_children(root);
-    for (std::size_t next = 0; next != root.descendants.size();) add_children(*root.descendants[next++]);
-  }
-}
-
-Table* TableRegistry::find(std::string_view database, std::string_view table) {
-  name_buffer_.assign(database).append(1, '\0').append(table);
-  const auto found = by_name_.find(name_buffer_);
-  return found == by_name_.end() ? nullptr : found->second;
+// False if some write to the catalog was not noted in the journal.
+bool TableRegistry::equals_catalog() {
+  const std::vector<catalog::Tracked> tables = catalog::all_tracked(source_.id, &parsed_);
+  const auto has_table = [&](const catalog::Tracked& stored) {
+    const Table* table = find(stored.table.name);
+    return table != nullptr && table->tracked.read_at == stored.read_at &&
+           schema::render(table->definition()) == schema::render(stored.table);
+  };
+  const std::vector<catalog::Mapping> mappings = catalog::source_mappings(source_.id);
+  std::vector<catalog::MappingId> ids;
+  std::ranges::transform(mappings, std::back_inserter(ids), &catalog::Mapping::id);
+  const std::map<catalog::MappingId, catalog::Scan> scans = catalog::scans_of(ids);
+  const auto state_of = [](const catalog::Mapping& m, const catalog::Scan& s) {
+    return std::tie(m.table, m.target, m.columns, m.on_delete, m.history, m.settings, s.asked, s.started, s.done,
+                    s.restart);
+  };
+  const auto has_mapping = [&](const catalog::Mapping& stored) {
+    if (!stored.is_active() || find(stored.table) == nullptr) return !by_id_.contains(stored.id);
+    return by_id_.contains(stored.id) &&
+           state_of(mapping(stored.id).mapping, mapping(stored.id).scan) == state_of(stored, scans.at(stored.id));
+  };
+  return tables.size() == tables_.size() && mappings.size() == table_of_.size() &&
+         std::ranges::all_of(tables, has_table) && std::ranges::all_of(mappings, has_mapping);
 }
 
 }  // namespace cdc::dispatch

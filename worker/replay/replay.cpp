@@ -1,5 +1,5 @@
-// ddl/ works directly on the catalog and the targets. So before DDL all batches are flushed and everything that was
-// loaded from the catalog is discarded, and afterwards it is loaded again.
+// ddl/ works directly on the catalog and the targets. So before DDL all batches are flushed and everything that points
+// into the registry is discarded. Afterwards the registry reads again what has changed, and the rest is made anew.
 #include "worker/replay/replay.h"
 
 #include <algorithm>
@@ -29,19 +29,16 @@ std::optional<schema::TableName> table_with_defaults(const schema::Statement& st
 
 }  // namespace
 
-// Everything that holds pointers into the registry, and so is replaced with it.
+// Everything that holds pointers into the registry, and so is replaced when that is refreshed.
 struct Replay::Loaded {
-  Loaded(const catalog::Source& source, const sync::SourceAccess& access, catalog::ParsedDefinitions& parsed,
-         const schema::Dialect& server, cascade::KeyRaces& races)
-      : registry(source, parsed),
-        repairs(registry),
-        dispatcher(registry, repairs),
+  Loaded(dispatch::TableRegistry& registry, const sync::SourceAccess& access, const schema::Dialect& server,
+         cascade::KeyRaces& races)
+      : dispatcher(registry, repairs),
         scheduler(registry, repairs, dispatcher, access),
         cascades(registry.source(), repairs, dispatcher, scheduler, races, access.connection),
         rows(registry, repairs, dispatcher, cascades),
         indirect(registry, repairs, access.connection, server) {}
 
-  dispatch::TableRegistry registry;
   dispatch::RepairQueue repairs;
   dispatch::Dispatcher dispatcher;
   sync::Scheduler scheduler;
@@ -56,13 +53,13 @@ Replay::Replay(const catalog::Source& source, std::string server, schema::Dialec
       server_(std::move(server)),
       dialect_(std::move(dialect)),
       access_(std::move(access)),
-      parsed_(parsed),
       prepared_(source.id, dialect_),
-      races_(source.id, dialect_) {}
+      races_(source.id, dialect_),
+      registry_(source, parsed) {}
 
 Replay::~Replay() = default;
 
-dispatch::TableRegistry& Replay::registry() { return loaded_->registry; }
+dispatch::TableRegistry& Replay::registry() { return registry_; }
 dispatch::RepairQueue& Replay::repairs() { return loaded_->repairs; }
 dispatch::Dispatcher& Replay::dispatcher() { return loaded_->dispatcher; }
 sync::Scheduler& Replay::scheduler() { return loaded_->scheduler; }
@@ -71,15 +68,15 @@ bool Replay::load() {
   assert(pg::in_transaction());
   const auto asked = loaded_ ? loaded_->cascades.lacking_lookups() : std::set<schema::TableName>();
   unload();
-  loaded_ = std::make_unique<Loaded>(source_, access_, parsed_, dialect_, races_);
-  // Planning may create or drop shadow key tables, which makes what was loaded out of date.
-  is_complete_ = cascade::plan_lookups(registry(), asked) == cascade::Plan::kReady;
-  if (!is_complete_) {
-    loaded_ = std::make_unique<Loaded>(source_, access_, parsed_, dialect_, races_);
-    is_complete_ = cascade::plan_lookups(registry(), asked) == cascade::Plan::kReady;
-    // Load once more, so that shadow key tables that were just dropped get no changes.
-    if (!is_complete_) loaded_ = std::make_unique<Loaded>(source_, access_, parsed_, dialect_, races_);
+  registry_.refresh(asked);
+  // Planning may create or drop shadow key tables, which the registry must then read. The second time that is so that
+  // those just dropped get no changes.
+  is_complete_ = false;
+  for (int tries = 0; tries < 2 && !is_complete_; ++tries) {
+    is_complete_ = cascade::plan_lookups(registry_, asked) == cascade::Plan::kReady;
+    if (!is_complete_) registry_.refresh({});
   }
+  loaded_ = std::make_unique<Loaded>(registry_, access_, dialect_, races_);
   is_complete_ = is_complete_ && !registry().has_waiting_targets();
   keeps_history_ = std::ranges::any_of(
       registry().mappings(), [](const dispatch::ActiveMapping& active) { return active.mapping.history != 0; });

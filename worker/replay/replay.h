@@ -71,10 +71,10 @@ class Replay {
   std::string server_;
   schema::Dialect dialect_;
   sync::SourceAccess access_;
-  catalog::ParsedDefinitions& parsed_;
   PreparedTransactions prepared_;
   ddl::Lookahead lookahead_;
   cascade::KeyRaces races_;
+  dispatch::TableRegistry registry_;
   std::unique_ptr<Loaded> loaded_;
   bool is_complete_ = false;
   bool has_followed_ddl_ = false;

@@ -40,6 +40,14 @@ bool shows_more_columns(const schema::Table& read, const schema::Table& tracked)
          });
 }
 
+// Whether a user has mapped the table, or one that it cascades into.
+bool is_used(catalog::SourceId source, const TableName& table) {
+  const auto is_mapped = [&](const TableName& name) {
+    return !std::ranges::all_of(catalog::table_mappings(source, name), &catalog::Mapping::is_internal);
+  };
+  return is_mapped(table) || std::ranges::any_of(catalog::cascading_descendants(source, table), is_mapped);
+}
+
 }  // namespace
 
 catalog::Tracked track(catalog::SourceId source, const source::TableAt& read, const std::string& server) {
@@ -118,6 +126,22 @@ void forget_unused(catalog::SourceId source) {
     if (unused.contains(mapping.table)) drop_shadow_table(mapping);
   }
   for (const auto& entry : unused) catalog::forget_tracked(source, entry.first);
+}
+
+void forget_unused(catalog::SourceId source, const std::vector<TableName>& tables) {
+  catalog::walk_up(tables, [&](const TableName& name) -> std::optional<schema::Table> {
+    auto tracked = catalog::find_tracked(source, name);
+    if (!tracked || is_used(source, name)) return std::nullopt;
+    for (const auto& mapping : catalog::table_mappings(source, name)) drop_shadow_table(mapping);
+    catalog::forget_tracked(source, name);
+    return std::move(tracked->table);
+  });
+}
+
+void forget_unused_parents(catalog::SourceId source, const schema::Table& former) {
+  std::vector<TableName> parents;
+  for (const schema::ForeignKey& key : former.foreign_keys) parents.push_back(key.parent);
+  forget_unused(source, parents);
 }
 
 }  // namespace cdc::setup

@@ -20,5 +20,8 @@ void track_ancestors_or_fail(const catalog::Source& source, source::Connection& 
 std::size_t fail_dependents(catalog::SourceId source, const schema::TableName& table, const std::string& failure);
 // Forgets the definitions that no mapping needs any more, as its table or as an ancestor.
 void forget_unused(catalog::SourceId source);
+// The same among these tables and their ancestors, at a cost that does not grow with the number of other tables.
+void forget_unused(catalog::SourceId source, const std::vector<schema::TableName>& tables);
+void forget_unused_parents(catalog::SourceId source, const schema::Table& former);  // of a replaced definition
 
 }  // namespace cdc::setup

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "worker/dispatch/dispatcher.h"
@@ -15,8 +16,8 @@ using dispatch::Damage;
 
 class Context {
  public:
-  Context(dispatch::TableRegistry& registry, dispatch::RepairQueue& repairs, dispatch::Dispatcher& dispatcher)
-      : repairs_(repairs), dispatcher_(dispatcher), states_(registry.mappings().size()) {}
+  Context(dispatch::RepairQueue& repairs, dispatch::Dispatcher& dispatcher)
+      : repairs_(repairs), dispatcher_(dispatcher) {}
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
@@ -25,8 +26,8 @@ class Context {
   apply::Applier& applier() { return dispatcher_.applier(); }
   apply::TableWriter& writer(ActiveMapping& active) { return dispatcher_.writer(active); }
 
-  CopyState& state(const ActiveMapping& active) { return states_[active.index]; }
-  const CopyState& state(const ActiveMapping& active) const { return states_[active.index]; }
+  CopyState& state(const ActiveMapping& active) { return states_[&active]; }
+  const CopyState& state(const ActiveMapping& active) const { return states_[&active]; }
 
   // Exempts the row with this identity (TableWriter::identify) from the delete-missing phase of the present scan. The
   // identities are stored in the catalog table sync_seen. Both functions need a transaction.
@@ -36,8 +37,8 @@ class Context {
  private:
   dispatch::RepairQueue& repairs_;
   dispatch::Dispatcher& dispatcher_;
-  std::vector<CopyState> states_;                  // by ActiveMapping::index
-  std::vector<ActiveMapping*> with_unsaved_seen_;  // may list a mapping twice
+  mutable std::unordered_map<const ActiveMapping*, CopyState> states_;  // each is made at its first use
+  std::vector<ActiveMapping*> with_unsaved_seen_;                       // may list a mapping twice
 };
 
 }  // namespace cdc::sync

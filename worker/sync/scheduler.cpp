@@ -46,11 +46,12 @@ Scheduler::Scheduler(dispatch::TableRegistry& registry, dispatch::RepairQueue& r
     : registry_(registry),
       repairs_(repairs),
       access_(std::move(access)),
-      context_(registry, repairs, dispatcher),
+      context_(repairs, dispatcher),
       reconciler_(context_) {
   for (ActiveMapping& active : registry.mappings()) {
+    if (!active.needs_sync()) continue;
     context_.state(active).last_required_refetch = active.refetches.newest_id;
-    if (active.needs_sync()) enqueue(active);
+    enqueue(active);
   }
   repairs_.set_listener([this](ActiveMapping& active) { enqueue(active); });
 }
