@@ -1,10 +1,11 @@
-// The SQL functions that add, change and remove sources, and the validator of their foreign servers' options.
+// The SQL functions that add, change and remove sources, and the validator of the wrapper's options.
 #include "worker/setup/sources.h"
 
 #include <utility>
 
 #include "extension/call.h"
 #include "worker/catalog/foreign_server.h"
+#include "worker/foreign/options.h"
 #include "worker/pg/error.h"
 #include "worker/process/launcher.h"
 #include "worker/setup/server_options.h"
@@ -13,6 +14,8 @@
 
 extern "C" {
 #include <access/reloptions.h>
+#include <catalog/pg_attribute_d.h>
+#include <catalog/pg_foreign_table_d.h>
 }
 
 using namespace cdc;
@@ -37,6 +40,12 @@ setup::SourceArguments source_arguments(const extension::Call& call) {
           .on_error = call.optional_text("on_error"),
           .on_ddl = call.optional_text("on_ddl"),
           .server_id = call.optional_integer("server_id")};
+}
+
+void validate(const source::OptionList& options, Oid object) {
+  if (object == ForeignTableRelationId) return foreign::validate_table_options(options);
+  if (object == AttributeRelationId) return foreign::validate_column_options(options);
+  setup::validate_options(options, object);
 }
 
 }  // namespace
@@ -66,8 +75,7 @@ extern "C" {
 PG_FUNCTION_INFO_V1(cdc_validate_options);
 Datum cdc_validate_options(PG_FUNCTION_ARGS) {
   const List* options = untransformRelOptions(PG_GETARG_DATUM(0));
-  pg::entry(
-      [&] { hiding_statement([&] { setup::validate_options(catalog::read_options(options), PG_GETARG_OID(1)); }); });
+  pg::entry([&] { hiding_statement([&] { validate(catalog::read_options(options), PG_GETARG_OID(1)); }); });
   PG_RETURN_VOID();
 }
 }

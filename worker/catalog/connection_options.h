@@ -1,4 +1,4 @@
-// The options with which a source connects to MySQL.
+// The options with which a source, or a foreign table, connects to MySQL.
 #pragma once
 
 #include "worker/catalog/sources.h"
@@ -6,8 +6,14 @@
 
 namespace cdc::catalog {
 
+// Raises unless the database's encoding can hold what MySQL sends.
+void require_utf8();
+
 // From the foreign server and the owner's user mapping. Refuses what the owner may not use.
 source::Options connection_options(const Source& source);
+
+// For a role that reads a foreign table: from the server and that role's user mapping, under the same limits.
+source::Options reader_options(Oid server, Oid role);
 
 // Notes whether a connection that was made with those options is encrypted. Once one was, connection_options insists on
 // TLS, until a connection is made under ssl_mode=disabled. The caller holds the source's lock.

@@ -53,6 +53,18 @@ std::string how_to_stop_deletes(const catalog::Source& source, Oid target) {
          ";";
 }
 
+void require_not_in_mysql(Oid table) {
+  const auto rows = pg::query(R"(
+      SELECT ftrelid FROM pg_foreign_table JOIN pg_foreign_server s ON s.oid = ftserver
+      JOIN pg_foreign_data_wrapper w ON w.oid = srvfdw AND fdwname = 'mysql_cdc'
+      WHERE ftrelid = $1 OR ftrelid IN (SELECT relid FROM pg_partition_tree($1::oid)))",
+                              {table});
+  if (rows.empty()) return;
+  throw pg::Error(ERRCODE_WRONG_OBJECT_TYPE, "cannot write to foreign table " + pg::relation_name(rows[0].oid(0)),
+                  "Foreign tables of mysql_cdc are read-only.",
+                  "Name another target, or import the foreign tables into a schema of their own.");
+}
+
 }  // namespace
 
 std::string missing_privileges(Oid role, Oid table, const std::vector<std::string>& privileges) {
@@ -72,6 +84,7 @@ std::vector<std::string> privileges_for(catalog::OnDelete mode) {
 }
 
 void require_may_write(Oid role, Oid table, const std::vector<std::string>& privileges) {
+  require_not_in_mysql(table);
   if (pg::has_rights_of(role, pg::relation_owner(table))) return;
   const std::string message = "permission denied for table " + pg::relation_name(table);
   const std::string detail = "A mapping needs its maker to own the table, or to hold all the rights that it uses.";

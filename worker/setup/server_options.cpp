@@ -10,7 +10,6 @@
 
 extern "C" {
 #include <catalog/pg_foreign_server.h>
-#include <catalog/pg_foreign_table.h>
 #include <catalog/pg_user_mapping.h>
 #include <utils/guc.h>
 }
@@ -33,10 +32,6 @@ std::string valid_options(Oid object) {
 }  // namespace
 
 void validate_options(const source::OptionList& list, Oid object) {
-  if (object == ForeignTableRelationId) {
-    throw pg::Error(ERRCODE_FEATURE_NOT_SUPPORTED, "the wrapper mysql_cdc has no foreign tables", {},
-                    "Replicate the table with mysql_cdc.add_table().");
-  }
   source::Options options;
   std::set<std::string_view> given;
   for (const auto& [name, value] : list) {

@@ -1,5 +1,4 @@
-// The validator of the foreign-data wrapper. The wrapper has no handler: sources only use its servers and user mappings
-// to store addresses and credentials.
+// Validates the options of the wrapper's servers and user mappings. Those of its tables are in foreign/options.h.
 #pragma once
 
 #include "worker/pg/types.h"

@@ -17,21 +17,12 @@
 #include "worker/pg/postgres.h"
 
 extern "C" {
-#include <mb/pg_wchar.h>
 #include <tcop/utility.h>
 #include <utils/acl.h>
 }
 
 namespace cdc::setup {
 namespace {
-
-void require_utf8() {
-  if (GetDatabaseEncoding() == PG_UTF8) return;
-  throw pg::Error(ERRCODE_FEATURE_NOT_SUPPORTED,
-                  std::string("mysql_cdc needs a database in UTF8, and this one is in ") + GetDatabaseEncodingName(),
-                  "MySQL's names and text arrive as Unicode.",
-                  "Use a database made with: CREATE DATABASE name ENCODING 'UTF8' TEMPLATE template0;");
-}
 
 void require_new_name(const std::string& name) {
   // The text is not repeated: it may be a URL in the wrong place.
@@ -109,7 +100,7 @@ void leave_server_id_to_original(catalog::Source source) {
 
 catalog::SourceId add_source(const std::string& name, const SourceArguments& arguments, const std::string& start_from) {
   pg::call([] { PreventCommandIfReadOnly("add_source()"); });
-  require_utf8();
+  catalog::require_utf8();
   catalog::Source source;
   source.name = source.server = name;
   require_new_name(source.name);
@@ -158,10 +149,16 @@ void remove_source(const std::string& name) {
   drop_shadow_tables(source.id);
   catalog::delete_source(source.id);
   const auto server = catalog::find_server(source.server);
-  if (source.owns_server && server && server->is_ours) {
-    const pg::AsRole caller(pg::current_role());
-    pg::execute("SET LOCAL client_min_messages = warning; DROP SERVER " + pg::quote_name(server->name) + " CASCADE");
+  if (!source.owns_server || !server || !server->is_ours) return;
+  const std::string drop = "DROP SERVER " + pg::quote_name(server->name) + " CASCADE";
+  // CASCADE is for the user mappings. It would also take the foreign tables, and the users' views on them.
+  if (!catalog::query("SELECT FROM pg_foreign_table WHERE ftserver = $1 LIMIT 1", {server->id}).empty()) {
+    pg::notice("server \"" + server->name + "\" stays, since it has foreign tables",
+               "To drop it with them and the stored password, run: " + drop + ";");
+    return;
   }
+  const pg::AsRole caller(pg::current_role());
+  pg::execute("SET LOCAL client_min_messages = warning; " + drop);
 }
 
 void pause_source(const std::string& name) {
@@ -171,7 +168,7 @@ void pause_source(const std::string& name) {
 }
 
 catalog::SourceId resume_source(const std::string& name, bool new_server) {
-  require_utf8();
+  catalog::require_utf8();
   const catalog::Source source = catalog::configure_source(name);
   leave_server_id_to_original(source);
   catalog::resume_source(source.id, new_server);

@@ -17,7 +17,8 @@ ALTER SERVER shop OPTIONS (SET port '33o6');
 ALTER SERVER shop OPTIONS (SET ssl_mode 'on');
 ALTER SERVER shop OPTIONS (SET connect_timeout '0');
 
-CREATE FOREIGN TABLE orders (id integer) SERVER shop;
+CREATE FOREIGN TABLE orders (id integer OPTIONS (column_name 'ID')) SERVER shop OPTIONS (database 'shop', table 'orders');
+ALTER FOREIGN TABLE orders OPTIONS (ADD table_name 'orders');
 
 -- Only a superuser names files and sockets.
 CREATE ROLE regress_cdc_user;
