@@ -14,6 +14,8 @@
 #include "worker/setup/change.h"
 #include "worker/setup/excluded_columns.h"
 #include "worker/setup/purge.h"
+#include "worker/setup/type_settings.h"
+#include "worker/values/time_zone.h"
 
 #include "worker/pg/postgres.h"
 
@@ -45,12 +47,13 @@ std::string optional_name(const Call& call, const char* argument) {
   return name.value_or("");
 }
 
+// Call it before the search_path is made safe, since casts may name a type that is on the caller's.
 setup::SettingsChange settings_change(const Call& call) {
   setup::SettingsChange change;
   change.copy_indexes = call.optional_boolean("copy_indexes");
   if (const auto types = call.optional_text("types")) change.types = catalog::parse_types(*types);
-  if (const auto casts = call.optional_text("casts")) change.casts = catalog::parse_casts(*casts);
-  change.time_zone = call.optional_text("time_zone");
+  if (const auto casts = call.optional_text("casts")) change.casts = setup::checked_casts(catalog::parse_casts(*casts));
+  if (const auto zone = call.optional_text("time_zone")) change.time_zone = values::parse_time_zone(*zone);
   change.exclude_columns = call.optional_texts("exclude_columns");
   return change;
 }
@@ -123,25 +126,28 @@ void set_delete_mode(const Call& call) {
 }
 
 void alter_table(const Call& call) {
+  const setup::SettingsChange settings = settings_change(call);
   const pg::AsRole caller(pg::current_role());
   setup::TargetMappings target = setup::lock_target(call.oid("target"));
   if (const auto query = call.optional_text("query")) setup::set_query(target, pg::current_role(), *query);
   if (const auto entries = call.optional_texts("exclude_columns"); entries && !target.front().shares_target()) {
     setup::require_matches(*entries, target);
   }
-  setup::change_settings(target, pg::current_role(), settings_change(call));
+  if (settings.casts) setup::require_cast_columns(*settings.casts, target);
+  setup::change_settings(target, pg::current_role(), settings);
   if (const auto history = call.optional_boolean("history")) setup::set_history(target, pg::current_role(), *history);
   setup::warn_about_writers(target);
 }
 
 void alter_database(const Call& call) {
+  const setup::SettingsChange settings = settings_change(call);
   const pg::AsRole caller(pg::current_role());
   setup::DatabaseChange change{.on_delete = std::nullopt,
                                .include = call.optional_text("include"),
                                .exclude = call.optional_text("exclude"),
                                .history = call.optional_boolean("history"),
                                .adopt = call.optional_boolean("adopt"),
-                               .settings = settings_change(call)};
+                               .settings = settings};
   if (const auto mode = call.optional_text("on_delete")) change.on_delete = catalog::parse_on_delete(*mode);
   const catalog::Source source = lock_source(call);
   std::map<catalog::SourceId, source::Connection> connections;

@@ -127,7 +127,9 @@ class Cdc:
             name: chosen for name, chosen in (row.get("renamed_columns") or {}).items() if _needs_another_name(name)
         }
         with mysql.MySQLSession(self.my.server, database) as my:
-            compare.assert_rows_equal(my, name, self.pg, row["target"], f"{live} AND ({where})", columns, renamed)
+            compare.assert_rows_equal(
+                my, name, self.pg, row["target"], f"{live} AND ({where})", columns, renamed, row.get("time_zone")
+            )
 
     def _is_shard(self, mapping):
         return self.pg.value(

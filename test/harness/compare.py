@@ -8,9 +8,10 @@ import datetime
 import ipaddress
 import json
 import struct
+import zoneinfo
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 import pymysql
@@ -120,6 +121,28 @@ def _kind(column):
     raise NotImplementedError(f"the comparer does not know the type {column['column_type']}")
 
 
+def _in_utc(moment, zone):
+    """Of the two readings of a time that occurs twice or never, PostgreSQL takes the later instant."""
+    if isinstance(moment, str):
+        return moment
+    if zone[0] in "+-":
+        return moment - datetime.datetime.strptime(zone, "%z").utcoffset()
+    return max(moment - zoneinfo.ZoneInfo(zone).utcoffset(moment.replace(fold=fold)) for fold in (0, 1))
+
+
+def _stored_kind(column, target_type):
+    """For the types that `types` and `casts` choose, where their text is not the plain type's."""
+    kind = _kind(column)
+    match column["data_type"], target_type:
+        case "set", "text[]":
+            return replace(kind, target_sql="array_to_string({}, ',')")
+        case "longtext", "jsonb":
+            return replace(kind, from_source=lambda raw: _json(_text(raw) or "null"), from_target=_json)
+        case (("binary" | "varbinary"), "uuid"):
+            return replace(kind, target_sql="translate({}::text, '-', '')")
+    return kind
+
+
 @dataclass(frozen=True)
 class _Pair:
     """A source column and the target column that it feeds."""
@@ -130,7 +153,13 @@ class _Pair:
     not_null: bool
     kind: _Kind
 
-    def source_parser(self):
+    def source_parser(self, zone=None):
+        if zone and (self.kind.target_type, self.target_type) == (
+            "timestamp without time zone",
+            "timestamp with time zone",
+        ):
+            local = self.source_parser()
+            return lambda raw: (moment := local(raw)) and _in_utc(moment, zone)
         if self.kind.from_source is not _source_moment or self.not_null:
             return self.kind.from_source
         return lambda raw: None if (moment := _source_moment(raw)) == _NO_DATE else moment
@@ -163,7 +192,8 @@ def _pairs(my, table, pg, target, only=None, renamed=None):
         matches = [a for a in attributes if a[0] == wanted] or [a for a in attributes if a[0].lower() == wanted.lower()]
         assert matches, f"{target} has no column for {name}, only {[a[0] for a in attributes]}"
         target_name, target_type, not_null = matches[0]
-        pairs.append(_Pair(name, target_name, target_type, not_null or column["nullable"] == "NO", _kind(column)))
+        kind = _stored_kind(column, target_type)
+        pairs.append(_Pair(name, target_name, target_type, not_null or column["nullable"] == "NO", kind))
     assert pairs, f"{table} has none of the columns {only}"
     return pairs
 
@@ -173,13 +203,13 @@ def _parsed(rows, parsers):
         yield tuple(None if value is None else parse(value) for parse, value in zip(parsers, row, strict=True))
 
 
-def _source_rows(my, table, pairs):
+def _source_rows(my, table, pairs, zone):
     columns = ", ".join(pair.kind.source_sql.format(mysql.quote(pair.source)) for pair in pairs)
     with my.server.connect(database=my.name, conv={}, use_unicode=False) as connection:
         cursor = connection.cursor(pymysql.cursors.SSCursor)
         cursor.execute("SET time_zone = '+00:00'")
         cursor.execute(f"SELECT {columns} FROM {mysql.quote(table)}")
-        return Counter(_parsed(cursor, [pair.source_parser() for pair in pairs]))
+        return Counter(_parsed(cursor, [pair.source_parser(zone) for pair in pairs]))
 
 
 def _target_rows(pg, target, pairs, where):
@@ -195,13 +225,14 @@ def _describe(title, rows):
     return f"\n{rows.total()} {title}" + "".join(f"\n    {sample}" for sample in samples)
 
 
-def assert_rows_equal(my, table, pg, target, where="true", columns=None, renamed=None):
+def assert_rows_equal(my, table, pg, target, where="true", columns=None, renamed=None, zone=None):
     """The rows of `target` that pass `where` are those of `table`, in all of its columns or the given ones.
 
-    Columns are paired by name, but for those in `renamed`, which gives the target's name for each.
+    Columns are paired by name, but for those in `renamed`, which gives the target's name for each. `zone` is the
+    mapping's time_zone.
     """
     pairs = _pairs(my, table, pg, target, columns, renamed)
-    expected, actual = _source_rows(my, table, pairs), _target_rows(pg, target, pairs, where)
+    expected, actual = _source_rows(my, table, pairs, zone), _target_rows(pg, target, pairs, where)
     if expected.items() != actual.items():
         raise AssertionError(
             f"{target} differs from {my.name}.{table} ({', '.join(pair.source for pair in pairs)})"

@@ -7,6 +7,7 @@
 #include "worker/apply/applier.h"
 #include "worker/catalog/ddl_state.h"
 #include "worker/catalog/sync_state.h"
+#include "worker/ddl/chosen_columns.h"
 #include "worker/ddl/columns.h"
 #include "worker/ddl/exclusions.h"
 #include "worker/ddl/key.h"
@@ -42,7 +43,7 @@ bool disturbs_query(const std::string& query, const DefinitionChange& change) {
   return false;
 }
 
-// `earlier` is the mapping with the names that its excluded columns had before the change.
+// `earlier` is the mapping with the names that its excluded and cast columns had before the change.
 Layouts layouts_of(const Mapping& earlier, const Mapping& mapping, const DefinitionChange& change) {
   assert(change.origins.size() == change.after.columns.size());
   Layouts layouts{
@@ -180,6 +181,7 @@ void alter_target(const Context& context, Mapping mapping, const DefinitionChang
     setup::make_room_for_columns(mapping, change.after);
     Mapping earlier = mapping;
     earlier.settings.exclude_columns = excluded_before;
+    mapping.settings.casts = casts_after(mapping, change);
     layouts = layouts_of(earlier, mapping, change);
   };
   if (!or_fail(mapping, find_layouts)) return;

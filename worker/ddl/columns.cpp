@@ -4,11 +4,18 @@
 #include <array>
 #include <cassert>
 
+#include "worker/catalog/enum_types.h"
+#include "worker/ddl/chosen_columns.h"
 #include "worker/ddl/retype.h"
 #include "worker/pg/transaction.h"
 #include "worker/schema/alter.h"
+#include "worker/setup/auto_mapping.h"
+#include "worker/setup/chosen_types.h"
+#include "worker/setup/convert_columns.h"
 #include "worker/setup/live_view.h"
 #include "worker/setup/shard_columns.h"
+#include "worker/transform/cast.h"
+#include "worker/transform/expression.h"
 #include "worker/values/converter.h"
 #include "worker/values/defaults.h"
 #include "worker/values/types.h"
@@ -20,8 +27,9 @@ using Names = std::vector<std::string>;  // the target's column for each column 
 
 bool contains(const Names& names, const std::string& name) { return std::ranges::count(names, name) != 0; }
 
-// What the source gave its rows in an added column, as SQL. Unset if only the source knows.
-std::optional<std::string> initial_sql(schema::Column column) {
+// What the source gave its rows in an added column, as SQL for a value of `type`. Unset if only the source knows, or if
+// the type cannot hold it: the resync then reports that, with the cast to use.
+std::optional<std::string> initial_sql(const catalog::Mapping& mapping, schema::Column column, values::PgType type) {
   const auto initial = schema::initial_value(column);
   if (!initial) return std::nullopt;
   column.default_value = *initial;
@@ -38,7 +46,12 @@ std::optional<std::string> initial_sql(schema::Column column) {
     row = values::Converter(table).convert(std::array{*value});
   }
   if (row.cells[0] != values::Cell::kValue) return "NULL";
-  const values::PgType type = values::natural_type(column);
+  const transform::ExpressionScope scope(pg::relation_owner(mapping.target));
+  const auto convert = [&] {
+    const pg::InMemory in_memory(memory.get());
+    row.values[0] = transform::Cast(column, type, column.name, mapping.settings.time_zone).apply(row.values[0], false);
+  };
+  if (type != values::natural_type(column) && setup::attempt(convert)) return std::nullopt;
   // The type is in the text, since statements are planned by their text.
   const std::string sql = "SELECT $1::" + values::type_sql(type) + "::text";
   return pg::quote_text(pg::query(sql, {pg::Param(type.oid, row.values[0])}).at(0).text(0));
@@ -129,9 +142,10 @@ std::vector<std::size_t> rename_shard_columns(AlteredTarget& target, const Layou
   return moved;
 }
 
-// Gives the target's name for the column, or none if the target computes it.
-std::string add_column(AlteredTarget& target, const setup::TargetColumns::Column& wanted,
-                       const std::optional<std::string>& initial, const Names& taken) {
+// Gives the target's name for the column, or none if the target computes it. `is_new` tells that the source has added
+// it.
+std::string add_column(AlteredTarget& target, const setup::TargetColumns::Column& wanted, bool is_new,
+                       const Names& taken) {
   std::string name = target.column(wanted.source) && !contains(taken, wanted.source) ? wanted.source : wanted.name;
   while (contains(taken, name)) name = target.spare_name(name);
   const std::string quoted = pg::quote_name(name);
@@ -141,6 +155,10 @@ std::string add_column(AlteredTarget& target, const setup::TargetColumns::Column
     target.set_aside(name);
     present.reset();
   }
+  if (present) present->type = setup::drop_choice_of_others(target.mapping, name, present->type, wanted);
+  const bool is_chosen = wanted.chosen && (!present || setup::has_wanted_type(present->type, wanted));
+  const values::PgType literal_type = is_chosen && wanted.chosen != setup::kOwnEnum ? wanted.wanted() : wanted.type;
+  const auto initial = is_new ? initial_sql(target.mapping, wanted.definition.value(), literal_type) : std::nullopt;
   const std::string unknown = "the values of column " + quoted + " must be read from the source";
   if (!initial) target.resync = unknown;
   const bool fills = initial && *initial != "NULL";
@@ -148,9 +166,12 @@ std::string add_column(AlteredTarget& target, const setup::TargetColumns::Column
   if (!present) {
     // A default fills the rows without a rewrite, but it fills those of every shard, and none on another server.
     const bool by_default = fills && !target.is_shared() && !setup::has_foreign_rows(target.mapping.target);
-    target.alter("ADD " + quoted + ' ' + values::type_sql(wanted.type) + (by_default ? " DEFAULT " + *initial : ""));
+    const std::string type = values::type_sql(setup::type_for_new_column(target.mapping, wanted));
+    target.alter("ADD " + quoted + ' ' + type + (by_default ? " DEFAULT " + *initial : ""));
     if (by_default) target.alter("ALTER " + quoted + " DROP DEFAULT");
     if (by_default || !fills) return name;
+  } else if (is_chosen) {
+    setup::extend_enum_type(target.mapping, name, wanted, setup::LabelUse::kAtOnce);
   } else if (present->type != wanted.type) {
     const auto has_that_type = [&](const auto& shard) { return setup::written_type(shard, name) == present->type; };
     if (target.mapping.created || std::ranges::any_of(target.shards, has_that_type)) {
@@ -162,10 +183,13 @@ std::string add_column(AlteredTarget& target, const setup::TargetColumns::Column
     }
   }
   if (initial) {
-    const std::string differs = fills ? " IS DISTINCT FROM " + *initial : " IS NOT NULL";
+    // A chosen type's equality may be missing, or not on the search_path.
+    const std::string differs =
+        fills ? (is_chosen ? "::text" : "") + (" IS DISTINCT FROM " + *initial) : " IS NOT NULL";
     target.execute("UPDATE " + target.name() + " SET " + quoted + " = " + *initial + " WHERE " + target.live_rows() +
                    " AND " + quoted + differs);
   }
+  if (!is_chosen) setup::use_chosen_type(target.mapping, name, wanted);
   return name;
 }
 
@@ -174,8 +198,9 @@ Names retyped_columns(const AlteredTarget& target, const Layouts& layouts, const
   Names retyped;
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (names[i].empty()) continue;
-    const values::PgType before = layouts.before.columns[*layouts.origins[i]].type;
-    if (before != layouts.after.columns[i].type && target.column(names[i]).value().type == before) {
+    const setup::TargetColumns::Column& before = layouts.before.columns[*layouts.origins[i]];
+    if (before.wanted() != layouts.after.columns[i].wanted() &&
+        setup::has_wanted_type(target.column(names[i]).value().type, before)) {
       retyped.push_back(names[i]);
     }
   }
@@ -190,13 +215,14 @@ bool add_and_retype(AlteredTarget& target, const DefinitionChange& change, const
   mapping.columns.clear();
   for (std::size_t i = 0; i < names.size(); ++i) {
     const setup::TargetColumns::Column& column = layouts.after.columns[i];
+    const bool in_key = std::ranges::count(layouts.after.key, i) != 0;
     if (names[i].empty()) {
       const bool added = !layouts.origins[i] && mapping.query.empty();
-      const auto place = added ? schema::find_column(change.after, column.source) : std::nullopt;
-      names[i] = add_column(target, column, place ? initial_sql(change.after.columns[*place]) : std::nullopt, names);
-    } else if (const auto before = layouts.before.columns[*layouts.origins[i]].type; before != column.type) {
-      const bool in_key = std::ranges::count(layouts.after.key, i) != 0;
-      key_replaced |= retype(target, {names[i], before, column.type, in_key}) && in_key;
+      names[i] = add_column(target, column, added, names);
+    } else if (const auto& before = layouts.before.columns[*layouts.origins[i]]; before.chosen || column.chosen) {
+      key_replaced |= retype_chosen(target, names[i], before, column, in_key) && in_key;
+    } else if (before.type != column.type) {
+      key_replaced |= retype(target, {names[i], before.type, column.type, in_key}) && in_key;
     } else if (mapping.created && std::ranges::count(moved, i) != 0) {
       narrow(target, names[i], column.type);
     }
@@ -204,7 +230,7 @@ bool add_and_retype(AlteredTarget& target, const DefinitionChange& change, const
     mapping.columns.push_back({column.source, names[i]});
     // A shard that was dropped and has returned may find that the others have narrowed the column meanwhile.
     if (target.is_shared() && !change.resync.empty()) {
-      setup::widen_for_shard(mapping, names[i], target.column(names[i]).value().type, column.type);
+      setup::widen_for_shard(mapping, names[i], target.column(names[i]).value().type, column);
     }
   }
   return key_replaced;
@@ -253,6 +279,7 @@ bool change_columns(AlteredTarget& target, const DefinitionChange& change, const
       if (stored.id == mapping.id) mapping.columns = std::move(stored.columns);
     }
   }
+  if (!dropped.empty() && policy == catalog::OnDdl::kEvolve) catalog::drop_unused_enum_types();
   return key_replaced;
 }
 

@@ -9,6 +9,11 @@
 #include "worker/setup/columns.h"
 #include "worker/values/types.h"
 
+#include "worker/pg/postgres.h"
+extern "C" {
+#include <catalog/pg_type_d.h>
+}
+
 namespace cdc::ddl {
 namespace {
 
@@ -19,8 +24,10 @@ bool may_have(const AlteredTarget& target, const schema::Column& column, const s
   if (name.empty()) return false;
   // The target is no evidence if a user's own table or type may have changed the value, or if it lacks rows that a scan
   // or refetch has yet to bring.
-  const bool is_faithful =
-      target.mapping.created && target.column(name).value().type.oid == values::natural_type(column).oid;
+  // No cast changes a NULL, and no time zone changes -infinity.
+  const values::PgType type = target.column(name).value().type;
+  const bool is_faithful = target.mapping.created && (type.oid == values::natural_type(column).oid ||
+                                                      test == " IS NULL" || type.oid == TIMESTAMPTZOID);
   if (!is_faithful || catalog::has_stored_keys(target.mapping.id)) return true;
   // It stays true if the rows cannot be read, as under FORCE ROW LEVEL SECURITY.
   bool found = true;

@@ -12,11 +12,15 @@
 #include "worker/inspect/verdict.h"
 #include "worker/inspect/verify_rows.h"
 #include "worker/pg/error.h"
+#include "worker/pg/role.h"
 #include "worker/source/chunks.h"
 #include "worker/source/continuity.h"
 #include "worker/source/server.h"
 #include "worker/source/tables.h"
 #include "worker/sync/wanted_columns.h"
+#include "worker/transform/stored_values.h"
+#include "worker/values/extension_types.h"
+#include "worker/values/time_zone.h"
 #include "worker/values/types.h"
 
 #include "worker/pg/postgres.h"
@@ -70,34 +74,54 @@ std::vector<std::string> key_names(const catalog::Mapping& mapping, const schema
   return names;
 }
 
+// A time that the mapping's zone skips has the same value in the target as one that it does not.
+enum class Times { kAsGiven, kSkipped };
+
+// Selects the member $2 of the key $1. It may be written as MySQL or as the target shows it.
+std::string member_sql(const transform::StoredValues& stored, Times times) {
+  values::PgType type = values::natural_type(stored.column);
+  if (stored.stored == type) {
+    // Drop the typmod, or a number would be rounded to the key of another row.
+    if (type.oid != BITOID) type.modifier = -1;
+    return "SELECT value FROM jsonb_to_record(jsonb_build_object('value', $1::jsonb -> $2::text)) AS (value " +
+           values::type_sql(type) + ")";
+  }
+  const std::string plain = stored.plain_from_json("$1::jsonb -> $2::text");
+  if (times == Times::kAsGiven || !stored.is_ambiguous()) return "SELECT " + plain;
+  return "SELECT coalesce(" + values::TimeZone(stored.time_zone).skipped_time_sql(stored.from_plain("v")) +
+         ", v) FROM (SELECT " + plain + ") given (v)";
+}
+
 // One member of the key, as a Datum of the source column's natural PostgreSQL type.
-Datum key_member(Datum key, const std::string& name, const schema::Column& column,
+Datum key_member(Datum key, const std::string& name, const transform::StoredValues& stored, Times times,
                  const std::vector<std::string>& all) {
-  // Drop the typmod, or a number would be rounded to the key of another row.
-  values::PgType type = values::natural_type(column);
-  if (type.oid != BITOID) type.modifier = -1;
+  const pg::AsRole safe_path(pg::current_role());
+  const values::PgType type = values::natural_type(stored.column);
   MemoryContext memory = CurrentMemoryContext;
   std::optional<Datum> member;
-  pg::for_each("SELECT value FROM jsonb_to_record(jsonb_build_object('value', $1::jsonb -> $2::text)) AS (value " +
-                   values::type_sql(type) + ")",
-               {jsonb(key), name}, [&](auto values, auto nulls) {
-                 if (nulls[0]) return;
-                 const pg::InMemory in_caller(memory);
-                 member = pg::call([&] { return datumCopy(values[0], get_typbyval(type.oid), get_typlen(type.oid)); });
-               });
+  pg::for_each(member_sql(stored, times), {jsonb(key), name}, [&](auto values, auto nulls) {
+    if (nulls[0]) return;
+    const pg::InMemory in_caller(memory);
+    member = pg::call([&] { return datumCopy(values[0], get_typbyval(type.oid), get_typlen(type.oid)); });
+  });
   if (!member) wrong_key("key has no value for " + pg::quote_name(name), all);
   return *member;
 }
 
 // A source row that has only its key.
 std::vector<binlog::Value> parse_key(Datum key, const catalog::Mapping& mapping, const schema::Table& table,
-                                     const values::Converter& converter, binlog::Arena& arena) {
+                                     const values::Converter& converter, binlog::Arena& arena,
+                                     Times times = Times::kAsGiven) {
+  const std::vector<store::TargetColumn> in_target = store::columns_of(mapping.target);
   const std::vector<std::size_t> columns = schema::key_columns(table);
   const std::vector<std::string> names = key_names(mapping, table);
   std::vector<binlog::Value> row(table.columns.size());
   for (std::size_t i = 0; i < columns.size(); ++i) {
-    const auto value =
-        converter.to_value(columns[i], key_member(key, names[i], table.columns[columns[i]], names), arena);
+    const schema::Column& column = table.columns[columns[i]];
+    const store::TargetColumn* found = store::find_exact(in_target, names[i]);
+    const transform::StoredValues stored{column, found != nullptr ? found->type : values::natural_type(column),
+                                         mapping.settings.time_zone};
+    const auto value = converter.to_value(columns[i], key_member(key, names[i], stored, times, names), arena);
     if (!value) {
       throw pg::Error(ERRCODE_INVALID_PARAMETER_VALUE,
                       "the key's value for " + pg::quote_name(names[i]) + " names no value of the source",
@@ -110,13 +134,15 @@ std::vector<binlog::Value> parse_key(Datum key, const catalog::Mapping& mapping,
 }
 
 // Returns the row as jsonb, and whether it is soft-deleted. It reads as the caller, and casts the key to the columns'
-// own types so that their index is used.
+// own types so that their index is used. citext's = need not be on the search_path.
 std::optional<pg::Record> read_target(const catalog::Mapping& mapping, Datum key) {
   const pg::Record match = pg::query(
                                "SELECT string_agg(format('%I %s', attname, format_type(atttypid, atttypmod)), ', '), "
-                               "string_agg(format('t.%1$I = k.%1$I', attname), ' AND ') "
+                               "string_agg(format('t.%1$I %2$s k.%1$I', attname, coalesce((SELECT "
+                               "format('OPERATOR(%s.=)', typnamespace::regnamespace) FROM pg_type WHERE oid = atttypid "
+                               "AND oid = $3), '=')), ' AND ') "
                                "FROM pg_attribute WHERE attrelid = $1::oid AND $2::jsonb ? attname::text",
-                               {mapping.target, jsonb(key)})
+                               {mapping.target, jsonb(key), values::find_citext()})
                                .at(0);
   const std::string marked =
       mapping.deleted_column.empty() ? "false" : "t." + pg::quote_name(mapping.deleted_column) + "::int <> 0";
@@ -125,6 +151,13 @@ std::optional<pg::Record> read_target(const catalog::Mapping& mapping, Datum key
                     " AS t, jsonb_to_record($1::jsonb) AS k(" + match.text(0) + ") WHERE " + match.text(1) + " LIMIT 1",
                 {jsonb(key)});
   return rows.empty() ? std::nullopt : std::optional(rows.front());
+}
+
+bool has_citext_key(const catalog::Mapping& mapping, const schema::Table& table) {
+  const std::vector<std::string> names = key_names(mapping, table);
+  return std::ranges::any_of(store::columns_of(mapping.target), [&](const store::TargetColumn& column) {
+    return values::is_citext(column.type.oid) && std::ranges::count(names, column.name) != 0;
+  });
 }
 
 // If the table has had DDL that the worker has not applied yet, this reads only the key and clears `is_whole`.
@@ -193,7 +226,14 @@ RowTrace trace_row(Oid target, Datum given) {
   ComparedRows rows(source, mapping, table);
   values::Converter converter(table);
   binlog::Arena arena;
-  const std::vector<binlog::Value> key = parse_key(given, mapping, table, converter, arena);
+  std::vector<binlog::Value> key = parse_key(given, mapping, table, converter, arena);
+  if (has_citext_key(mapping, table)) {
+    // Rows are told apart by their bytes from here on, so take the target's spelling.
+    if (const auto row = read_target(mapping, rows.key_json(std::string(rows.identity_of(key).value())))) {
+      given = pg::Param(row->text(0)).as(JSONBOID);
+      key = parse_key(given, mapping, table, converter, arena);
+    }
+  }
   const std::string identity(rows.identity_of(key).value());
 
   source::Connection connection(catalog::connection_options(source), pg::check_interrupts);
@@ -209,7 +249,13 @@ RowTrace trace_row(Oid target, Datum given) {
   request.keys = {rows.source_key(key)};
   request.wanted = sync::wanted_columns(mapping, table);
   facts.compared = true;
-  const source::Chunk chunk = read_source(connection, request, facts.compared);
+  source::Chunk chunk = read_source(connection, request, facts.compared);
+  if (auto skipped = parse_key(given, mapping, table, converter, arena, Times::kSkipped);
+      chunk.size() == 0 && skipped != key) {
+    request.keys = {rows.source_key(skipped)};
+    chunk = read_source(connection, request, facts.compared);
+    if (chunk.size() > 0) key = std::move(skipped);
+  }
   // MySQL also finds a key that is equal only by its collation, which in the target is another row's.
   facts.in_source = chunk.size() > 0 && rows.identity_of(chunk.row(0)) == identity;
   if (facts.in_source && facts.compared) {

@@ -18,9 +18,11 @@
 #include "worker/replay/session.h"
 #include "worker/replay/starting_point.h"
 #include "worker/replay/unreadable_tables.h"
+#include "worker/setup/enum_types.h"
 #include "worker/setup/long_indexes.h"
 #include "worker/shmem/slots.h"
 #include "worker/store/size_limits.h"
+#include "worker/transform/cast.h"
 
 namespace cdc::process {
 namespace {
@@ -81,7 +83,7 @@ class Runner {
       failure = current_failure(on_error_);
     }
     pg::rollback();
-    if (!make_room_in_index(*failure)) handle(*failure);
+    if (!make_room_in_index(*failure) && !make_room_in_enum(*failure)) handle(*failure);
     return true;
   }
 
@@ -154,6 +156,24 @@ class Runner {
       failure.fails_mapping = !pg::is_transient(error);
       if (failure.fails_mapping) error.hint = "Remove what stands in the way, then run mysql_cdc.resync on the table.";
       failure.error = std::move(error);
+      return false;
+    }
+  }
+
+  // The same for MySQL's empty ENUM value. PostgreSQL cannot use a label before the commit, so it is added here.
+  bool make_room_in_enum(Failure& failure) {
+    if (failure.mapping == 0 || !transform::lacks_empty_label(failure.error)) return false;
+    try {
+      replay::begin_with_lock(id_);
+      const std::vector<catalog::Mapping> mappings = catalog::source_mappings(id_);
+      const auto mapping = std::ranges::find(mappings, failure.mapping, &catalog::Mapping::id);
+      const bool is_added = mapping != mappings.end() && setup::add_empty_label(*mapping, failure.error);
+      pg::commit();
+      return is_added;
+    } catch (const pg::Error& error) {
+      pg::rollback();
+      failure.error.detail = "It cannot be added: " + error.message + ".";
+      failure.fails_mapping = failure.fails_mapping && !pg::is_transient(error);
       return false;
     }
   }

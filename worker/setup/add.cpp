@@ -14,6 +14,7 @@
 #include "worker/setup/rewind.h"
 #include "worker/setup/rights.h"
 #include "worker/setup/tracking.h"
+#include "worker/setup/type_settings.h"
 #include "worker/source/server.h"
 #include "worker/source/tables.h"
 #include "worker/values/types.h"
@@ -40,6 +41,7 @@ std::string require_database(source::Connection& connection, const std::string& 
 }
 
 void require_same_settings(const Rule& rule, const Mapping& shard) {
+  require_same_types(rule.options.settings, shard);
   const auto& options = rule.options;
   const auto differs = [](const std::string& wanted, const std::string& name) {
     return !wanted.empty() && wanted != name;
@@ -92,6 +94,7 @@ Oid add_table(const catalog::Source& source, source::Connection& connection, con
   }
   const bool has_moved = !snapshot && catalog::has_started(source.id);
   const Mapping mapping = map_table(source, request, table);
+  require_cast_columns(request.options.settings.casts, {mapping});
 
   if (snapshot) {
     catalog::request_sync(mapping, "", catalog::Urgency::kRestart);
@@ -119,10 +122,12 @@ std::size_t add_database(const catalog::Source& source, source::Connection& conn
   }
   if (rule.target_schema.empty()) rule.target_schema = values::natural_name(rule.subject, rule.options.lowercase);
   ensure_schema(rule.target_schema, rule.owner);
+  prepare_types(rule.options.settings, rule.owner);
   rule.id = catalog::insert_rule(rule);
 
   const Joined joined = map_covered(source, connection, rule);
   check_rule_exclusions(rule);
+  require_cast_columns(rule.options.settings.casts, catalog::rule_mappings(rule));
   // A role that may not create tables can still map existing ones.
   if (joined.mappings.empty()) require_may_create(rule.target_schema, rule.owner);
   report(source, joined);
@@ -146,6 +151,7 @@ std::size_t add_route(const catalog::Source& source, source::Connection& connect
   } else if (const auto shards = require_usable_target(request, target); !shards.empty()) {
     require_same_settings(rule, shards.front());
   }
+  prepare_types(rule.options.settings, rule.owner);
   rule.id = catalog::insert_rule(rule);
 
   const Joined joined = map_covered(source, connection, rule);
@@ -154,6 +160,8 @@ std::size_t add_route(const catalog::Source& source, source::Connection& connect
     // If every matching table failed, the call itself is wrong, and no rule should be left behind.
     if (!joined.failures.empty()) throw pg::Error(joined.failures.front().error);
     pg::notice("the route has no table yet", "Its pattern must match the whole of db.table.");
+  } else {
+    require_cast_columns(rule.options.settings.casts, catalog::target_mappings(joined.mappings.front().target));
   }
   report(source, joined);
   return joined.mappings.size();

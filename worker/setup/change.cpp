@@ -26,6 +26,7 @@
 #include "worker/setup/rights.h"
 #include "worker/setup/shard_columns.h"
 #include "worker/setup/tracking.h"
+#include "worker/setup/type_settings.h"
 #include "worker/transform/projection.h"
 
 #include "worker/pg/postgres.h"
@@ -261,6 +262,7 @@ void alter_database(const catalog::Source& source, Rule rule, Oid caller, const 
   rule.options.history = change.history.value_or(rule.options.history);
   rule.options.adopt = change.adopt.value_or(rule.options.adopt);
   rule.options.settings = change.settings.applied_to(rule.options.settings);
+  if (change.settings.types) prepare_types(rule.options.settings, caller);
   catalog::update_rule(rule);
 
   const bool new_patterns = change.include || change.exclude;
@@ -297,6 +299,7 @@ void alter_database(const catalog::Source& source, Rule rule, Oid caller, const 
     joined.failures.insert(joined.failures.end(), added.failures.begin(), added.failures.end());
   }
   if (change.settings.exclude_columns) check_rule_exclusions(rule);
+  if (change.settings.casts) require_cast_columns(*change.settings.casts, catalog::rule_mappings(rule));
   forget_unused(source.id);
   report(source, joined);
 }

@@ -7,6 +7,8 @@
 #include "worker/setup/change.h"
 #include "worker/setup/change_exclusions.h"
 #include "worker/setup/rights.h"
+#include "worker/setup/type_settings.h"
+#include "worker/transform/cast_rules.h"
 
 namespace cdc::setup {
 
@@ -24,10 +26,14 @@ void change_settings(TargetMappings& target, Oid caller, SettingsChange change) 
   if (change.is_empty()) return;
   require_may_write(caller, target.front().target, privileges_for(target.front().on_delete));
   if (const auto entries = std::exchange(change.exclude_columns, {})) change_exclusions(target, caller, *entries);
+  const TargetMappings before = target;
   for (auto& mapping : target) {
     mapping.settings = change.applied_to(mapping.settings);
+    if (change.casts && !mapping.shares_target())
+      mapping.settings.casts = transform::casts_for_table(*change.casts, mapping.table);
     catalog::update_mapping(mapping);
   }
+  if (change.types || change.casts || change.time_zone) change_types(before, target, caller, change.types.has_value());
   for (auto& route : routes_into(target)) {
     route.options.settings = change.applied_to(route.options.settings);
     catalog::update_rule(route);

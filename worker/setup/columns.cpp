@@ -9,9 +9,11 @@
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
+#include "worker/setup/chosen_types.h"
 #include "worker/setup/column_grants.h"
 #include "worker/setup/column_names.h"
 #include "worker/setup/column_type.h"
+#include "worker/setup/convert_columns.h"
 #include "worker/setup/excluded_columns.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/live_view.h"
@@ -19,6 +21,7 @@
 #include "worker/setup/rights.h"
 #include "worker/setup/shard_columns.h"
 #include "worker/setup/types.h"
+#include "worker/transform/expression.h"
 #include "worker/transform/projection.h"
 
 #include "worker/pg/postgres.h"
@@ -116,7 +119,8 @@ std::vector<catalog::ColumnPair> pair_columns(const Mapping& mapping, const Targ
     const auto& wanted = layout.columns[i];
     const auto* column = find_match(columns, wanted);
     if (column == nullptr) {
-      throw missing_column(mapping, wanted.name, values::type_sql(wanted.type),
+      throw missing_column(mapping, wanted.name,
+                           values::type_sql(wanted.chosen == kOwnEnum ? wanted.type : wanted.wanted()),
                            "Every column of " + schema::display(mapping.table) +
                                " is written, unless exclude_columns or a query leaves it out.");
     }
@@ -128,7 +132,10 @@ std::vector<catalog::ColumnPair> pair_columns(const Mapping& mapping, const Targ
                       "key column " + pg::quote_name(column->name) + " of target table " + target + " is generated", "",
                       "Run: ALTER TABLE " + target + " ALTER " + pg::quote_name(column->name) + " DROP EXPRESSION;");
     }
-    transform::require_cast(wanted.type, column->type, column->name);
+    if (wanted.type != column->type) {
+      const transform::ExpressionScope scope(pg::relation_owner(mapping.target));  // planning a cast may run its code
+      transform::require_cast(wanted.type, column->type, column->name);
+    }
     matched.columns.push_back({wanted.source, column->name});
   }
   // A created target gets its key from ensure_indexes.
@@ -145,16 +152,19 @@ TargetColumns target_columns_of(const Mapping& mapping, const schema::Table& tab
     const auto query = transform::describe_query(mapping.query, table, mapping.lowercase, mapping.owner);
     for (const auto& column : query.columns) {
       layout.columns.push_back({column.name, values::natural_name(column.name, false), column.type});
+      if (column.copies) layout.columns.back().definition = table.columns[*column.copies];
     }
     layout.key = query.key;
+    choose_types(mapping, layout);
     return without_excluded(mapping, table, std::move(layout));
   }
   const std::vector<std::string> names = column_names(mapping, table);
   for (std::size_t i = 0; i < names.size(); ++i) {
     const auto& column = table.columns[i];
     if (mapping.is_internal() && target_column(mapping, column.name).empty()) continue;
-    layout.columns.push_back({column.name, names[i], values::natural_type(column)});
+    layout.columns.push_back({column.name, names[i], values::natural_type(column), {}, column});
   }
+  choose_types(mapping, layout);
   for (const std::size_t column : schema::key_columns(table)) {
     const auto place = std::ranges::find(layout.columns, table.columns[column].name, &TargetColumns::Column::source);
     if (place == layout.columns.end())
@@ -175,7 +185,7 @@ std::string column_definitions(const Mapping& mapping, const TargetColumns& layo
   Claims claims(mapping);
   for (const auto& column : layout.columns) {
     claims.add(column.source, column.name);
-    sql += pg::quote_name(column.name) + " " + values::type_sql(column.type) + ", ";
+    sql += pg::quote_name(column.name) + " " + values::type_sql(column.wanted()) + ", ";
   }
   return sql.substr(0, sql.size() - 2);
 }
@@ -195,10 +205,14 @@ void add_missing_columns(const Mapping& mapping, const TargetColumns& layout) {
   std::string actions;
   Claims claims(mapping);
   for (const auto& wanted : layout.columns) {
-    if (find_match(columns, wanted) != nullptr) continue;
+    if (const auto* column = find_match(columns, wanted)) {
+      // A shard's labels are left to widen_for_shard.
+      if (!mapping.shares_target()) extend_enum_type(mapping, column->name, wanted, LabelUse::kAfterCommit);
+      continue;
+    }
     claims.add(wanted.source, wanted.name);
-    actions +=
-        (actions.empty() ? "ADD " : ", ADD ") + pg::quote_name(wanted.name) + " " + values::type_sql(wanted.type);
+    actions += (actions.empty() ? "ADD " : ", ADD ") + pg::quote_name(wanted.name) + " " +
+               values::type_sql(type_for_new_column(mapping, wanted));
   }
   if (actions.empty()) return;
   alter_target(mapping, actions);
@@ -211,8 +225,8 @@ void widen_columns(const Mapping& mapping, const TargetColumns& layout) {
     const auto* column = find_match(columns, wanted);
     if (column == nullptr || column->generated) continue;
     if (mapping.shares_target()) {
-      widen_for_shard(mapping, column->name, column->type, wanted.type);
-    } else if (same_family(column->type, wanted.type)) {
+      widen_for_shard(mapping, column->name, column->type, wanted);
+    } else if (same_family(column->type, wanted.type) && !has_wanted_type(column->type, wanted)) {
       const values::PgType common = common_type(column->type, wanted.type);
       if (common != column->type) retype(mapping, *column, common);
     }
@@ -237,9 +251,16 @@ void fit_to_query(const Mapping& mapping, const TargetColumns& before, const Tar
     claims.add(wanted.source, column->name);
     // A type that the user chose stays for as long as the query gives the column the same type as before.
     const auto old = std::ranges::find(before.columns, wanted.name, &TargetColumns::Column::name);
-    if (column->type == wanted.type || (old != before.columns.end() && old->type == wanted.type)) continue;
+    const bool is_old = old != before.columns.end();
+    if (has_wanted_type(column->type, wanted) || (is_old && old->wanted() == wanted.wanted())) continue;
     try {
-      retype(mapping, *column, wanted.type);
+      TargetColumn present = *column;
+      if (is_old && old->chosen && has_wanted_type(present.type, *old)) {
+        use_plain_type(mapping, present.name, *old);
+        present.type = old->type;
+      }
+      if (present.type != wanted.type) retype(mapping, present, wanted.type);
+      use_chosen_type(mapping, present.name, wanted);
     } catch (pg::Error& error) {
       if (error.hint.empty()) error.hint = "Give column " + column->name + " its old type or a new name in the query.";
       throw;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,10 +15,14 @@ namespace cdc::setup {
 // The columns that a mapping writes, as a target created for it would have them.
 struct TargetColumns {
   struct Column {
-    std::string source;  // as in ColumnPair
-    std::string name;    // in a created target
-    values::PgType type;
+    std::string source;    // as in ColumnPair
+    std::string name;      // in a created target
+    values::PgType type;   // the plain one, which the source's values have
     std::string paired{};  // the target's column that it is paired with already, whatever its name
+    std::optional<schema::Column> definition{};  // unset for what a query computes
+    std::optional<values::PgType> chosen{};      // by the settings, if that is another type: see chosen_types.h
+
+    values::PgType wanted() const { return chosen.value_or(type); }
   };
   std::vector<Column> columns;
   std::vector<std::size_t> key;  // indexes into `columns`; empty for a table with no key

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "worker/catalog/access.h"
+#include "worker/catalog/enum_types.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/transaction.h"
@@ -12,6 +13,7 @@
 #include "worker/setup/object_script.h"
 #include "worker/setup/relation.h"
 #include "worker/transform/expression.h"
+#include "worker/values/extension_types.h"
 #include "worker/values/types.h"
 
 #include "worker/pg/postgres.h"
@@ -149,10 +151,11 @@ void drop(const ObjectScript& script, Oid table) {
 
 // An object can outlive its owner's right to create in its schema, or to name what it refers to. A statement that runs
 // no user's code as the current role is then left to the extension's owner, as in a restore.
-void run_as(Oid role, const std::string& sql, bool may_run_user_code) {
+void run_as(Oid role, const std::string& sql, bool may_run_user_code, const std::string& path = {}) {
   try {
     return pg::subtransaction([&] {
       const pg::AsRole as_role(role);
+      if (!path.empty()) pg::execute("SET LOCAL search_path = " + path);
       pg::execute(sql);
     });
   } catch (const pg::Error& error) {
@@ -161,8 +164,20 @@ void run_as(Oid role, const std::string& sql, bool may_run_user_code) {
   pg::execute(sql);
 }
 
-void create(const ObjectScript& script) {
-  run_as(script.owner, script.create + script.query, script.may_run_user_code);
+// A view's text cannot name the schema of the = in JOIN ... USING, IS DISTINCT FROM or CASE, so under the safe path it
+// would come to compare citext as text. callees_of() catches a function that another role has put in that schema.
+std::string path_for_views(Oid table) {
+  for (const TargetColumn& column : columns_of(table)) {
+    if (!values::is_citext(column.type.oid)) continue;
+    const auto schema = pg::query("SELECT typnamespace::regnamespace FROM pg_type WHERE oid = $1", {column.type.oid});
+    return "pg_catalog, " + schema.at(0).text(0) + ", pg_temp";
+  }
+  return {};
+}
+
+void create(const ObjectScript& script, Oid table) {
+  run_as(script.owner, script.create + script.query, script.may_run_user_code,
+         script.query.empty() ? "" : path_for_views(table));
   // Only a view with a new query can have lost a column.
   const auto is_gone = [&](const std::string& column) {
     return !column.empty() && !script.query.empty() &&
@@ -223,11 +238,12 @@ void with_rebuild_error(const ObjectScript& script, Oid table, const std::functi
 }
 
 // A user-defined type brings its owner's casts and operators into every query that reads it, so another role's object
-// is not rebuilt over one.
+// is not rebuilt over one. citext is a superuser's, and an enum type of the extension's has only just been made.
 void require_built_in_types(Oid table, const std::vector<TargetColumn>& before, const ObjectScript& script) {
   for (const TargetColumn& column : columns_of(table)) {
     const TargetColumn* old = find_exact(before, column.name);
     if (column.type.oid < FirstNormalObjectId || old == nullptr || old->type == column.type) continue;
+    if (values::is_citext(column.type.oid) || catalog::is_own_enum_type(column.type.oid)) continue;
     if (pg::has_rights_of(pg::relation_owner(table), script.owner)) continue;
     throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE,
                     "it belongs to another role, and type " + values::type_sql(column.type) + " is not built in");
@@ -268,7 +284,7 @@ void without_dependents(Oid table, const std::vector<std::string>& columns, cons
       } else {
         require_built_in_types(table, before, script);
       }
-      create(script);
+      create(script, table);
     });
     if (is_replaced) new_view = pg::query("SELECT $1::regclass::oid", {script.name}).at(0).oid(0);
   }

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "worker/catalog/access.h"
+#include "worker/catalog/enum_types.h"
 #include "worker/catalog/events.h"
 #include "worker/catalog/owned.h"
 #include "worker/catalog/rules.h"
@@ -94,10 +95,10 @@ bool drops_an_index() {
               .empty();
 }
 
-bool drops_a_table() {
+bool drops_a_table_or_type() {
   return !catalog::query(
               "SELECT FROM pg_event_trigger_dropped_objects()"
-              " WHERE object_type IN ('table', 'foreign table') AND NOT is_temporary LIMIT 1")
+              " WHERE object_type IN ('table', 'foreign table', 'type') AND NOT is_temporary LIMIT 1")
               .empty();
 }
 
@@ -106,7 +107,7 @@ bool drops_a_table() {
 void follow_drops() {
   if (!catalog::is_installed()) return;
   if (drops_an_index() && !catalog::catalog_mismatch()) catalog::forget_dropped_indexes();
-  if (!drops_a_table()) return;
+  if (!drops_a_table_or_type()) return;
   const bool is_updated = !catalog::catalog_mismatch();
   const auto sources =
       catalog::query(std::string("SELECT DISTINCT m.source_id") + kDropped + " ORDER BY 1", {RelationRelationId});
@@ -124,6 +125,8 @@ void follow_drops() {
   if (!is_updated) return;
   catalog::forget_dropped_objects();
   catalog::forget_upkeep_of_dropped_tables();
+  catalog::forget_dropped_enum_types();
+  if (!sources.empty()) catalog::drop_unused_enum_types();
 }
 
 }  // namespace cdc::setup

@@ -9,6 +9,7 @@
 #include "worker/catalog/events.h"
 #include "worker/pg/role.h"
 #include "worker/setup/auto_mapping.h"
+#include "worker/setup/chosen_types.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/relation.h"
 #include "worker/setup/shard_columns.h"
@@ -25,6 +26,7 @@ using catalog::Mapping;
 
 // `unchecked` has the target's columns that are not text. One shard that writes text to a column decides for all.
 void widen_text_columns(const Mapping& shard, const schema::Table& table, std::vector<TargetColumn>& unchecked) {
+  if (chooses_types(shard.settings)) return;  // which 0.1.0 could not
   for (const schema::Column& source : table.columns) {
     if (values::natural_type(source).oid != TEXTOID) continue;
     const auto found = std::ranges::find(unchecked, target_column(shard, source.name), &TargetColumn::name);
@@ -32,7 +34,7 @@ void widen_text_columns(const Mapping& shard, const schema::Table& table, std::v
     const TargetColumn column = *found;
     unchecked.erase(found);
     const auto error = attempt([&] {
-      if (!widen_for_shard(shard, column.name, column.type, {TEXTOID})) return;
+      if (!widen_for_shard(shard, column.name, column.type, {source.name, column.name, {TEXTOID}})) return;
       ensure_indexes(shard, table);
       catalog::request_sync(shard, "column " + pg::quote_name(column.name) + " could not hold the values of all shards",
                             catalog::Urgency::kRestart);

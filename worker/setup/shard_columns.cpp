@@ -12,7 +12,9 @@
 #include "worker/pg/owner.h"
 #include "worker/pg/spi.h"
 #include "worker/setup/auto_mapping.h"
+#include "worker/setup/chosen_types.h"
 #include "worker/setup/column_type.h"
+#include "worker/setup/convert_columns.h"
 #include "worker/setup/former_columns.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/live_view.h"
@@ -131,6 +133,9 @@ class Move {
     } else if (wide != *present) {
       is_exact_ = false;
     }
+    // conversion() knows only the plain types.
+    const TargetColumns::Column* own = writer_of(shard_, layout_, placement.column);
+    if (own != nullptr && own->chosen && type_of(to) != type) is_exact_ = false;
     steps_.push_back({placement.column, to, type});
     placement.left = std::exchange(placement.column, to);
   }
@@ -189,7 +194,7 @@ class Move {
   PgType carried_type(const std::string& column) {
     const PgType present = type_of(column).value();
     const TargetColumns::Column* own = writer_of(shard_, layout_, column);
-    if (own == nullptr || own->type == present) return present;
+    if (own == nullptr || own->type == present || has_wanted_type(present, *own)) return present;
     const std::string name = pg::quote_name(column);
     const std::string again = conversion(conversion(name, present, own->type), own->type, present);
     bool differs = true;
@@ -260,10 +265,42 @@ std::optional<PgType> written_type(const Mapping& shard, const std::string& colu
   return writer == nullptr ? std::nullopt : std::optional(writer->type);
 }
 
-bool widen_for_shard(const Mapping& shard, const std::string& column, PgType present, PgType written) {
+std::vector<ColumnWriter> other_writers(const Mapping& mapping, const std::string& column) {
+  std::vector<ColumnWriter> writers;
+  if (!mapping.shares_target()) return writers;
+  for (Mapping& shard : catalog::target_mappings(mapping.target)) {
+    if (shard.id == mapping.id || std::ranges::count(shard.columns, column, &catalog::ColumnPair::target) == 0)
+      continue;
+    const auto layout = tracked_layout(shard);
+    const TargetColumns::Column* writer = layout ? writer_of(shard, *layout, column) : nullptr;
+    if (writer != nullptr) writers.push_back({std::move(shard), *writer});
+  }
+  return writers;
+}
+
+PgType drop_choice_of_others(const Mapping& shard, const std::string& column, PgType present,
+                             const TargetColumns::Column& written) {
+  if (!chooses_types(shard.settings) || present == written.type || has_wanted_type(present, written)) return present;
+  for (ColumnWriter& other : other_writers(shard, column)) {
+    if (!other.column.chosen || !has_wanted_type(present, other.column)) continue;
+    use_plain_type(shard, column, other.column);
+    const auto columns = columns_of(shard.target);
+    return find_exact(columns, column)->type;
+  }
+  return present;
+}
+
+bool widen_for_shard(const Mapping& shard, const std::string& column, PgType present,
+                     const TargetColumns::Column& written) {
   assert(shard.shares_target());
-  const PgType wide = holding_type(present, written);
-  if (wide == present || is_users_choice(shard, column, present, written)) return false;
+  if (has_wanted_type(present, written)) {
+    // In the worker, the rows of a CREATE TABLE ... SELECT follow in this transaction.
+    extend_enum_type(shard, column, written, IsBackgroundWorker ? LabelUse::kAtOnce : LabelUse::kAfterCommit);
+    return false;
+  }
+  present = drop_choice_of_others(shard, column, present, written);
+  const PgType wide = holding_type(present, written.type);
+  if (wide == present || is_users_choice(shard, column, present, written.type)) return false;
   change_column_type(shard, column, present, wide, conversion(pg::quote_name(column), present, wide));
   return true;
 }
@@ -278,7 +315,8 @@ void resync_after_retype(const Mapping& mapping, const std::string& column, PgTy
     const bool voids_copy =
         std::ranges::count(layout->key, static_cast<std::size_t>(writer - layout->columns.data())) != 0 &&
         catalog::has_stored_keys(shard.id);
-    if (!voids_copy && converts_exactly(writer->type, from, to)) continue;
+    const bool needs_zone = to.oid == TIMESTAMPTZOID && writer->chosen == to;  // the conversion was in UTC
+    if (!voids_copy && !needs_zone && converts_exactly(writer->type, from, to)) continue;
     lock_source_of(mapping, shard);
     resync(shard, "the type of column " + pg::quote_name(column) + " changed");
   }

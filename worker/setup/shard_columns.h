@@ -19,10 +19,22 @@ namespace cdc::setup {
 // The type of the values that the shard writes to the target's column. Unset if it writes none.
 std::optional<values::PgType> written_type(const catalog::Mapping& shard, const std::string& column);
 
-// Widens a column of type `present` to which the shard is to write values of type `written`, unless it holds them or
-// has a type of the user's own choice. True if it did.
+// The other shards that write the target's column, or did until they were dropped. None unless the mapping is a shard.
+struct ColumnWriter {
+  catalog::Mapping shard;
+  TargetColumns::Column column;
+};
+std::vector<ColumnWriter> other_writers(const catalog::Mapping& mapping, const std::string& column);
+
+// A column has a chosen type only while all its shards choose it. Before a shard writes a column of type `present` for
+// which it chooses otherwise, this makes the column plain. Returns the type that it has then.
+values::PgType drop_choice_of_others(const catalog::Mapping& shard, const std::string& column, values::PgType present,
+                                     const TargetColumns::Column& written);
+
+// Widens a column of type `present` to which the shard is to write `written`, unless it holds those values or has a
+// type of the user's own choice. True if it did.
 bool widen_for_shard(const catalog::Mapping& shard, const std::string& column, values::PgType present,
-                     values::PgType written);
+                     const TargetColumns::Column& written);
 
 // After `mapping` has had a column retyped: resyncs the other shards whose converted values may differ from those that
 // they would write now.

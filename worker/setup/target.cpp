@@ -8,6 +8,7 @@
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
+#include "worker/setup/chosen_types.h"
 #include "worker/setup/column_names.h"
 #include "worker/setup/columns.h"
 #include "worker/setup/excluded_columns.h"
@@ -18,6 +19,8 @@
 #include "worker/setup/names.h"
 #include "worker/setup/rights.h"
 #include "worker/setup/shard_columns.h"
+#include "worker/setup/type_settings.h"
+#include "worker/transform/cast_rules.h"
 #include "worker/transform/projection.h"
 
 #include "worker/pg/postgres.h"
@@ -93,6 +96,7 @@ void join_shards(const catalog::Source& source, Mapping& mapping, const std::vec
   mapping.deleted_column = first.deleted_column;
   mapping.deleted_at_column = first.deleted_at_column;
   mapping.history = first.history;
+  mapping.settings.casts = first.settings.casts;  // the rule's have not followed renamed columns
   require_may_write(mapping.owner, mapping.target, privileges_for(mapping.on_delete));
   if (mapping.history != InvalidOid) require_may_write(mapping.owner, mapping.history, {"INSERT"});
   make_room_for_columns(mapping, table);
@@ -184,7 +188,10 @@ std::vector<Mapping> require_usable_target(const Request& request, Oid target) {
 }
 
 void create_target(Mapping& mapping, const RelationName& name, const schema::Table& table) {
-  const TargetColumns layout = target_columns_of(mapping, table);
+  TargetColumns layout = target_columns_of(mapping, table);
+  for (auto& column : layout.columns) {
+    if (column.chosen) column.chosen = type_for_new_column(name, mapping.owner, column);
+  }
   std::string definition = column_definitions(mapping, layout);
   mapping.columns.clear();
   for (const auto& column : layout.columns) mapping.columns.push_back({column.source, column.name});
@@ -217,6 +224,7 @@ Mapping map_table(const catalog::Source& source, const Request& request, const s
   mapping.query = request.query;
   mapping.on_delete = request.options.on_delete;
   mapping.settings = request.options.settings;
+  if (!mapping.shares_target()) mapping.settings.casts = transform::casts_for_table(mapping.settings.casts, table.name);
   resolve_exclusions(mapping, table, request.target.name);
   const RelationName name =
       request.named_after_table ? claim_target_name(mapping, request.target, request.options.adopt) : request.target;
@@ -232,6 +240,7 @@ Mapping map_table(const catalog::Source& source, const Request& request, const s
     const auto shards = require_usable_target(request, mapping.target);
     if (shards.empty()) {
       use_existing(mapping, table);
+      check_existing_types(mapping, table);
     } else {
       join_shards(source, mapping, shards, table);
     }

@@ -4,6 +4,7 @@
 #include "worker/pg/error.h"
 #include "worker/pg/spi.h"
 #include "worker/values/allocator.h"
+#include "worker/values/extension_types.h"
 
 #include "worker/pg/compat.h"
 
@@ -51,7 +52,7 @@ std::int16_t digested_attribute(const void* expression) {
 
 std::string digest_sql(const std::string& column, Oid type) {
   if (type == BYTEAOID) return "sha256(" + pg::quote_name(column) + ")";
-  if (type != TEXTOID && type != VARCHAROID) return {};
+  if (type != TEXTOID && type != VARCHAROID && !values::is_citext(type)) return {};
   // This gives the text's own bytes. convert_to() would too, but it is not immutable.
   return "sha256(decode(replace(" + pg::quote_name(column) + ", chr(92), chr(92) || chr(92)), 'escape'))";
 }

@@ -8,6 +8,7 @@
 #include "worker/pg/spi.h"
 #include "worker/store/digest_index.h"
 #include "worker/store/index_probe.h"
+#include "worker/values/extension_types.h"
 
 #include "worker/pg/postgres.h"
 
@@ -98,7 +99,9 @@ void order_by_types(TargetInfo& target, Relation relation) {
   for (const std::size_t entry : target.key) {
     if (entry < target.constants) continue;
     const TargetColumn& column = target.columns[entry];
-    const Oid less = pg::call([&] { return lookup_type_cache(column.type.oid, TYPECACHE_LT_OPR)->lt_opr; });
+    // A local table comes here only with an index on digests, which tells 'a' from 'A' in citext too.
+    const Oid type = !target.by_sql && values::is_citext(column.type.oid) ? Oid{TEXTOID} : column.type.oid;
+    const Oid less = pg::call([&] { return lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr; });
     if (less == InvalidOid) {
       throw pg::Error(ERRCODE_UNDEFINED_FUNCTION,
                       "key column " + pg::quote_name(column.name) + " of target table " + target.name + " has no order",

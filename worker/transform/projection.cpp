@@ -9,6 +9,7 @@
 #include "worker/pg/spi.h"
 #include "worker/pg/transaction.h"
 #include "worker/transform/cast.h"
+#include "worker/transform/cast_rules.h"
 #include "worker/transform/expression.h"
 #include "worker/transform/query.h"
 #include "worker/values/allocator.h"
@@ -122,6 +123,11 @@ struct Projection::State {
     built.uses_definitions = true;
     entry.may_merge = cast.may_merge_values();
     if (cast.changes_nothing()) return;
+    if (column != nullptr && mapping.created &&
+        (mapping.settings.types == catalog::Types::kNative || !mapping.settings.casts.empty())) {
+      cast.set_hint("Cast the column to a type that holds it: " +
+                    plain_cast_sql(target_name, mapping.settings.casts, table, *column));
+    }
     built.casts_built_in = built.casts_built_in && cast.is_built_in();
     built.casts.push_back(i);
     entry.cast = std::move(cast);

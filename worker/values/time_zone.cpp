@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "worker/pg/error.h"
+#include "worker/pg/role.h"
 #include "worker/pg/spi.h"
 #include "worker/schema/numbers.h"
 
@@ -57,6 +58,7 @@ std::string parse_time_zone(std::string_view text) {
                       std::abs(*minutes) % MINS_PER_HOUR);
     });
   }
+  const pg::AsRole safe_path(pg::current_role());
   const auto rows = pg::query(
       "SELECT name FROM pg_timezone_names WHERE lower(name COLLATE \"C\") = lower($1::text COLLATE \"C\")"
       " AND name NOT IN ('localtime', 'posixrules', 'Factory')",
