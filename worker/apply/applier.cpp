@@ -45,7 +45,8 @@ bool same_event(const values::ChangeSource& a, const values::ChangeSource& b) {
 }
 
 bool same_author(const values::ChangeSource& a, const values::ChangeSource& b) {
-  return a.gtid == b.gtid && a.connection_id == b.connection_id && a.statement.size() == b.statement.size() &&
+  return a.gtid == b.gtid && a.scope == b.scope && a.connection_id == b.connection_id &&
+         a.statement.size() == b.statement.size() &&
          a.statement.substr(0, kComparedStatementBytes) == b.statement.substr(0, kComparedStatementBytes);
 }
 
@@ -93,6 +94,7 @@ const values::ChangeSource* Applier::keep(const values::ChangeSource& change_sou
   if (change_source.committed_at == 0) last_kept_->committed_at = GetCurrentTimestamp();
   last_kept_->binlog_file = keep_text(change_source.binlog_file, previous.binlog_file);
   last_kept_->gtid = for_history ? keep_text(change_source.gtid, previous.gtid) : std::string_view();
+  last_kept_->scope = for_history ? keep_text(change_source.scope, previous.scope) : std::string_view();
   last_kept_->statement = for_history ? keep_text(change_source.statement, previous.statement) : previous.statement;
   return last_kept_;
 }

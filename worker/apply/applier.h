@@ -58,6 +58,7 @@ class Applier {
   pg::Memory memory_{"mysql_cdc batches"};
   std::vector<std::unique_ptr<TableWriter>> writers_;
 
+  std::int64_t step_ = 0;                           // the latest store::Change::step
   std::size_t changes_ = 0;                         // added since free_memory()
   std::vector<Batch*> locked_;                      // those that have locked their target in this transaction
   std::vector<Batch*> waiting_;                     // those that may have changes, in the order of their first

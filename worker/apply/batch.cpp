@@ -59,6 +59,7 @@ void Batch::add(store::Change change, const values::ChangeSource& change_source)
   assert(store::has_key(binding_->destination.target, change.row));
   flush_conflicting_batches();
   change.change_source = applier_.keep(change_source, mapping_.history != InvalidOid);
+  if (!change.is_repair) change.step = applier_.step_;
   changes_.push_back(change);
   ++applier_.changes_;
   if (!is_waiting_) applier_.waiting_.push_back(this);

@@ -36,6 +36,7 @@ class Batch {
   }
 
   // These three may only be called within guarded().
+  void next_step() { ++applier_.step_; }  // before each row change of the source
   void add(store::Change change, const values::ChangeSource& change_source);
   void flush_conflicting_batches();  // writes the other batches that must come before a change of this one
   template <typename F>

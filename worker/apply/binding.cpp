@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "worker/history/tracks.h"
 #include "worker/pg/error.h"
 #include "worker/values/types.h"
 
@@ -55,6 +56,18 @@ bool may_equate_values(const store::KeyOrder& order) {
          (order.collation != InvalidOid && !pg::call([&] { return get_collation_isdeterministic(order.collation); }));
 }
 
+history::Recording prepare_recording(const catalog::Mapping& mapping, const store::TargetInfo& target) {
+  history::Recording recording(mapping.history, target.columns, target.key);
+  std::vector<std::string> key;
+  for (const std::size_t entry : target.key) key.push_back(target.columns[entry].name);
+  if (const auto track = history::note_layout(mapping, key)) {
+    recording.layout = track->layout;
+    recording.lacks_oldest_id = track->oldest_id == 0;
+  }
+  recording.source_table = schema::display(mapping.table);
+  return recording;
+}
+
 }  // namespace
 
 Binding::Binding(const catalog::Source& source, const catalog::Mapping& mapping, const schema::Table& table) {
@@ -72,8 +85,8 @@ Binding::Binding(const catalog::Source& source, const catalog::Mapping& mapping,
                     "Give " + schema::display(table.name) + " a primary key, or map it to an ordinary table.");
   }
   if (mapping.history != InvalidOid) {
-    destination.history = history::inspect_history(mapping.history);
-    for (const Oid member : destination.history->members) watch.add(member);
+    destination.history.emplace(prepare_recording(mapping, target));
+    for (const Oid member : destination.history->table.members) watch.add(member);
   }
   destination.on_delete = mapping.on_delete;
   destination.writer = mapping.is_internal() ? InvalidOid : source.writer;

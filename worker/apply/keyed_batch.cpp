@@ -59,12 +59,6 @@ class KeyedBatch {
   BatchResult take_result() { return std::move(result_); }
 
  private:
-  struct Record {
-    history::HistoryOp op;
-    values::Row row;
-    const values::ChangeSource* change_source;
-  };
-
   // Returns how many of the changes it has applied.
   std::size_t apply_run(Run run) {
     assert(!run.empty() && run.front()->group == run.back()->group);
@@ -90,7 +84,7 @@ class KeyedBatch {
           open_.write(stored, state, triggers_expect_it ? OpenTarget::IfEqual::kWrite : OpenTarget::IfEqual::kSkip);
       if (written == OpenTarget::Written::kConcurrentUpdate) continue;
       if (claims_) claims_->end(state);
-      for (const Record& record : records_) open_.record(record.op, record.row, *record.change_source);
+      for (const history::Record& record : records_) open_.record(record);
       result_.repairs += repairs_;
       return folded;
     }
@@ -135,14 +129,16 @@ class KeyedBatch {
     if (state.is_live() && !(change.is_repair && is_kept)) {
       // With on_delete = 'ignore', a row that stops matching the query's WHERE stays in the target. Write no -D record
       // for it, or each later update would add another.
-      if (change.recorded_as == RecordedAs::kDelete || !is_kept)
-        queue_history(history::HistoryOp::kDelete, state.row, change);
+      if (change.recorded_as != RecordedAs::kDifference || !is_kept) {
+        queue_old_row(history::HistoryOp::kDelete, state,
+                      change.recorded_as == RecordedAs::kDelete ? &change.row : nullptr, change);
+      }
       repairs_ += change.is_repair ? 1 : 0;
     } else if (change.recorded_as == RecordedAs::kDelete &&
                (change.change_source->cause == values::Cause::kChange || target_.by_sql)) {
       // The row is missing because the copy has not reached it yet, or because a remote server committed the delete
       // before we crashed. History must still record the delete.
-      queue_history(history::HistoryOp::kDelete, change.row, change);
+      queue_old_row(history::HistoryOp::kDelete, state, &change.row, change);
     }
     open_.apply_delete(state, *change.change_source);
   }
@@ -152,6 +148,9 @@ class KeyedBatch {
     if (!only_if_differs || !state.is_live() || !store::same_row(target_, state.row, row)) {
       queue_write_history(state, change, row);
       repairs_ += change.is_repair ? 1 : 0;
+    } else if (change.is_repair && open_.destination().on_delete == catalog::OnDelete::kIgnore) {
+      // The stored row may be one that was only kept, so history has to be told that it is live.
+      queue_history(history::HistoryOp::kInsert, row, change, true);
     }
     state.set(row);
   }
@@ -166,6 +165,7 @@ class KeyedBatch {
     }
     values::Row row = state.row;
     if (!merge_partial_update(target_, row, change.row)) result_.incomplete.push_back(change.source_row);
+    row.replaced += change.row.replaced;
     fold_write(state, change, row);
   }
 
@@ -173,13 +173,25 @@ class KeyedBatch {
     if (!has_history_) return;
     const bool is_update =
         change.recorded_as == RecordedAs::kUpdate || (change.recorded_as == RecordedAs::kDifference && state.is_live());
-    if (is_update)
-      queue_history(history::HistoryOp::kBeforeUpdate, state.is_live() ? state.row : *change.before, change);
-    queue_history(is_update ? history::HistoryOp::kAfterUpdate : history::HistoryOp::kInsert, row, change);
+    if (is_update) queue_old_row(history::HistoryOp::kBeforeUpdate, state, change.before, change);
+    const bool is_from_source = change.kind == Kind::kWrite && change.change_source->cause != values::Cause::kCascade &&
+                                !change.has_stored_values;
+    queue_history(is_update ? history::HistoryOp::kAfterUpdate : history::HistoryOp::kInsert, row, change,
+                  is_from_source);
   }
 
-  void queue_history(history::HistoryOp op, const values::Row& row, const store::Change& change) {
-    if (has_history_) records_.push_back({op, row, change.change_source});
+  // The binlog's image of the old row is recorded if it is whole, and else the stored row, if there is one.
+  void queue_old_row(history::HistoryOp op, const RowState& state, const values::Row* image,
+                     const store::Change& change) {
+    if (!has_history_) return;
+    const bool is_from_source =
+        image != nullptr && change.change_source->cause == values::Cause::kChange && store::is_whole(target_, *image);
+    assert(image != nullptr || state.is_live());
+    queue_history(op, is_from_source || !state.is_live() ? *image : state.row, change, is_from_source);
+  }
+
+  void queue_history(history::HistoryOp op, const values::Row& row, const store::Change& change, bool is_from_source) {
+    if (has_history_) records_.push_back({op, row, change.change_source, change.step, is_from_source});
   }
 
   // The source has just given a unique value to this row, so any other target row that still has that value is stale.
@@ -197,7 +209,7 @@ class KeyedBatch {
       open_.apply_delete(state, change_source);
       // This also skips a row that was already updated or deleted under the current command ID (TM_SelfModified).
       if (open_.write(conflicting, state, OpenTarget::IfEqual::kWrite) != OpenTarget::Written::kRow) continue;
-      open_.record(history::HistoryOp::kDelete, state.row, change_source);
+      open_.record({history::HistoryOp::kDelete, state.row, &change_source});
       store::append_identity(target_, state.row, result_.stale.emplace_back());
       next_command();
     }
@@ -212,7 +224,7 @@ class KeyedBatch {
   std::optional<KeyClaims> claims_;
   BatchResult result_;
   // Results of the current run. They are held back until its write succeeds, as a concurrent update restarts it.
-  std::vector<Record> records_;
+  std::vector<history::Record> records_;
   std::uint64_t repairs_ = 0;
 };
 

@@ -177,12 +177,14 @@ class KeylessBatch {
   }
 
   void record(const store::Change& change) {
-    if (change.kind == store::Change::Kind::kDelete)
-      return open_.record(history::HistoryOp::kDelete, change.row, *change.change_source);
-    if (change.before != nullptr)
-      open_.record(history::HistoryOp::kBeforeUpdate, *change.before, *change.change_source);
-    open_.record(change.before != nullptr ? history::HistoryOp::kAfterUpdate : history::HistoryOp::kInsert, change.row,
-                 *change.change_source);
+    // A cascade finds its rows in a target, and a scan hands over only their bytes.
+    const bool is_from_source = change.change_source->cause == values::Cause::kChange;
+    const auto record_as = [&](history::HistoryOp op, const values::Row& row) {
+      open_.record({op, row, change.change_source, change.step, is_from_source});
+    };
+    if (change.kind == store::Change::Kind::kDelete) return record_as(history::HistoryOp::kDelete, change.row);
+    if (change.before != nullptr) record_as(history::HistoryOp::kBeforeUpdate, *change.before);
+    record_as(change.before != nullptr ? history::HistoryOp::kAfterUpdate : history::HistoryOp::kInsert, change.row);
   }
 
   OpenTarget& open_;

@@ -50,9 +50,7 @@ OpenTarget::OpenTarget(Destination& destination, const store::Change*& current_c
       role_(destination.target.owner) {
   store::require_read_and_write(target(), destination.writer);
   store_ = store::open_store(target(), current_change);
-  if (destination.history) {
-    history_.emplace(*destination.history, target(), destination.writer, destination.last_statement);
-  }
+  if (destination.history) history_.emplace(*destination.history, destination.writer);
 }
 
 void OpenTarget::close() {
@@ -114,8 +112,8 @@ OpenTarget::Written OpenTarget::write(const store::Stored* stored, const RowStat
   return store_->update(state.row, mark) ? Written::kRow : Written::kConcurrentUpdate;
 }
 
-void OpenTarget::record(history::HistoryOp op, const values::Row& row, const values::ChangeSource& change_source) {
-  if (history_) history_->record(op, row, change_source);
+void OpenTarget::record(const history::Record& record) {
+  if (history_) history_->record(record);
 }
 
 std::int64_t OpenTarget::remove_all(const values::Row& shard, const values::ChangeSource& change_source) {
@@ -129,7 +127,7 @@ std::int64_t OpenTarget::remove_all(const values::Row& shard, const values::Chan
         RowState state(stored);
         apply_delete(state, change_source);
         if (write(stored, state, IfEqual::kWrite) == Written::kConcurrentUpdate) continue;
-        record(history::HistoryOp::kDelete, state.row, change_source);
+        record({history::HistoryOp::kDelete, state.row, &change_source});
         ++count;
         return;
       }

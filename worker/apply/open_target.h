@@ -27,13 +27,12 @@ struct LossyKey {
 // How one mapping writes its target.
 struct Destination {
   store::TargetInfo target;
-  std::optional<store::TargetInfo> history;
+  std::optional<history::Recording> history;
   catalog::OnDelete on_delete = catalog::OnDelete::kHard;
   Oid writer = 0;
   // Sets of entries in which no two of the source's rows are equal, other than the key.
   std::vector<std::vector<std::size_t>> unique_in_source;
   std::optional<LossyKey> lossy_key;
-  std::string last_statement;  // for History
 
   // Whether changes to different keys must be applied in binlog order. If not, the batch is sorted by key.
   bool needs_order() const { return history || target.has_triggers || target.has_further_unique; }
@@ -73,7 +72,7 @@ class OpenTarget {
   enum class IfEqual { kSkip, kWrite };
   // Writes `state` over `stored`, which must be the store's current row, or inserts it if `stored` is null.
   Written write(const store::Stored* stored, const RowState& state, IfEqual if_equal);
-  void record(history::HistoryOp op, const values::Row& row, const values::ChangeSource& change_source);
+  void record(const history::Record& record);
 
   // Applies on_delete to every live row of the shard, and returns their count.
   std::int64_t remove_all(const values::Row& shard, const values::ChangeSource& change_source);

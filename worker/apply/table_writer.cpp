@@ -21,6 +21,7 @@ struct Projected {
   Result result = Result::kIncomplete;
   values::Row row;
   const values::Row* source_row = nullptr;  // where the key is lossy, for KeyClaims
+  bool has_stored_values = false;
 };
 
 const values::Row* keep(const values::Row& row) {
@@ -98,7 +99,9 @@ void repair(Batch& batch, Kind kind, const values::Row& row, const values::Chang
 void erase(Batch& batch, const Binding& binding, const Projected& old, const values::ChangeSource& change_source) {
   // With on_delete = 'ignore' the delete is queued only for history, or to release the row's key claim.
   if (!deletes_have_effect(binding) && !binding.destination.lossy_key) return;
-  const RecordedAs recorded_as = old.result == Result::kRow ? RecordedAs::kDelete : RecordedAs::kDifference;
+  const RecordedAs recorded_as = old.result == Result::kRow          ? RecordedAs::kDelete
+                                 : old.result == Result::kIncomplete ? RecordedAs::kDeleteIfStored
+                                                                     : RecordedAs::kDifference;
   batch.add({.kind = Kind::kDelete, .recorded_as = recorded_as, .row = old.row, .source_row = old.source_row},
             change_source);
 }
@@ -109,7 +112,11 @@ void write(Batch& batch, const Binding& binding, const values::Row& source, cons
   if (!store::has_key(target, now.row)) return report_unknown_row(batch, binding);
   if (now.result == Result::kIncomplete) return batch.report_incomplete(source);
   if (now.result == Result::kFiltered) return erase(batch, binding, now, change_source);
-  store::Change change{.recorded_as = recorded_as, .row = now.row, .before = before, .source_row = now.source_row};
+  store::Change change{.recorded_as = recorded_as,
+                       .has_stored_values = now.has_stored_values,
+                       .row = now.row,
+                       .before = before,
+                       .source_row = now.source_row};
   if (!store::is_whole(target, now.row)) {
     change.kind = Kind::kPartialUpdate;
     change.source_row = keep(source);
@@ -163,6 +170,7 @@ TableWriter::~TableWriter() = default;
 
 void TableWriter::insert(const values::Row& after, const values::ChangeSource& change_source) {
   batch_->guarded(&after, &change_source, [&](Binding& binding) {
+    batch_->next_step();
     ++batch_->counts.inserts;
     count_replaced(*batch_, after);
     const Projected now = project(binding, after);
@@ -174,6 +182,7 @@ void TableWriter::insert(const values::Row& after, const values::ChangeSource& c
 void TableWriter::update(const values::Row& before, const values::Row& after,
                          const values::ChangeSource& change_source) {
   batch_->guarded(&before, &change_source, [&](Binding& binding) {
+    batch_->next_step();
     ++batch_->counts.updates;
     count_replaced(*batch_, after);
     const store::TargetInfo& target = binding.destination.target;
@@ -184,8 +193,8 @@ void TableWriter::update(const values::Row& before, const values::Row& after,
       return report_unknown_row(*batch_, binding);
     if (!store::same_key(target, old.row, now.row) ||
         (binding.destination.lossy_key && !store::same_key(binding.source_table, before, after))) {
-      if (now.result == Result::kRow && !store::is_whole(target, now.row))
-        complete_from_stored(*batch_, target, old.row, now.row);
+      now.has_stored_values = now.result == Result::kRow && !store::is_whole(target, now.row);
+      if (now.has_stored_values) complete_from_stored(*batch_, target, old.row, now.row);
       erase(*batch_, binding, old, change_source);
       return write(*batch_, binding, after, now, RecordedAs::kInsert, nullptr, change_source);
     }
@@ -200,6 +209,7 @@ void TableWriter::update(const values::Row& before, const values::Row& after,
 
 void TableWriter::remove(const values::Row& before, const values::ChangeSource& change_source) {
   batch_->guarded(&before, &change_source, [&](Binding& binding) {
+    batch_->next_step();
     ++batch_->counts.deletes;
     const Projected old = project_old(binding, before);
     if (is_keyless(binding)) return replace_keyless(*batch_, binding, &old, nullptr, change_source);

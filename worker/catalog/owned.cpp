@@ -2,6 +2,7 @@
 #include "worker/catalog/owned.h"
 
 #include "worker/catalog/access.h"
+#include "worker/catalog/history_tracks.h"
 
 namespace cdc::catalog {
 namespace {
@@ -61,6 +62,7 @@ void forget_dropped_objects() {
       " WHERE classid = 'pg_class'::regclass AND objsubid = 0))";
   execute("DELETE FROM mysql_cdc.owned_objects WHERE target" + dropped);
   execute("UPDATE mysql_cdc.owned_objects SET history = NULL WHERE history" + dropped);
+  forget_dropped_tracks();
 }
 
 }  // namespace cdc::catalog

@@ -44,6 +44,7 @@ Assembler::Assembler(schema::Dialect server, Wanted wanted, Savepoints::Connect 
 Assembler::Step Assembler::take(const source::StreamEvent& event) {
   if (is_complete_) reset();
   const binlog::Event parsed = binlog::parse_event(event.bytes, *event.format);
+  if (notes_scopes_) transaction_.scope.take(parsed);
 
   if (const auto* rows = std::get_if<binlog::Rows>(&parsed)) {
     take_rows(*rows, event.bytes);
@@ -193,6 +194,7 @@ Assembler::Step Assembler::take_xa(const schema::Xa& xa, const source::StreamEve
 
 void Assembler::note_write(const binlog::Query& query, const binlog::LoggedStatement& logged) {
   (transaction_.writes ? *transaction_.writes : transaction_.writes.emplace()).add(query, logged);
+  if (notes_scopes_) transaction_.scope.add(kWroteByStatement);
 }
 
 // Truncates the spool, and notes the tables concerned: a non-transactional engine has kept their changes.
@@ -224,6 +226,7 @@ void Assembler::reset() {
   transaction_.events.truncate(0);
   transaction_.has_changes = false;
   transaction_.rewrites.clear();
+  transaction_.scope.clear();
   transaction_.writes.reset();
   transaction_.rolled_back.clear();
   transaction_.incident.reset();

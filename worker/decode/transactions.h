@@ -17,6 +17,7 @@
 #include "worker/binlog/logged_statement.h"
 #include "worker/decode/rewrites.h"
 #include "worker/decode/savepoints.h"
+#include "worker/decode/scope.h"
 #include "worker/pg/spool.h"
 #include "worker/schema/statement.h"
 #include "worker/source/stream.h"
@@ -56,6 +57,7 @@ struct Transaction {
   pg::Spool events;
   bool has_changes = false;       // among the events, or among those that were rolled back
   std::vector<Rewrite> rewrites;  // of all tables, wanted or not
+  Scope scope;                    // empty unless the Assembler notes it
   std::optional<StatementWrites> writes;
   std::set<schema::TableName> rolled_back;  // tables whose rows were logged and then rolled back
   std::optional<std::string> incident;      // the server says that changes are missing
@@ -76,6 +78,8 @@ class Assembler {
   // and stubs for the other rows. Of any other statement it gets nothing.
   using Wanted = std::function<bool(std::string_view database, std::string_view table)>;
   Assembler(schema::Dialect server, Wanted wanted, Savepoints::Connect connect);
+
+  void note_scopes() { notes_scopes_ = true; }
 
   enum class Step {
     kInside,    // the event belongs to a transaction that is not complete yet
@@ -112,6 +116,7 @@ class Assembler {
   Transaction transaction_;
   Phase phase_ = Phase::kBetween;
   bool is_complete_ = false;
+  bool notes_scopes_ = false;
   bool keeps_all_ = false;  // see Wanted
   bool has_effect_ = true;  // false for the phases of MariaDB's two-phase ALTER that change nothing
   bool time_is_exact_ = false;

@@ -9,6 +9,7 @@
 #include "worker/pg/postgres.h"
 #include "worker/pg/spi.h"
 #include "worker/pg/transaction.h"
+#include "worker/setup/history_spans.h"
 #include "worker/source/start.h"
 
 namespace cdc::replay {
@@ -54,6 +55,7 @@ void adopt_starting_point(const catalog::Source& source, const source::Checkpoin
                           const source::Continuity& start, Replay& replay) {
   assert(pg::in_transaction());
   if (source.accept_new_server) catalog::clear_accept_new_server(source.id);
+  if (start.kind != ContinuityKind::kContinues) setup::end_all_spans(source);
   if (start.checkpoint != stored) catalog::store_checkpoint(source.id, start.checkpoint, 0);
   const auto log = [&](const std::string& message) {
     catalog::log_event(source.id, 0, catalog::EventKind::kBinlog, message + ": " + start.reason);

@@ -5,11 +5,13 @@
 #include <cassert>
 
 #include "worker/catalog/owned.h"
+#include "worker/catalog/tracked.h"
 #include "worker/catalog/usage.h"
 #include "worker/history/history.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
+#include "worker/setup/auto_mapping.h"
 #include "worker/setup/names.h"
 #include "worker/setup/relation.h"
 #include "worker/setup/rights.h"
@@ -23,6 +25,45 @@ extern "C" {
 
 namespace cdc::setup {
 namespace {
+
+// A B-tree holds no entry over 2,704 bytes. The rest is room for a route's constants.
+constexpr std::uint64_t kLongestTreeKey = 2000;
+
+std::string definition_of(const history::HistoryColumn& column) {
+  return pg::quote_name(column.name) + " " + values::type_sql({column.type});
+}
+
+// Records arrive in the order of their time, which is where BRIN serves well and costs next to nothing.
+constexpr const char* kTimeIndex = "brin (committed_at) WITH (pages_per_range = 32, autosummarize)";
+
+// History works without its indexes, so a role that may not create them only gets a warning.
+bool create_index(const catalog::Mapping& mapping, const std::string& definition) {
+  const std::string sql = "CREATE INDEX ON " + pg::relation_name(mapping.history) + " USING " + definition;
+  const auto error = attempt([&] { pg::execute(sql); });
+  if (error && error->sqlstate != ERRCODE_PROGRAM_LIMIT_EXCEEDED) pg::warning(error->message, "Run: " + sql + ';');
+  return !error;
+}
+
+bool may_alter_history(const catalog::Mapping& mapping) {
+  return pg::has_rights_of(mapping.owner, pg::relation_owner(mapping.history)) && !has_foreign_rows(mapping.history);
+}
+
+// The most bytes that the table's key can take as jsonb. A character has up to four, and a byte is two hex digits.
+std::uint64_t longest_key(const schema::Table& table) {
+  constexpr std::uint64_t kNameAndNumber = 128;
+  std::uint64_t bytes = 0;
+  for (const std::size_t place : schema::key_columns(table)) {
+    const schema::Column& column = table.columns[place];
+    bytes += kNameAndNumber + column.length * (schema::has_charset(column.type) ? 4 : 2);
+    if (column.type == schema::Type::kGeometry) bytes += kLongestTreeKey;
+    std::uint64_t labels = 0;
+    for (const std::string& label : column.labels) {
+      labels = column.type == schema::Type::kSet ? labels + label.size() + 8 : std::max(labels, label.size());
+    }
+    bytes += labels;
+  }
+  return bytes;
+}
 
 bool is_unused_history(Oid relation) {
   const auto columns = columns_of(relation);
@@ -45,11 +86,11 @@ Oid find_unused_history(Oid target) {
 Oid create_history(const std::vector<catalog::Source>& sources, const catalog::Mapping& mapping) {
   const RelationName name = free_name(name_of(mapping.target), "_history");
   std::string columns = "id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY";
-  for (const auto& column : history::history_columns()) {
-    columns += ", " + pg::quote_name(column.name) + " " + values::type_sql({column.type});
-  }
+  for (const auto& column : history::history_columns()) columns += ", " + definition_of(column);
+  for (const auto& column : history::recovery_columns()) columns += ", " + definition_of(column);
   const pg::AsRole role(mapping.owner);
   pg::execute("CREATE TABLE " + quoted(name) + " (" + columns + ")");
+  pg::execute("CREATE INDEX ON " + quoted(name) + " USING " + kTimeIndex);
   if (pg::has_rights_of(mapping.owner, pg::relation_owner(mapping.target))) give_to_target_owner(mapping, quoted(name));
   const Oid history = find_relation(name);
   for (const auto& source : sources) grant_to_writer(mapping.owner, source.writer, history, {"INSERT"});
@@ -67,8 +108,56 @@ Oid ensure_history(const std::vector<catalog::Source>& sources, catalog::Mapping
     require_plain_table(mapping.history);
     require_may_write(mapping.owner, mapping.history, {"INSERT"});
   }
+  if (const auto tracked = catalog::find_tracked(mapping.source, mapping.table)) {
+    ensure_key_index(mapping, tracked->table);
+  }
   catalog::record_owned(mapping);
   return mapping.history;
+}
+
+bool may_extend_history(const catalog::Mapping& mapping) {
+  return history::has_recovery_columns(mapping.history) || may_alter_history(mapping);
+}
+
+void extend_history(const catalog::Mapping& mapping) {
+  if (history::has_recovery_columns(mapping.history)) return;
+  const std::string name = pg::relation_name(mapping.history);
+  std::string actions;
+  for (const auto& column : history::recovery_columns()) {
+    actions += (actions.empty() ? " ADD IF NOT EXISTS " : ", ADD IF NOT EXISTS ") + definition_of(column);
+  }
+  if (may_alter_history(mapping)) {
+    const pg::AsRole role(mapping.owner);
+    pg::execute("ALTER TABLE " + name + actions);
+    create_index(mapping, kTimeIndex);
+  }
+  if (history::has_recovery_columns(mapping.history)) return;
+  throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "history table " + name + " lacks some columns",
+                  "The table is foreign or another role's, or has a column of such a name with another type.",
+                  "As its owner, run: ALTER TABLE " + name + actions + "; Then turn history off and on.");
+}
+
+void ensure_key_index(const catalog::Mapping& mapping, const schema::Table& table) {
+  if (schema::key_index(table) == nullptr || !may_alter_history(mapping)) return;
+  const pg::AsRole role(mapping.owner);
+  // A hash index takes any length, but gets slow where one key has very many records.
+  const bool needs_hash = longest_key(table) > kLongestTreeKey;
+  bool has_index = false;
+  for (const pg::Record& index : pg::query(R"(
+      SELECT indexrelid::regclass, amname = 'btree'
+      FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am a ON a.oid = c.relam
+      JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
+      WHERE indrelid = $1 AND attname = 'key' AND indnatts = 1 AND indpred IS NULL AND amname IN ('btree', 'hash'))",
+                                           {mapping.history})) {
+    if (needs_hash && index.boolean(1)) {
+      pg::execute("DROP INDEX " + index.text(0));
+    } else {
+      has_index = true;
+    }
+  }
+  if (has_index) return;
+  // Old records can have longer keys than the table has now.
+  if (needs_hash || !create_index(mapping, "btree (key)")) create_index(mapping, "hash (key)");
 }
 
 }  // namespace cdc::setup

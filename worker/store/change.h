@@ -14,12 +14,15 @@ struct Change {
     kDelete,
   };
   // What history records: the source's own change, or just the difference that it makes to the target.
-  enum class RecordedAs : std::uint8_t { kInsert, kUpdate, kDelete, kDifference };
+  enum class RecordedAs : std::uint8_t { kInsert, kUpdate, kDelete, kDeleteIfStored, kDifference };
 
   Kind kind = Kind::kWrite;
   RecordedAs recorded_as = RecordedAs::kDifference;
-  bool is_repair = false;   // from a copy, resync or refetch, not from the binlog
-  std::uint32_t group = 0;  // set at the flush; changes to one key share it
+  bool is_repair = false;          // from a copy, resync or refetch, not from the binlog
+  bool has_stored_values = false;  // the target has completed a partial image
+  std::uint32_t group = 0;         // set at the flush; changes to one key share it
+  // Orders the source's row changes across all targets. Both halves of a key change share it; 0 for a repair.
+  std::int64_t step = 0;
   values::Row row;
   const values::ChangeSource* change_source = nullptr;
   const values::Row* before = nullptr;  // of an update, where history wants it or the table has no key

@@ -4,11 +4,24 @@
 #include <cassert>
 
 #include "worker/catalog/upkeep.h"
+#include "worker/history/tracks.h"
 #include "worker/pg/process.h"
 #include "worker/pg/sorted_counter.h"
 #include "worker/sync/damage.h"
 
 namespace cdc::sync {
+namespace {
+
+// Under `ignore` the target does not tell which rows are live, so history learns that from the scan, which records each
+// row that it reads. With no key it records only the rows that the target lacks.
+void restart_history(Context& context, ActiveMapping& active) {
+  if (active.mapping.history == 0 || active.mapping.on_delete != catalog::OnDelete::kIgnore) return;
+  const bool has_rows = context.writer(active).has_live_rows();  // it also flushes
+  if (has_rows && active.table->key.empty()) return history::require_baseline(active.mapping);
+  history::restart_track(active.mapping);
+}
+
+}  // namespace
 
 values::ChangeSource repair_change_source(values::Cause cause, const binlog::Position& applied) {
   values::ChangeSource change_source;
@@ -45,6 +58,7 @@ void repeat_scan(Context& context, ActiveMapping& active, Damage damage) {
   catalog::clear_seen(active.mapping.id);
   // The round claims each key again as it writes the row.
   catalog::clear_replaced_keys(active.mapping.id);
+  restart_history(context, active);
   scan.cursor.reset();
   scan.read_all = false;
   scan.cascaded = scan.differed = false;

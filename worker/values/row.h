@@ -41,6 +41,9 @@ struct ChangeSource {
   std::string_view gtid;
   std::optional<std::uint32_t> connection_id;
   std::string_view statement;  // valid UTF-8
+  // These are set only for a transaction of the binlog.
+  TimestampTz effective_at = 0;  // the latest commit time up to it
+  std::string_view scope;        // decode::Scope::entries
 };
 
 }  // namespace cdc::values

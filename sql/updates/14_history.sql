@@ -1,0 +1,1 @@
+../install/14_history.sql
