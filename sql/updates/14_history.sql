@@ -1,1 +1,0 @@
-../install/14_history.sql
