@@ -135,6 +135,22 @@ void index_shadow_table(const dispatch::ActiveMapping& shadow, const TargetColum
   }
 }
 
+// A lookup would have to store the excluded column. Without one, each cascade that reaches the table resyncs it.
+bool cascades_by_excluded(const dispatch::Table& table) {
+  const auto excludes = [](const dispatch::Table& of, const std::vector<std::size_t>& columns) {
+    return std::ranges::find_first_of(columns, of.excluded) != columns.end();
+  };
+  // Unless a target has the foreign key anyway, its values are those of the parent's column.
+  const bool has_target =
+      std::ranges::any_of(table.mappings, [](auto* active) { return !active->mapping.is_internal(); });
+  const auto as_child = [&](const dispatch::Reference* key) {
+    return excludes(table, key->child_columns) || (!has_target && excludes(*key->parent, key->parent_columns));
+  };
+  const auto as_parent = [&](const dispatch::Reference& key) { return excludes(table, key.parent_columns); };
+  return excludes(table, table.key) || std::ranges::any_of(table.parents, as_child) ||
+         std::ranges::any_of(table.children, as_parent);
+}
+
 bool reaches_a_target(const dispatch::Table& table) {
   const auto has_target = [](const dispatch::Table* each) {
     return std::ranges::any_of(each->mappings,
@@ -149,6 +165,7 @@ std::vector<std::size_t> lookup_columns(const dispatch::Table& table) {
   if (table.key.empty()) {
     std::vector<std::size_t> all(table.definition().columns.size());
     std::iota(all.begin(), all.end(), 0);
+    std::erase_if(all, [&](std::size_t column) { return std::ranges::count(table.excluded, column) != 0; });
     return all;
   }
   std::set<std::size_t> columns(table.key.begin(), table.key.end());
@@ -166,7 +183,7 @@ bool can_use_lookup(const dispatch::Table& table) {
     return std::ranges::all_of(each.parent_columns, is_in_key);
   };
   const bool key_suffices = table.key.empty() || std::ranges::all_of(table.children, refers_to_key);
-  return (!table.parents.empty() || !key_suffices) && reaches_a_target(table);
+  return (!table.parents.empty() || !key_suffices) && reaches_a_target(table) && !cascades_by_excluded(table);
 }
 
 Plan plan_lookups(dispatch::TableRegistry& registry, const std::set<schema::TableName>& asked) {

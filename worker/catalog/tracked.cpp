@@ -3,6 +3,7 @@
 
 #include "worker/catalog/access.h"
 #include "worker/catalog/change_journal.h"
+#include "worker/catalog/exclusions.h"
 
 namespace cdc::catalog {
 namespace {
@@ -72,8 +73,9 @@ void store_tracked(SourceId source, const Tracked& tracked) {
       " (source_id, database_name, table_name, definition, read_file, read_offset, read_server, checked, parents)"
       " VALUES ($1, $2, $3, $4, $5, $6, $7, true, $8) ON CONFLICT (source_id, database_name, table_name)"
       " DO UPDATE SET definition = $4, read_file = $5, read_offset = $6, read_server = $7, parents = $8",
-      {source, tracked.table.name.database, tracked.table.name.table, schema::render(tracked.table),
-       tracked.read_at.file, tracked.read_at.offset, tracked.read_server, parents});
+      {source, tracked.table.name.database, tracked.table.name.table,
+       schema::render(without_excluded_defaults(source, tracked.table)), tracked.read_at.file, tracked.read_at.offset,
+       tracked.read_server, parents});
 }
 
 void forget_tracked(SourceId source, const schema::TableName& name) {

@@ -10,6 +10,7 @@
 #include "worker/catalog/rules.h"
 #include "worker/ddl/alter_target.h"
 #include "worker/ddl/altered_target.h"
+#include "worker/ddl/exclusions.h"
 #include "worker/ddl/reused_name.h"
 #include "worker/ddl/tables.h"
 #include "worker/schema/alter.h"
@@ -159,9 +160,11 @@ class Rename {
     if (!mapping.shares_target() && !former_.contains(mapping.table)) {
       catalog::note_former_name(mapping.id, mapping.table, context_.committed_at);
     }
+    const Known& from = known_.at(mapping.table);
     mapping.table = to;
     mapping.rule = rule;
     catalog::update_mapping(mapping);
+    if (from.tracked) adopt_rule_exclusions(mapping, from.tracked->table);
     moved_.push_back(mapping.id);
   }
 
@@ -232,6 +235,9 @@ std::optional<TableName> put_aside_from(const TableName& name) {
 void rename_tables(const Context& context, std::span<const schema::RenameTables::Step> steps) {
   const NewNames former = former_names(steps);
   keep_removed_tables_out(context, former);
+  for (const auto& [to, from] : former) {
+    if (!look_up(context, from).ahead) carry_exclusions(context.source.id, from, to);
+  }
   return_to_names(context, former);
   redirect_foreign_keys(context, former);
   // A name may lose its mappings or its definition, and then the parents that it had may no longer be needed.

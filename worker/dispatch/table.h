@@ -26,7 +26,8 @@ struct Reference {
 
 struct Table {
   catalog::Tracked tracked;
-  std::vector<std::size_t> key;  // the columns that identify a row; empty for a table with no key
+  std::vector<std::size_t> key;       // the columns that identify a row; empty for a table with no key
+  std::vector<std::size_t> excluded;  // the columns that any of its mappings excludes, also one that has failed
   std::vector<ActiveMapping*> mappings;
 
   std::vector<Reference> children;        // the foreign keys to this table, in the order in which InnoDB follows them

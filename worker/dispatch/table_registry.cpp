@@ -7,6 +7,7 @@
 #include <tuple>
 #include <utility>
 
+#include "worker/catalog/exclusions.h"
 #include "worker/dispatch/references.h"
 #include "worker/pg/transaction.h"
 
@@ -19,6 +20,12 @@ using schema::TableName;
 constexpr std::size_t kMostLoadedByName = 200;
 
 std::string key_of(const TableName& name) { return name.database + '\0' + name.table; }
+
+void note_exclusions(const catalog::Mapping& mapping, Table& table) {
+  for (const std::string& name : catalog::excluded_names(mapping, table.definition())) {
+    if (const auto column = schema::find_column(table.definition(), name)) table.excluded.push_back(*column);
+  }
+}
 
 }  // namespace
 
@@ -97,6 +104,7 @@ void TableRegistry::add_mappings(std::vector<catalog::Mapping> mappings) {
     table_of_.emplace(mapping.id, mapping.table);
     mappings_of_.emplace(mapping.table, mapping.id);
     Table* table = find(mapping.table);
+    if (table != nullptr) note_exclusions(mapping, *table);
     if (!mapping.failure.empty() || mapping.dropped || table == nullptr) continue;
     if (mapping.target == 0) {
       waiting_.insert(mapping.id);

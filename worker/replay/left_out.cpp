@@ -44,8 +44,8 @@ bool is_mapped_in_full(dispatch::TableRegistry& registry, const TableName& name)
   const dispatch::Table* table = registry.find(name);
   const auto is_target = [](const dispatch::ActiveMapping* active) { return !active->mapping.is_internal(); };
   const auto has_query = [](const dispatch::ActiveMapping* active) { return !active->mapping.query.empty(); };
-  return table != nullptr && std::ranges::any_of(table->mappings, is_target) &&
-         std::ranges::none_of(table->mappings, has_query);
+  return table != nullptr && table->excluded.empty() && !schema::has_denied_columns(table->definition()) &&
+         std::ranges::any_of(table->mappings, is_target) && std::ranges::none_of(table->mappings, has_query);
 }
 
 bool may_store_text(const decode::RowStatement& statement, dispatch::TableRegistry& registry,

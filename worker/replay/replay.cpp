@@ -9,12 +9,14 @@
 #include "worker/cascade/plan.h"
 #include "worker/cascade/unseen_keys.h"
 #include "worker/catalog/events.h"
+#include "worker/catalog/exclusions.h"
 #include "worker/catalog/usage.h"
 #include "worker/ddl/old_definitions.h"
 #include "worker/pg/process.h"
 #include "worker/pg/transaction.h"
 #include "worker/replay/indirect_writes.h"
 #include "worker/replay/left_out.h"
+#include "worker/schema/redaction.h"
 #include "worker/sync/scan.h"
 
 namespace cdc::replay {
@@ -204,10 +206,11 @@ void Replay::apply_statement(const binlog::Query& query, const binlog::Header& h
   const cascade::Moment start{header.timestamp, query.connection_id};
   if (alter != nullptr) races_.before_alter(registry(), repairs(), *alter, start, end);
 
+  const std::string storable_sql = schema::redacted(logged.sql, catalog::source_exclusions(source_.id), logged.dialect);
   values::ChangeSource of_statement = change_source;
   of_statement.cause = values::Cause::kTruncate;
   of_statement.connection_id = query.connection_id;
-  of_statement.statement = logged.sql;
+  of_statement.statement = storable_sql;
   ddl::Context context = context_at(end, of_statement);
   context.dialect = logged.dialect;
   context.time_zone = query.time_zone;
@@ -216,12 +219,12 @@ void Replay::apply_statement(const binlog::Query& query, const binlog::Header& h
   if (!ddl::concerns(context, logged.statement)) return;
   if (source_.on_ddl == catalog::OnDdl::kStop && source_.halted_at != binlog::to_string(end) &&
       ddl::needs_consent(context, logged.statement)) {
-    throw PauseForDdl{logged.sql};
+    throw PauseForDdl{storable_sql};
   }
 
   std::optional<sync::Scheduler::Suspended> keyless_scan = scheduler().suspend();
   unload();
-  const std::vector<schema::TableName> changed = ddl::follow(context, logged.statement, logged.sql);
+  const std::vector<schema::TableName> changed = ddl::follow(context, logged.statement, storable_sql);
   has_followed_ddl_ = true;
   const std::optional<schema::TableName> garbled =
       logged.garbled ? table_with_defaults(logged.statement) : std::nullopt;

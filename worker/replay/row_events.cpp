@@ -6,6 +6,8 @@
 #include "worker/decode/transactions.h"
 #include "worker/dispatch/replaced_keys.h"
 #include "worker/pg/transaction.h"
+#include "worker/setup/column_grants.h"
+#include "worker/sync/read_errors.h"
 #include "worker/values/defaults.h"
 #include "worker/values/json_patch.h"
 
@@ -72,6 +74,18 @@ void fill_in(const schema::Table& table, const decode::DecodedRow& row, Kind kin
   }
 }
 
+// Only a table map tells how many columns the account may not read. If exclude_columns names fewer, the target would
+// lack one in silence.
+void require_denied_columns_excluded(const dispatch::Table& table) {
+  for (const dispatch::ActiveMapping* active : table.mappings) {
+    try {
+      if (active->mapping.query.empty()) setup::require_mapped_columns(active->mapping, table.definition());
+    } catch (const source::Error&) {
+      sync::throw_unreadable(active->mapping);
+    }
+  }
+}
+
 }  // namespace
 
 RowEvents::RowEvents(dispatch::TableRegistry& registry, dispatch::RepairQueue& repairs,
@@ -99,6 +113,7 @@ const RowEvents::TableFormat& RowEvents::format_of(dispatch::Table& table, const
   if (!is_new) return known;
 
   if (binlog::adopt_column_count(known.layout.get(), table.tracked.table) || has_new_labels) {
+    require_denied_columns_excluded(table);
     catalog::store_tracked(registry_.source().id, table.tracked);
   }
   if (has_new_labels) {

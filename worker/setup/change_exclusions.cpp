@@ -11,11 +11,29 @@
 #include "worker/setup/stored_column.h"
 
 namespace cdc::setup {
+namespace {
 
-void change_exclusions(std::vector<catalog::Mapping>& target, Oid caller, const std::vector<std::string>& entries) {
+// If one shard has renamed a listed column, a shard that joined since, or joins later, has only the new name.
+std::vector<std::string> with_shards_renames(std::vector<std::string> entries,
+                                             const std::vector<catalog::Mapping>& shards) {
+  for (const catalog::Mapping& shard : shards) {
+    schema::Table table;
+    table.name = shard.table;
+    const catalog::ColumnNames names = catalog::excluded_names(entries, table, name_of(shard.target).name);
+    for (const catalog::ExcludedRename& rename : catalog::excluded_renames(shard.id)) {
+      if (!catalog::has_name(names, rename.former) || catalog::has_name(names, rename.present)) continue;
+      entries.push_back(to_string(catalog::ExclusionEntry{{}, rename.present}));
+    }
+  }
+  return entries;
+}
+
+}  // namespace
+
+void change_exclusions(std::vector<catalog::Mapping>& target, Oid caller, const std::vector<std::string>& given) {
+  const std::vector<std::string> entries = target.front().shares_target() ? with_shards_renames(given, target) : given;
   std::vector<NewExclusion> exclusions;
   std::vector<catalog::Mapping*> to_fill;
-  std::vector<std::string> route_entries = entries;  // a shard that joins later may have a renamed column
   for (catalog::Mapping& mapping : target) {
     const auto tracked = catalog::find_tracked(mapping.source, mapping.table);
     schema::Table table = tracked ? tracked->table : schema::Table{};
@@ -31,10 +49,6 @@ void change_exclusions(std::vector<catalog::Mapping>& target, Oid caller, const 
     auto renames = catalog::excluded_renames(mapping.id);
     std::erase_if(renames, [&](const auto& rename) { return !catalog::has_name(now, rename.present); });
     catalog::store_excluded_renames(mapping.id, renames);
-    for (const catalog::ExcludedRename& rename : renames) {
-      const std::string entry = to_string(catalog::ExclusionEntry{{}, rename.present});
-      if (!catalog::has_name(route_entries, entry)) route_entries.push_back(entry);
-    }
 
     catalog::ColumnNames added = now;
     std::erase_if(added, [&](const std::string& name) { return catalog::has_name(before, name); });
@@ -47,7 +61,7 @@ void change_exclusions(std::vector<catalog::Mapping>& target, Oid caller, const 
   }
 
   for (catalog::Rule& route : routes_into(target)) {
-    route.options.settings.exclude_columns = route_entries;
+    route.options.settings.exclude_columns = entries;
     catalog::update_rule(route);
     check_rule_exclusions(route);
   }
