@@ -14,6 +14,10 @@
 #include "worker/pg/transaction.h"
 #include "worker/values/row.h"
 
+namespace cdc::store {
+struct TargetInfo;
+}
+
 namespace cdc::apply {
 
 // An error that one mapping's target caused. Its context names the table, and the key and position where known.
@@ -36,6 +40,10 @@ class Applier {
   // The table must outlive the Applier.
   TableWriter& add_writer(const catalog::Mapping& mapping, const schema::Table& table);
 
+  // The watcher gets each row, perhaps a partial one, that is queued to be written to a shadow key table.
+  using ShadowWatcher = std::function<void(const store::TargetInfo& target, const values::Row& row)>;
+  void watch_shadow_tables(ShadowWatcher watcher) { shadow_watcher_ = std::move(watcher); }
+
   // Rows given to a TableWriter must be allocated here, where they stay for as long as a batch needs them.
   MemoryContext memory() const { return memory_.get(); }
   // Call between rows, when no Row in memory() is in use: if the batches have grown large, flushes and frees them.
@@ -55,6 +63,7 @@ class Applier {
 
   catalog::Source source_;
   Incomplete incomplete_;
+  ShadowWatcher shadow_watcher_;
   pg::Memory memory_{"mysql_cdc batches"};
   std::vector<std::unique_ptr<TableWriter>> writers_;
 

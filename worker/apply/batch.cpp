@@ -61,6 +61,9 @@ void Batch::add(store::Change change, const values::ChangeSource& change_source)
   change.change_source = applier_.keep(change_source, mapping_.history != InvalidOid);
   if (!change.is_repair) change.step = applier_.step_;
   changes_.push_back(change);
+  if (mapping_.is_internal() && change.kind != store::Change::Kind::kDelete && applier_.shadow_watcher_) {
+    applier_.shadow_watcher_(binding_->destination.target, change.row);
+  }
   ++applier_.changes_;
   if (!is_waiting_) applier_.waiting_.push_back(this);
   is_waiting_ = true;
@@ -76,6 +79,7 @@ void Batch::flush() {
     });
   });
   changes_ = std::vector<store::Change>();
+  ++flushes;
   repairs += result.repairs;
   const pg::InMemory in(memory());
   for (const values::Row* row : result.incomplete) report_incomplete(*row);

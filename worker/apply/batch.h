@@ -52,12 +52,14 @@ class Batch {
     return applier_.keep(change_source, true);
   }
 
+  std::size_t size() const { return changes_.size(); }
   void flush();
   void flush_target();  // also the batches of a route's other shards
   void report_incomplete(const values::Row& row) const { applier_.incomplete_(mapping_.id, row); }
 
   catalog::Counts counts;
   std::uint64_t repairs = 0;
+  std::uint64_t flushes = 0;
 
  private:
   friend class Applier;

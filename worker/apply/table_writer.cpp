@@ -302,5 +302,11 @@ bool TableWriter::has_live_rows() {
 
 std::uint64_t TableWriter::repairs() const { return batch_->repairs; }
 void TableWriter::flush() { batch_->flush_target(); }
+std::size_t TableWriter::waiting() const { return batch_->size(); }
+std::uint64_t TableWriter::flushes() const { return batch_->flushes; }
+
+bool TableWriter::writes_by_sql() {
+  return batch_->guarded(nullptr, nullptr, [](Binding& binding) { return binding.destination.target.by_sql; });
+}
 
 }  // namespace cdc::apply

@@ -53,6 +53,9 @@ class TableWriter {
 
   // Writes what waits for this target, also from a route's other shards, so that SQL run afterwards sees it.
   void flush();
+  std::size_t waiting() const;    // the changes that have been queued since the last flush
+  std::uint64_t flushes() const;  // how many have written something
+  bool writes_by_sql();           // see store/sql_store.h
 
  private:
   std::unique_ptr<Batch> batch_;  // by pointer, so that callers need not include the store's headers

@@ -69,13 +69,17 @@ bool has_virtual_column(const dispatch::Table& table) {
 }  // namespace
 
 Cascades::Cascades(const catalog::Source& source, dispatch::RepairQueue& repairs, dispatch::Dispatcher& dispatcher,
-                   sync::Scheduler& scheduler, KeyRaces& races, std::function<source::Connection&()> connection)
+                   sync::Scheduler& scheduler, KeyRaces& races, Spellings& spellings,
+                   std::function<source::Connection&()> connection)
     : source_(source),
       repairs_(repairs),
       dispatcher_(dispatcher),
       scheduler_(scheduler),
       races_(races),
-      connection_(std::move(connection)) {}
+      spellings_(spellings),
+      connection_(std::move(connection)) {
+  dispatcher.applier().watch_shadow_tables(std::bind_front(&Spellings::note_write, &spellings));
+}
 
 bool Cascades::Effect::changes_key() const {
   return std::ranges::any_of(
@@ -101,12 +105,12 @@ values::Row Cascades::complete(dispatch::Table& parent, const values::Row& befor
   if (parent.lookup->needs_sync()) return before;
 
   std::unique_ptr<Lookup>& lookup = lookups_by_key_[&parent];
-  if (!lookup) lookup = std::make_unique<Lookup>(source_, dispatcher_.applier(), parent, nullptr, connection_);
+  if (!lookup) lookup = std::make_unique<Lookup>(source_, dispatcher_, parent, nullptr, spellings_, connection_);
   note_use(*parent.lookup);
   ParentKey key;
   for (const std::size_t column : parent.key) key.push_back(image_of(type_of(parent, column), before.values[column]));
   values::Row whole = before;
-  lookup->for_each_row(key, [&](const values::Row& row) { whole = row; });
+  lookup->for_each_row(lookup->prepare(key), [&](const values::Row& row) { whole = row; });
   // The lookup does not record which of its values were replaced, so have is_replaced() check each.
   whole.replaced = 1;
   return whole;
@@ -231,7 +235,8 @@ void Cascades::carry_out(Effect effect) {
   }
   note_use(*child.lookup);
   std::unique_ptr<Lookup>& lookup = lookups_[effect.reference];
-  if (!lookup) lookup = std::make_unique<Lookup>(source_, dispatcher_.applier(), child, effect.reference, connection_);
+  if (!lookup)
+    lookup = std::make_unique<Lookup>(source_, dispatcher_, child, effect.reference, spellings_, connection_);
 
   if (const auto buffered = scheduler_.buffered_chunk(); buffered && buffered->mapping().table == &child) {
     // The previous chunk is gone, so free what the lookups have cached of it.
@@ -240,21 +245,22 @@ void Cascades::carry_out(Effect effect) {
     }
     lookup->refetch_buffered(buffered, effect.key);
   }
-  // The lookup's SQL must see the batched changes. The flush can also queue a refetch, for a partial image of a row
-  // that the target lacks, so it must come before needs_sync().
-  dispatcher_.writer(*child.lookup).flush();
+  // This may flush, which can queue a refetch for a partial image of a row that the target lacks. So it must come
+  // before needs_sync().
+  const Lookup::Search search = lookup->prepare(effect.key);
   if (child.lookup->needs_sync()) {
     effect.may_be_mistaken = effect.may_be_mistaken || sync::damage_of(*child.lookup) == dispatch::Damage::kWrongKeys;
     allow_for_unknown_rows(child);
     refetch_moved_rows(effect);
   }
-  lookup->for_each_row(effect.key, [&](const values::Row& row) {
-    change_child(effect, row);
+  lookup->for_each_row(search, [&](const values::Row& row) {
+    change_child(effect, row, *lookup, search);
     dispatcher_.applier().flush_if_full();
   });
 }
 
-void Cascades::change_child(const Effect& effect, const values::Row& child) {
+void Cascades::change_child(const Effect& effect, const values::Row& child, Lookup& lookup,
+                            const Lookup::Search& search) {
   dispatch::Table& table = *effect.reference->child;
   assert(table.lookup != nullptr);
   // The row may be taken by mistake, so refetch it. A lookup that has kWrongKeys itself needs no refetch: it gets
@@ -265,6 +271,7 @@ void Cascades::change_child(const Effect& effect, const values::Row& child) {
   races_.note_row(table, child, moment());
   if (effect.deletes) {
     dispatcher_.dispatch(table, &child, nullptr, change_source_, *position_);
+    lookup.note_removal(search);
     if (effect.needs_refetch) mark_for_refetch(table, child);
     return follow(table, child, nullptr, &effect);
   }
@@ -279,6 +286,8 @@ void Cascades::change_child(const Effect& effect, const values::Row& child) {
   }
   for (const Effect::Assignment& each : effect.assignments) assign(table, after, each.column, each.image);
   dispatcher_.dispatch(table, &child, &after, change_source_, *position_);
+  const auto sets_null = [](const Effect::Assignment& each) { return !each.image; };
+  if (std::ranges::any_of(effect.assignments, sets_null)) lookup.note_removal(search);
   if (effect.changes_key()) races_.note_row(table, after, moment());
   if (effect.needs_refetch) {
     mark_for_refetch(table, child);

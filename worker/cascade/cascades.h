@@ -19,7 +19,8 @@ namespace cdc::cascade {
 class Cascades {
  public:
   Cascades(const catalog::Source& source, dispatch::RepairQueue& repairs, dispatch::Dispatcher& dispatcher,
-           sync::Scheduler& scheduler, KeyRaces& races, std::function<source::Connection&()> connection);
+           sync::Scheduler& scheduler, KeyRaces& races, Spellings& spellings,
+           std::function<source::Connection&()> connection);
 
   // Call it before a parent row's own change is dispatched. Returns its old row, with the referenced columns that a
   // partial image has left out filled in from the parent's lookup, if that can be trusted.
@@ -63,7 +64,7 @@ class Cascades {
   Moment moment() const;
   void note_use(dispatch::ActiveMapping& lookup);
   void carry_out(Effect effect);
-  void change_child(const Effect& effect, const values::Row& child);
+  void change_child(const Effect& effect, const values::Row& child, Lookup& lookup, const Lookup::Search& search);
   void mark_for_refetch(dispatch::Table& table, const values::Row& row);
   void allow_for_unknown_rows(dispatch::Table& child);
   void refetch_moved_rows(const Effect& effect);
@@ -73,6 +74,7 @@ class Cascades {
   dispatch::Dispatcher& dispatcher_;
   sync::Scheduler& scheduler_;
   KeyRaces& races_;
+  Spellings& spellings_;
   std::function<source::Connection&()> connection_;
   std::unordered_map<const dispatch::Reference*, std::unique_ptr<Lookup>> lookups_;
   std::unordered_map<const dispatch::Table*, std::unique_ptr<Lookup>> lookups_by_key_;

@@ -3,7 +3,10 @@
 #include "worker/cascade/collation.h"
 
 #include <algorithm>
+#include <boost/locale/utf.hpp>
+#include <iterator>
 
+#include "worker/schema/text.h"
 #include "worker/source/chunks.h"
 
 namespace cdc::cascade {
@@ -58,6 +61,15 @@ std::string fold_sql(const std::string& expression) {
   return "CASE WHEN " + text + " ~ '^[ -~" + std::string(kFirstChinese) + "-" + std::string(kLastChinese) +
          "]*$' THEN translate(lower(" + text + "), '" + std::string(kMerged) + "', '" + std::string(kMergedInto) +
          "') END";
+}
+
+std::vector<std::string> plain_chinese_characters() {
+  using Utf8 = boost::locale::utf::utf_traits<char>;
+  std::vector<std::string> all;
+  for (char32_t code = schema::code_points(kFirstChinese).at(0); all.empty() || all.back() != kLastChinese; ++code) {
+    Utf8::encode(code, std::back_inserter(all.emplace_back()));
+  }
+  return all;
 }
 
 std::string fold_pattern(std::string_view text) {

@@ -1,8 +1,8 @@
 // A cascade reaches every child whose key equals the parent's under MySQL's collation: 'aa', 'AA ' and 'ää' may all be
 // equal, and only MySQL can say which are. So that it is asked about few values, and mostly about none, text is first
 // reduced to a fold: a form so coarse that two plain texts can be equal under some collation only if their folds are.
-// Plain text consists of printable ASCII and the common Chinese characters. Any other text has no fold, and may equal
-// anything.
+// Plain text consists of printable ASCII and the common Chinese characters. Any other text has no fold here; weights.h
+// gives it one with MySQL's help.
 #pragma once
 
 #include <optional>
@@ -20,6 +20,7 @@ bool is_collated(const schema::Column& column);
 
 std::optional<std::string> fold(std::string_view text);
 std::string fold_sql(const std::string& expression);  // the same in SQL, NULL for no fold
+std::vector<std::string> plain_chinese_characters();
 
 // A LIKE pattern for the folds of the plain texts that may equal a text with no fold.
 std::string fold_pattern(std::string_view text);

@@ -70,19 +70,25 @@ void Spool::truncate(std::uint64_t size) {
   }
 }
 
+std::string Spool::read(std::uint64_t from, std::size_t bytes) const {
+  assert(from + bytes <= size());
+  if (from >= file_size_) return tail_.substr(from - file_size_, bytes);
+  std::string piece(std::min<std::uint64_t>(bytes, file_size_ - from), '\0');
+  call([&] {
+    const int size = static_cast<int>(piece.size());
+    errno = EIO;
+    if (FileRead(file_, piece.data(), size, static_cast<off_t>(from), WAIT_EVENT_BUFFILE_READ) != size) {
+      ereport(ERROR, (errcode_for_file_access(), errmsg("could not read a temporary file: %m")));
+    }
+  });
+  piece.append(tail_, 0, bytes - piece.size());
+  return piece;
+}
+
 void Spool::for_each_piece(const std::function<void(std::string_view)>& visit, std::uint64_t from) const {
   assert(from <= size());
-  std::string piece;
-  for (std::uint64_t offset = from; offset < file_size_; offset += piece.size()) {
-    piece.resize(std::min<std::uint64_t>(kPieceSize, file_size_ - offset));
-    call([&] {
-      const int size = static_cast<int>(piece.size());
-      errno = EIO;
-      if (FileRead(file_, piece.data(), size, static_cast<off_t>(offset), WAIT_EVENT_BUFFILE_READ) != size) {
-        ereport(ERROR, (errcode_for_file_access(), errmsg("could not read a temporary file: %m")));
-      }
-    });
-    visit(piece);
+  for (std::uint64_t offset = from; offset < file_size_; offset += kPieceSize) {
+    visit(read(offset, std::min<std::uint64_t>(kPieceSize, file_size_ - offset)));
   }
   visit(std::string_view(tail_).substr(from > file_size_ ? from - file_size_ : 0));
 }

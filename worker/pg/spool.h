@@ -27,6 +27,7 @@ class Spool {
   // The raw bytes, in pieces that may end in the middle of a record: for copying a spool, or storing it in the catalog.
   void for_each_piece(const std::function<void(std::string_view piece)>& visit, std::uint64_t from = 0) const;
   void append_piece(std::string_view piece);
+  std::string read(std::uint64_t from, std::size_t bytes) const;
 
  private:
   void write(std::string_view bytes);

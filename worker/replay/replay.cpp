@@ -34,10 +34,10 @@ std::optional<schema::TableName> table_with_defaults(const schema::Statement& st
 // Everything that holds pointers into the registry, and so is replaced when that is refreshed.
 struct Replay::Loaded {
   Loaded(dispatch::TableRegistry& registry, const sync::SourceAccess& access, const schema::Dialect& server,
-         cascade::KeyRaces& races)
+         cascade::KeyRaces& races, cascade::Spellings& spellings)
       : dispatcher(registry, repairs),
         scheduler(registry, repairs, dispatcher, access),
-        cascades(registry.source(), repairs, dispatcher, scheduler, races, access.connection),
+        cascades(registry.source(), repairs, dispatcher, scheduler, races, spellings, access.connection),
         rows(registry, repairs, dispatcher, cascades),
         indirect(registry, repairs, access.connection, server) {}
 
@@ -57,6 +57,7 @@ Replay::Replay(const catalog::Source& source, std::string server, schema::Dialec
       access_(std::move(access)),
       prepared_(source.id, dialect_),
       races_(source.id, dialect_),
+      spellings_(access_.connection),
       registry_(source, parsed) {}
 
 Replay::~Replay() = default;
@@ -78,7 +79,7 @@ bool Replay::load() {
     is_complete_ = cascade::plan_lookups(registry_, asked) == cascade::Plan::kReady;
     if (!is_complete_) registry_.refresh({});
   }
-  loaded_ = std::make_unique<Loaded>(registry_, access_, dialect_, races_);
+  loaded_ = std::make_unique<Loaded>(registry_, access_, dialect_, races_, spellings_);
   is_complete_ = is_complete_ && !registry().has_waiting_targets();
   keeps_history_ = std::ranges::any_of(
       registry().mappings(), [](const dispatch::ActiveMapping& active) { return active.mapping.history != 0; });

@@ -74,6 +74,7 @@ class Replay {
   PreparedTransactions prepared_;
   ddl::Lookahead lookahead_;
   cascade::KeyRaces races_;
+  cascade::Spellings spellings_;
   dispatch::TableRegistry registry_;
   std::unique_ptr<Loaded> loaded_;
   bool is_complete_ = false;
