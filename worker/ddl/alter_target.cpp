@@ -16,6 +16,7 @@
 #include "worker/setup/auto_mapping.h"
 #include "worker/setup/column_names.h"
 #include "worker/setup/columns.h"
+#include "worker/setup/history_spans.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/live_view.h"
 #include "worker/setup/shadow_tables.h"
@@ -102,6 +103,16 @@ bool change_key(AlteredTarget& target, const DefinitionChange& change, const Lay
   return true;
 }
 
+void note_in_history(const AlteredTarget& target, const DefinitionChange& change, const Layouts& layouts) {
+  history::ColumnOrigins origins;
+  for (std::size_t i = 0; i < layouts.origins.size(); ++i) {
+    if (layouts.origins[i])
+      origins[layouts.after.columns[i].source] = layouts.before.columns[*layouts.origins[i]].source;
+  }
+  setup::note_alteration(target.mapping, change.after, layouts.after, origins,
+                         change.resync.empty() && target.resync.empty());
+}
+
 void change_target(const Context& context, AlteredTarget& target, const DefinitionChange& change,
                    const Layouts& layouts) {
   Mapping& mapping = target.mapping;
@@ -114,6 +125,7 @@ void change_target(const Context& context, AlteredTarget& target, const Definiti
   release_columns(target, in_use);
 
   setup::refresh_live_view(mapping);
+  note_in_history(target, change, layouts);
   if (!fits || !mapping.failure.empty()) return;
 
   std::string reason = change.resync;

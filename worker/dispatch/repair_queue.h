@@ -47,6 +47,9 @@ class RepairQueue {
   // Has save() store ActiveMapping::scan.
   void note_scan(ActiveMapping& active);
 
+  // The mappings with a request, or a change of their scan, that save() has yet to store.
+  std::span<ActiveMapping* const> unsaved() const { return unsaved_; }
+
   // The rest needs a transaction.
   void save();
   // The first `keys_done` keys of `taken` have been refetched. Returns the id of the oldest batch that is left, or 0.

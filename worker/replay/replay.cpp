@@ -12,6 +12,7 @@
 #include "worker/catalog/exclusions.h"
 #include "worker/catalog/usage.h"
 #include "worker/ddl/old_definitions.h"
+#include "worker/history/tracks.h"
 #include "worker/pg/process.h"
 #include "worker/pg/transaction.h"
 #include "worker/replay/indirect_writes.h"
@@ -27,6 +28,15 @@ std::optional<schema::TableName> table_with_defaults(const schema::Statement& st
   if (const auto* create = std::get_if<schema::CreateTable>(&statement)) return create->name;
   if (const auto* alter = std::get_if<schema::AlterTable>(&statement)) return alter->new_name.value_or(alter->name);
   return std::nullopt;
+}
+
+// The rows of an XA transaction came with its XA PREPARE.
+void note_prepared_scope(decode::Transaction& transaction, const binlog::Format& format) {
+  transaction.events.for_each([&](std::string_view bytes) {
+    const binlog::Event event = binlog::parse_event(bytes, format);
+    transaction.scope.take(event);
+    if (std::holds_alternative<binlog::Query>(event)) transaction.scope.add(decode::kWroteByStatement);
+  });
 }
 
 }  // namespace
@@ -57,6 +67,7 @@ Replay::Replay(const catalog::Source& source, std::string server, schema::Dialec
       access_(std::move(access)),
       prepared_(source.id, dialect_),
       races_(source.id, dialect_),
+      coverage_(source, dialect_, access_.connection),
       spellings_(access_.connection),
       registry_(source, parsed) {}
 
@@ -81,8 +92,10 @@ bool Replay::load() {
   }
   loaded_ = std::make_unique<Loaded>(registry_, access_, dialect_, races_, spellings_);
   is_complete_ = is_complete_ && !registry().has_waiting_targets();
+  if (keeps_history_) coverage_.note_reload();
   keeps_history_ = std::ranges::any_of(
       registry().mappings(), [](const dispatch::ActiveMapping& active) { return active.mapping.history != 0; });
+  if (keeps_history_) coverage_.note_reload();
   return is_complete_;
 }
 
@@ -107,6 +120,7 @@ bool Replay::concerns(const decode::Transaction& transaction) const {
 void Replay::apply(decode::Transaction& transaction, const binlog::Format& format, const binlog::Position& end) {
   assert(loaded_ && pg::in_transaction());
   has_followed_ddl_ = false;
+  coverage_.advance_clock(pg::from_unix(transaction.committed_at));
   switch (transaction.outcome) {
     case decode::Transaction::Outcome::kCommit:
       apply_events(transaction, format, end);
@@ -116,6 +130,7 @@ void Replay::apply(decode::Transaction& transaction, const binlog::Format& forma
       break;
     case decode::Transaction::Outcome::kXaCommit:
       if (prepared_.load(transaction.xid, transaction.events)) {
+        if (keeps_history_) note_prepared_scope(transaction, format);
         apply_events(transaction, format, end);
       } else {
         for (dispatch::Table& table : registry().tables()) {
@@ -143,15 +158,24 @@ void Replay::apply(decode::Transaction& transaction, const binlog::Format& forma
     load();
   }
   if (!loaded_->cascades.lacking_lookups().empty()) load();
+  if (coverage_.has_news(repairs())) {
+    flush();
+    save_repair_requests();
+    coverage_.after_transaction(end);
+  }
 }
 
 void Replay::note_commit(const decode::Transaction& transaction) {
+  coverage_.advance_clock(pg::from_unix(transaction.committed_at));
   races_.note_commit(transaction.rewrites, {transaction.committed_at / 1000000, transaction.connection_id});
 }
 
 void Replay::flush() { dispatcher().end_transaction(); }
 
+void Replay::update_history_spans(const binlog::Position& applied) { coverage_.before_commit(registry(), applied); }
+
 void Replay::save_repair_requests() {
+  coverage_.note_requests(repairs());
   repairs().save();
   scheduler().save();
   races_.save();
@@ -166,6 +190,8 @@ void Replay::apply_events(const decode::Transaction& transaction, const binlog::
   change_source.binlog_file = end.file;
   change_source.binlog_offset = end.offset;
   change_source.gtid = gtid;
+  change_source.effective_at = coverage_.advance_clock(change_source.committed_at);
+  change_source.scope = transaction.scope.entries();
   change_source.connection_id = transaction.connection_id;
 
   transaction.events.for_each([&](std::string_view bytes) {
@@ -268,6 +294,8 @@ ddl::Context Replay::context_at(const binlog::Position& position, const values::
     applier.add_writer(mapping, table).remove_all(change_source);
     applier.end_transaction();
     catalog::clear_replaced_keys(mapping.id);
+    // The records just written include the rows that were only kept, so they must not be counted.
+    if (mapping.history != 0 && mapping.on_delete == catalog::OnDelete::kIgnore) history::restart_track(mapping);
     if (mapping.on_delete == catalog::OnDelete::kSoft) catalog::settle_marks(mapping.id);
   };
   return {source_, access_.connection, server_, position, empty_target, lookahead_, dialect_};

@@ -9,6 +9,7 @@
 #include "worker/ddl/follow.h"
 #include "worker/ddl/lookahead.h"
 #include "worker/decode/transactions.h"
+#include "worker/replay/history_coverage.h"
 #include "worker/replay/prepared_transactions.h"
 #include "worker/replay/row_events.h"
 #include "worker/sync/scheduler.h"
@@ -48,6 +49,8 @@ class Replay {
   // The steps of Session::commit.
   void flush();                 // writes all batched changes to the targets
   void save_repair_requests();  // stores the resyncs and refetches that were requested, and the progress of scans
+  void update_history_spans(const binlog::Position& applied);
+  bool has_spans_to_open() const { return coverage_.has_work(); }  // a further commit goes on with them
 
   // Reads the tables' current definitions from the source, and resyncs them. No names means all tables. Call load()
   // afterwards.
@@ -74,6 +77,7 @@ class Replay {
   PreparedTransactions prepared_;
   ddl::Lookahead lookahead_;
   cascade::KeyRaces races_;
+  HistoryCoverage coverage_;
   cascade::Spellings spellings_;
   dispatch::TableRegistry registry_;
   std::unique_ptr<Loaded> loaded_;

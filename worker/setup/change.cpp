@@ -19,6 +19,7 @@
 #include "worker/setup/dropped_mappings.h"
 #include "worker/setup/excluded_columns.h"
 #include "worker/setup/history.h"
+#include "worker/setup/history_spans.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/lost_rows.h"
 #include "worker/setup/old_removals.h"
@@ -152,6 +153,7 @@ void set_delete_mode(TargetMappings& target, Oid caller, OnDelete mode, const Ma
   for (auto& mapping : target) {
     if (renamed && !mapping.failure.empty() && !mapping.dropped) fit_target_and_sync(mapping, "the marks were renamed");
     if (old_mode == OnDelete::kIgnore && mode == OnDelete::kSoft) {
+      history::require_baseline(mapping);
       catalog::request_sync(mapping, "the rows that ignore kept are to be marked", Urgency::kRestart);
       catalog::expect_marks(mapping.id);
     }
@@ -171,8 +173,10 @@ void set_history(TargetMappings& target, Oid caller, bool history) {
   catalog::record_owned(acting);
   const Oid table = history ? ensure_history(sources_of(target), acting) : InvalidOid;
   for (auto& mapping : target) {
+    if (!history) stop_recording(mapping);
     mapping.history = table;
     catalog::update_mapping(mapping);
+    if (history) start_recording(mapping);
   }
   for (auto& route : routes_into(target)) {
     route.options.history = history;

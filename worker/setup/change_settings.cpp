@@ -6,6 +6,7 @@
 
 #include "worker/setup/change.h"
 #include "worker/setup/change_exclusions.h"
+#include "worker/setup/history_spans.h"
 #include "worker/setup/rights.h"
 #include "worker/setup/type_settings.h"
 #include "worker/transform/cast_rules.h"
@@ -34,6 +35,7 @@ void change_settings(TargetMappings& target, Oid caller, SettingsChange change) 
     catalog::update_mapping(mapping);
   }
   if (change.types || change.casts || change.time_zone) change_types(before, target, caller, change.types.has_value());
+  for (const auto& mapping : target) note_new_settings(mapping);
   for (auto& route : routes_into(target)) {
     route.options.settings = change.applied_to(route.options.settings);
     catalog::update_rule(route);

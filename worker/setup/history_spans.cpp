@@ -3,6 +3,7 @@
 #include "worker/catalog/connection_options.h"
 #include "worker/catalog/tracked.h"
 #include "worker/history/baseline.h"
+#include "worker/history/history.h"
 #include "worker/history/tracks.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
@@ -83,6 +84,13 @@ void note_alteration(const Mapping& mapping, const schema::Table& table, const T
   if (mapping.history != InvalidOid) ensure_key_index(mapping, table);
   history::note_altered_layout(mapping, target_key(mapping, columns), origins,
                                knows_added_values ? std::optional(live_rows_sql(mapping)) : std::nullopt);
+}
+
+void note_new_settings(Mapping mapping) {
+  const std::optional<HistoryTrack> track = catalog::track_of_mapping(mapping.id);
+  if (!track || !mapping.is_active()) return;
+  mapping.history = track->history;
+  if (history::has_recovery_columns(mapping.history)) ensure_track(mapping);
 }
 
 void open_span(const Mapping& mapping, HistoryTrack& track, const HistoryPoint& from, bool whole_seconds) {

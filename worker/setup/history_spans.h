@@ -29,6 +29,9 @@ void note_joining(catalog::HistoryTrack& track, const catalog::HistoryPoint& poi
 void note_alteration(const catalog::Mapping& mapping, const schema::Table& table, const TargetColumns& columns,
                      const history::ColumnOrigins& origins, bool knows_added_values);
 
+// After a call has changed the target's types or columns in place. History may be off.
+void note_new_settings(catalog::Mapping mapping);
+
 // For a target that equals its source table at `from`: writes the baseline if one is needed, and opens a span. It does
 // nothing where only a resync can tell the table's rows.
 void open_span(const catalog::Mapping& mapping, catalog::HistoryTrack& track, const catalog::HistoryPoint& from,

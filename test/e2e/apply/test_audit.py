@@ -78,6 +78,10 @@ def test_history_is_turned_off_and_on(cdc, pg):
         cdc.call("alter_table", target, history=history)
         cdc.my.execute("INSERT INTO t VALUES (%s)", [key])
         cdc.wait()
-    assert pg.column(f"SELECT key FROM {target}_history ORDER BY id") == [{"id": 0}, {"id": 2}]
+    assert pg.column(f"SELECT (key->>'id') || cause FROM {target}_history ORDER BY id") == [
+        "0change",
+        "1copy",
+        "2change",
+    ]
     with refused("42710", "is the history of another target", "another target"):
         cdc.add_table("t", target=f"{target}_history", adopt=True)

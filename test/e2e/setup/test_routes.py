@@ -66,7 +66,7 @@ def test_two_sources_share_a_target_and_its_mode(cdc, my, pg):
     cdc.wait()
     assert pg.value("SELECT count(*) FROM orders") == 8
     assert pg.rows("SELECT _cdc_source, _cdc_table, id FROM orders WHERE is_deleted") == [("src", f"{my.name}.o2", 1)]
-    assert pg.value("SELECT count(*) FROM orders_history") == 5
+    assert pg.value("SELECT count(*) FROM orders_history WHERE cause <> 'copy'") == 5
 
 
 @pytest.mark.one_server
