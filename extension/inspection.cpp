@@ -15,7 +15,6 @@
 
 extern "C" {
 #include <catalog/pg_type.h>
-#include <utils/fmgrprotos.h>
 #include <utils/timestamp.h>
 }
 
@@ -63,14 +62,5 @@ CDC_FUNCTION(cdc_verify) {
 
 CDC_FUNCTION(cdc_wait_for) {
   const catalog::Source source = catalog::require_source(call.text("source"));
-  const Datum timeout = call.datum("timeout");
-  const TimestampTz now = pg::now();
-  const TimestampTz deadline = pg::call([&] {
-    return DatumGetTimestampTz(DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(now), timeout));
-  });
-  if (deadline < now) {
-    throw pg::Error(ERRCODE_INVALID_PARAMETER_VALUE, "timeout must not be negative", {},
-                    "Give a time such as '30 seconds'.");
-  }
-  inspect::wait_for(source, deadline);
+  inspect::wait_for(source, inspect::deadline_after(call.datum("timeout")));
 }

@@ -14,6 +14,7 @@ LAYERS = [
     "worker/inspect",
     "worker/replay",
     "worker/upkeep",
+    "worker/precheck",
     "worker/cascade",
     "worker/ddl",
     "worker/setup",

@@ -6,7 +6,7 @@ CREATE TABLE job (
   id bigserial PRIMARY KEY,
   source_id integer NOT NULL,
   target regclass NOT NULL,
-  kind text NOT NULL CHECK (kind IN ('index', 'unique index', 'alter table', 'analyze')),
+  kind text NOT NULL CHECK (kind IN ('index', 'unique index', 'alter table', 'analyze', 'check rows')),
   name text NOT NULL,
   definition text NOT NULL,
   fallback text NOT NULL,

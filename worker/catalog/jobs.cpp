@@ -13,7 +13,7 @@
 namespace cdc::catalog {
 namespace {
 
-constexpr std::array<std::string_view, 4> kJobKinds{"index", "unique index", "alter table", "analyze"};
+constexpr std::array<std::string_view, 5> kJobKinds{"index", "unique index", "alter table", "analyze", "check rows"};
 
 constexpr const char* kJobColumns =
     " source_id, target::oid, kind, name, definition, fallback, id, failure, unfinished, attempts,"

@@ -21,7 +21,8 @@ enum class JobKind {
   // The definition is what follows ALTER TABLE table, such as "VALIDATE CONSTRAINT c". It gives way to the worker, so
   // on a busy table it may never finish if it needs a lock that blocks writes.
   kAlterTable,
-  kAnalyze,  // with no name or definition
+  kAnalyze,    // with no name or definition
+  kCheckRows,  // for a cut-over, with no definition: see precheck/checks.h
 };
 
 struct Job {

@@ -5,6 +5,7 @@
 
 #include "worker/catalog/access.h"
 #include "worker/catalog/jobs.h"
+#include "worker/catalog/preparation.h"
 #include "worker/catalog/version.h"
 
 namespace cdc::catalog {
@@ -32,6 +33,7 @@ void note_first_copy_ended(int mapping) {
 }
 
 void end_upkeep(int mapping) {
+  undo_preparation_of_mapping(mapping);
   if (catalog_mismatch()) return;  // the drop trigger deletes mappings from any version's tables
   for (const pg::Record& row : query(R"(
       SELECT source_id, target::oid, (SELECT o.id FROM mysql_cdc.mapping o

@@ -15,6 +15,7 @@
 #include "worker/catalog/access.h"
 #include "worker/catalog/connection_options.h"
 #include "worker/catalog/jobs.h"
+#include "worker/catalog/preparation.h"
 #include "worker/catalog/status.h"
 #include "worker/catalog/tracked.h"
 #include "worker/catalog/upkeep.h"
@@ -29,6 +30,7 @@
 
 extern "C" {
 #include <access/xlog.h>
+#include <utils/fmgrprotos.h>
 #include <utils/timestamp.h>
 }
 
@@ -69,6 +71,7 @@ class Waiter {
     until("the position to reach " + binlog::to_string(goal.end), [&] { return has_reached(goal); });
     wait_for_repairs();
     wait_for_upkeep();
+    wait_for_prechecks();
   }
 
  private:
@@ -217,6 +220,16 @@ class Waiter {
     });
   }
 
+  // After prepare_cutover, the worker moves the marked rows that the scans have found, and checks those that change.
+  void wait_for_prechecks() {
+    const std::int64_t last = catalog::last_unchecked(source_.id);
+    if (last == 0) return;
+    until("rows to be checked for the cut-over", [&] {
+      const std::int64_t first = catalog::first_unchecked(source_.id);
+      return first == 0 || first > last;
+    });
+  }
+
   std::vector<Repair> read_repairs() const {
     std::vector<Repair> repairs;
     for (const pg::Record& row : catalog::query(R"(
@@ -263,6 +276,18 @@ class Waiter {
 };
 
 }  // namespace
+
+TimestampTz deadline_after(Datum timeout) {
+  const TimestampTz now = pg::now();
+  const TimestampTz deadline = pg::call([&] {
+    return DatumGetTimestampTz(DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(now), timeout));
+  });
+  if (deadline < now) {
+    throw pg::Error(ERRCODE_INVALID_PARAMETER_VALUE, "timeout must not be negative", {},
+                    "Give a time such as '30 seconds'.");
+  }
+  return deadline;
+}
 
 void wait_for(const catalog::Source& source, TimestampTz deadline) { Waiter(source, deadline).wait(); }
 

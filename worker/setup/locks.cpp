@@ -8,6 +8,8 @@
 #include <string>
 
 #include "worker/catalog/access.h"
+#include "worker/catalog/events.h"
+#include "worker/catalog/preparation.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/transaction.h"
@@ -187,7 +189,7 @@ void lock_exclusively(const std::vector<Oid>& relations) {
   lock_as_worker(relations);
 }
 
-void lock_for_ddl(Oid table) {
+void lock_with_views(Oid table) {
   if (is_locked(table)) return;
   std::vector<Oid> relations;
   // Materialized views are left out: their readers do not touch the table. The limit on the depth ends a cycle of
@@ -206,6 +208,15 @@ void lock_for_ddl(Oid table) {
     relations.push_back(row.oid(0));
   }
   lock_exclusively(relations);
+}
+
+void lock_for_ddl(Oid table) {
+  lock_with_views(table);
+  if (const auto undone = catalog::undo_preparation(table)) {
+    catalog::log_event(
+        undone->source, table, catalog::EventKind::kSchema,
+        "the target is altered, so it is no longer prepared for the cut-over; run prepare_cutover again");
+  }
 }
 
 void lock_shards(Oid target) {

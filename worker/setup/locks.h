@@ -18,6 +18,9 @@ void lock_exclusively(const std::vector<Oid>& relations);
 
 // Locks a table, its partitions and all views over them. A query locks a view before the tables below it, so the
 // other order would deadlock with every reader of a view that the DDL goes on to change.
+void lock_with_views(Oid table);
+// The same, before the table is altered. It undoes what prepare_cutover has set up there, which could be in the way of
+// the change, or be wrong after it.
 void lock_for_ddl(Oid table);
 
 // Keeps other sources from changing the columns of a route's target, or what their shards write to it. It is no lock

@@ -32,6 +32,7 @@ constexpr milliseconds kBuilderRestartDelay = 1s;
 
 bool Planner::work() {
   assert(!pg::in_transaction());
+  rechecker_.work();
   if (phase_ == Phase::kIdle) {
     if (!is_round_due()) return false;
     phase_ = Phase::kTargets;
@@ -50,6 +51,11 @@ bool Planner::work() {
     }
   }
   return true;  // what this round has done may call for another
+}
+
+std::optional<Planner::Clock::time_point> Planner::next_chance() const {
+  const std::optional<Clock::time_point> recheck = rechecker_.next_chance();
+  return recheck && retry_at_ ? std::min(recheck, retry_at_) : recheck ? recheck : retry_at_;
 }
 
 bool Planner::is_round_due() {

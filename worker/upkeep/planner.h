@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "worker/catalog/jobs.h"
+#include "worker/precheck/rechecker.h"
 
 namespace cdc::upkeep {
 
@@ -20,7 +21,7 @@ class Planner {
 
   // Call it outside a transaction. It returns soon, and true if it has more to do at once.
   bool work();
-  std::optional<Clock::time_point> next_chance() const { return retry_at_; }
+  std::optional<Clock::time_point> next_chance() const;
 
  private:
   bool is_round_due();
@@ -32,6 +33,7 @@ class Planner {
 
   catalog::SourceId source_;
   std::function<void()> begin_;
+  precheck::Rechecker rechecker_{source_, begin_};
 
   // A round goes once through the mappings and then through the jobs, by their ids.
   enum class Phase { kIdle, kTargets, kJobs };

@@ -13,6 +13,7 @@
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
 #include "worker/pg/transaction.h"
+#include "worker/precheck/checks.h"
 #include "worker/shmem/settings.h"
 #include "worker/store/size_limits.h"
 #include "worker/upkeep/concurrent_index.h"
@@ -46,6 +47,7 @@ char kind_of_relation(Oid relation) {
 
 std::string job_sql(const Job& job) {
   if (job.kind == JobKind::kAnalyze) return "ANALYZE " + pg::relation_name(job.target);
+  if (job.kind == JobKind::kCheckRows) return "the cut-over's checks of " + pg::relation_name(job.target);
   if (job.kind == JobKind::kAlterTable) return "ALTER TABLE " + pg::relation_name(job.target) + " " + job.definition;
   return create_index_sql(job.target, job.name, job.definition, job.kind == JobKind::kUniqueIndex);
 }
@@ -53,6 +55,7 @@ std::string job_sql(const Job& job) {
 void execute_job(const Job& job) {
   const std::string sql = job_sql(job);
   pg::report_activity(sql);
+  if (job.kind == JobKind::kCheckRows) return precheck::scan_target(job.target);
   const pg::AsRole owner(pg::relation_owner(job.target));
   pg::execute(sql);
 }
