@@ -5,6 +5,8 @@
 
 #include "worker/history/tracks.h"
 #include "worker/pg/error.h"
+#include "worker/transform/native_types.h"
+#include "worker/values/extension_types.h"
 #include "worker/values/types.h"
 
 #include "worker/pg/postgres.h"
@@ -24,8 +26,10 @@ std::vector<std::optional<std::size_t>> find_entries(const catalog::Mapping& map
   for (const catalog::ColumnPair& pair : mapping.columns) {
     const std::optional<std::size_t> column = schema::find_column(table, pair.source);
     const auto found = std::ranges::find(target.columns, pair.target, &store::TargetColumn::name);
-    if (column && found != target.columns.end() &&
-        found->type.oid == values::natural_type(table.columns[*column]).oid) {
+    if (!column || found == target.columns.end()) continue;
+    const schema::Column& source = table.columns[*column];
+    if (found->type.oid == values::natural_type(source).oid ||
+        (transform::ignores_case(source) && values::is_citext(found->type.oid))) {
       entries[*column] = found - target.columns.begin();
     }
   }

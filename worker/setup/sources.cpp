@@ -9,6 +9,7 @@
 #include "worker/catalog/source_summary.h"
 #include "worker/catalog/sources.h"
 #include "worker/pg/role.h"
+#include "worker/setup/convert_columns.h"
 #include "worker/setup/shadow_tables.h"
 #include "worker/shmem/slots.h"
 #include "worker/source/server.h"
@@ -171,6 +172,7 @@ catalog::SourceId resume_source(const std::string& name, bool new_server) {
   catalog::require_utf8();
   const catalog::Source source = catalog::configure_source(name);
   leave_server_id_to_original(source);
+  if (std::ranges::count(catalog::sources_at_home(), source.id) == 0) void_enum_keys(source.id);
   catalog::resume_source(source.id, new_server);
   return source.id;
 }

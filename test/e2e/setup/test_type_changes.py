@@ -1,7 +1,7 @@
 """alter_table and alter_database change types, casts and time_zone on targets that have rows."""
 
 import pytest
-from harness import Cdc
+from harness import Cdc, poll
 from harness.column_types import enum_types, types_of
 from harness.refusals import refused
 
@@ -129,3 +129,35 @@ def test_who_may_only_write_a_target_cannot_choose_its_types(my, pg):
     cdc.add_table("t", target="own")
     with refused("42501", "must be owner of table", "GRANT"):
         cdc.call("alter_table", "own", casts='{"text": "varchar"}')
+
+
+@pytest.mark.resyncs
+def test_a_key_changes_its_type_during_the_copy(my, pg, cdc):
+    my.execute("CREATE TABLE t (kind ENUM('a', 'b'), id INT, PRIMARY KEY (kind, id))")
+    my.execute("INSERT INTO t VALUES " + ",".join(f"({n % 2 + 1}, {n})" for n in range(200)))
+    pg.server.set("mysql_cdc.chunk_rows", 10)
+    pg.server.set("mysql_cdc.copy_rows_per_second", 20)
+    pg.execute("CREATE TABLE own (kind text, id int, PRIMARY KEY (kind, id)); INSERT INTO own VALUES ('b', -1)")
+    cdc.add_table("t", target="own", adopt=True)
+    poll(lambda: pg.value("SELECT count(*) FROM own") > 1)
+    cdc.call("alter_table", "own", types="native")
+    pg.server.set("mysql_cdc.copy_rows_per_second", 0)
+    cdc.assert_equal()
+    assert types_of(pg, "own")["kind"] == ["a", "b"]
+
+
+@pytest.mark.slow
+def test_spatial_values_go_to_postgis_and_back(my, pg, cdc):
+    if not pg.value("SELECT count(*) FROM pg_available_extensions WHERE name = 'postgis'"):
+        pytest.skip("PostGIS is not installed")
+    pg.execute("CREATE EXTENSION postgis")
+    my.execute("""
+        CREATE TABLE t (id INT PRIMARY KEY, g GEOMETRY);
+        INSERT INTO t VALUES (1, ST_GeomFromText('POINT(12.5 61)', 3857)), (2, ST_GeomFromText('LINESTRING(0 0,1 1)'))
+    """)
+    target = cdc.follow("t")
+    cdc.call("alter_table", target, casts='{"geometry": "geometry"}')
+    assert pg.value(f"SELECT ST_AsEWKT(g) FROM {target} WHERE id = 1") == "SRID=3857;POINT(12.5 61)"
+    assert cdc.select("verify", target) == []
+    cdc.call("alter_table", target, casts="{}")
+    cdc.assert_equal()

@@ -235,6 +235,10 @@ def test_a_restored_dump_goes_on_with_other_oids(my, pg, cdc, tmp_path):
     my.execute("""
         DELETE FROM t WHERE kind = 'b'; ALTER TABLE t MODIFY kind ENUM('a', 'b', 'c');
         INSERT INTO t VALUES ('y', 'c', '2024-01-01'); UPDATE t SET name = 'X' WHERE name = 'x'""")
-    restored.resume()
+    # The claims on the citext key name its enum values by their old OIDs.
+    assert restored.pg.value("SELECT count(*) FROM mysql_cdc.replaced_key") == 2
+    with restored.pg.connection.transaction():
+        restored.resume()
+        assert restored.pg.value("SELECT count(*) FROM mysql_cdc.replaced_key") == 0
     restored.assert_equal()
     assert types_of(restored.pg, f"{my.name}.t")["kind"] == ["a", "b", "c"]
