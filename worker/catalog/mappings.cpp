@@ -8,6 +8,7 @@
 #include "worker/catalog/access.h"
 #include "worker/catalog/change_journal.h"
 #include "worker/catalog/events.h"
+#include "worker/catalog/upkeep.h"
 #include "worker/catalog/words.h"
 #include "worker/pg/error.h"
 
@@ -139,6 +140,7 @@ MappingId insert_mapping(const Mapping& mapping) {
       "WITH added AS (INSERT INTO mysql_cdc.mapping " + mapping_columns() + " VALUES " + mapping_values() +
           " RETURNING id) INSERT INTO mysql_cdc.mapping_progress (mapping_id) TABLE added RETURNING mapping_id",
       mapping_params(mapping));
+  hint_at_upkeep();
   return static_cast<MappingId>(rows.at(0).integer(0));
 }
 
@@ -151,9 +153,11 @@ void update_mapping(const Mapping& mapping) {
   catalog::execute("UPDATE mysql_cdc.mapping SET " + mapping_columns() + " = " + mapping_values() + " WHERE id = $" +
                        std::to_string(params.size()),
                    params);
+  request_upkeep(mapping.id);
 }
 
 void delete_mapping(MappingId id) {
+  end_upkeep(id);
   ChangeJournal::note(id);
   delete_dependents("mapping_id", id);
   execute("DELETE FROM mysql_cdc.mapping WHERE id = $1", {id});
@@ -189,6 +193,7 @@ void clear_failure(MappingId id) {
 void set_dropped(MappingId id, bool dropped) {
   ChangeJournal::note(id);
   execute("UPDATE mysql_cdc.mapping_progress SET dropped = $2 WHERE mapping_id = $1", {id, dropped});
+  request_upkeep(id);
 }
 
 void request_sync(const Mapping& mapping, const std::string& reason, Urgency urgency) {

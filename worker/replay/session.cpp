@@ -9,7 +9,6 @@
 #include "worker/catalog/connection_options.h"
 #include "worker/catalog/events.h"
 #include "worker/catalog/rules.h"
-#include "worker/catalog/upkeep.h"
 #include "worker/pg/postgres.h"
 #include "worker/pg/process.h"
 #include "worker/pg/transaction.h"
@@ -17,6 +16,7 @@
 #include "worker/replay/unreadable_tables.h"
 #include "worker/setup/auto_mapping.h"
 #include "worker/setup/lost_rows.h"
+#include "worker/setup/owned_indexes.h"
 #include "worker/setup/replica_identity.h"
 #include "worker/setup/route_repair.h"
 #include "worker/setup/shadow_tables.h"
@@ -70,6 +70,7 @@ Session::Session(catalog::Source source, source::Options options, Health& health
 
 void Session::run(const source::Checkpoint& stored) {
   start(stored);
+  upkeep_.work();  // before the stream too, which may fail at once, as on an index that a build has left
   try {
     for (;;) {
       pg::check_interrupts();
@@ -112,6 +113,7 @@ void Session::start(const source::Checkpoint& stored) {
   setup::tie_shadow_tables_to_extension(source_.id);
   setup::ensure_replica_identities(source_.id);
   setup::resync_unlogged(source_.id);
+  setup::take_over_old_indexes(source_.id);
   adopt_starting_point(source_, stored, start, *replay_);
   if (const auto& stale = retry_state_.stale) {
     replay_->reread({stale->table}, progress_.applied(), "its definition is out of date: " + stale->reason);
@@ -145,7 +147,6 @@ void Session::start(const source::Checkpoint& stored) {
 void Session::make_missing_targets() {
   while (!replay_->is_complete()) {
     pg::report_activity("creating targets");
-    catalog::hint_at_upkeep();
     begin();
     if (!setup::make_waiting_targets(source_)) replay_->load();
     commit();
@@ -245,7 +246,6 @@ void Session::begin() {
 // only together with everything that the changes before it have caused.
 void Session::commit() {
   assert(pg::in_transaction());
-  if (replay_->has_followed_ddl()) catalog::hint_at_upkeep();
   replay_->flush();
   replay_->save_repair_requests();
   progress_.store();

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "worker/catalog/tracked.h"
+#include "worker/catalog/upkeep.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
@@ -16,6 +17,7 @@
 #include "worker/setup/columns.h"
 #include "worker/setup/locks.h"
 #include "worker/setup/long_indexes.h"
+#include "worker/setup/owned_indexes.h"
 #include "worker/setup/relation.h"
 #include "worker/setup/replica_identity.h"
 #include "worker/setup/rights.h"
@@ -38,8 +40,6 @@ using Names = std::vector<std::string>;
 constexpr const char* kStandInLabel = "cdc_key";
 // In the name of an index that finds the rows of some shards, while others have another key.
 constexpr const char* kInterimLabel = "cdc_interim";
-// In characters of up to four bytes. A B-tree entry holds about 2,700 bytes.
-constexpr std::uint64_t kLongestIndexedText = 600;
 
 bool same_columns(const Names& a, const Names& b) { return std::ranges::is_permutation(a, b); }
 
@@ -188,37 +188,33 @@ Names written_columns(const Mapping& mapping) {
   return columns;
 }
 
-void index_foreign_keys(const Mapping& mapping, const schema::Table& table) {
+// The target's columns of each cascading foreign key.
+std::vector<Names> cascading_columns(const Mapping& mapping, const schema::Table& table) {
+  std::vector<Names> keys;
   for (const auto& key : table.foreign_keys) {
-    if (!key.cascades()) continue;
+    if (!key.cascades() || !mapping.query.empty()) continue;
     Names columns;
     for (const auto& name : key.columns) {
       const auto place = schema::find_column(table, name);
       columns.push_back(place ? target_column(mapping, table.columns[*place].name) : "");
     }
-    if (std::ranges::count(columns, "") > 0 || has_hash_index(mapping.target, columns)) continue;
-    const auto indexes = indexes_of(mapping.target);
-    if (std::ranges::none_of(indexes, [&](const auto& index) { return leads_with(index, columns); })) {
-      create_index(mapping, columns);
-    }
+    if (std::ranges::count(columns, "") == 0) keys.push_back(std::move(columns));
   }
+  return keys;
 }
 
-// The index's columns, up to the first that a B-tree cannot always hold.
-Names indexable_columns(const Mapping& mapping, const schema::Table& table, const schema::Index& index) {
-  Names columns;
-  std::uint64_t length = 0;
-  for (const auto& part : index.parts) {
-    const auto place = schema::find_column(table, part.column);
-    if (!place) break;
-    const auto& column = table.columns[*place];
-    length += column.length;
-    if (length > kLongestIndexedText || column.type == schema::Type::kGeometry) break;
-    const std::string name = target_column(mapping, column.name);
-    if (name.empty()) break;
-    columns.push_back(name);
+void index_foreign_keys(const Mapping& mapping, const schema::Table& table) {
+  for (const Names& columns : cascading_columns(mapping, table)) {
+    if (has_hash_index(mapping.target, columns)) continue;
+    const auto before = indexes_of(mapping.target);
+    if (std::ranges::any_of(before, [&](const auto& index) { return leads_with(index, columns); })) continue;
+    create_index(mapping, columns);
+    if (mapping.is_internal()) continue;
+    for (const TargetIndex& index : indexes_of(mapping.target)) {
+      if (std::ranges::count(before, index.name, &TargetIndex::name) != 0) continue;
+      catalog::record_index(mapping.target, {index.name, ""});
+    }
   }
-  return columns;
 }
 
 }  // namespace
@@ -245,6 +241,7 @@ bool replace_key_by_digests(const Mapping& mapping, const TargetIndex& index) {
 
 void drop_expression_indexes(const Mapping& mapping, const std::string& column) {
   drop_keyless_index(mapping);
+  drop_owned_indexes_for_retype(mapping, column);
   if (mapping.created) run_as_owner(mapping, drop_digest_indexes_sql(mapping.target, column));
 }
 
@@ -295,7 +292,7 @@ void ensure_lookup_indexes(const Mapping& mapping, const schema::Table& table) {
   if (schema::key_index(table) == nullptr) {
     run_as_owner(mapping, store::keyless_index_sql(mapping.target, written_columns(mapping)));
   }
-  if (mapping.query.empty()) index_foreign_keys(mapping, table);
+  index_foreign_keys(mapping, table);
 }
 
 void ensure_indexes(const Mapping& mapping, const schema::Table& table) {
@@ -304,14 +301,20 @@ void ensure_indexes(const Mapping& mapping, const schema::Table& table) {
   ensure_lookup_indexes(mapping, table);
 }
 
-void copy_indexes(const Mapping& mapping, const schema::Table& table) {
-  for (const auto& index : table.indexes) {
-    if (index.kind != schema::Index::Kind::kPlain && index.kind != schema::Index::Kind::kUnique) continue;
-    const Names columns = indexable_columns(mapping, table, index);
-    if (columns.empty()) continue;
-    const auto present = indexes_of(mapping.target);
-    if (std::ranges::count(present, columns, &TargetIndex::columns) == 0) create_index(mapping, columns);
-  }
+bool is_cascade_index(const Mapping& mapping, const schema::Table& table, const std::string& name) {
+  const std::vector<Names> keys = mapping.created ? cascading_columns(mapping, table) : std::vector<Names>();
+  if (keys.empty()) return false;
+  const auto indexes = indexes_of(mapping.target);
+  const auto index = std::ranges::find(indexes, name, &TargetIndex::name);
+  return index != indexes.end() && std::ranges::any_of(keys, [&](const Names& key) {
+           if (index->finds_rows) return same_columns(index->columns, key);
+           return index->columns.size() == 1 && std::ranges::count(key, index->columns[0]) != 0 &&
+                  has_hash_index(mapping.target, index->columns);
+         });
+}
+
+void copy_indexes(const Mapping& mapping, const schema::Table& /*table*/) {
+  catalog::store_target_notes(mapping.target, {});
 }
 
 }  // namespace cdc::setup

@@ -26,8 +26,8 @@ void ensure_lookup_indexes(const catalog::Mapping& mapping, const schema::Table&
 
 void drop_keyless_index(const catalog::Mapping& mapping);  // of a created target; ensure_indexes makes it again
 
-// Before a created target's column changes its type: drops the indexes whose expressions may not fit the new one.
-// ensure_indexes makes them again.
+// Before a column changes its type: drops the extension's indexes whose expressions may not fit the new one.
+// ensure_indexes and upkeep make them again.
 void drop_expression_indexes(const catalog::Mapping& mapping, const std::string& column);
 
 // Whether the index is the primary key, or one that the extension made in its place.
@@ -38,7 +38,10 @@ bool replace_key_by_digests(const catalog::Mapping& mapping, const TargetIndex& 
 // Runs the statements as the target's owner. Raises unless the mapping's owner may alter the target.
 void run_as_owner(const catalog::Mapping& mapping, const std::vector<std::string>& statements);
 
-// Creates the source's secondary indexes on the target. None is unique, since marked and kept rows may repeat a value.
+// Whether the index of this name is what ensure_indexes would make for a cascading foreign key.
+bool is_cascade_index(const catalog::Mapping& mapping, const schema::Table& table, const std::string& name);
+
+// Notes that a new target has no index to take over. Upkeep makes the copies.
 void copy_indexes(const catalog::Mapping& mapping, const schema::Table& table);
 
 }  // namespace cdc::setup

@@ -5,6 +5,7 @@
 
 #include "worker/catalog/events.h"
 #include "worker/catalog/tracked.h"
+#include "worker/catalog/upkeep.h"
 #include "worker/pg/spi.h"
 #include "worker/setup/columns.h"
 #include "worker/setup/indexes.h"
@@ -56,22 +57,6 @@ bool may_exceed_a_page(const Mapping& mapping, const schema::Table& table, const
   return bytes > BLCKSZ / 2;
 }
 
-// Whether copy_indexes, or a foreign key, accounts for an index on these columns.
-bool mirrors_source_index(const Mapping& mapping, const schema::Table& table, const Names& columns) {
-  const auto is_paired = [&](const std::string& target, const std::string& source) {
-    const auto place = schema::find_column(table, source);
-    return place && target_column(mapping, table.columns[*place].name) == target;
-  };
-  const auto leads = [&](const schema::Index& index) {
-    return index.parts.size() >= columns.size() &&
-           std::equal(columns.begin(), columns.end(), index.parts.begin(),
-                      [&](const auto& target, const auto& part) { return is_paired(target, part.column); });
-  };
-  return std::ranges::any_of(table.indexes, leads) || std::ranges::any_of(table.foreign_keys, [&](const auto& key) {
-           return std::ranges::equal(columns, key.columns, is_paired);
-         });
-}
-
 // The name stays, since the indexes of a shadow key table are found by name.
 void replace_by_hash_index(const Mapping& mapping, const TargetIndex& index, const std::string& expression) {
   run_as_owner(mapping, {"DROP INDEX " + quoted({name_of(mapping.target).schema, index.name}),
@@ -79,7 +64,7 @@ void replace_by_hash_index(const Mapping& mapping, const TargetIndex& index, con
                              " USING hash ((" + expression + "))"});
 }
 
-bool replace(const Mapping& mapping, const schema::Table& table, const TargetIndex& index) {
+bool replace(const Mapping& mapping, const TargetIndex& index) {
   const bool is_shadow_table = mapping.is_internal();
   if (const std::string expression = expression_of(mapping.target, index); !expression.empty()) {
     // A shadow key table has an expression index for each text column of a foreign key. Any other expression index
@@ -91,9 +76,12 @@ bool replace(const Mapping& mapping, const schema::Table& table, const TargetInd
   }
   const std::string column = last_long_column(mapping, index.columns);
   if (column.empty()) return false;
-  if (replace_key_by_digests(mapping, index)) return true;
-  if (index.finds_one_row || !(is_shadow_table || mirrors_source_index(mapping, table, index.columns))) return false;
+  if (mapping.created && replace_key_by_digests(mapping, index)) return true;
+  const std::vector<catalog::OwnedIndex> owned = catalog::owned_indexes(mapping.target);
+  const auto record = std::ranges::find(owned, index.name, &catalog::OwnedIndex::name);
+  if (index.finds_one_row || (!is_shadow_table && record == owned.end())) return false;
   replace_by_hash_index(mapping, index, pg::quote_name(column));
+  if (record != owned.end()) catalog::record_index(mapping.target, *record);  // dropping it has removed the record
   return true;
 }
 
@@ -145,14 +133,14 @@ std::vector<std::string> drop_digest_indexes_sql(Oid target, const std::string& 
 
 bool replace_overflowing_index(const Mapping& mapping, const pg::Error& error) {
   const auto tracked = catalog::find_tracked(mapping.source, mapping.table);
-  if (!mapping.created || !tracked) return false;
+  if (!tracked) return false;
   for (const TargetIndex& index : indexes_of(mapping.target)) {
     // If the error names no index, one candidate is replaced at each attempt, until the write succeeds.
     const bool is_suspect =
         error.constraint_name.empty()
             ? index.columns == Names{""} || may_exceed_a_page(mapping, tracked->table, index.columns)
             : index.name == error.constraint_name;
-    if (!is_suspect || !index.finds_rows || !replace(mapping, tracked->table, index)) continue;
+    if (!is_suspect || !index.finds_rows || !replace(mapping, index)) continue;
     if (!mapping.is_internal()) {
       catalog::log_event(mapping.source, mapping.target, catalog::EventKind::kSchema,
                          "a value is too long for index " + pg::quote_name(index.name) +

@@ -25,7 +25,7 @@ bool has_hash_index(Oid target, const std::vector<std::string>& columns);
 std::vector<std::string> drop_digest_indexes_sql(Oid target, const std::string& column);
 
 // After a write has failed with an index entry that is too big, and has been rolled back: replaces that index by one
-// that takes any value. False unless it is an index of the kind that the extension gives to a created target.
+// that takes any value. False unless it is a created target's key, or another of the extension's own indexes.
 bool replace_overflowing_index(const catalog::Mapping& mapping, const pg::Error& error);
 
 }  // namespace cdc::setup

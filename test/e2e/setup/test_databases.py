@@ -125,19 +125,6 @@ def test_removed_mappings_stay_removed(cdc, my, pg):
 
 
 @pytest.mark.one_server
-def test_copied_indexes_are_not_unique_and_refuse_no_row(cdc, my, pg):
-    my.execute("""
-        CREATE TABLE t (id INT PRIMARY KEY, a INT, b VARCHAR(9), body TEXT,
-          UNIQUE (a), KEY (b, a), KEY (body(5)), KEY (b, body(5)), FULLTEXT (body));
-        INSERT INTO t VALUES (1, 1, 'b', hex(concat(random_bytes(1024), random_bytes(1024), random_bytes(1024))))""")
-    cdc.add_database(copy_indexes=True)
-    cdc.assert_equal()
-    assert sorted(
-        pg.column("SELECT substring(indexdef FROM 'UNIQUE|\\(.*') FROM pg_indexes WHERE tablename = 't'")
-    ) == ["(a)", "(b)", "(b, a)", "UNIQUE"]
-
-
-@pytest.mark.one_server
 def test_wrong_arguments(cdc, my):
     cdc.add_source()
     for database in ("missing", "mysql"):

@@ -37,7 +37,7 @@ def test_a_created_target_has_the_key_and_no_other_constraint(cdc, pg):
     target = cdc.follow("c")
     assert target == f"{cdc.my.name}.c"
     assert pg.dicts(f"SELECT * FROM {target}") == [{"a": 1, "b": 2, "t_id": 1, "xmin_": 9}]
-    assert indexes(pg, target) == ["UNIQUE (b, a)", "(t_id)"]
+    assert indexes(pg, target) == ["UNIQUE (b, a)", "(t_id)", "(xmin_)"]
     assert pg.column(
         "SELECT attname FROM pg_attribute WHERE attrelid = %s::regclass AND attnum > 0 AND (attnotnull OR atthasdef)"
         " ORDER BY attnum",
