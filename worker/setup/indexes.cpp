@@ -313,8 +313,4 @@ bool is_cascade_index(const Mapping& mapping, const schema::Table& table, const 
          });
 }
 
-void copy_indexes(const Mapping& mapping, const schema::Table& /*table*/) {
-  catalog::store_target_notes(mapping.target, {});
-}
-
 }  // namespace cdc::setup

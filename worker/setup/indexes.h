@@ -41,7 +41,4 @@ void run_as_owner(const catalog::Mapping& mapping, const std::vector<std::string
 // Whether the index of this name is what ensure_indexes would make for a cascading foreign key.
 bool is_cascade_index(const catalog::Mapping& mapping, const schema::Table& table, const std::string& name);
 
-// Notes that a new target has no index to take over. Upkeep makes the copies.
-void copy_indexes(const catalog::Mapping& mapping, const schema::Table& table);
-
 }  // namespace cdc::setup

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "worker/catalog/owned.h"
+#include "worker/catalog/upkeep.h"
 #include "worker/catalog/usage.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
@@ -17,6 +18,7 @@
 #include "worker/setup/locks.h"
 #include "worker/setup/marks.h"
 #include "worker/setup/names.h"
+#include "worker/setup/owned_indexes.h"
 #include "worker/setup/rights.h"
 #include "worker/setup/shard_columns.h"
 #include "worker/setup/type_settings.h"
@@ -209,6 +211,7 @@ void create_target(Mapping& mapping, const RelationName& name, const schema::Tab
   mapping.created = true;
   catalog::record_key_indexes(mapping.target, {});
   catalog::record_former_columns(mapping.target, {});
+  if (!mapping.is_internal()) catalog::store_target_notes(mapping.target, {});
   ensure_lookup_indexes(mapping, table);
 }
 
@@ -233,7 +236,6 @@ Mapping map_table(const catalog::Source& source, const Request& request, const s
   if (mapping.target == InvalidOid) {
     ensure_schema(name.schema, mapping.owner);
     create_target(mapping, name, table);
-    if (mapping.settings.copy_indexes.value_or(false)) copy_indexes(mapping, table);
     grant_to_writer(mapping.owner, source.writer, mapping.target, privileges_for(mapping.on_delete));
     add_marks_and_history(source, mapping, request.options);
   } else {
@@ -247,6 +249,7 @@ Mapping map_table(const catalog::Source& source, const Request& request, const s
     if (!request.options.adopt) require_no_rows(source, mapping, !shards.empty());
     if (shards.empty()) add_marks_and_history(source, mapping, request.options);
     require_defaults(mapping);
+    if (shards.empty()) accept_existing_target(mapping);
   }
   mapping.settings.copy_indexes = mapping.settings.copy_indexes.value_or(mapping.created);
   mapping.id = catalog::insert_mapping(mapping);

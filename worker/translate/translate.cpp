@@ -188,7 +188,12 @@ class Parser {
   Operand column(const std::string& name) {
     const auto place = schema::find_column(*state_.context.table, name);
     if (!place) refuse("it names " + schema::quote(name) + ", which is not a column that the account can see");
-    return read_column(state_, state_.context.table->columns[*place]);
+    const Operand value = read_column(state_, state_.context.table->columns[*place]);
+    // SHOW CREATE TABLE prints these two operators as functions, but a statement in the binlog has them as written.
+    if (!in_.accept("- >")) return value;
+    const bool unquotes = in_.accept(">");
+    const Operand member = call_function(state_, "json_extract", {value, nested([&] { return primary(); })});
+    return unquotes ? call_function(state_, "json_unquote", {member}) : member;
   }
 
   Operand primary() {

@@ -74,17 +74,44 @@ std::uint64_t entry_bytes(Oid type, std::uint64_t longest_value) {
   return longest_value * (type == JSONBOID ? kJsonbGrowth : 1) + kHeaderBytes;
 }
 
-// The x of CAST(x AS type ARRAY), or nothing for another expression.
-std::optional<std::string> multi_valued_operand(const std::string& expression) {
+struct OuterCast {
+  std::string operand;
+  bool is_to_text = false;
+  bool is_to_array = false;
+};
+
+// Nothing unless the expression is one CAST, with or without a COLLATE.
+std::optional<OuterCast> outer_cast(const std::string& expression) {
   schema::Tokens in(expression, kExpressionDialect);
   while (in.accept("(")) {
   }
   if (!in.accept("CAST (")) return std::nullopt;
   const std::size_t begin = in.peek().begin;
   while (!in.at("AS")) in.skip();
-  std::string operand = in.text_since(begin);
-  while (!in.at_any({"ARRAY", ")"})) in.skip();
-  return in.at("ARRAY") ? std::optional(std::move(operand)) : std::nullopt;
+  OuterCast cast{.operand = in.text_since(begin), .is_to_text = in.at("AS CHAR")};
+  for (; !in.at(")"); in.skip()) cast.is_to_array = in.at("ARRAY");
+  while (in.accept(")") || (in.accept("COLLATE") && !in.setting().empty())) {
+  }
+  return in.at_end() ? std::optional(std::move(cast)) : std::nullopt;
+}
+
+// For j->>'path' and its spelling with functions: the expression that gives the same member as JSON.
+std::optional<std::string> unquoted_member(const std::string& expression) {
+  schema::Tokens in(expression, kExpressionDialect);
+  while (in.accept("(")) {
+  }
+  const bool is_call = in.accept("JSON_UNQUOTE ( JSON_EXTRACT (");
+  if (!in.peek().is_name()) return std::nullopt;
+  const std::string column = in.name();
+  if (!in.accept(is_call ? "," : "- > >")) return std::nullopt;
+  const std::size_t begin = in.peek().begin;
+  if (in.peek().kind == schema::Token::Kind::kWord) in.take();  // the string's character set
+  if (const std::string path = in.take().text; path.size() < 2 || path.find('>') != std::string::npos)
+    return std::nullopt;
+  std::string member = "json_extract(" + schema::quote(column) + ", " + in.text_since(begin) + ")";
+  while (in.accept(")")) {
+  }
+  return in.at_end() ? std::optional(std::move(member)) : std::nullopt;
 }
 
 // Whether the result can be much longer than the columns and constants that go into it.
@@ -157,7 +184,11 @@ IndexablePart IndexParts::column_part(const MappedTable& mapped, const std::stri
 
 IndexablePart IndexParts::expression_part(const MappedTable& mapped, const std::string& expression) const {
   if (expression.empty()) throw schema::Error("its expression is not known");
-  const std::optional<std::string> array = multi_valued_operand(expression);
+  const std::optional<OuterCast> cast = outer_cast(expression);
+  const bool is_multi_valued = cast && cast->is_to_array;
+  // MySQL needs the cast to index a JSON member, and uses the index for queries that have none. So must this one serve.
+  const std::optional<std::string> member =
+      cast && cast->is_to_text && !is_multi_valued ? unquoted_member(cast->operand) : std::nullopt;
   std::uint64_t input_bytes = expression.size() + kLongestScalar;
   translate::Context context{.table = &mapped.table, .dialect = kExpressionDialect};
   context.time_zone = mapped.mapping.settings.time_zone;
@@ -166,11 +197,15 @@ IndexablePart IndexParts::expression_part(const MappedTable& mapped, const std::
     input_bytes += part.bytes;
     return std::optional(translate::TargetColumn{part.sql, type_for_translator(part.type), ""});
   };
-  const translate::Translation translation = translate::value(array.value_or(expression), context);
+  translate::Translation translation =
+      translate::value(is_multi_valued ? cast->operand : member.value_or(expression), context);
   if (!translation.immutable) throw schema::Error("PostgreSQL cannot index its expression, which is not immutable");
   if (translation.may_raise) throw schema::Error("its expression could raise an error, and so refuse a row");
+  if (const std::size_t last_step = translation.sql.rfind(" -> "); member && last_step != std::string::npos) {
+    translation.sql.replace(last_step, 4, " ->> ");
+  }
 
-  IndexablePart part{.sql = "(" + translation.sql + ")", .is_multi_valued = array.has_value()};
+  IndexablePart part{.sql = "(" + translation.sql + ")", .is_multi_valued = is_multi_valued};
   analyze_expression(target_, part);
   // A change of case can lengthen a character by half.
   const std::uint64_t longest = may_lengthen(expression) ? kUnbounded : input_bytes * 3 / 2;

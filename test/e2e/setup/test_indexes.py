@@ -83,6 +83,27 @@ def test_each_form_serves_its_lookups_and_takes_any_value(my, pg, cdc):
     assert "`place` is not copied" in omitted
 
 
+@pytest.mark.one_server
+@pytest.mark.resyncs
+def test_native_types_have_their_indexes_also_after_a_switch(my, pg, cdc):
+    my.execute("""
+        CREATE TABLE t (id INT PRIMARY KEY, name VARCHAR(99), body TEXT, size ENUM('s', 'l'), tags SET('a', 'b'),
+          flag BOOL, KEY (name(9)), KEY (body(9)), KEY (size), KEY (tags), KEY (flag), FULLTEXT words (body));
+        INSERT INTO t VALUES (1, 'Smith', 'text', 'l', 'a,b', 1)""")
+    native = cdc.add_table("t", types="native")
+    switched = cdc.follow("t", target="public.switched")
+    cdc.call("alter_table", switched, types="native")
+    my.execute("ALTER TABLE t MODIFY size ENUM('s', 'm', 'l')")
+    cdc.assert_equal()
+    for target in (native, switched):
+        assert_served(
+            pg, target, "name = 'SMITH'", "body = 'TEXT'", "size > 's'", "tags = '{a,b}'", "flag",
+            "to_tsvector('simple', body) @@ 'text'",
+        )  # fmt: skip
+    assert forms(pg, native) == forms(pg, switched)
+    assert cdc.events("error") == []
+
+
 def test_indexes_follow_ddl_and_leave_the_users_alone(my, pg, cdc):
     my.execute("""
         CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT, c VARCHAR(9), d INT, KEY one (a), KEY two (b, c(3)));
@@ -232,14 +253,21 @@ def test_functional_indexes(my, pg, cdc):
     my.execute("""
         CREATE TABLE t (id INT PRIMARY KEY, email VARCHAR(100), at DATETIME, n BIGINT, j JSON,
           KEY lowered ((lower(email))), KEY sound ((soundex(email))), KEY square ((n * n)),
-          KEY tags ((CAST(j->'$.tags' AS UNSIGNED ARRAY))));
+          KEY deep ((CAST(j->>'$.a.b' AS CHAR(9)))), KEY tags ((CAST(j->'$.tags' AS UNSIGNED ARRAY))));
         INSERT INTO t VALUES (1, 'A', now(), 1, '{"tags": [1]}')""")
     target = cdc.follow("t")
     my.execute("CREATE INDEX day ON t ((DATE(at)), id); ALTER TABLE t RENAME INDEX lowered TO small")
     my.execute("CREATE INDEX name ON t ((CAST(j->>'$.name' AS CHAR(30)) COLLATE utf8mb4_bin))")
     cdc.assert_equal()
-    print(indexes(pg, target), omissions(cdc))
-    assert_served(pg, target, "lower(email) = 'a'", "at::date = '2030-01-01'", "j->'tags' @> '1'")
+    assert_served(
+        pg,
+        target,
+        "lower(email) = 'a'",
+        "at::date = '2030-01-01'",
+        "j->'tags' @> '1'",
+        "j->>'name' = 'x'",
+        "j->'a'->>'b' = 'x'",
+    )
     assert "t_small_idx" in indexes(pg, target)
     assert sorted(re.search("`(.*?)`", it)[1] for it in omissions(cdc)) == ["sound", "square"]
     assert cdc.events("error") == []
