@@ -7,6 +7,7 @@
 #include "worker/setup/change.h"
 #include "worker/setup/change_exclusions.h"
 #include "worker/setup/history_spans.h"
+#include "worker/setup/owned_indexes.h"
 #include "worker/setup/rights.h"
 #include "worker/setup/type_settings.h"
 #include "worker/transform/cast_rules.h"
@@ -34,6 +35,7 @@ void change_settings(TargetMappings& target, Oid caller, SettingsChange change) 
       mapping.settings.casts = transform::casts_for_table(*change.casts, mapping.table);
     catalog::update_mapping(mapping);
   }
+  if (change.copy_indexes) require_indexable(target.front(), caller);
   if (change.types || change.casts || change.time_zone) change_types(before, target, caller, change.types.has_value());
   for (const auto& mapping : target) note_new_settings(mapping);
   for (auto& route : routes_into(target)) {

@@ -9,6 +9,7 @@
 #include "worker/catalog/upkeep.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
+#include "worker/pg/spi.h"
 #include "worker/pg/transaction.h"
 #include "worker/setup/auto_mapping.h"
 #include "worker/setup/locks.h"
@@ -36,6 +37,15 @@ void review_step(catalog::SourceId source, Oid target, const std::string& subjec
   if (const auto error = setup::attempt(step)) report_review_error(source, target, subject, *error);
 }
 
+// ANALYZE would fetch all rows of a foreign table. For an empty table it would make the planner choose sequential
+// scans, and cached plans would keep them while the table fills.
+bool is_worth_analyzing(Oid target) {
+  return !setup::has_foreign_rows(target) &&
+         pg::query("SELECT relkind = 'p' OR pg_relation_size(oid) > 0 FROM pg_class WHERE oid = $1", {target})
+             .at(0)
+             .boolean(0);
+}
+
 void review_locked(catalog::SourceId source, Oid target) {
   std::vector<MappedTable> tables;
   review_step(source, target, "indexes and comments", [&] { tables = mapped_tables(target); });
@@ -53,8 +63,7 @@ void review_locked(catalog::SourceId source, Oid target) {
       catalog::log_event(source, target, EventKind::kSchema, omission);
   }
   if (notes != before) catalog::store_target_notes(target, notes);
-  // ANALYZE of a foreign table would fetch all of its rows.
-  if (is_copied && catalog::take_analyze_due(source, target) && !setup::has_foreign_rows(target)) {
+  if (is_copied && catalog::take_analyze_due(source, target) && is_worth_analyzing(target)) {
     catalog::add_job({source, target, catalog::JobKind::kAnalyze});
   }
 }

@@ -83,7 +83,7 @@ def test_what_else_uses_the_column_is_rebuilt(my, pg, cdc, target):
         CREATE TABLE inbox (x numeric);
         CREATE RULE peek AS ON INSERT TO inbox DO ALSO SELECT n FROM t; ALTER TABLE inbox DISABLE RULE peek;
         CREATE PUBLICATION part FOR TABLE t (id, n) WHERE (id > 0)""")
-    my.execute("ALTER TABLE t MODIFY n INT COMMENT 'shows the new column in the view of live rows'")
+    my.execute("ALTER TABLE t MODIFY n INT DEFAULT 1")  # shows the new column in the view of live rows
     cdc.wait()
     before = schema_dump(pg)
     my.execute(WIDEN)
