@@ -124,6 +124,7 @@ CREATE TABLE owned_objects (
   -- The view <target>_live, or '-' for none. NULL if it has not been recorded; see the view owned_live_view.
   live_view regclass,
   -- The columns <column>_former, which keep values that had to leave <column>. NULL if they have not been recorded.
-  former_columns text[]
+  former_columns text[],
+  deleted_table regclass  -- <target>_deleted, to which a cut-over has moved the marked rows
 );
 CREATE INDEX ON owned_objects (history) WHERE history IS NOT NULL;

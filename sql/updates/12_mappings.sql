@@ -39,7 +39,8 @@ CREATE TABLE owned_objects (
   deleted_at_column name,
   key_indexes text[],
   live_view regclass,
-  former_columns text[]
+  former_columns text[],
+  deleted_table regclass
 );
 CREATE INDEX ON owned_objects (history) WHERE history IS NOT NULL;
 

@@ -2,6 +2,7 @@
 #include "worker/catalog/owned.h"
 
 #include "worker/catalog/access.h"
+#include "worker/catalog/erasures.h"
 #include "worker/catalog/history_tracks.h"
 
 namespace cdc::catalog {
@@ -63,6 +64,7 @@ void forget_dropped_objects() {
   execute("DELETE FROM mysql_cdc.owned_objects WHERE target" + dropped);
   execute("UPDATE mysql_cdc.owned_objects SET history = NULL WHERE history" + dropped);
   forget_dropped_tracks();
+  forget_dropped_erasures();
 }
 
 }  // namespace cdc::catalog

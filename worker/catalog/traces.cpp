@@ -60,6 +60,17 @@ std::uint64_t forget_prepared_if(SourceId source, const BytesTest& test) {
   return forgotten;
 }
 
+void forget_lost_keys_if(Oid target, const BytesTest& test) {
+  for (const pg::Record& row :
+       query("SELECT id FROM mysql_cdc.suspect_rows WHERE target = $1 AND lost_keys <> '[]'", {target})) {
+    const std::string entry = " WHERE target = $1 AND check_id = 0 AND id = $2";
+    const auto keys = query("SELECT lost_keys FROM mysql_cdc.suspect_rows" + entry, {target, row.integer(0)});
+    if (keys.empty() || !test(keys.front().text(0))) continue;
+    execute("UPDATE mysql_cdc.suspect_rows SET lost_keys = '[]'" + entry, {target, row.integer(0)});
+    execute("UPDATE mysql_cdc.row_check SET fingerprint = '' WHERE parent = $1", {target});
+  }
+}
+
 bool has_scan_key(const Mapping& mapping, const BytesTest& test) {
   bool found = false;
   const pg::AsRole owner(extension_owner());

@@ -30,6 +30,9 @@ std::uint64_t rewrite_messages(SourceId source, const std::function<std::string(
 // worker resyncs the source's tables.
 std::uint64_t forget_prepared_if(SourceId source, const BytesTest& test);
 
+// Forgets such keys that a prepared cut-over has yet to look for orphans by. The cut-over then checks all rows instead.
+void forget_lost_keys_if(Oid target, const BytesTest& test);
+
 // Whether the cursor, a seen key or a key that awaits a refetch passes the test.
 bool has_scan_key(const Mapping& mapping, const BytesTest& test);
 // Forgets all of those, and has the table scanned anew. A mapping that has failed stays so until resync.

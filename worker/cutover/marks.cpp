@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "worker/catalog/access.h"
+#include "worker/catalog/erasures.h"
 #include "worker/catalog/owned.h"
 #include "worker/pg/owner.h"
 #include "worker/precheck/checks.h"
@@ -68,6 +69,7 @@ std::string make_deleted_table(const Table& table, Oid parking) {
   }
   pg::execute("COMMENT ON TABLE " + deleted + " IS " +
               pg::quote_text("The rows of " + table.name + " that MySQL had deleted before the cut-over."));
+  catalog::record_deleted_table(table.oid(), setup::find_relation(name));
   return deleted;
 }
 

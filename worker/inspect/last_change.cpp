@@ -151,6 +151,13 @@ class Search {
   RowHistory history_;
 };
 
+decode::Assembler::Wanted table_and_ancestors(const schema::Table& table, const std::set<TableName>& ancestors) {
+  return [&](std::string_view database, std::string_view name) {
+    const auto is_it = [&](const TableName& other) { return other.table == name && other.database == database; };
+    return is_it(table.name) || std::ranges::any_of(ancestors, is_it);
+  };
+}
+
 }  // namespace
 
 RowHistory search_binlog(const catalog::Source& source, source::Connection& connection, const schema::Table& table,
@@ -158,10 +165,7 @@ RowHistory search_binlog(const catalog::Source& source, source::Connection& conn
   const std::set<TableName> ancestors = catalog::cascading_ancestors(source.id, table);
   Changelog::Request request;
   request.from.server = connection.identity();
-  request.wanted = [&](std::string_view database, std::string_view name) {
-    const auto is_it = [&](const TableName& other) { return other.table == name && other.database == database; };
-    return is_it(table.name) || std::ranges::any_of(ancestors, is_it);
-  };
+  request.wanted = table_and_ancestors(table, ancestors);
   const std::vector<source::BinlogFile> files = source::binlog_files(connection);
   for (std::size_t count = 1;; count = std::min(2 * count, files.size())) {
     request.from.position = {files.at(files.size() - count).name, source::kFirstEventOffset};
@@ -170,6 +174,14 @@ RowHistory search_binlog(const catalog::Source& source, source::Connection& conn
     RowHistory history = search.run(changelog);
     if (search.is_final() || count == files.size()) return history;
   }
+}
+
+RowHistory search_binlog_after(const catalog::Source& source, source::Connection& connection,
+                               const schema::Table& table, Datum key, const source::Checkpoint& from) {
+  const std::set<TableName> ancestors = catalog::cascading_ancestors(source.id, table);
+  Changelog changelog(source, connection, {from, table_and_ancestors(table, ancestors)});
+  const ShowRow show_nothing = [](const LoggedChange&, bool) { return pg::Param(std::nullopt); };
+  return Search(table, ancestors, key, false, show_nothing).run(changelog);
 }
 
 }  // namespace cdc::inspect

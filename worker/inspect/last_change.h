@@ -36,4 +36,8 @@ using ShowRow = std::function<pg::Param(const LoggedChange& change, bool after)>
 RowHistory search_binlog(const catalog::Source& source, source::Connection& connection, const schema::Table& table,
                          Datum key, bool existed, const ShowRow& show_row);
 
+// The same for the part of the binlog after `from`, without what the change shows.
+RowHistory search_binlog_after(const catalog::Source& source, source::Connection& connection,
+                               const schema::Table& table, Datum key, const source::Checkpoint& from);
+
 }  // namespace cdc::inspect

@@ -273,4 +273,52 @@ RowTrace trace_row(Oid target, Datum given) {
   return {facts.in_source, facts.in_target, last ? std::optional(last->json) : std::nullopt, verdict(facts)};
 }
 
+RowInSource look_up_in_source(const catalog::Mapping& mapping, const std::string& key_json) {
+  const catalog::Source source = catalog::find_source(mapping.source).value();
+  const schema::Table table = keyed_table(mapping);
+  ComparedRows rows(source, mapping, table);
+  values::Converter converter(table);
+  binlog::Arena arena;
+  const Datum given = pg::Param(key_json).as(JSONBOID);
+  const std::vector<binlog::Value> key = parse_key(given, mapping, table, converter, arena);
+  const std::string identity(rows.identity_of(key).value());
+
+  source::Connection connection(catalog::connection_options(source), pg::check_interrupts);
+  source::ChunkRequest request;
+  request.table = table;
+  request.keys = {rows.source_key(key)};
+  if (const auto skipped = parse_key(given, mapping, table, converter, arena, Times::kSkipped); skipped != key) {
+    request.keys.push_back(rows.source_key(skipped));
+  }
+  request.wanted = sync::wanted_columns(mapping, table);
+  bool is_whole = true;
+  const source::Chunk chunk = read_source(connection, request, is_whole);
+  RowInSource found;
+  found.exists = chunk.size() > 0;
+  // MySQL also finds a key that is equal only by its collation, which in the target may be another row's.
+  found.is_live = found.exists && (rows.identity_of(chunk.row(0)) == identity || has_citext_key(mapping, table)) &&
+                  (!is_whole || rows.from_source(chunk.row(0)));
+
+  const source::Continuity applied = source::continuity(connection, catalog::load_checkpoint(source.id));
+  if (found.is_live || applied.kind == source::Continuity::Kind::kBroken) return found;
+  const RowHistory backlog =
+      search_binlog_after(source, connection, table, converter.to_jsonb(converter.convert(key)), applied.checkpoint);
+  found.has_unapplied_change = backlog.last_change.has_value();
+  found.may_cascade = backlog.last_unseen.has_value();
+  return found;
+}
+
+std::optional<std::string> last_logged_row(const catalog::Mapping& mapping, const std::string& key_json) {
+  const catalog::Source source = catalog::find_source(mapping.source).value();
+  const schema::Table table = keyed_table(mapping);
+  values::Converter converter(table);
+  binlog::Arena arena;
+  const auto key = parse_key(pg::Param(key_json).as(JSONBOID), mapping, table, converter, arena);
+  source::Connection connection(catalog::connection_options(source), pg::check_interrupts);
+  const auto last =
+      search_binlog(source, connection, table, converter.to_jsonb(converter.convert(key)), false, image_json)
+          .last_change;
+  return last ? pg::query("SELECT nullif($1::jsonb -> 'data', 'null')", {last->json}).at(0).optional(0) : std::nullopt;
+}
+
 }  // namespace cdc::inspect

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "worker/catalog/erasures.h"
 #include "worker/catalog/owned.h"
 #include "worker/history/recorded_types.h"
 #include "worker/history/row_encoder.h"
@@ -112,6 +113,14 @@ void as_of(Oid target, const WantedMoment& wanted, std::span<const ColumnConditi
   const std::vector<history::Slice> slices = time != nullptr
                                                  ? slices_at(recorded, *time, applied)
                                                  : slices_before(recorded, std::get<TransactionName>(moment));
+
+  const auto lacks_rows = [&](const history::Slice& slice) {
+    return catalog::may_lack_erased_rows(history, slice.last_id, time != nullptr ? *time : 0);
+  };
+  if (std::ranges::any_of(slices, lacks_rows)) {
+    pg::warning("the result lacks rows of " + pg::relation_name(target) +
+                " that have been erased, and may have been live then");
+  }
 
   // Only now, so that times are read and shown in the caller's zone.
   history::use_stable_formats();

@@ -1,12 +1,15 @@
 #include "worker/recovery/undo.h"
 
 #include "worker/catalog/connection_options.h"
+#include "worker/catalog/erasures.h"
 #include "worker/decode/scope.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/recovery/undo_checks.h"
 #include "worker/recovery/undo_records.h"
 #include "worker/recovery/undo_script.h"
+
+#include "worker/pg/postgres.h"
 
 namespace cdc::recovery {
 namespace {
@@ -26,6 +29,16 @@ std::vector<std::string> opening_comments(const UndoTables& tables, const std::s
   return comments;
 }
 
+void require_nothing_erased(const catalog::Source& source, const TransactionName& name) {
+  for (const Oid history : histories_of_source(source.name)) {
+    if (!catalog::has_erased_records(history, name.text)) continue;
+    throw pg::Error(
+        ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "transaction " + name.text + " changed a row that has been erased",
+        "Its records in " + pg::relation_name(history) + " are gone, so it cannot be taken back as a whole.",
+        "Read the other rows with as_of, and restore those by hand.");
+  }
+}
+
 }  // namespace
 
 void undo_sql(const catalog::Source& source, const std::string& transaction,
@@ -33,6 +46,7 @@ void undo_sql(const catalog::Source& source, const std::string& transaction,
   const pg::AsRole caller(pg::current_role());
   const std::optional<TransactionName> name = parse_transaction(transaction);
   if (!name) throw_not_a_transaction(transaction);
+  require_nothing_erased(source, *name);
   UndoTables tables(source, *name);
   source::Connection connection(catalog::connection_options(source), pg::check_interrupts);
   tables.find_references(connection);

@@ -7,10 +7,12 @@
 #include <set>
 
 #include "worker/catalog/ddl_state.h"
+#include "worker/catalog/enum_types.h"
 #include "worker/catalog/events.h"
 #include "worker/catalog/owned.h"
 #include "worker/catalog/traces.h"
 #include "worker/catalog/tracked.h"
+#include "worker/history/forget_columns.h"
 #include "worker/pg/error.h"
 #include "worker/pg/owner.h"
 #include "worker/pg/spi.h"
@@ -81,18 +83,6 @@ void clear_excluded_column(const Mapping& acting, const std::string& column, con
               " IS NOT NULL");
 }
 
-// `shard` is null for the records of all mappings.
-void remove_from_history(Oid history, const std::vector<std::string>& columns, const Mapping* shard) {
-  const std::string source = shard == nullptr ? "" : catalog::find_source(shard->source).value().name;
-  const pg::AsOwner owner(history);
-  pg::execute("UPDATE " + pg::relation_name(history) +
-                  " SET data = data - $1::text[], key = key - $1::text[], statement = NULL"
-                  " WHERE (data ?| $1::text[] OR statement IS NOT NULL)"
-                  " AND ($2::text = '' OR (data ->> $4::text, data ->> $5::text) = ($2::text, $3::text))",
-              {columns, source, shard == nullptr ? "" : schema::display(shard->table), catalog::kRouteSourceColumn,
-               catalog::kRouteTableColumn});
-}
-
 // As replay/left_out.h would have done, had the columns always been excluded. Only the first record of a long statement
 // has all its text, so the others are found by their transaction.
 void forget_statements_naming(catalog::SourceId source, const std::vector<std::string>& tables) {
@@ -107,9 +97,7 @@ void forget_statements_naming(catalog::SourceId source, const std::vector<std::s
   }
 }
 
-void forget_in_catalog(const Mapping& mapping, const catalog::ColumnNames& names) {
-  drop_shadows_with(mapping, names);
-  catalog::forget_excluded_defaults(mapping.source, mapping.table);
+void forget_in_catalog(const Mapping& mapping) {
   // A table map has the table's name between two NUL bytes and its length.
   const std::string mapped_name =
       mapping.table.database + '\0' + static_cast<char>(mapping.table.table.size()) + mapping.table.table + '\0';
@@ -157,40 +145,44 @@ void drop_shadows_with(const Mapping& mapping, const catalog::ColumnNames& names
 }
 
 void stop_storing(const std::vector<NewExclusion>& exclusions, Oid role) {
+  if (exclusions.empty()) return;
+  const Mapping& first = *exclusions.front().mapping;
+  history::ForgottenColumns in_history(first.history != InvalidOid ? first.history
+                                                                   : catalog::owned_objects(first.target).history);
   std::map<std::string, std::vector<const Mapping*>> columns;  // of the target, and whose values each must lose
   std::map<catalog::SourceId, std::vector<std::string>> tables;
   catalog::ColumnNames names;
   for (const auto& [mapping, excluded] : exclusions) {
     const std::set<std::string> held = unpair(*mapping, excluded);
     catalog::update_mapping(*mapping);
+    drop_shadows_with(*mapping, excluded);
+    catalog::forget_excluded_defaults(mapping->source, mapping->table);
+    if (!in_history.add(*mapping, excluded, held) && held.empty()) continue;
     for (const std::string& column : held) columns[column].push_back(mapping);
-    if (!held.empty()) tables[mapping->source].push_back(mapping->table.table);
+    tables[mapping->source].push_back(mapping->table.table);
     for (const std::string& name : excluded) {
       if (!catalog::has_name(names, name)) names.push_back(name);
     }
-    if (!held.empty()) forget_in_catalog(*mapping, excluded);
+    forget_in_catalog(*mapping);
   }
-  if (columns.empty()) return;
+  if (tables.empty()) return;
 
-  Mapping acting = *exclusions.front().mapping;
+  Mapping acting = first;
   acting.owner = role;
   require_may_alter(acting);
   const std::vector<Mapping> shards = catalog::target_mappings(acting.target);
-  const Oid history = acting.history != InvalidOid ? acting.history : catalog::owned_objects(acting.target).history;
-  std::vector<std::string> unwritten;
   for (const auto& [column, mappings] : columns) {
     const auto writes_it = [&name = column](const Mapping& shard) { return writes_column(shard, name); };
     if (std::ranges::any_of(shards, writes_it)) {
-      for (const Mapping* shard : mappings) {
-        clear_excluded_column(acting, column, own_rows_sql(*shard));
-        if (history != InvalidOid) remove_from_history(history, {column}, shard);
-      }
-      continue;
+      for (const Mapping* shard : mappings) clear_excluded_column(acting, column, own_rows_sql(*shard));
+    } else if (acting.created) {
+      drop_excluded_column(acting, column);
+    } else {
+      clear_excluded_column(acting, column, "true");
     }
-    acting.created ? drop_excluded_column(acting, column) : clear_excluded_column(acting, column, "true");
-    unwritten.push_back(column);
   }
-  if (history != InvalidOid && !unwritten.empty()) remove_from_history(history, unwritten, nullptr);
+  catalog::drop_unused_enum_types();
+  in_history.remove();
 
   for (const auto& [source, table_names] : tables) {
     forget_statements_naming(source, table_names);

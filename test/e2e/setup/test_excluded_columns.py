@@ -199,14 +199,14 @@ def test_set_and_cleared_on_a_filled_target(my, pg, cdc, is_own):
     my.execute(f"""
         INSERT INTO person VALUES (2, '{SECRET}2', 'Bo'); DELETE FROM person WHERE id = 2;
         DELETE other FROM other JOIN person USING (id) WHERE tax_id = '{SECRET}1';
-        ALTER TABLE person MODIFY tax_id VARCHAR(40) NOT NULL DEFAULT '{SECRET}e'""")
+        ALTER TABLE person CHANGE tax_id code VARCHAR(40) NOT NULL DEFAULT '{SECRET}e'""")
     session = my.session()
     session.execute(f"XA START 'x'; INSERT INTO person VALUES (5, '{SECRET}5', ''); XA END 'x'; XA PREPARE 'x'")
     cdc.wait()
     assert SECRET in dump(pg)
-    cdc.call("alter_table", target, exclude_columns=["tax_id"])
+    cdc.call("alter_table", target, exclude_columns=["code"])
     assert_nowhere(pg, SECRET)
-    assert ("tax_id" in columns(pg, target)) == is_own
+    assert ("code" in columns(pg, target)) == is_own
     session.execute("XA COMMIT 'x'")
     cdc.assert_equal("person", columns=["id", "name"])
     assert_nowhere(pg, SECRET)

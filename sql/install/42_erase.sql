@@ -1,0 +1,18 @@
+-- Erasing one row for good.
+
+-- That a row's records were erased from a history table, and no more of it: as_of warns of the time in which the row
+-- existed, and undo_sql refuses the transactions that changed it.
+CREATE TABLE history_erasure (
+  history regclass NOT NULL,
+  -- The row was live only between these records and times.
+  first_id bigint NOT NULL,
+  last_id bigint NOT NULL,
+  first_at timestamptz NOT NULL,
+  last_at timestamptz NOT NULL,
+  transactions text[] NOT NULL  -- their positions, and their GTIDs
+);
+CREATE INDEX ON history_erasure (history);
+
+CREATE FUNCTION erase(target regclass, key jsonb) RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_erase';
+COMMENT ON FUNCTION erase IS
+  'Removes every stored trace of a deleted row, with the caller''s own rights. Returns the count of rows and records removed.';

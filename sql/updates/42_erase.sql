@@ -1,0 +1,1 @@
+../install/42_erase.sql
