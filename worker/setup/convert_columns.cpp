@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include "worker/catalog/ddl_state.h"
 #include "worker/catalog/enum_types.h"
@@ -12,6 +13,7 @@
 #include "worker/pg/transaction.h"
 #include "worker/setup/auto_mapping.h"
 #include "worker/setup/chosen_types.h"
+#include "worker/setup/dependents.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/live_view.h"
 #include "worker/setup/locks.h"
@@ -99,6 +101,42 @@ void alter_column_types(const Mapping& mapping, const std::vector<Conversion>& c
   run_as_owner(mapping, afterwards);
 }
 
+// A column of an imported foreign table that has the enum type of a target's column.
+struct Borrower {
+  Oid table;
+  std::string column;
+  std::string target_column;
+};
+
+std::vector<Borrower> borrowers_of(const Mapping& mapping, const std::vector<Conversion>& conversions) {
+  std::vector<Borrower> borrowers;
+  for (const Conversion& conversion : conversions) {
+    const Oid type = present_type(mapping, conversion.column).oid;
+    if (conversion.to != kOwnEnum || !catalog::is_own_enum_type(type)) continue;
+    for (const auto& row : pg::query(R"(
+        SELECT ftrelid, attname FROM pg_foreign_table JOIN pg_foreign_server s ON s.oid = ftserver
+          JOIN pg_foreign_data_wrapper w ON w.oid = srvfdw JOIN pg_attribute ON attrelid = ftrelid
+        WHERE fdwname = 'mysql_cdc' AND atttypid = $1 AND NOT attisdropped AND attinhcount = 0 AND NOT atthasdef)",
+                                     {type})) {
+      borrowers.push_back({row.oid(0), row.text(1), conversion.column});
+    }
+  }
+  return borrowers;
+}
+
+// Runs `change`, which replaces enum types, and gives the borrowers the new ones. With the old they would lack later
+// labels, and no longer compare with the target. A view may read both, so all views are dropped before the change.
+void with_borrowers(const Mapping& mapping, std::span<const Borrower> borrowers, const std::function<void()>& change) {
+  if (borrowers.empty()) return change();
+  const Borrower& first = borrowers.front();
+  without_dependents(first.table, {first.column}, {}, [&] {
+    with_borrowers(mapping, borrowers.subspan(1), change);
+    const pg::AsRole role(pg::relation_owner(first.table));
+    pg::execute("ALTER FOREIGN TABLE " + pg::relation_name(first.table) + " ALTER " + pg::quote_name(first.column) +
+                " TYPE " + values::type_sql(present_type(mapping, first.target_column)));
+  });
+}
+
 void require_values_fit(const Mapping& mapping, const std::string& column, const TargetColumns::Column& written,
                         const std::string& plain_value) {
   const pg::Memory memory{"mysql_cdc conversion check"};
@@ -165,7 +203,9 @@ void convert_columns(const Mapping& mapping, const std::vector<Conversion>& conv
   // Before the indexes go, by which the key is known.
   for (const std::string& name : names) void_stored_keys(mapping, name);
   const transform::ExpressionScope scope(pg::current_role());
-  without_live_view(mapping, names, [&] { alter_column_types(mapping, conversions); });
+  without_live_view(mapping, names, [&] {
+    with_borrowers(mapping, borrowers_of(mapping, conversions), [&] { alter_column_types(mapping, conversions); });
+  });
   catalog::drop_unused_enum_types();
 }
 
