@@ -36,12 +36,4 @@ void use_plain_type(const catalog::Mapping& mapping, const std::string& column, 
 // one.
 void use_chosen_type(const catalog::Mapping& mapping, const std::string& column, const TargetColumns::Column& written);
 
-// Asks for a resync of all the target's mappings that have not failed.
-void resync_target(const catalog::Mapping& mapping, const std::string& reason);
-
-// The catalog stores keys as the bytes of their values. Call this when those of a column have changed.
-void void_stored_keys(const catalog::Mapping& mapping, const std::string& column);
-// An enum value is an OID, and a restore assigns new ones.
-void void_enum_keys(catalog::SourceId source);
-
 }  // namespace cdc::setup

@@ -16,6 +16,7 @@
 #include "worker/setup/convert_columns.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/rights.h"
+#include "worker/setup/stored_keys.h"
 #include "worker/setup/types.h"
 #include "worker/transform/cast_rules.h"
 #include "worker/transform/projection.h"
