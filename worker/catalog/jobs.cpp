@@ -27,7 +27,7 @@ std::string job_is_next() {
   return kJobIsOpen + std::string(" AND NOT EXISTS (SELECT FROM mysql_cdc.job e WHERE e.target = j.target") +
          " AND e.id < j.id AND e.source_id = j.source_id AND" + kJobIsOpen +
          ") AND NOT EXISTS (SELECT FROM mysql_cdc.mapping m JOIN mysql_cdc.mapping_progress ON mapping_id = m.id"
-         " WHERE m.target = j.target AND m.source_id = j.source_id AND upkeep_due OFFSET 0)";
+         " WHERE m.target = j.target AND m.source_id + 0 = j.source_id AND upkeep_due OFFSET 0)";
 }
 
 std::vector<Job> read_jobs(const std::string& sql, const std::vector<pg::Param>& params) {

@@ -13,10 +13,12 @@ namespace {
 
 bool has_upkeep_hint = false;
 
+// With "+ 0", no plan goes through all of the source's mappings by their index.
 constexpr const char* kOfSourceAndTarget =
-    " mapping_id = ANY (ARRAY(SELECT id FROM mysql_cdc.mapping WHERE source_id = $1 AND target = $2::oid))";
+    " mapping_id = ANY (ARRAY(SELECT id FROM mysql_cdc.mapping WHERE source_id + 0 = $1 AND target = $2::oid))";
 constexpr const char* kDueOfSource =
-    " FROM mysql_cdc.mapping_progress JOIN mysql_cdc.mapping ON id = mapping_id WHERE upkeep_due AND source_id = $1";
+    " FROM mysql_cdc.mapping_progress JOIN LATERAL (SELECT * FROM mysql_cdc.mapping WHERE id = mapping_id OFFSET 0)"
+    " mapping ON source_id = $1 WHERE upkeep_due";
 
 }  // namespace
 
@@ -37,7 +39,8 @@ void end_upkeep(int mapping) {
   if (catalog_mismatch()) return;  // the drop trigger deletes mappings from any version's tables
   for (const pg::Record& row : query(R"(
       SELECT source_id, target::oid, (SELECT o.id FROM mysql_cdc.mapping o
-                                      WHERE o.target = m.target AND o.source_id = m.source_id AND o.id <> m.id LIMIT 1)
+                                      WHERE o.target = m.target AND o.source_id + 0 = m.source_id AND o.id <> m.id
+                                      LIMIT 1)
       FROM mysql_cdc.mapping m WHERE id = $1 AND target IS NOT NULL)",
                                      {mapping})) {
     if (row.is_null(2)) {
@@ -147,7 +150,8 @@ std::vector<Oid> targets_without_notes(SourceId source) {
 void forget_dropped_indexes() {
   execute(R"(
       DELETE FROM mysql_cdc.owned_index i USING pg_event_trigger_dropped_objects() d
-      WHERE d.object_type = 'index' AND i.name = d.object_name
+      WHERE i.name = ANY (ARRAY(SELECT object_name COLLATE "default" FROM pg_event_trigger_dropped_objects()))
+        AND d.object_type = 'index' AND i.name = d.object_name
         AND d.schema_name = (SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
                              WHERE c.oid = i.target)
         AND NOT EXISTS (SELECT FROM mysql_cdc.job j WHERE j.target = i.target AND j.name = i.name))");

@@ -19,7 +19,9 @@
 
 #include "worker/pg/postgres.h"
 extern "C" {
+#include <catalog/pg_class.h>
 #include <commands/defrem.h>
+#include <utils/lsyscache.h>
 }
 
 namespace cdc::upkeep {
@@ -45,6 +47,7 @@ const IndexStmt& parse_definition(Oid table, const std::string& definition) {
 
 // CREATE INDEX on a partitioned table would take such an index over, and DROP INDEX would later drop it.
 std::optional<std::string> same_index_on_partition(Oid target, const std::string& definition) {
+  if (pg::call([&] { return get_rel_relkind(target); }) != RELKIND_PARTITIONED_TABLE) return std::nullopt;
   for (const pg::Record& row : pg::query(R"(
       SELECT indrelid, indexrelid FROM pg_partition_tree($1::oid) JOIN pg_index ON indrelid = relid
       WHERE level > 0 AND NOT indisunique AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = indexrelid))",

@@ -4,7 +4,9 @@ import random
 import re
 
 import pytest
-from harness import poll
+from harness import Cdc, poll
+from harness.postgres import program
+from harness.system import run
 from psycopg import errors
 
 
@@ -239,13 +241,63 @@ def test_only_the_owner_may_ask_for_indexes(my, pg, cdc):
         CREATE ROLE alice LOGIN; CREATE TABLE own (id int PRIMARY KEY, a int); GRANT ALL ON own TO alice;
         GRANT USAGE ON SCHEMA mysql_cdc TO alice; GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA mysql_cdc TO alice;
         GRANT USAGE ON FOREIGN DATA WRAPPER mysql_cdc TO alice""")
-    alice = type(cdc)(my, pg.session("alice"), "hers")
+    alice = Cdc(my, pg.session("alice"), "hers")
     alice.add_source()
     with pytest.raises(errors.InsufficientPrivilege, match="copy_indexes"):
         alice.call("add_table", "hers", f"{my.name}.t", target="public.own", copy_indexes=True)
     alice.call("add_table", "hers", f"{my.name}.t", target="public.own")
     with pytest.raises(errors.InsufficientPrivilege, match="copy_indexes"):
         alice.call("alter_table", "own", copy_indexes=True)
+
+
+@pytest.mark.one_server
+def test_foreign_partitions_are_refused_and_those_with_an_index_are_respected(my, pg, cdc):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT, KEY (a), KEY (b))")
+    pg.execute("""
+        CREATE TABLE own (id int, a int, b int) PARTITION BY RANGE (id); CREATE INDEX ON own (id);
+        CREATE TABLE near PARTITION OF own FOR VALUES FROM (0) TO (9); CREATE INDEX mine ON near (a);
+        CREATE FOREIGN DATA WRAPPER nothing; CREATE SERVER nowhere FOREIGN DATA WRAPPER nothing;
+        CREATE FOREIGN TABLE far PARTITION OF own DEFAULT SERVER nowhere""")
+    with pytest.raises(errors.FeatureNotSupported, match="cannot copy indexes"):
+        cdc.add_table("t", target="public.own", copy_indexes=True, adopt=True)
+    pg.execute("DROP FOREIGN TABLE far")
+    cdc.follow("t", target="public.own", copy_indexes=True)
+    assert forms(pg, "near") == ["(a)", "(b)", "(id)"]
+    my.execute("ALTER TABLE t DROP KEY a, DROP KEY b")
+    cdc.wait()
+    assert forms(pg, "near") == ["(a)", "(id)"]
+
+
+@pytest.mark.one_server
+def test_the_record_outlasts_a_dump_and_excluded_columns_get_nothing(my, pg, cdc, tmp_path):
+    my.execute("CREATE TABLE t (gone INT, a INT COMMENT 'old', b INT, secret INT, KEY (a), KEY (b), KEY (secret))")
+    target = cdc.follow("t")
+    cdc.call("alter_table", target, exclude_columns=["gone", "secret"])
+    cdc.wait()
+    assert omissions(cdc) == ["index `secret` is not copied: column `secret` is not in the target"]
+    cdc.pause()
+    run([program("pg_dump"), "--format=custom", "--file", tmp_path / "dump", pg.dsn])
+    cdc.call("remove_source", cdc.source)
+    restored = Cdc(my, pg.server.create_database(extension=False))
+    run([program("pg_restore"), "--exit-on-error", "--dbname", restored.pg.dsn, tmp_path / "dump"])
+    kept = oid_of(restored.pg, my, "t_b_idx")
+    my.execute("ALTER TABLE t DROP KEY a, MODIFY a INT COMMENT 'new'")
+    restored.resume()
+    restored.wait()
+    assert [form for form in forms(restored.pg, target) if "hash_record" not in form] == ["(b)"]
+    assert oid_of(restored.pg, my, "t_b_idx") == kept
+    assert restored.pg.value(f"SELECT col_description('{target}'::regclass, 1)") == "new"
+
+
+@pytest.mark.slow
+def test_a_spatial_index_on_a_postgis_column(my, pg, cdc):
+    if not pg.value("SELECT count(*) FROM pg_available_extensions WHERE name = 'postgis'"):
+        pytest.skip("PostGIS is not installed")
+    pg.execute("CREATE EXTENSION postgis")
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY, place POINT NOT NULL, SPATIAL KEY (place))")
+    my.execute("INSERT INTO t VALUES (1, POINT(1, 2))")
+    target = cdc.follow("t", casts='{"geometry": "geometry"}')
+    assert_served(pg, target, "ST_DWithin(place, ST_Point(1, 2), 1)")
 
 
 @pytest.mark.servers("mysql80", "mysql84")

@@ -1,5 +1,7 @@
 """Jobs: DDL that runs beside the stream. A function that waits for an advisory lock holds a build up at will."""
 
+import random
+
 import pytest
 from harness import Cdc, poll
 from harness.background import Repeat
@@ -105,6 +107,30 @@ def test_an_interrupted_build_is_done_again(my, pg, cdc, big, blow):
     assert_index_is_complete(pg, big)
 
 
+def test_indexes_from_the_stream_miss_no_row_of_a_busy_table(my, pg, cdc, big):
+    chance = random.Random(1)
+    writer = my.session()
+    pg.server.set("min_parallel_table_scan_size", 0)
+
+    def write():
+        first = chance.randrange(ROWS)
+        writer.execute(f"""
+            UPDATE big SET v = v + 1 WHERE id BETWEEN {first} AND {first + 20}; DELETE FROM big WHERE id = {first};
+            REPLACE INTO big VALUES ({first + 1}, 0, '{first}')""")
+
+    with Repeat(write) as load:
+        load.advance(5)
+        my.execute("CREATE INDEX v ON big (v); CREATE INDEX gone ON big (pad); CREATE INDEX wide ON big (pad, v)")
+        my.execute("DROP INDEX gone ON big")
+        cdc.wait()
+        assert pg.value("SELECT count(*) FROM pg_indexes WHERE tablename = 'big'") == 3
+        assert invalid_indexes(pg) == []
+    cdc.assert_equal()
+    pg.execute("CREATE EXTENSION amcheck")
+    pg.execute(f"SELECT bt_index_check(indexrelid, true) FROM pg_index WHERE indrelid = '{big}'::regclass")
+    assert cdc.events("error") == []
+
+
 def test_removing_the_source_leaves_no_invalid_index(my, pg, cdc, big):
     hold_concurrent_build(my, pg, cdc, big)
     cdc.call("remove_source", cdc.source)
@@ -123,6 +149,7 @@ def test_a_failed_job_is_reported_and_the_next_one_runs(my, pg, cdc, big):
     assert invalid_indexes(pg) == []
 
 
+@pytest.mark.slow
 def test_partitions_are_indexed_one_by_one_while_they_are_written(my, pg, cdc, impatient):
     make_tables(my)
     pg.execute(f"""{GATE};
