@@ -8,6 +8,7 @@
 #include "worker/catalog/access.h"
 #include "worker/catalog/change_journal.h"
 #include "worker/catalog/events.h"
+#include "worker/catalog/history_tracks.h"
 #include "worker/catalog/upkeep.h"
 #include "worker/catalog/words.h"
 #include "worker/pg/error.h"
@@ -159,6 +160,7 @@ void update_mapping(const Mapping& mapping) {
 void delete_mapping(MappingId id) {
   end_upkeep(id);
   ChangeJournal::note(id);
+  release_track(id);
   delete_dependents("mapping_id", id);
   execute("DELETE FROM mysql_cdc.mapping WHERE id = $1", {id});
 }

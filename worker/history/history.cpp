@@ -8,6 +8,7 @@
 #include <numeric>
 #include <optional>
 
+#include "worker/history/key_order.h"
 #include "worker/history/tracks.h"
 #include "worker/pg/error.h"
 #include "worker/pg/records.h"
@@ -130,6 +131,7 @@ void History::as_owner(F body) {
 
 History::History(Recording& recording, Oid writer) : recording_(recording) {
   store::require_append(recording.table, writer);
+  use_fast_key_order(recording.table.relation);
   as_owner([&] { store_ = store::open_store(recording.table, current_change_); });
 }
 

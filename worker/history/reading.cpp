@@ -7,6 +7,7 @@
 
 #include "worker/history/recorded_types.h"
 #include "worker/pg/spi.h"
+#include "worker/values/time_zone.h"
 
 namespace cdc::history {
 namespace {
@@ -23,7 +24,7 @@ ReadValue read_text(const std::string& text, const HistoryLayout::Column& record
   std::string value = text + "::" + recorded.type;
   if (is_instant(recorded.type) && recorded.time_zone.empty()) return read_value(text, recorded.type, wanted.type);
   for (const std::string& zone : {recorded.time_zone, present->time_zone}) {
-    if (!zone.empty()) value = "timezone(" + pg::quote_text(zone) + ", " + value + ')';
+    if (!zone.empty()) value = values::TimeZone(zone).convert_sql('(' + value + ')');
   }
   return {value + "::" + wanted.type, ""};
 }

@@ -20,6 +20,12 @@ std::uint64_t row_hash(const ChangedTable& table, const Image& image) {
   return hash_of(&table, image, all);
 }
 
+std::uint64_t spelling_of(const Image& image, const Columns& columns) {
+  std::string literals;
+  for (const std::size_t column : columns) literals += image[column].literal + ',';
+  return std::hash<std::string>()(literals);
+}
+
 }  // namespace
 
 bool follows_parent(const RowChange& change) {
@@ -65,12 +71,15 @@ void CascadeOrder::add(const RowChange& change) {
     for (const Reference* reference : table.parents) {
       if (!change.changes(reference->child_columns) || !has_values(*change.before, reference->child_columns)) continue;
       nodes_[index].needs.push_back({hash_of(reference, *change.before, reference->child_columns),
-                                     can_detach && !detachable_columns(table, *reference).empty()});
+                                     can_detach && !detachable_columns(table, *reference).empty(), std::nullopt});
+      if (follows_parent(change))
+        nodes_[index].needs.back().spelling = spelling_of(*change.before, reference->child_columns);
     }
     for (const Reference* reference : table.children) {
       if (!change.changes(reference->parent_columns) || !has_values(*change.before, reference->parent_columns))
         continue;
-      restorer_[hash_of(reference, *change.before, reference->parent_columns)] = index;
+      restorer_[hash_of(reference, *change.before, reference->parent_columns)] = {
+          index, spelling_of(*change.before, reference->parent_columns)};
     }
   }
   if (!change.after) return;
@@ -92,7 +101,9 @@ bool CascadeOrder::sort() {
   for (std::uint32_t i = 0; i < nodes_.size(); ++i) {
     for (const Need& need : std::exchange(nodes_[i].needs, {})) {
       const auto parent = restorer_.find(need.parent);
-      if (parent != restorer_.end() && parent->second != i) order_before(parent->second, i, need.can_wait);
+      // A child that had 'A' for its parent's 'a' would get the parent's spelling.
+      if (need.spelling && (parent == restorer_.end() || parent->second.spelling != need.spelling)) return false;
+      if (parent != restorer_.end() && parent->second.node != i) order_before(parent->second.node, i, need.can_wait);
     }
   }
 

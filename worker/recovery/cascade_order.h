@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -36,6 +37,11 @@ class CascadeOrder {
   struct Need {
     std::uint64_t parent = 0;  // the hash of a foreign key and its value
     bool can_wait = false;
+    std::optional<std::uint64_t> spelling;  // if MySQL's cascade is to restore the value: the hash of its very bytes
+  };
+  struct Restorer {
+    std::uint32_t node = 0;
+    std::uint64_t spelling = 0;
   };
   struct Waiter {
     std::uint32_t node = 0;
@@ -52,7 +58,7 @@ class CascadeOrder {
   void order_before(std::uint32_t first, std::uint32_t second, bool can_wait);
 
   std::vector<Node> nodes_;
-  std::unordered_map<std::uint64_t, std::uint32_t> restorer_;      // by Need::parent
+  std::unordered_map<std::uint64_t, Restorer> restorer_;           // by Need::parent
   std::unordered_map<std::uint64_t, std::uint32_t> last_change_;   // by the hash of a row
   std::unordered_map<std::uint64_t, std::uint32_t> child_counts_;  // by the hash of a foreign key and its value
   bool has_followers_ = false;

@@ -139,6 +139,7 @@ void Session::start(const source::Checkpoint& stored) {
       server.dialect,
       [this](std::string_view database, std::string_view table) { return replay_->wants(database, table); },
       [this]() -> source::Connection& { return connection(); });
+  if (settings.annotate) assembler_->note_scopes();
   lag_.measure_bytes(connection());
   stream_.emplace(options_, progress_.checkpoint(), settings, wake);
   login_check_.emplace(options_, settings.heartbeat * kHeartbeatsPerLoginCheck);
@@ -149,6 +150,10 @@ void Session::make_missing_targets() {
     pg::report_activity("creating targets");
     begin();
     if (!setup::make_waiting_targets(source_)) replay_->load();
+    commit();
+  }
+  while (replay_->has_spans_to_open()) {
+    begin();
     commit();
   }
 }
@@ -248,6 +253,7 @@ void Session::commit() {
   assert(pg::in_transaction());
   replay_->flush();
   replay_->save_repair_requests();
+  replay_->update_history_spans(progress_.applied());
   progress_.store();
   pg::commit();
   progress_.note_committed();
