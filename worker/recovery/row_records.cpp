@@ -56,6 +56,17 @@ Era era_of(const history::Track& track, const catalog::HistoryLayout& layout) {
   return era;
 }
 
+// Version 0.1.0 did not record that it renamed a column. This is a JSON array of the members of a record's key that
+// have none of the key's known names, so if there is one, it is the column that the record seems to lack.
+std::string renamed_key_values(const Era& era) {
+  std::string key = "h.key";
+  for (const char* constant : catalog::kRouteColumns) key += " - " + pg::quote_text(constant);
+  for (const auto& [name, column] : era.columns) {
+    if (era.key.contains(name)) key += " - " + pg::quote_text(column.recorded_as);
+  }
+  return "jsonb_path_query_array(" + key + ", '$.*')";
+}
+
 std::optional<JsonValues> values_in(const JsonValues& row, const ColumnSet& columns) {
   JsonValues values;
   for (const std::string& name : columns) {
@@ -179,10 +190,8 @@ class RecordSearch {
           sql += " OR h.data -> " + member + " = " + pg::quote_text(old.front().optional(0).value_or("[]"));
       });
     }
-    // Version 0.1.0 did not record that it renamed a column.
-    if (era.layout == 0 && era.key == ColumnSet{name} && row_.shard.empty()) {
-      sql +=
-          " OR NOT h.data ? " + member + " AND jsonb_path_query_array(h.key, '$.*') = jsonb_build_array(" + value + ')';
+    if (era.layout == 0 && era.key.contains(name)) {
+      sql += " OR NOT h.data ? " + member + " AND " + renamed_key_values(era) + " = jsonb_build_array(" + value + ')';
     }
     return '(' + sql + ')';
   }
@@ -206,15 +215,22 @@ class RecordSearch {
   }
 
   RecordedRow read_record(std::int64_t id) const {
-    const pg::Record record =
-        pg::query("SELECT data, " + std::string(has_layouts_ ? "layout" : "0") + " FROM " + table_ + " WHERE id = $1",
-                  {id})
-            .at(0);
-    const auto era = std::ranges::find(eras_, record.integer(1), &Era::layout);
+    const Era& old = eras_.back();
+    const pg::Record record = pg::query("SELECT data, " + std::string(has_layouts_ ? "layout" : "0") +
+                                            ", CASE jsonb_array_length(renamed) WHEN 1 THEN renamed -> 0 END FROM " +
+                                            table_ + " h, " + renamed_key_values(old) + " renamed WHERE id = $1",
+                                        {id})
+                                  .at(0);
+    const auto found_era = std::ranges::find(eras_, record.integer(1), &Era::layout);
+    const Era& era = found_era != eras_.end() ? *found_era : old;
     const JsonValues data = json_members(record.text(0));
     RecordedRow row{id, {}};
-    for (const auto& [name, column] : (era != eras_.end() ? *era : eras_.back()).columns) {
-      if (const auto found = data.find(column.recorded_as); found != data.end()) row.values[name] = found->second;
+    for (const auto& [name, column] : era.columns) {
+      if (const auto found = data.find(column.recorded_as); found != data.end()) {
+        row.values[name] = found->second;
+      } else if (era.layout == 0 && era.key.contains(name) && !record.is_null(2)) {
+        row.values[name] = record.text(2);
+      }
     }
     return row;
   }

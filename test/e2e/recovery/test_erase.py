@@ -28,6 +28,12 @@ FILL = r"""
     UPDATE customers SET address = 'Mill Road 77' WHERE id = 42"""
 
 
+@pytest.fixture(autouse=True)
+def _logs_statements(request):
+    if "my" in request.fixturenames and not (my := request.getfixturevalue("my")).server.is_mariadb:
+        my.execute("SET binlog_rows_query_log_events = ON")
+
+
 def erase(cdc, target, key):
     return cdc.call("erase", target, json.dumps(key))
 
@@ -247,3 +253,49 @@ def test_the_guide(my, pg):
         run_block(shop if language == "mysql" else pg, text.replace("privacy", role))
     assert_nowhere(pg, *HERS)
     assert pg.column("SELECT id FROM shop.orders ORDER BY id") == [1, 3]
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("impatient")
+def test_while_mysql_is_down(new_mysql, pg):
+    server = new_mysql()
+    my = server.create_database()
+    cdc = Cdc(my, pg)
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY, name TEXT); CREATE TABLE u LIKE t; CREATE TABLE v LIKE t")
+    soft = cdc.add_table("t", on_delete="soft")
+    told = cdc.add_table("u", on_delete="ignore", history=True)
+    untold = cdc.follow("v", on_delete="ignore")
+    for table in "tuv":
+        my.execute(f"INSERT INTO {table} VALUES (1, 'Zelda'), (2, 'Yann'); DELETE FROM {table} WHERE id = 1")
+    cdc.wait()
+    server.stop()
+    for target, key in [(soft, 2), (told, 2), (untold, 1)]:
+        with refused("55000", "the row is live", "."):
+            erase(cdc, target, key)
+    pg.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+    assert [erase(cdc, soft, 1), erase(cdc, told, 1)] == [1, 3]
+    pg.execute("COMMIT")
+
+
+@pytest.mark.resyncs
+def test_a_partitioned_target_during_a_resync(my, pg, cdc):
+    my.execute("""
+        CREATE TABLE t (email VARCHAR(40) PRIMARY KEY, n INT);
+        INSERT INTO t VALUES ('zelda@example.org', 1), ('yann@example.org', 2)""")
+    pg.execute("""
+        CREATE TABLE t (email text PRIMARY KEY, n int) PARTITION BY HASH (email);
+        CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+        CREATE TABLE t1 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 1)""")
+    cdc.follow("t", target="t", on_delete="soft")
+    my.execute("DELETE FROM t WHERE n = 1")
+    cdc.wait()
+    cdc.pause()
+    # What a scan leaves that has read the row before its delete.
+    pg.execute("""
+        UPDATE mysql_cdc.mapping_progress
+        SET syncs_asked = syncs_done + 1, syncs_started = syncs_done + 1, sync_cursor = 'zelda@example.org';
+        INSERT INTO mysql_cdc.sync_seen (mapping_id, keys) SELECT id, 'zelda@example.org' FROM mysql_cdc.mapping""")
+    assert erase(cdc, "t", "zelda@example.org") == 1
+    assert_nowhere(pg, *HERS)
+    cdc.resume()
+    cdc.assert_equal("t")
