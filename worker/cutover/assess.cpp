@@ -49,15 +49,17 @@ void search_all_rows(const Plan& plan, Findings& findings) {
   for (std::size_t i = 0; i < findings.size(); ++i) {
     if (cleared[i]) continue;
     Finding& finding = findings[i];
-    finding.attempt([&] {
+    const auto count = [&] {
       const std::string sql = precheck::all_violations_sql(finding.check);
-      const auto rows = pg::query(plan.folds.with_clause(sql) + "SELECT relation, place, count(*) OVER () FROM (" +
-                                  sql + ") found (relation, place) LIMIT 1");
-      if (rows.empty()) return;
-      finding.relation = rows[0].oid(0);
-      finding.tids = {rows[0].text(1)};
-      finding.count = rows[0].integer(2);
-    });
+      const pg::Record row = pg::query(plan.folds.with_clause(sql) +
+                                       "SELECT count, first[1], first[2] FROM"
+                                       " (SELECT count(*), min(ARRAY[relation::text, place::text]) FROM (" +
+                                       sql + ") found (relation, place)) counted (count, first)")[0];
+      finding.count = row.integer(0);
+      finding.relation = row.oid(1);
+      if (finding.count > 0) finding.tids = {row.text(2)};
+    };
+    finding.error = precheck::attempt_as_owner(finding.check.target, count, precheck::Reading::kAllRows);
   }
 }
 

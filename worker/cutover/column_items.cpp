@@ -107,6 +107,7 @@ void add_not_null(Plan& plan, const Table& table, const schema::Column& column) 
     item.offence = "NULL in " + item.column->sql();
     if (column.type >= schema::Type::kDate && column.type <= schema::Type::kTimestamp) {
       item.offence += ", which may be a zero date in MySQL";
+      if (table.has_zero_dates) item.detail = "The table has had zero dates, which this column holds as -infinity.";
     }
   });
 }

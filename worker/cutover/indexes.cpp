@@ -10,27 +10,18 @@
 #include "worker/upkeep/index_statement.h"
 
 namespace cdc::cutover {
-namespace {
-
-std::vector<std::string> prepared_indexes(const Table& table) {
-  const auto preparation = catalog::find_preparation(table.oid());
-  return preparation ? preparation->indexes : std::vector<std::string>();
-}
-
-}  // namespace
 
 bool has_index_on(const Table& table, const std::vector<std::string>& columns) {
-  const std::vector<std::string> prepared = prepared_indexes(table);
-  return std::ranges::any_of(setup::indexes_of(table.oid()), [&](const setup::TargetIndex& index) {
+  return std::ranges::any_of(table.indexes, [&](const setup::TargetIndex& index) {
     return index.finds_rows && index.columns.size() >= columns.size() &&
-           std::ranges::count(prepared, index.name) == 0 &&
+
            std::ranges::is_permutation(std::span(index.columns).first(columns.size()), columns);
   });
 }
 
 FoundIndex find_index(const Plan& plan, const Table& table, const std::string& definition) {
   if (!plan.folds.is_usable(definition)) return {};
-  std::vector<std::string> own = prepared_indexes(table);
+  std::vector<std::string> own = catalog::find_preparation(table.oid()).value_or(catalog::Preparation{}).indexes;
   for (const catalog::OwnedIndex& index : catalog::owned_indexes(table.oid())) own.push_back(index.name);
   const pg::AsOwner owner(table.oid());
   const IndexStmt* wanted = upkeep::parse_index(table.oid(), upkeep::create_index_sql(table.oid(), "", definition));

@@ -130,7 +130,7 @@ catalog::RowCheck duplicates_check(const Table& table, const Key& own, const Key
 }
 
 bool has_unique_on(const Table& table, const Texts& columns) {
-  return std::ranges::any_of(setup::indexes_of(table.oid()), [&](const setup::TargetIndex& index) {
+  return std::ranges::any_of(table.indexes, [&](const setup::TargetIndex& index) {
     return index.finds_one_row && std::ranges::is_permutation(index.columns, columns);
   });
 }
@@ -316,15 +316,17 @@ void fill_foreign_key(Plan& plan, Item& item, const schema::ForeignKey& key) {
   // If MySQL's own index for the key is a plain one, its item keeps the index afterwards.
   if (!has_index_on(table, own) && plain_columns(table, parts))
     item.indexes.push_back({"", "(" + setup::column_list(own) + ")"});
-  const std::string condition = live(table, "t") + " AND " + joined(present, " AND ") +
+  const std::string no_parent = live(table, "t") + " AND " + joined(present, " AND ") +
                                 " AND NOT EXISTS (SELECT FROM " + precheck::rows_of(parent.oid()) + " p WHERE " +
-                                joined(same, " AND ") + " AND " + live(parent, "p") + ")";
-  item.checks = {{.target = table.oid(),
-                  .parent = parent.oid(),
-                  .condition = condition,
-                  .orphans = "SELECT t.tableoid, t.ctid FROM jsonb_to_recordset($1) lost (" + joined(lost, ", ") +
-                             ") JOIN " + precheck::rows_of(table.oid()) + " t ON " + joined(same_as_lost, " AND ") +
-                             " WHERE " + condition}};
+                                joined(same, " AND ") + " AND " + live(parent, "p");
+  const std::string condition = no_parent + " OFFSET 0)";  // one lookup for each row, where the scan makes a join
+  item.checks = {
+      {.target = table.oid(),
+       .parent = parent.oid(),
+       .condition = condition,
+       .scan = "SELECT t.tableoid, t.ctid FROM " + precheck::rows_of(table.oid()) + " t WHERE " + no_parent + ")",
+       .orphans = "SELECT t.tableoid, t.ctid FROM jsonb_to_recordset($1) lost (" + joined(lost, ", ") + ") JOIN " +
+                  precheck::rows_of(table.oid()) + " t ON " + joined(same_as_lost, " AND ") + " WHERE " + condition}};
   item.offence = "no parent in " + parent.name;
   if (ignores_case) item.detail = "PostgreSQL needs the parent's text spelled exactly, where MySQL ignores case.";
 }

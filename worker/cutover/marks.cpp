@@ -60,12 +60,16 @@ std::string make_deleted_table(const Table& table, Oid parking) {
     pg::execute("ALTER TABLE " + pg::relation_name(parking) + " NO INHERIT " + table.name +
                 ", RESET (autovacuum_enabled)");
     pg::execute("ALTER TABLE " + pg::relation_name(parking) + " RENAME TO " + pg::quote_name(name.name));
+    std::string others;
     for (const setup::TargetIndex& index : setup::indexes_of(parking)) {
       const std::string quoted = setup::quoted({name.schema, index.name});
-      pg::execute(index.primary
-                      ? "ALTER INDEX " + quoted + " RENAME TO " + pg::quote_name(setup::free_name(name, "_pkey").name)
-                      : "DROP INDEX " + quoted);
+      if (index.primary) {
+        pg::execute("ALTER INDEX " + quoted + " RENAME TO " + pg::quote_name(setup::free_name(name, "_pkey").name));
+      } else {
+        others += (others.empty() ? "" : ", ") + quoted;
+      }
     }
+    if (!others.empty()) pg::execute("DROP INDEX " + others);
   }
   pg::execute("COMMENT ON TABLE " + deleted + " IS " +
               pg::quote_text("The rows of " + table.name + " that MySQL had deleted before the cut-over."));

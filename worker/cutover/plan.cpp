@@ -75,6 +75,8 @@ Plan::Plan(const catalog::Source& source, source::Connection& connection)
       server(read_server(connection)),
       tables(read_mapped_tables(source, connection, server)),
       folds(connection) {
+  // The same few catalog queries run for each table, and planning them takes longer than running them.
+  pg::execute("SET LOCAL plan_cache_mode = force_generic_plan");
   make_items();
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "worker/catalog/access.h"
+#include "worker/catalog/preparation.h"
 #include "worker/pg/role.h"
 #include "worker/schema/text.h"
 #include "worker/setup/marks.h"
@@ -47,15 +48,25 @@ void read_target_columns(Table& table) {
   }
 }
 
+void read_target_indexes(Table& table) {
+  const std::optional<catalog::Preparation> preparation = catalog::find_preparation(table.oid());
+  table.indexes = setup::indexes_of(table.oid());
+  std::erase_if(table.indexes, [&](const setup::TargetIndex& index) {
+    return (preparation && std::ranges::count(preparation->indexes, index.name) > 0) ||
+           index.name.find("_cdc_query") != std::string::npos;
+  });
+}
+
 void judge_target(Table& table) {
   const catalog::Mapping& mapping = table.mapping;
   const pg::Record facts = catalog::query(R"(
       SELECT relkind = 'p', relkind = 'r' AND NOT relispartition, has_schema_privilege(relowner, relnamespace, 'CREATE'),
-             failure, syncs_asked > syncs_done
+             failure, syncs_asked > syncs_done, replaced_dates > 0
       FROM pg_class, mysql_cdc.mapping_progress WHERE oid = $1 AND mapping_id = $2)",
                                           {table.oid(), mapping.id})
                                .at(0);
   table.is_partitioned = facts.boolean(0);
+  table.has_zero_dates = facts.boolean(5);
   table.has_failed = !facts.is_null(3);
   if (table.has_failed) {
     table.trouble = "The table has failed: " + facts.text(3);
@@ -141,6 +152,7 @@ std::vector<Table> read_mapped_tables(const catalog::Source& source, source::Con
       table.source = std::move(results[i].found->table);
       read_clauses(table, connection, server);
       read_target_columns(table);
+      read_target_indexes(table);
     }
     judge_target(table);
   }

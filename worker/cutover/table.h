@@ -38,6 +38,10 @@ struct Table {
   std::map<std::string, Column> columns;  // by the source column's name; without those that are not written
   std::string is_marked;                  // the condition on a row of `t`; empty if there are no marks, or they stay
 
+  // Without those that were made for the cut-over or for continuous queries, which may be gone afterwards.
+  std::vector<setup::TargetIndex> indexes;
+  bool has_zero_dates = false;  // or has had
+
   std::string unfit;    // why nothing is carried over to this target, as a sentence
   std::string trouble;  // why its rows cannot be judged yet
   bool has_failed = false;

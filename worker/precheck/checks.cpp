@@ -13,6 +13,7 @@
 extern "C" {
 #include <catalog/pg_class.h>
 #include <storage/itemptr.h>
+#include <utils/guc.h>
 #include <utils/lsyscache.h>
 }
 
@@ -57,11 +58,16 @@ std::string rows_of(Oid target) {
   return (is_partitioned ? "" : "ONLY ") + pg::relation_name(target);
 }
 
-std::optional<pg::Error> attempt_as_owner(Oid table, const std::function<void()>& body) {
+std::optional<pg::Error> attempt_as_owner(Oid table, const std::function<void()>& body, Reading reading) {
   try {
     pg::subtransaction([&] {
       const pg::AsOwner owner(table);
-      pg::execute("SET LOCAL jit = off");  // it would compile long conditions for longer than they run
+      // JIT would compile long conditions for longer than they run.
+      pg::call([&] {
+        for (const char* name : {"jit", reading == Reading::kFewRows ? "enable_seqscan" : "enable_nestloop"}) {
+          set_config_option(name, "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+        }
+      });
       body();
     });
     return std::nullopt;
@@ -81,10 +87,11 @@ std::vector<bool> clear_together(const std::vector<RowCheck>& checks, const std:
   }
   const Oid target = checks.front().target;
   bool is_clean = false;
-  attempt_as_owner(target, [&] {
+  const auto search = [&] {
     const std::string rows = " FROM " + rows_of(target) + " t WHERE " + (tids ? kAmongTids : "") + "(" + any + ")";
     is_clean = (tids ? pg::query("SELECT" + rows, {*tids}) : pg::query(with + "SELECT" + rows + " LIMIT 1")).empty();
-  });
+  };
+  attempt_as_owner(target, search, tids ? Reading::kFewRows : Reading::kAllRows);
   for (std::size_t i = 0; i < checks.size(); ++i) cleared[i] = is_clean && looks_at_one_row(checks[i]);
   return cleared;
 }
@@ -143,10 +150,11 @@ void scan_target(Oid target) {
     if (cleared[i]) continue;
     // The worker parks the marked rows among those that it has yet to check.
     const std::int64_t list = check.is_marks && preparation->parking != 0 ? catalog::kUnchecked : check.id;
-    check.has_failed = attempt_as_owner(target, [&] {
-                         for_each_found(all_violations_sql(check), {},
-                                        [&](const Tids& tids) { catalog::add_suspects(target, list, tids); });
-                       }).has_value();
+    const auto log_all = [&] {
+      for_each_found(all_violations_sql(check), {},
+                     [&](const Tids& tids) { catalog::add_suspects(target, list, tids); });
+    };
+    check.has_failed = attempt_as_owner(target, log_all, Reading::kAllRows).has_value();
   }
   for (const RowCheck& check : checks) catalog::update_check(check);
 }

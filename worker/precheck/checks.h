@@ -25,9 +25,13 @@ class Proofs {
 
 std::string rows_of(Oid target);  // what follows FROM, without the parking table
 
+// Statistics may be missing or old, and a wrong plan for either kind of query takes quadratic time.
+enum class Reading { kFewRows, kAllRows };
+
 // Runs `body` as the table's owner in a subtransaction. Returns an error that the rows or the SQL have caused, and
 // throws one that says nothing about them, such as a cancel.
-std::optional<pg::Error> attempt_as_owner(Oid table, const std::function<void()>& body);
+std::optional<pg::Error> attempt_as_owner(Oid table, const std::function<void()>& body,
+                                          Reading reading = Reading::kFewRows);
 
 // Most checks look at one row only, and one query can clear all of those. Returns for each check whether it is
 // cleared: on the rows `tids`, or on all. `with` is a WITH clause that the conditions need, or empty.

@@ -4,11 +4,13 @@
 #include <algorithm>
 
 #include "worker/catalog/events.h"
+#include "worker/catalog/preparation.h"
 #include "worker/catalog/tracked.h"
 #include "worker/catalog/upkeep.h"
 #include "worker/pg/spi.h"
 #include "worker/setup/columns.h"
 #include "worker/setup/indexes.h"
+#include "worker/setup/locks.h"
 #include "worker/setup/relation.h"
 #include "worker/setup/rights.h"
 #include "worker/store/digest_index.h"
@@ -132,6 +134,11 @@ std::vector<std::string> drop_digest_indexes_sql(Oid target, const std::string& 
 }
 
 bool replace_overflowing_index(const Mapping& mapping, const pg::Error& error) {
+  // It may be an index that was prepared for a cut-over, on a column that MySQL has widened since. That undoes them.
+  if (catalog::find_preparation(mapping.target)) {
+    lock_for_ddl(mapping.target);
+    return true;
+  }
   const auto tracked = catalog::find_tracked(mapping.source, mapping.table);
   if (!tracked) return false;
   for (const TargetIndex& index : indexes_of(mapping.target)) {

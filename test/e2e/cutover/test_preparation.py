@@ -1,5 +1,7 @@
 """A prepared mirror stays right whatever the stream brings, and whatever breaks a constraint shows as blocked."""
 
+import random
+
 import psycopg
 import pytest
 from harness.cutover import assert_constraints_are_true, cut_over, plan, prepare, read_only
@@ -89,6 +91,7 @@ def test_the_mirror_stays_right_if_the_cut_over_never_comes(my, pg, cdc, shop):
     cdc.pg = pg.session()  # whose search_path shows targets with their schema
     my.execute("DELETE FROM users WHERE id = 3")
     cdc.wait()
+    before = objects(pg, my.name)
     prepare(cdc)
     assert pg.value("SELECT count(*) FROM ONLY users WHERE is_deleted") == 0
     my.execute("""
@@ -116,6 +119,37 @@ def test_the_mirror_stays_right_if_the_cut_over_never_comes(my, pg, cdc, shop):
     assert [plan(cdc)[name]["status"] for name in ("email", "buyer", "positive")] == ["todo", "todo", "done"]
     prepare(cdc)
     assert plan(cdc)["buyer"]["status"] == "done"
+
+    cdc.call("remove_source", cdc.source)
+    assert objects(pg, my.name) == before
+    assert pg.column("SELECT id FROM users WHERE is_deleted") == [4]
+
+
+def test_a_prepared_index_gives_way_to_a_value_that_is_too_long_for_it(my, pg, cdc, shop):
+    prepare(cdc)
+    my.execute(
+        """
+        ALTER TABLE users DROP KEY email, MODIFY email TEXT NOT NULL;
+        UPDATE users SET email = %s WHERE id = 1""",
+        [random.Random(1).randbytes(2048).hex()],
+    )
+    cdc.wait()
+    assert pg.value("SELECT max(length(email)) FROM users") == 4096
+
+
+def test_erase_and_history_see_the_parked_rows(my, pg, cdc, shop):
+    cdc.call("alter_table", "orders", history=True)
+    cdc.wait()
+    my.execute("DELETE FROM orders WHERE id < 3")
+    prepare(cdc)
+    assert pg.value("SELECT count(*) FROM ONLY orders") == 1
+    assert cdc.call("erase", "orders", '{"id": 1}') > 1
+    assert pg.column("SELECT id FROM orders ORDER BY id") == [2, 3]
+    assert cdc.select("trace_row", "orders", '{"id": 2}')[0]["verdict"].startswith("marked by")
+    assert [row for row in cdc.select("diagnose", cdc.source) if row["status"] == "error"] == []
+    cut_over(cdc)
+    assert pg.column("SELECT id FROM orders_deleted") == [2]
+    assert pg.value("SELECT count(*) FROM orders_history WHERE op = '-D'") == 1
 
 
 @pytest.mark.parametrize(
