@@ -41,8 +41,8 @@ void begin_scan(Context& context, ActiveMapping& active) {
   context.state(active).paged_refetch.reset();
   context.state(active).uncompared.reset();
   context.repairs().save();
-  // The stored refetches may be by a key that the table no longer has.
-  if (active.scan.restart) dispatch::RepairQueue::discard_refetches(active);
+  // The scan reads their rows anyway, and they may be by a key that the table no longer has.
+  dispatch::RepairQueue::discard_refetches(active);
   active.scan.started = active.scan.asked;
   active.scan.restart = false;
   // Forget cascades through a target that was waiting for its first copy: they have already requested a resync of the

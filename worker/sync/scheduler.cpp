@@ -21,8 +21,11 @@ constexpr std::size_t kKeysPerRefetch = 1000;
 constexpr std::chrono::milliseconds kBusyDelay{1000};
 constexpr int kThrottledChunksPerSecond = 5;
 
-// A scan that must restart discards the stored refetches, so they are not worth reading.
-bool can_refetch(const ActiveMapping& active) { return !active.refetches.empty() && !active.scan.restart; }
+// A scan discards the stored refetches when it begins. Until then they must not be read: DDL may have asked for the
+// scan because it changed the key by which they were stored.
+bool can_refetch(const ActiveMapping& active) {
+  return !active.refetches.empty() && (!active.scan.wanted() || active.scan.under_way());
+}
 
 source::ChunkRequest make_request(const ActiveMapping& active, const source::Checkpoint& applied) {
   source::ChunkRequest request;

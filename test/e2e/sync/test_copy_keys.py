@@ -59,3 +59,20 @@ def test_labels_that_show_create_table_hides(my, pg, cdc):
     my.execute("INSERT INTO t VALUES (3, '🌳', '🌲,🌳')")
     cdc.wait()
     assert pg.rows(f"SELECT e, s FROM {target} ORDER BY id") == [("🌲", "a,🌲"), ("why?", ""), ("🌳", "🌲,🌳")]
+
+
+@pytest.mark.resyncs
+@pytest.mark.refetches
+@pytest.mark.parametrize("key", ["id, v", "v"])
+def test_a_refetch_is_not_read_by_a_key_that_the_table_has_lost(my, pg, cdc, key):
+    my.execute("CREATE TABLE t (id CHAR(1) PRIMARY KEY, v INT NOT NULL, a INT, b INT)")
+    my.execute("INSERT INTO t VALUES ('x', 1, 1, 1), ('y', 2, 2, 2)")
+    target = cdc.follow("t", query="SELECT id, v, a + b AS total FROM t")
+    cdc.pause()
+    # The query also reads b, which this image lacks.
+    my.execute("SET binlog_row_image = MINIMAL; UPDATE t SET a = 5 WHERE id = 'x'")
+    my.execute(f"ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY ({key})")
+    cdc.resume()
+    cdc.wait(20)
+    assert pg.rows(f"SELECT id, v, total FROM {target} ORDER BY id") == [("x", 1, 6), ("y", 2, 4)]
+    assert not cdc.events("error")
