@@ -8,7 +8,7 @@ from . import postgres
 from .mysql import FLAVOURS, PASSWORD, with_relatives
 from .system import poll
 
-_STEPS = ("sync", "pause", "resume", "restart", "crash", "wait", "check")
+_STEPS = ("sync", "pause", "resume", "restart", "crash", "wait", "chunk", "check")
 _DIRECTIVE = re.compile(r"-- (\w+)(?:: (.*))?")
 
 
@@ -150,6 +150,17 @@ def _assert_outcome(case, cdc, is_mapped):
         assert cdc.pg.value(truth.replace("$db", cdc.my.name)) is True, f"not true: {truth}"
 
 
+def _wait_for_a_chunk(cdc, timeout):
+    """Until a copy or resync has got further, or none can."""
+
+    def progress():
+        copies = [row["rows_copied"] for row in cdc.mappings() if row["state"] in ("copying", "resyncing")]
+        return copies if cdc.status()["state"] in ("starting", "streaming") else []
+
+    if before := progress():
+        poll(lambda: progress() != before, timeout=timeout)
+
+
 def take_step(cdc, connection, step, timeout=60):
     kind, statement = step
     match kind:
@@ -163,6 +174,8 @@ def take_step(cdc, connection, step, timeout=60):
             cdc.resume()
         case "restart" | "crash":
             cdc.pg.server.crash()
+        case "chunk":
+            _wait_for_a_chunk(cdc, timeout)
         case "check":
             cdc.wait(timeout)
             for row in cdc.mappings():

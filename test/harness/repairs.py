@@ -7,7 +7,7 @@ with a wrongly parsed ALTER. conftest.py therefore fails a test that has caused 
 import psycopg
 
 # A test that makes these calls has asked for the resync.
-_ASKED_FOR = ["resync was called", "the query changed", "the rows that ignore kept are to be marked"]
+ASKED_FOR = ["resync was called", "the query changed", "the rows that ignore kept are to be marked"]
 
 
 def repairs(database):
@@ -18,7 +18,7 @@ def repairs(database):
             resyncs = connection.execute(
                 """SELECT target || ': ' || message FROM mysql_cdc.event_log
                    WHERE kind = 'resync' AND message <> ALL (%s)""",
-                [_ASKED_FOR],
+                [ASKED_FOR],
             ).fetchall()
             (refetches,) = connection.execute(
                 "SELECT pg_sequence_last_value('mysql_cdc.sync_pending_id_seq')"
