@@ -10,6 +10,7 @@
 #include "worker/pg/error.h"
 #include "worker/pg/process.h"
 #include "worker/pg/role.h"
+#include "worker/queries/verify.h"
 
 #include "worker/pg/postgres.h"
 
@@ -55,6 +56,11 @@ CDC_FUNCTION(cdc_trace_row) {
 
 CDC_FUNCTION(cdc_verify) {
   const auto jsonb = [](std::optional<Datum> value) { return pg::Param(JSONBOID, value.value_or(0), !value); };
+  if (const auto query = catalog::find_query(call.oid("target"))) {
+    return queries::verify(*query, [&](std::string_view problem, auto key, auto query_row, auto result_row) {
+      call.add_row({jsonb(key), problem, jsonb(query_row), jsonb(result_row)});
+    });
+  }
   inspect::verify(call.oid("target"), [&](const inspect::Difference& row) {
     call.add_row({jsonb(row.key), row.problem, jsonb(row.source_row), jsonb(row.target_row)});
   });

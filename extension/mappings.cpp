@@ -9,11 +9,11 @@
 #include "worker/catalog/rules.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
+#include "worker/queries/manage.h"
 #include "worker/setup/add.h"
 #include "worker/setup/arguments.h"
 #include "worker/setup/change.h"
 #include "worker/setup/excluded_columns.h"
-#include "worker/setup/purge.h"
 #include "worker/setup/type_settings.h"
 #include "worker/values/time_zone.h"
 
@@ -119,9 +119,10 @@ void add_route(Call& call) {
 void set_delete_mode(const Call& call) {
   const pg::AsRole caller(pg::current_role());
   const auto mode = catalog::parse_on_delete(call.text("on_delete"));
+  const setup::MarkNames marks{optional_name(call, "deleted_column"), optional_name(call, "deleted_at_column")};
+  if (const auto query = queries::lock_query(call.oid("target"))) return queries::set_delete_mode(*query, mode, marks);
   setup::TargetMappings target = setup::lock_target(call.oid("target"));
-  setup::set_delete_mode(target, pg::current_role(), mode,
-                         {optional_name(call, "deleted_column"), optional_name(call, "deleted_at_column")});
+  setup::set_delete_mode(target, pg::current_role(), mode, marks);
   setup::warn_about_writers(target);
 }
 
@@ -157,6 +158,7 @@ void alter_database(const Call& call) {
 
 void resync(const Call& call) {
   const pg::AsRole caller(pg::current_role());
+  if (const auto query = queries::lock_query(call.oid("target"))) return queries::resync(*query);
   setup::TargetMappings target = setup::lock_target(call.oid("target"));
   std::map<catalog::SourceId, source::Connection> connections;
   setup::resync(target, on_demand(connections));
@@ -187,14 +189,22 @@ CDC_FUNCTION(cdc_add_database) { cdc::extension::add_database(call); }
 CDC_FUNCTION(cdc_add_route) { cdc::extension::add_route(call); }
 CDC_FUNCTION(cdc_set_delete_mode) { cdc::extension::set_delete_mode(call); }
 CDC_FUNCTION(cdc_alter_table) { cdc::extension::alter_table(call); }
-CDC_FUNCTION(cdc_alter_database) { cdc::extension::alter_database(call); }
-CDC_FUNCTION(cdc_resync) { cdc::extension::resync(call); }
-CDC_FUNCTION(cdc_remove_table) { cdc::extension::remove_table(call); }
-CDC_FUNCTION(cdc_remove_database) {
-  cdc::extension::remove_rule(call, cdc::catalog::MappingKind::kDatabase, "database");
+CDC_FUNCTION(cdc_alter_database) {
+  cdc::queries::keeping_inputs([&] { cdc::extension::alter_database(call); });
 }
-CDC_FUNCTION(cdc_remove_route) { cdc::extension::remove_rule(call, cdc::catalog::MappingKind::kRoute, "pattern"); }
+CDC_FUNCTION(cdc_resync) { cdc::extension::resync(call); }
+CDC_FUNCTION(cdc_remove_table) {
+  cdc::queries::keeping_inputs([&] { cdc::extension::remove_table(call); });
+}
+CDC_FUNCTION(cdc_remove_database) {
+  cdc::queries::keeping_inputs(
+      [&] { cdc::extension::remove_rule(call, cdc::catalog::MappingKind::kDatabase, "database"); });
+}
+CDC_FUNCTION(cdc_remove_route) {
+  cdc::queries::keeping_inputs(
+      [&] { cdc::extension::remove_rule(call, cdc::catalog::MappingKind::kRoute, "pattern"); });
+}
 CDC_FUNCTION(cdc_purge_deleted) {
   const Datum before = call.datum("before");
-  call.set_result(cdc::setup::purge_deleted(call.oid("target"), before));
+  call.set_result(cdc::queries::purge_deleted(call.oid("target"), before));
 }

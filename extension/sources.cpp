@@ -8,6 +8,7 @@
 #include "worker/foreign/options.h"
 #include "worker/pg/error.h"
 #include "worker/process/launcher.h"
+#include "worker/queries/manage.h"
 #include "worker/setup/server_options.h"
 
 #include "worker/pg/postgres.h"
@@ -61,7 +62,10 @@ CDC_FUNCTION(cdc_alter_source) {
   hiding_statement([&] { setup::alter_source(call.text("source"), source_arguments(call)); });
 }
 
-CDC_FUNCTION(cdc_remove_source) { setup::remove_source(call.text("source")); }
+CDC_FUNCTION(cdc_remove_source) {
+  queries::remove_source_queries(catalog::configure_source(call.text("source")).id);
+  setup::remove_source(call.text("source"));
+}
 
 CDC_FUNCTION_FOR_ANY_CATALOG(cdc_pause) { setup::pause_source(call.text("source")); }
 

@@ -2,6 +2,7 @@
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
+#include "worker/queries/other_writes.h"
 #include "worker/setup/dropped_targets.h"
 
 #include "worker/pg/postgres.h"
@@ -41,7 +42,10 @@ Datum cdc_guard_table(PG_FUNCTION_ARGS) {
 PG_FUNCTION_INFO_V1(cdc_follow_drops);
 Datum cdc_follow_drops(PG_FUNCTION_ARGS) {
   if (!CALLED_AS_EVENT_TRIGGER(fcinfo)) elog(ERROR, "not called by an event trigger");
-  cdc::pg::entry([] { cdc::setup::follow_drops(); });
+  cdc::pg::entry([] {
+    cdc::queries::follow_drops();
+    cdc::setup::follow_drops();
+  });
   PG_RETURN_VOID();
 }
 }

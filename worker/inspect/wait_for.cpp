@@ -16,6 +16,7 @@
 #include "worker/catalog/connection_options.h"
 #include "worker/catalog/jobs.h"
 #include "worker/catalog/preparation.h"
+#include "worker/catalog/queries.h"
 #include "worker/catalog/status.h"
 #include "worker/catalog/tracked.h"
 #include "worker/catalog/upkeep.h"
@@ -71,6 +72,7 @@ class Waiter {
     until("the position to reach " + binlog::to_string(goal.end), [&] { return has_reached(goal); });
     wait_for_repairs();
     wait_for_upkeep();
+    wait_for_queries();
     wait_for_prechecks();
   }
 
@@ -107,6 +109,7 @@ class Waiter {
     }
     if (status_.pid != 0 && pg::now() >= next_lock_check_) require_not_blocking();
     require_no_failed_table();
+    require_no_failed_query();
   }
 
   void require_no_failed_table() const {
@@ -117,6 +120,16 @@ class Waiter {
     if (failed.empty()) return;
     give_up("has the failed table " + failed.front().text(0),
             "Mend the cause and call mysql_cdc.resync(), or remove the mapping.", failed.front().text(1));
+  }
+
+  void require_no_failed_query() const {
+    const auto failed = catalog::query(
+        "SELECT target, failure FROM mysql_cdc.continuous_query WHERE source_id = $1 AND failure IS NOT NULL"
+        " ORDER BY id LIMIT 1",
+        {source_.id});
+    if (failed.empty()) return;
+    give_up("has the failed query " + failed.front().text(0),
+            "Mend the cause and call mysql_cdc.resync(), or call mysql_cdc.remove_query().", failed.front().text(1));
   }
 
   // Called at most ten times a second, since pg_blocking_pids() briefly locks the whole lock table.
@@ -227,6 +240,18 @@ class Waiter {
     until("rows to be checked for the cut-over", [&] {
       const std::int64_t first = catalog::first_unchecked(source_.id);
       return first == 0 || first > last;
+    });
+  }
+
+  // The builds that later writes ask for are not waited for.
+  void wait_for_queries() {
+    std::int64_t last = 0;
+    for (const catalog::BuildRequest& request : catalog::build_requests(source_.id))
+      last = std::max(last, request.newest);
+    if (last == 0) return;
+    until("a continuous query to be built", [&] {
+      return std::ranges::all_of(catalog::build_requests(source_.id),
+                                 [&](const catalog::BuildRequest& request) { return request.oldest > last; });
     });
   }
 

@@ -78,6 +78,7 @@ void Session::run(const source::Checkpoint& stored) {
       const bool may_consume = !replay_->scheduler().is_reading();
       const bool is_drained = may_consume && apply_stream();
       if (const auto due = progress_.store_due(); due && Clock::now() >= *due) begin();
+      if (const auto due = queries_.due(); due && Clock::now() >= *due) begin();
       if (pg::in_transaction()) commit();
       make_missing_targets();
       if (may_consume) report_status(is_drained);
@@ -109,6 +110,7 @@ void Session::start(const source::Checkpoint& stored) {
                   parsed_);
 
   begin();
+  queries_.load();
   catalog::remember_tls(source_.id, connection());
   setup::tie_shadow_tables_to_extension(source_.id);
   setup::ensure_replica_identities(source_.id);
@@ -204,6 +206,7 @@ bool Session::apply_transaction(decode::Transaction& transaction, const source::
     }
     attempt_.position = last.end;
     replay_->apply(transaction, *last.format, last.end);
+    if (replay_->has_followed_ddl()) queries_.note_ddl();
   }
   replay_->note_commit(transaction);
   progress_.advance_past(transaction, last);
@@ -228,6 +231,7 @@ void Session::wait_for_work() {
   const Clock::time_point now = Clock::now();
   Clock::time_point until =
       std::min(now + kLongestWait, replay_->scheduler().next_chance().value_or(Clock::time_point::max()));
+  if (const auto due = queries_.due()) until = std::min(until, *due);
   if (const auto due = progress_.store_due()) until = std::min(until, *due);
   if (const auto due = upkeep_.next_chance()) until = std::min(until, *due);
   pg::report_activity(replay_->scheduler().is_idle() ? "waiting for changes" : "waiting for rows to copy", true);
@@ -253,6 +257,7 @@ void Session::commit() {
   assert(pg::in_transaction());
   replay_->flush();
   replay_->save_repair_requests();
+  queries_.maintain();
   replay_->update_history_spans(progress_.applied());
   progress_.store();
   pg::commit();

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "worker/pg/wakeup_event.h"
+#include "worker/queries/maintainer.h"
 #include "worker/replay/health.h"
 #include "worker/replay/lag_monitor.h"
 #include "worker/replay/progress.h"
@@ -74,6 +75,7 @@ class Session {
   std::optional<source::Stream> stream_;
   std::optional<source::LoginCheck> login_check_;
 
+  queries::Maintainer queries_{source_.id};
   Progress progress_{source_.id};
   LagMonitor lag_{health_, progress_};
   upkeep::Planner upkeep_{source_.id, [this] { begin(); }};

@@ -16,11 +16,10 @@ extern "C" {
 
 namespace cdc::setup {
 
-std::uint64_t purge_deleted(Oid target, Datum before) {
+std::uint64_t purge_deleted(Oid target, const std::vector<catalog::Mapping>& mappings, Datum before) {
   std::string sql;
   {
     const pg::AsRole caller(pg::current_role());
-    const auto mappings = catalog::target_mappings(target);
     const std::string name = quoted(name_of(target));
     if (mappings.empty()) {
       throw pg::Error(ERRCODE_UNDEFINED_OBJECT, name + " is not the target of a mapping", "",

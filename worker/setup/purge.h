@@ -2,12 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
-#include "worker/pg/types.h"
+#include "worker/catalog/mappings.h"
 
 namespace cdc::setup {
 
 // Deletes the rows that were soft-deleted before a timestamptz, and returns their number.
-std::uint64_t purge_deleted(Oid target, Datum before);
+std::uint64_t purge_deleted(Oid target, const std::vector<catalog::Mapping>& mappings, Datum before);
 
 }  // namespace cdc::setup

@@ -4,6 +4,7 @@
 
 #include "worker/pg/transaction.h"
 #include "worker/store/relation_writer.h"
+#include "worker/store/write_observer.h"
 
 #include "worker/pg/postgres.h"
 
@@ -78,6 +79,7 @@ void RelationWriter::write_under_triggers(int command) {
   assert(command == CMD_INSERT || !TTS_EMPTY(current_));
   executor_->es_output_cid = GetCurrentCommandId(true);
   ItemPointerSetInvalid(&next_->tts_tid);
+  ItemPointerData old_tid = current_->tts_tid;
   AfterTriggerBeginQuery();
   if (command == CMD_INSERT) {
     ExecSimpleRelationInsert(for_inserts_, executor_, next_);
@@ -87,6 +89,14 @@ void RelationWriter::write_under_triggers(int command) {
     ExecSimpleRelationDelete(result_, executor_, recheck_, current_);
   }
   last_written_ = ItemPointerIsValid(&next_->tts_tid) ? tid_of(next_) : 0;
+  // A BEFORE ROW trigger may have changed the new row, or cancelled the write.
+  if (is_observed(context_.target.relation) &&
+      (command == CMD_DELETE ? !table_tuple_fetch_row_version(relation_, &old_tid, SnapshotSelf,
+                                                              ExecGetTriggerOldSlot(executor_, result_))
+                             : ItemPointerIsValid(&next_->tts_tid))) {
+    report_write(context_.target.relation, attributes_, command == CMD_INSERT ? nullptr : current_,
+                 command == CMD_DELETE ? nullptr : next_);
+  }
   AfterTriggerEndQuery(executor_);
 }
 
@@ -94,6 +104,7 @@ void RelationWriter::write_under_triggers(int command) {
 // after the write. Those are all AFTER triggers of the target itself; a partition's row triggers cannot have transition
 // tables.
 void RelationWriter::fire_as_statement(int command) {
+  const ReportedStatements reported(context_.target.relation);
   const bool is_partition = for_statements_ != result_;
   ItemPointerData old_tid = current_->tts_tid;
   with_role(context_, context_.target.owner, [&] {

@@ -6,6 +6,7 @@
 
 #include "worker/pg/transaction.h"
 #include "worker/store/relation_writer.h"
+#include "worker/store/write_observer.h"
 
 #include "worker/pg/postgres.h"
 
@@ -152,6 +153,7 @@ void RelationWriter::insert(const RowValues& tuple) {
   const std::size_t size = as_owner([&] {
     load_slot(next_, attributes_, tuple);
     complete_and_check();
+    report_write(context_.target.relation, attributes_, nullptr, next_);
     return form_tuple(next_, insert_slots_[waiting_.size()]);
   });
   waiting_bytes_ += size;
@@ -204,6 +206,7 @@ RelationWriter::Outcome RelationWriter::update(const RowValues& tuple) {
       return lock_current() == Outcome::kGone ? Outcome::kGone : Outcome::kChanged;
     }
     last_written_ = tid_of(formed_);
+    report_write(context_.target.relation, attributes_, current_, next_);
     ResetPerTupleExprContext(executor_);
     return Outcome::kDone;
   });
@@ -221,6 +224,7 @@ RelationWriter::Outcome RelationWriter::remove() {
     TM_FailureData failure;
     if (table_tuple_delete(relation_, &tid, GetCurrentCommandId(true), context_.snapshot, InvalidSnapshot, true,
                            &failure, false) == TM_Ok) {
+      report_write(context_.target.relation, attributes_, current_, nullptr);
       return Outcome::kDone;
     }
     return lock_current() == Outcome::kGone ? Outcome::kGone : Outcome::kChanged;

@@ -1,0 +1,33 @@
+// A query's text: parsing it, refusing what would not give the same rows twice, and printing it for the catalog.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "worker/catalog/queries.h"
+#include "worker/pg/role.h"
+#include "worker/queries/plan.h"
+
+struct Query;
+
+namespace cdc::queries {
+
+// While it lives, statements run as the query's owner, under the settings that its values depend on.
+class QueryScope {
+ public:
+  explicit QueryScope(const catalog::ContinuousQuery& query);
+
+ private:
+  pg::AsRole role_;
+};
+
+// Parses what a user typed, under that user's own settings.
+Query* analyze_typed(const std::string& text);
+
+// These need a QueryScope. The first parses a statement that holds the query's definition.
+Query* analyze_stored(const catalog::ContinuousQuery& query, const std::string& sql);
+void set_definition(catalog::ContinuousQuery& query, Query* analyzed);
+// Raises unless the query can be maintained as the tables are now.
+std::unique_ptr<Plan> plan_query(const catalog::ContinuousQuery& query);
+
+}  // namespace cdc::queries
