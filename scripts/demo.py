@@ -9,6 +9,7 @@ from harness.playground import exit_on_signals, stay_up
 
 ORDERS = """CREATE TABLE orders (id INT PRIMARY KEY, customer VARCHAR(20), total DECIMAL(8,2), status VARCHAR(8))"""
 ROWS = """INSERT INTO orders VALUES (1, 'north', 19.90, 'new'), (2, 'east', 5.00, 'new'), (3, 'west', 42.50, 'new')"""
+SALES = "SELECT customer, count(*) AS orders, sum(total) AS total FROM shop.orders GROUP BY customer"
 
 
 def table_lines(title: str, rows: Sequence[Mapping[str, object]]) -> list[str]:
@@ -31,10 +32,14 @@ class Demo:
         print(f"   psql> {statement};")
         self.pg.execute(statement)
 
-    def show(self, target: str = "shop.orders") -> None:
+    def show_sales(self) -> None:
+        self.show("shop.sales", "customer, orders, total")
+        assert self.pg.rows("SELECT * FROM mysql_cdc.verify('shop.sales')") == []
+
+    def show(self, target: str = "shop.orders", columns: str = "*") -> None:
         self.postgres("SELECT mysql_cdc.wait_for('shop')")
         left = table_lines("MariaDB: shop.orders", self.my.dicts("SELECT * FROM orders ORDER BY id"))
-        right = table_lines(f"PostgreSQL: {target}", self.pg.dicts(f"SELECT * FROM {target} ORDER BY id"))
+        right = table_lines(f"PostgreSQL: {target}", self.pg.dicts(f"SELECT {columns} FROM {target} ORDER BY 1"))
         print()
         for source_line, target_line in itertools.zip_longest(left, right, fillvalue=""):
             print(f"    {source_line:32}|   {target_line}".rstrip())
@@ -64,6 +69,15 @@ class Demo:
 
         print("\n5. The _live view leaves marked rows out.")
         self.show("shop.orders_live")
+
+        print("\n6. A continuous query keeps a total.")
+        self.mysql("INSERT INTO orders VALUES (4, 'north', 30.00, 'paid'), (5, 'east', 8.00, 'new')")
+        self.postgres(f"SELECT mysql_cdc.add_query('shop.sales', '{SALES}')")
+        self.show_sales()
+
+        print("\n7. A delete in MySQL lowers it.")
+        self.mysql("DELETE FROM orders WHERE id = 4")
+        self.show_sales()
         print()
 
 

@@ -41,7 +41,8 @@ namespace {
   throw pg::Error(ERRCODE_FEATURE_NOT_SUPPORTED, "a query cannot have " + what,
                   "Each row of the target is computed from one row of the source alone, and must come out the same "
                   "whenever that is done.",
-                  "Leave that to a view on the target.");
+                  "For a join, an aggregate or a subquery, map the table and call mysql_cdc.add_query(). Leave the "
+                  "rest to a view on the target.");
 }
 
 bool has_subquery(Node* node, void* context) {

@@ -329,7 +329,14 @@ def test_the_manual_has_every_setting_and_function(pg):
     for name in pg.column("SELECT name FROM pg_settings WHERE name ^@ 'mysql_cdc.'"):
         assert f"`{name}`" in operations
     reference = (REPOSITORY / "docs/sql-reference.md").read_text()
-    internal = ["follow_drops", "guard_table", "handle_foreign_tables", "source_status", "validate_options"]
+    internal = [
+        "follow_drops",
+        "guard_table",
+        "handle_foreign_tables",
+        "note_write",
+        "source_status",
+        "validate_options",
+    ]
     functions = "SELECT proname, proargnames FROM pg_proc WHERE pronamespace = 'mysql_cdc'::regnamespace"
     for name, arguments in pg.rows(f"{functions} AND proname <> ALL (%s)", [internal]):
         signature = re.search(rf"^{name}\(.*(\n +\w+ =>.*)*", reference, re.MULTILINE)[0]
