@@ -108,9 +108,18 @@ Binding::Binding(const catalog::Source& source, const catalog::Mapping& mapping,
     part.plain_output = store::plain_output(part.type.oid);
     pg::call([&] { get_typlenbyval(part.type.oid, &part.length, &part.by_value); });
   }
-  if (projection->may_merge_keys() || std::ranges::any_of(target.order, may_equate_values)) {
-    destination.lossy_key = {mapping, source_table};
+  std::vector<std::size_t> lossy;
+  for (const store::KeyOrder& order : target.order) {
+    if (projection->may_merge_values(order.entry) || may_equate_values(order)) lossy.push_back(order.entry);
   }
+  if (lossy.empty()) return;
+  const auto is_safe_if_ascii = [&](std::size_t entry) {
+    const auto column = std::ranges::find(entry_of, entry);
+    return column != entry_of.end() && values::is_citext(target.columns[entry].type.oid) &&
+           transform::ignores_all_ascii_case(table.columns[column - entry_of.begin()]);
+  };
+  if (!std::ranges::all_of(lossy, is_safe_if_ascii)) lossy.clear();
+  destination.lossy_key = {mapping, source_table, std::move(lossy)};
 }
 
 values::Row Binding::source_key_of(const values::Row& row) const {

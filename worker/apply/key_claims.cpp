@@ -1,9 +1,13 @@
 // A batch reads its claims with one statement, and stores those that changed with two.
 #include "worker/apply/key_claims.h"
 
+#include <algorithm>
+
 #include "worker/catalog/key_claims.h"
 #include "worker/pg/spi.h"
+#include "worker/schema/text.h"
 #include "worker/store/identity.h"
+#include "worker/values/allocator.h"
 
 #include "worker/pg/postgres.h"
 
@@ -35,9 +39,16 @@ KeyCollision::KeyCollision(const catalog::Mapping& of, const std::string& first,
 KeyClaims::KeyClaims(const Destination& destination, std::span<const store::Change* const> changes)
     : destination_(destination), key_(*destination.lossy_key) {
   std::vector<std::string> names;
-  names.reserve(changes.size());
-  for (const store::Change* change : changes) names.push_back(name_of(change->row));
-  load(names);
+  for (const store::Change* change : changes) {
+    if (!is_exempt(change->row)) names.push_back(name_of(change->row));
+  }
+  if (!names.empty()) load(names);
+}
+
+bool KeyClaims::is_exempt(const values::Row& row) const {
+  return !key_.safe_if_ascii.empty() && std::ranges::all_of(key_.safe_if_ascii, [&](std::size_t entry) {
+    return row.cells[entry] == values::Cell::kValue && schema::is_ascii(values::varlena_bytes(row.values[entry]));
+  });
 }
 
 std::string KeyClaims::name_of(const values::Row& row) const {
@@ -51,7 +62,10 @@ void KeyClaims::load(const std::vector<std::string>& names) {
   for (std::size_t i = 0; i < names.size(); ++i) claims_.try_emplace(names[i], Claim{std::move(found[i])});
 }
 
-void KeyClaims::begin(const store::Stored* stored) {
+void KeyClaims::begin(const store::Stored* stored, std::span<const store::Change* const> run) {
+  is_exempt_run_ = (stored == nullptr || is_exempt(stored->row)) &&
+                   std::ranges::all_of(run, [&](const store::Change* change) { return is_exempt(change->row); });
+  if (is_exempt_run_) return;
   owner_.clear();
   stored_name_ = stored != nullptr ? name_of(stored->row) : std::string();
   if (stored == nullptr) return;
@@ -61,11 +75,13 @@ void KeyClaims::begin(const store::Stored* stored) {
 }
 
 KeyClaims::Verdict KeyClaims::admit(const RowState& state, const store::Change& change) {
+  if (is_exempt_run_) return Verdict::kApply;
   std::string source_key;
   if (change.source_row != nullptr) store::append_identity(key_.source_table, *change.source_row, source_key);
   const bool is_anothers = state.is_live() && !owner_.empty() && !source_key.empty() && owner_ != source_key;
+  const bool meets_exempt_row = state.is_live() && owner_.empty() && is_exempt(state.row) && !is_exempt(change.row);
   if (change.kind == store::Change::Kind::kDelete) {
-    if (is_anothers) return Verdict::kSkip;
+    if (is_anothers || meets_exempt_row) return Verdict::kSkip;
     owner_.clear();
     return Verdict::kApply;
   }
@@ -80,10 +96,11 @@ KeyClaims::Verdict KeyClaims::admit(const RowState& state, const store::Change& 
     return Verdict::kUnknown;
   }
   owner_ = std::move(source_key);
-  return Verdict::kApply;
+  return meets_exempt_row ? Verdict::kApplyAndResync : Verdict::kApply;
 }
 
 void KeyClaims::end(const RowState& state) {
+  if (is_exempt_run_) return;
   const std::string name = state.is_live() ? name_of(state.row) : std::string();
   if (!stored_name_.empty() && stored_name_ != name) set(stored_name_, {});
   if (!name.empty()) set(name, owner_);

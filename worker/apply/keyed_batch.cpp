@@ -77,7 +77,7 @@ class KeyedBatch {
       RowState state(stored);
       records_.clear();
       result_.incomplete.resize(incomplete);
-      if (claims_) claims_->begin(stored);
+      if (claims_) claims_->begin(stored, run);
       const std::size_t folded = fold(state, run);
       const bool triggers_expect_it = target_.has_triggers && !last.is_repair;
       const auto written =
@@ -119,9 +119,10 @@ class KeyedBatch {
   }
 
   bool is_admitted(const RowState& state, const store::Change& change) {
-    const KeyClaims::Verdict verdict = claims_->admit(state, change);
-    result_.needs_resync |= verdict == KeyClaims::Verdict::kUnknown;
-    return verdict == KeyClaims::Verdict::kApply;
+    using Verdict = KeyClaims::Verdict;
+    const Verdict verdict = claims_->admit(state, change);
+    result_.needs_resync |= verdict == Verdict::kUnknown || verdict == Verdict::kApplyAndResync;
+    return verdict == Verdict::kApply || verdict == Verdict::kApplyAndResync;
   }
 
   void fold_delete(RowState& state, const store::Change& change) {

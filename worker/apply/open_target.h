@@ -22,6 +22,8 @@ namespace cdc::apply {
 struct LossyKey {
   catalog::Mapping mapping;
   store::TargetInfo source_table;  // as in Binding
+  // If not empty, keys can be equal only through these citext entries, and not while those hold only ASCII.
+  std::vector<std::size_t> safe_if_ascii;
 };
 
 // How one mapping writes its target.

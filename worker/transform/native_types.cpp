@@ -1,5 +1,7 @@
 #include "worker/transform/native_types.h"
 
+#include <algorithm>
+#include <array>
 #include <set>
 
 #include "worker/binlog/charset.h"
@@ -20,6 +22,15 @@ NativeType native_type(const schema::Column& column) {
 }
 
 bool ignores_case(const schema::Column& column) { return column.collation.ends_with("_ci"); }
+
+bool ignores_all_ascii_case(const schema::Column& column) {
+  constexpr std::array kLanguageNeutral{"_general_ci", "_unicode_ci",    "_unicode_520_ci", "_0900_ai_ci",
+                                        "_0900_as_ci", "_uca1400_ai_ci", "_uca1400_as_ci"};
+  if (column.collation == "latin1_swedish_ci" || column.collation == "ascii_general_ci") return true;
+  return column.charset.starts_with("utf") && std::ranges::any_of(kLanguageNeutral, [&](const char* suffix) {
+           return column.collation == column.charset + suffix;
+         });
+}
 
 std::optional<std::vector<std::string>> enum_labels(const schema::Column& column) {
   std::vector<std::string> labels;

@@ -263,10 +263,7 @@ std::span<const std::int16_t> Projection::attributes() const { return state_->at
 std::span<const std::size_t> Projection::key() const { return state_->key; }
 std::size_t Projection::constants() const { return state_->constants.size(); }
 
-bool Projection::may_merge_keys() const {
-  return std::ranges::any_of(key().subspan(std::min(constants(), key().size())),
-                             [&](std::size_t i) { return state_->program->entries[i].may_merge; });
-}
+bool Projection::may_merge_values(std::size_t entry) const { return state_->program->entries[entry].may_merge; }
 
 Projection::Result Projection::project(const values::Row& in, values::Row& out) {
   State& state = *state_;

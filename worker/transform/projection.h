@@ -44,8 +44,8 @@ class Projection {
   std::span<const std::size_t> key() const;
   // How many of the first entries are a route's constants: 2 or 0.
   std::size_t constants() const;
-  // Whether the casts can make two keys of the source equal.
-  bool may_merge_keys() const;
+  // Whether the cast of that entry can make two values of the source equal.
+  bool may_merge_values(std::size_t entry) const;
 
   enum class Result {
     kRow,         // without a query, absent cells and patches for a jsonb column stay as they are

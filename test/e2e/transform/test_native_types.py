@@ -204,6 +204,35 @@ def test_keys_of_native_types_with_citext_off_the_path(my, pg, cdc):
 
 
 @pytest.mark.one_server
+@pytest.mark.resyncs
+def test_only_keys_that_citext_may_merge_are_claimed(my, pg, cdc):
+    kelvin = "\u212a"  # It is k in lower case, but not in utf8mb4_general_ci.
+    pairs = {
+        "copied": ("general", "k", kelvin),
+        "streamed": ("general", "k", kelvin),
+        "reversed": ("general", kelvin, "k"),
+        "turkish": ("turkish", "i", "I"),
+    }
+    for table, (language, first, _) in {**pairs, "fine": ("general", "k", None)}.items():
+        my.execute(f"CREATE TABLE {table} (k VARCHAR(5) PRIMARY KEY) COLLATE utf8mb4_{language}_ci")
+        my.execute(f"INSERT INTO {table} VALUES ('{first}')")
+    my.execute(f"INSERT INTO copied VALUES ('{kelvin}'); INSERT INTO fine VALUES ('Bob'), ('Ärger')")
+    cdc.add_database(types="native")
+    poll(lambda: sorted(row["state"] for row in cdc.mappings()), ["failed", *["streaming"] * 4])
+    for table, (_, _, second) in pairs.items():
+        my.execute(f"INSERT IGNORE INTO {table} VALUES ('{second}')")
+        poll(lambda table=table: "keys that are equal" in (cdc.table_status(table)["last_error"] or ""))
+        cdc.call("remove_table", f"{my.name}.{table}")
+
+    my.execute("UPDATE fine SET k = UPPER(k); SET sql_log_bin = 0")
+    cdc.assert_equal()
+    assert pg.value("SELECT count(*) FROM mysql_cdc.replaced_key") == 1
+    my.execute(f"UPDATE fine SET k = '{kelvin}' WHERE k = 'k'; SET sql_log_bin = 1")
+    cdc.call("resync", f"{my.name}.fine")
+    cdc.assert_equal()
+
+
+@pytest.mark.one_server
 def test_citext_is_created_by_who_may(my, pg):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY, name TEXT, e ENUM('a')); INSERT INTO t VALUES (1, 'A', 'a')")
     pg.execute(f"""
@@ -226,7 +255,7 @@ def test_citext_is_created_by_who_may(my, pg):
 def test_a_restored_dump_goes_on_with_other_oids(my, pg, cdc, tmp_path):
     my.execute("""
         CREATE TABLE t (name VARCHAR(9), kind ENUM('a', 'b'), at DATETIME, PRIMARY KEY (name, kind));
-        INSERT INTO t VALUES ('x', 'a', '2024-07-01'), ('x', 'b', NULL)""")
+        INSERT INTO t VALUES ('ä', 'a', '2024-07-01'), ('ä', 'b', NULL)""")
     cdc.follow("t", types="native", time_zone="America/New_York")
     cdc.pause()
     run([program("pg_dump"), "--format=custom", "--file", tmp_path / "dump", pg.dsn])
@@ -234,7 +263,7 @@ def test_a_restored_dump_goes_on_with_other_oids(my, pg, cdc, tmp_path):
     run([program("pg_restore"), "--exit-on-error", "--dbname", restored.pg.dsn, tmp_path / "dump"])
     my.execute("""
         DELETE FROM t WHERE kind = 'b'; ALTER TABLE t MODIFY kind ENUM('a', 'b', 'c');
-        INSERT INTO t VALUES ('y', 'c', '2024-01-01'); UPDATE t SET name = 'X' WHERE name = 'x'""")
+        INSERT INTO t VALUES ('y', 'c', '2024-01-01'); UPDATE t SET name = 'Ä' WHERE name = 'ä'""")
     # The claims on the citext key name its enum values by their old OIDs.
     assert restored.pg.value("SELECT count(*) FROM mysql_cdc.replaced_key") == 2
     with restored.pg.connection.transaction():
