@@ -70,7 +70,8 @@ def definitions(cdc):
         "WHERE name = %s",
         [cdc.source],
     )
-    return {table: definition.splitlines() for table, definition in rows}
+    # Servers print an index's expression in their own way.
+    return {table: re.sub(r"(?<=[(,])\('\(.*?\)'\)", "()", definition).splitlines() for table, definition in rows}
 
 
 def without_open_defaults(tracked, shown):
