@@ -3,6 +3,7 @@
 #include "worker/cascade/collation.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/locale/utf.hpp>
 #include <iterator>
 
@@ -36,6 +37,22 @@ void fold_characters(std::string_view text, Visit visit) {
     }
     text.remove_prefix(is_chinese ? 3 : 1);
   }
+}
+
+// In MySQL 8's Hungarian, a double digraph has a short and a long spelling, as ccs and cscs, and their folds differ.
+// For a text with one, this is the length of the start that all its spellings share.
+std::optional<std::size_t> hungarian_prefix(const schema::Column& column, std::string_view text) {
+  if (column.collation.find("_hu_0900_") == std::string::npos) return std::nullopt;
+  const std::string lower = boost::algorithm::to_lower_copy(std::string(text), std::locale::classic());
+  std::size_t first = lower.size();
+  bool has_double = false;
+  for (const std::string digraph : {"cs", "dz", "dzs", "gy", "ly", "ny", "sz", "ty", "zs"}) {
+    first = std::min(first, lower.find(digraph));
+    has_double = has_double || lower.find(digraph.front() + digraph) != std::string::npos ||
+                 lower.find(digraph + digraph) != std::string::npos;
+  }
+  if (!has_double) return std::nullopt;
+  return first > 0 && lower[first - 1] == lower[first] ? first - 1 : first;
 }
 
 }  // namespace
@@ -72,15 +89,20 @@ std::vector<std::string> plain_chinese_characters() {
   return all;
 }
 
-std::string fold_pattern(std::string_view text) {
+std::optional<std::string> shared_fold(const schema::Column& column, std::string_view text) {
+  return hungarian_prefix(column, text) ? std::nullopt : fold(text);
+}
+
+std::string fold_pattern(const schema::Column& column, std::string_view text) {
+  const std::optional<std::size_t> prefix = hungarian_prefix(column, text);
   std::string pattern;
   bool ends_open = false;
-  fold_characters(text, [&](std::optional<std::string_view> part) {
+  fold_characters(text.substr(0, prefix.value_or(text.size())), [&](std::optional<std::string_view> part) {
     if (part && (*part == "%" || *part == "_" || *part == "\\")) pattern += '\\';
     pattern += part.value_or(ends_open ? "" : "%");
     ends_open = !part;
   });
-  return pattern;
+  return prefix ? pattern + "%" : pattern;
 }
 
 std::vector<std::string> equal_spellings(const std::function<source::Connection&()>& connection,

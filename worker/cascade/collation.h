@@ -22,8 +22,10 @@ std::optional<std::string> fold(std::string_view text);
 std::string fold_sql(const std::string& expression);  // the same in SQL, NULL for no fold
 std::vector<std::string> plain_chinese_characters();
 
-// A LIKE pattern for the folds of the plain texts that may equal a text with no fold.
-std::string fold_pattern(std::string_view text);
+// The fold of all plain texts that equal this one. Nothing if it is not plain, or if they have several folds.
+std::optional<std::string> shared_fold(const schema::Column& column, std::string_view text);
+// A LIKE pattern for their folds in that case.
+std::string fold_pattern(const schema::Column& column, std::string_view text);
 
 // Those of the candidates that equal the value under the column's collation. MySQL is asked only if some have other
 // bytes than the value.

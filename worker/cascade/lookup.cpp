@@ -252,6 +252,7 @@ void Lookup::read_other_keys(std::size_t part, const Spellings::Visit& visit) {
 // have. Without the help of Spellings, the candidates include every key that is not plain.
 std::vector<std::string> Lookup::spellings(std::size_t part, const Search& search, Condition condition) {
   const std::string& value = search.key[part];
+  const schema::Column& column = *parts_[part].column;
   const std::optional<Spellings::Candidates>& known = search.candidates[part];
   std::vector<std::string> equal;
   std::vector<std::string> candidates = known ? known->others : std::vector<std::string>();
@@ -264,9 +265,10 @@ std::vector<std::string> Lookup::spellings(std::size_t part, const Search& searc
     const std::string name = pg::quote_name(parts_[part].name);
     const std::string rows = name + " FROM " + pg::relation_name(layout_.table) + " WHERE " + condition.sql + " AND (" +
                              fold_sql(name) + ")";
-    const std::optional<std::string> own_fold = known ? known->fold : fold(value);
-    std::string sql = "SELECT DISTINCT " + rows +
-                      (own_fold ? " = " + condition.bind(*own_fold) : " LIKE " + condition.bind(fold_pattern(value)));
+    const std::optional<std::string> own_fold = known ? known->fold : shared_fold(column, value);
+    std::string sql =
+        "SELECT DISTINCT " + rows +
+        (own_fold ? " = " + condition.bind(*own_fold) : " LIKE " + condition.bind(fold_pattern(column, value)));
     if (!known) sql += " UNION SELECT " + rows + " IS NULL AND " + name + " IS NOT NULL";
     pg::for_each(sql, condition.params, [&](std::span<const Datum> values, std::span<const bool>) {
       candidates.push_back(image_of(TEXTOID, values[0]));

@@ -48,7 +48,7 @@ std::optional<Spellings::Candidates> Spellings::find(const Column& column, const
   weigh_noted();
   const Known& known = columns_[number];
   if (!known.is_complete) return std::nullopt;
-  std::optional<std::string> folded = fold(value);
+  std::optional<std::string> folded = shared_fold(column.definition, value);
   if (!folded) {
     const std::vector<std::string> stored = map_.find(entry_key(By::kKey, number, value));
     folded = stored.empty() ? folds(column.definition, {&value, 1}).at(0) : stored.front();
@@ -63,7 +63,7 @@ std::vector<std::optional<std::string>> Spellings::folds(const schema::Column& d
   std::vector<std::optional<std::string>> all;
   std::vector<std::string> others;
   for (const std::string& text : texts) {
-    if (!all.emplace_back(fold(text))) others.push_back(text);
+    if (!all.emplace_back(shared_fold(definition, text))) others.push_back(text);
   }
   if (others.empty()) return all;
   const Weights& weights =

@@ -30,22 +30,24 @@ def check_collations(my, cdc, collations, seed):
     generator = random.Random(seed)
 
     def add_rows(n):
-        # InnoDB itself decides which spellings have a parent.
+        parents, children = [], []
         for _ in range(12):
             groups = [generator.choice(ALIKE) for _ in range(generator.randint(1, 2))]
-            texts = ["".join(map(generator.choice, groups)) for _ in range(40)]
-            my.execute(f"INSERT IGNORE INTO p{n} VALUES {', '.join(['(%s)'] * 12)}", texts[:12])
-            my.execute(f"INSERT IGNORE INTO c{n} (k) VALUES {', '.join(['(%s)'] * 40)}", texts)
+            children += ["".join(map(generator.choice, groups)) for _ in range(30)]
+            parents += children[-8:]
+        # InnoDB itself decides which spellings have a parent.
+        for table, texts in ((f"p{n}", parents), (f"c{n}", children)):
+            my.execute(f"INSERT IGNORE INTO {table} (k) VALUES {', '.join(['(%s)'] * len(texts))}", texts)
 
     for n, collation in enumerate(collations):
-        my.execute(TABLES.format(n=n, key=f"VARCHAR(12) COLLATE {collation}", action=["CASCADE", "SET NULL"][n % 2]))
+        my.execute(TABLES.format(n=n, key=f"VARCHAR(40) COLLATE {collation}", action=["CASCADE", "SET NULL"][n % 2]))
         add_rows(n)
     cdc.add_database(include="c.*")
     cdc.wait(300)
     for n in range(len(collations)):
         my.execute(f"DELETE FROM p{n} WHERE CRC32(k) % 3 = 0")
         add_rows(n)
-        my.execute(f"UPDATE IGNORE p{n} SET k = CONCAT(UPPER(k), 'é') WHERE CRC32(k) % 3 = 1")
+        my.execute(f"UPDATE IGNORE p{n} SET k = CONCAT(UPPER(k), k) WHERE CRC32(k) % 3 = 1")
         my.execute(f"DELETE FROM p{n} WHERE CRC32(k) % 5 < 4")
     cdc.wait(300)
     wrong = []
@@ -59,10 +61,10 @@ def check_collations(my, cdc, collations, seed):
 
 def test_common_collations(my, cdc):
     if my.server.is_mariadb:
-        own = ["utf8mb4_uca1400_ai_ci", "utf8mb4_uca1400_as_cs"]
+        own = ["utf8mb4_uca1400_ai_ci"]
     else:
-        own = [] if my.server.flavour == "mysql57" else ["utf8mb4_0900_ai_ci", "utf8mb4_0900_as_cs"]
-    shared = ["utf8mb4_general_ci", "utf8mb4_danish_ci", "utf8mb4_bin", "latin1_german2_ci", "latin2_czech_cs"]
+        own = [] if my.server.flavour == "mysql57" else ["utf8mb4_0900_as_cs", "utf8mb4_hu_0900_ai_ci"]
+    shared = ["utf8mb4_general_ci", "latin1_german2_ci", "latin2_czech_cs"]
     check_collations(my, cdc, own + shared, 1)
 
 
@@ -78,7 +80,39 @@ def test_all_collations(my, cdc, part):
     check_collations(my, cdc, [name for (name,) in names[part::6]], part)
 
 
-@pytest.mark.one_server
+@pytest.mark.slow
+@pytest.mark.servers("mariadb")
+def test_collations_that_are_listed_without_a_character_set(my, cdc):
+    names = my.rows("""
+        SELECT CONCAT('utf8mb4_', collation_name) FROM information_schema.collations
+        WHERE character_set_name IS NULL AND (collation_name RLIKE '^uca1400_(nopad_)?a._c.$'
+                                              OR collation_name LIKE '%ai_ci' AND collation_name NOT LIKE '%nopad%')""")
+    check_collations(my, cdc, [name for (name,) in names], 1)
+
+
+@pytest.mark.servers("mysql80", "mysql84", "mysql96")
+def test_a_hungarian_double_digraph(my, cdc):
+    my.execute(TABLES.format(n="", key="VARCHAR(12) COLLATE utf8mb4_hu_0900_ai_ci", action="CASCADE"))
+    my.execute("INSERT INTO p VALUES ('meccs'), ('hoszszú'), ('me')")
+    my.execute("INSERT INTO c (k) VALUES ('mecscs'), ('hosszu'), ('me')")
+    cdc.follow("c")
+    my.execute("DELETE FROM p WHERE k <> 'me'")
+    cdc.assert_equal()
+
+
+def test_a_text_key_of_several_columns(my, cdc):
+    my.execute("""
+        CREATE TABLE p (n INT, a VARCHAR(9), b VARCHAR(9), PRIMARY KEY (n, a, b)) COLLATE utf8mb4_unicode_ci;
+        CREATE TABLE c (n INT, a VARCHAR(9), b VARCHAR(9),
+          FOREIGN KEY (n, a, b) REFERENCES p (n, a, b) ON DELETE CASCADE) COLLATE utf8mb4_unicode_ci;
+        INSERT INTO p VALUES (1, 'жук', 'ß'), (2, 'жук', 'ß'), (1, 'e', 'ß'), (1, 'жук', 'x');
+        INSERT INTO c SELECT * FROM p; INSERT INTO c VALUES (1, 'ЖУК', 'ss'), (1, 'é', 'SS'), (1, NULL, 'ß')""")
+    cdc.follow("c")
+    my.execute("DELETE FROM p WHERE n = 1 AND b = 'ss'")
+    assert my.value("SELECT COUNT(*) FROM c") == 3
+    cdc.assert_equal()
+
+
 @pytest.mark.parametrize(
     ("key", "text"),
     [("INT", "{}"), ("VARCHAR(20) CHARSET utf8mb4", "IF({0} % 2, CONCAT('Ärger', {0}), CONCAT('Жук', {0}))")],

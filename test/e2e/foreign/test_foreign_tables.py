@@ -76,6 +76,27 @@ def test_an_import_follows_the_mirror(my, pg, cdc):
         cdc.add_table("other", target="f.other")
 
 
+def test_an_import_has_the_native_types_of_the_target(my, pg, cdc):
+    my.execute("""
+        CREATE TABLE t (id INT PRIMARY KEY, paid BOOL, flag BIT(1), state ENUM('new', 'done'), tags SET('a', 'b'),
+                        doc JSON, name VARCHAR(9), at DATETIME, ref BINARY(16)) CHARSET utf8mb4;
+        INSERT INTO t VALUES
+          (1, 1, 0, 'done', 'a,b', '{"b": 1.0, "a": []}', 'Ann', '2024-03-31 02:30', 'sixteen bytes...'),
+          (2, 0, 1, 'new', '', 'null', 'Bob', NULL, NULL)""")
+    target = cdc.follow("t", types="native", time_zone="Europe/Berlin", casts='{"binary(16)": "uuid"}')
+    import_schema(my, pg, "src")
+    assert columns(pg, "f.t") == columns(pg, target)
+    assert pg.rows("TABLE f.t") == pg.rows(f"TABLE {target} ORDER BY id")
+    for condition in (
+        "name = 'ANN'",
+        "state > 'new'",
+        "NOT flag",
+        "'b' = ANY (tags)",
+        f"ref IN (SELECT ref FROM {target})",
+    ):
+        assert pg.column(f"SELECT id FROM f.t WHERE {condition} LIMIT 2") == [1]
+
+
 def tables(pg, schema):
     return sorted(pg.column("SELECT relname FROM pg_class WHERE relnamespace = %s::regnamespace", [schema]))
 
@@ -110,7 +131,7 @@ def test_an_import_chooses_and_names_its_tables(my, pg):
     pg.execute(f'IMPORT FOREIGN SCHEMA "{my.name.upper()}" LIMIT TO (sums) FROM SERVER shop INTO rest')
     assert pg.value("SELECT word FROM rest.sums") == "x"
 
-    with refused("HV000", "references invalid table", ""):
+    with refused("HV000", "MySQL error 1356", ""):
         import_schema(my, pg, only="LIMIT TO (broken)", schema="g")
     with refused("HV00Q", "MySQL shows no database `missing`", "GRANT SELECT"):
         pg.execute("IMPORT FOREIGN SCHEMA missing FROM SERVER shop INTO g")
