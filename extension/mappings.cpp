@@ -52,6 +52,7 @@ setup::SettingsChange settings_change(const Call& call) {
   setup::SettingsChange change;
   change.copy_indexes = call.optional_boolean("copy_indexes");
   if (const auto types = call.optional_text("types")) change.types = catalog::parse_types(*types);
+  if (change.types == catalog::Types::kNative) setup::warn_if_citext_is_hidden();
   if (const auto casts = call.optional_text("casts")) change.casts = setup::checked_casts(catalog::parse_casts(*casts));
   if (const auto zone = call.optional_text("time_zone")) change.time_zone = values::parse_time_zone(*zone);
   change.exclude_columns = call.optional_texts("exclude_columns");

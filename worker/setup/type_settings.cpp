@@ -206,6 +206,14 @@ catalog::Casts checked_casts(const catalog::Casts& casts) {
   return checked;
 }
 
+void warn_if_citext_is_hidden() {
+  const Oid type = values::find_citext();
+  if (type == InvalidOid || pg::call([&] { return TypeIsVisible(type); })) return;
+  pg::warning(
+      "type " + values::type_sql({type}) + " is not on your search_path, so your comparisons will not ignore case",
+      "Add its schema to the search_path of every role that reads the targets.");
+}
+
 void require_cast_columns(const catalog::Casts& casts, const std::vector<Mapping>& mappings) {
   for (const CastRule& rule : transform::cast_rules(casts)) {
     if (!rule.is_for_column()) continue;

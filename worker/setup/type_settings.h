@@ -11,6 +11,9 @@ namespace cdc::setup {
 // Those outside pg_catalog get their schema, since the worker has no search_path.
 catalog::Casts checked_casts(const catalog::Casts& casts);
 
+// Also under the caller's search_path. If that lacks citext's schema, = on citext silently compares as text.
+void warn_if_citext_is_hidden();
+
 // Raises unless each column's rule names a column of one of these mappings' tables, and can cast it. A route's rule may
 // name the target in place of a table.
 void require_cast_columns(const catalog::Casts& casts, const std::vector<catalog::Mapping>& mappings);

@@ -178,6 +178,7 @@ def test_keys_of_native_types_with_citext_off_the_path(my, pg, cdc):
         INSERT INTO t VALUES ('Bob', 'a', 1, {ref}, 'x,y', 1), ('Bob', 'b', 0, {ref}, '', 2);
         INSERT INTO keyless SELECT * FROM t; INSERT INTO keyless SELECT * FROM t""")
     cdc.add_database(types="native", casts='{"binary(16)": "uuid"}')
+    assert any('"Ext s".citext is not on your search_path' in notice for notice in pg.notices)
     cdc.wait()
     my.execute("""
         UPDATE t SET name = 'BOB' WHERE v = 1; UPDATE t SET kind = 'a', v = 3 WHERE v = 2;

@@ -1,6 +1,8 @@
 """Native types, casts and a time zone together with recovery, foreign tables, continuous queries and indexes."""
 
-from harness.column_types import types_of
+import pytest
+from harness.column_types import enum_types, types_of
+from harness.recovery import as_of, assert_round_trip, commit
 
 SETTINGS = {"types": "native", "time_zone": "Europe/Berlin", "casts": '{"binary(16)": "uuid"}'}
 TABLE = """
@@ -9,6 +11,20 @@ TABLE = """
       ref BINARY(16), PRIMARY KEY (name, kind), KEY (name(3)), KEY (kind, flag), KEY (tags), KEY (at));
     INSERT INTO t VALUES ('Ann', 'a', 1, 0, 'x,y', '2024-10-27 02:30', 'sixteen bytes...'),
                          ('ANN', 'old', 0, 1, '', '2024-07-01', NULL), ('Bob', 'wrong', NULL, NULL, NULL, NULL, NULL)"""
+
+
+@pytest.mark.resyncs
+def test_undo_and_as_of(my, pg, cdc):
+    my.execute(TABLE)
+    target = cdc.follow("t", history=True, **SETTINGS)
+    assert_round_trip(cdc, "DELETE FROM t")
+    assert_round_trip(cdc, "UPDATE t SET name = 'ann', flag = NOT flag, tags = 'y', at = NULL, ref = 'a' WHERE flag")
+    cdc.wait()
+    rows = sorted(pg.rows(f"SELECT name, kind, flag::int, tags FROM {target}"), key=repr)
+    position = commit(my, "DELETE FROM t WHERE kind = 'old'")
+    my.execute("ALTER TABLE t MODIFY kind ENUM('a', 'b') NOT NULL, MODIFY flag INT")
+    cdc.assert_equal()
+    assert as_of(pg, target, position, "name, kind, flag, tags") == rows
 
 
 def test_foreign_tables_equal_the_target_also_after_ddl(my, pg, cdc):
@@ -23,3 +39,31 @@ def test_foreign_tables_equal_the_target_also_after_ddl(my, pg, cdc):
             query = f"SELECT t::text FROM {{}} t WHERE {condition} ORDER BY name, kind"
             assert pg.rows(query.format("live.t")) == pg.rows(query.format(target))
         assert pg.value(f"SELECT count(*) FROM live.t JOIN {target} USING (name, kind)") == 3
+
+
+@pytest.mark.one_server
+def test_a_continuous_query_follows_labels(my, pg, cdc):
+    my.execute(TABLE)
+    target = cdc.follow("t", **SETTINGS)
+    query = f"SELECT kind, count(*) AS n FROM {target} WHERE name = 'ann' AND kind <> 'b' GROUP BY kind"
+    cdc.call("add_query", "counts", query)
+    for labels, added in (("'new', 'b', 'a', 'old'", "new"), ("'last', 'old', 'new', 'b', 'a'", "last")):
+        my.execute(f"ALTER TABLE t MODIFY kind ENUM({labels}) NOT NULL")
+        my.execute(f"INSERT INTO t (name, kind) VALUES ('aNN', '{added}')")
+        cdc.assert_equal()
+        assert pg.rows("SELECT kind, n FROM counts ORDER BY kind") == pg.rows(query + " ORDER BY kind")
+    assert enum_types(pg) == ["t_kind_enum"]
+
+
+@pytest.mark.one_server
+def test_a_continuous_query_follows_alter_table(my, pg, cdc):
+    my.execute(TABLE)
+    target = cdc.follow("t")
+    query = f"SELECT name, count(*) AS n, max(at) AS latest FROM {target} GROUP BY name"
+    cdc.call("add_query", "counts", query)
+    for settings in (SETTINGS, {"time_zone": "+08:00"}, {"types": "plain"}):
+        cdc.wait()
+        cdc.call("alter_table", target, **settings)
+        cdc.wait()
+        shown = "SELECT lower(name), n, latest FROM {} q ORDER BY 1, 3"
+        assert pg.rows(shown.format("counts")) == pg.rows(shown.format(f"({query})"))
