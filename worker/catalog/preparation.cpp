@@ -27,6 +27,7 @@ std::vector<RowCheck> select_checks(const std::string& column, Oid relation) {
 
 // A row that this transaction has revived is in both tables until the commit; its parked copy is the outdated one.
 void unpark_rows(const Preparation& preparation) {
+  match_parking_owner(preparation);
   const pg::AsOwner owner(preparation.target);
   const auto key =
       pg::query("SELECT conname FROM pg_constraint WHERE conrelid = $1 AND contype = 'p'", {preparation.target});
@@ -68,6 +69,12 @@ void store_preparation(const Preparation& preparation) {
       "INSERT INTO mysql_cdc.prepared_target (target, source_id, parking, indexes) VALUES ($1::oid, $2, $3::oid, $4)"
       " ON CONFLICT (target) DO UPDATE SET parking = excluded.parking, indexes = excluded.indexes",
       {preparation.target, preparation.source, nullable_oid(preparation.parking), preparation.indexes});
+}
+
+void match_parking_owner(const Preparation& preparation) {
+  const Oid owner = pg::relation_owner(preparation.target);
+  if (pg::relation_owner(preparation.parking) == owner) return;
+  execute("ALTER TABLE " + pg::relation_name(preparation.parking) + " OWNER TO " + pg::quoted_role(owner));
 }
 
 void end_preparation(const Preparation& preparation) {

@@ -25,6 +25,8 @@ struct Preparation {
 std::optional<Preparation> find_preparation(Oid target);
 std::vector<Oid> prepared_targets(SourceId source);
 void store_preparation(const Preparation& preparation);
+// The target's owner works on both tables, but ALTER TABLE ... OWNER does not reach a child.
+void match_parking_owner(const Preparation& preparation);
 
 // Ends the logging and checking of a target's rows, and the checks that read it as a parent. Its indexes and parking
 // table stay.

@@ -7,6 +7,7 @@
 #include "worker/catalog/upkeep.h"
 #include "worker/cutover/indexes.h"
 #include "worker/cutover/marks.h"
+#include "worker/cutover/results.h"
 #include "worker/cutover/system_catalogs.h"
 #include "worker/pg/error.h"
 #include "worker/pg/owner.h"
@@ -100,7 +101,7 @@ void apply_plan(const Plan& plan) {
   std::map<const Table*, Items> wanted;
   for (const Item& item : plan.items) {
     assert(item.is_skipped || item.status != Status::kBlocked);
-    if (item.is_wanted()) wanted[item.table].push_back(&item);
+    if (item.is_wanted() && item.table != nullptr) wanted[item.table].push_back(&item);
   }
   const auto for_each_table = [&](const std::function<void(const Table&)>& step) {
     for (const Table& table : plan.tables) {
@@ -114,16 +115,21 @@ void apply_plan(const Plan& plan) {
     }
   };
 
+  const std::vector<EndedQuery> queries = end_queries(plan);
   const MarkedRows marked = find_marked_rows(plan);
   std::map<Oid, Oid> parking;
   for_each_table([&](const Table& table) {
-    if (const auto preparation = catalog::find_preparation(table.oid())) parking[table.oid()] = preparation->parking;
+    const std::optional<catalog::Preparation> preparation = catalog::find_preparation(table.oid());
+    if (!preparation || preparation->parking == 0) return;
+    catalog::match_parking_owner(*preparation);
+    parking[table.oid()] = preparation->parking;
   });
   remove_marks(plan, marked, parking);
   for_each_table([&](const Table& table) { finish_table(plan, table, wanted[&table]); });
   // Now every parent has its unique keys.
   for_each_table([&](const Table& table) { run_actions(table, of_kind(wanted[&table], {Kind::kForeignKey})); });
   for_each_table(drop_helper_indexes);
+  for (const EndedQuery& query : queries) materialize(query);
   for (const Table& table : plan.tables) catalog::drop_unused_folds(table.oid());
 }
 

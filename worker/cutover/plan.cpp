@@ -5,6 +5,7 @@
 #include <map>
 
 #include "worker/cutover/marks.h"
+#include "worker/cutover/results.h"
 #include "worker/pg/error.h"
 #include "worker/pg/spi.h"
 #include "worker/schema/text.h"
@@ -91,6 +92,7 @@ void Plan::make_items() {
     add_key_items(*this, table);
     add_mark_items(*this, table);
   }
+  add_result_items(*this);
   add_other_items(*this);
   make_names_unique();
 }

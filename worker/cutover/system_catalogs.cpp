@@ -1,19 +1,25 @@
 #include "worker/cutover/system_catalogs.h"
 
+#include <algorithm>
 #include <cassert>
 
 #include "worker/pg/error.h"
+#include "worker/pg/spi.h"
+#include "worker/pg/transaction.h"
 
 #include "worker/pg/compat.h"
 extern "C" {
 #include <access/htup_details.h>
 #include <access/table.h>
+#include <access/tableam.h>
 #include <access/xact.h>
 #include <catalog/heap.h>
 #include <catalog/index.h>
 #include <catalog/indexing.h>
 #include <catalog/pg_constraint.h>
 #include <catalog/pg_index.h>
+#include <commands/matview.h>
+#include <executor/tuptable.h>
 #include <parser/parser.h>
 #include <utils/inval.h>
 #include <utils/rel.h>
@@ -83,6 +89,28 @@ void declare_generated(Oid table, int column, const std::string& expression) {
     AddRelationNewConstraints(open, lappend(NIL, value), NIL, false, true, false, sql.c_str());
     table_close(open, NoLock);
     CommandCounterIncrement();
+  });
+}
+
+void fill_materialized_view(Oid view, const std::string& query) {
+  Relation open = pg::call([&] { return table_open(view, AccessExclusiveLock); });
+  TupleTableSlot* row = pg::call([&] { return table_slot_create(open, nullptr); });
+  pg::Memory scratch{"mysql_cdc view row"};
+  pg::for_each(query, {}, [&](std::span<const Datum> values, std::span<const bool> nulls) {
+    assert(std::ssize(values) == RelationGetDescr(open)->natts);
+    const pg::InMemory in_scratch(scratch.get());
+    std::ranges::copy(values, row->tts_values);
+    std::ranges::copy(nulls, row->tts_isnull);
+    pg::call([&] {
+      simple_table_tuple_insert(open, ExecStoreVirtualTuple(row));
+      ExecClearTuple(row);
+    });
+    scratch.reset();
+  });
+  pg::call([&] {
+    ExecDropSingleTupleTableSlot(row);
+    SetMatViewPopulatedState(open, true);
+    table_close(open, NoLock);
   });
 }
 

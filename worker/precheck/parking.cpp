@@ -6,6 +6,7 @@
 #include "worker/pg/error.h"
 #include "worker/pg/owner.h"
 #include "worker/pg/spi.h"
+#include "worker/store/write_observer.h"
 
 #include "worker/pg/postgres.h"
 extern "C" {
@@ -53,6 +54,8 @@ void create_parking(catalog::Preparation& preparation) {
 
 void park_rows(const catalog::Preparation& preparation, const catalog::RowCheck& marks, const std::string& tids) {
   assert(preparation.parking != 0 && marks.is_marks);
+  catalog::match_parking_owner(preparation);
+  const store::ReportedStatements unread(preparation.target);  // no continuous query reads marked rows
   const pg::AsOwner owner(preparation.target);
   const std::string rows =
       "ONLY " + pg::relation_name(preparation.target) + " t WHERE t.ctid = ANY ($1::tid[]) AND " + marks.condition;
@@ -64,6 +67,7 @@ void park_rows(const catalog::Preparation& preparation, const catalog::RowCheck&
 }
 
 void forget_revived(const catalog::Preparation& preparation, const std::vector<std::string>& tids) {
+  catalog::match_parking_owner(preparation);
   const pg::AsOwner owner(preparation.target);
   std::string same_key;
   for (const pg::Record& column :

@@ -29,16 +29,23 @@ class Parser {
     return result;
   }
 
+  // For json_valid(c), also after "c IS NULL OR": NULL passes a check either way.
   // PostgreSQL 15 can tell that a text is JSON only by a cast that raises. That is right where false means refusal.
   std::optional<Operand> only_json_valid() {
-    std::size_t open = 0;
-    while (in_.peek(open).is("(")) ++open;
-    if (!in_.peek(open).is("json_valid") || !in_.peek(open + 2).is_name()) return std::nullopt;
-    for (std::size_t i = 0; i <= open; ++i) {
-      if (!in_.peek(open + 3 + i).is(")")) return std::nullopt;
+    std::vector<std::string> words;
+    for (std::size_t i = 0; in_.peek(i).kind != TokenKind::kEnd && words.size() <= 6; ++i) {
+      if (in_.peek(i).is_name()) {
+        words.push_back(schema::fold_case(in_.peek(i).text));
+      } else if (!in_.peek(i).is("(") && !in_.peek(i).is(")")) {
+        return std::nullopt;
+      }
     }
-    if (in_.peek(2 * open + 4).kind != TokenKind::kEnd) return std::nullopt;
-    const Operand text = column(in_.peek(open + 2).text);
+    if (words.empty()) return std::nullopt;
+    const std::string& name = words.back();
+    using Words = std::vector<std::string>;
+    if (words != Words{"json_valid", name} && words != Words{name, "is", "null", "or", "json_valid", name})
+      return std::nullopt;
+    const Operand text = column(name);
     if (text.kind == Kind::kJson) return boolean("true");
     state_.may_raise = true;
     return boolean("json_typeof(" + as_text(state_, text).sql + "::json) <> ''");

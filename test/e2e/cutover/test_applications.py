@@ -119,7 +119,9 @@ SPELLINGS = """
     SELECT rating, features FROM film ORDER BY id"""
 
 
-@pytest.mark.parametrize(("on_delete", "prepared"), [("soft", True), ("hard", False)])
+@pytest.mark.parametrize(
+    ("on_delete", "prepared"), [("soft", True), pytest.param("hard", False, marks=pytest.mark.slow)]
+)
 def test_a_film_rental(my, pg, cdc, on_delete, prepared):
     my.execute(RENTAL)
     cdc.add_database(on_delete=on_delete, history=prepared)
@@ -162,7 +164,8 @@ MONITORING = """
       CONSTRAINT c_hosts_1 FOREIGN KEY (proxy) REFERENCES hosts (hostid));
     CREATE TABLE items (
       itemid BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY, hostid BIGINT UNSIGNED NOT NULL,
-      key_ VARCHAR(2048) NOT NULL DEFAULT '', tags JSON, UNIQUE KEY items_1 (hostid, key_(764)),
+      key_ VARCHAR(2048) NOT NULL DEFAULT '', tags JSON,
+      raw TEXT CHECK (raw IS NULL OR JSON_VALID(raw)), UNIQUE KEY items_1 (hostid, key_(764)),
       CONSTRAINT c_items_1 FOREIGN KEY (hostid) REFERENCES hosts (hostid) ON DELETE CASCADE);
     CREATE TABLE changelog (id BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY, n INT) AUTO_INCREMENT = 9223372036854775900;
     CREATE TABLE history (itemid BIGINT UNSIGNED NOT NULL, clock INT NOT NULL DEFAULT 0, KEY history_1 (itemid, clock));
@@ -212,6 +215,8 @@ def test_a_monitoring_system_and_a_blog(my, pg, cdc):
         INSERT INTO items (hostid, key_, tags) VALUES (1, repeat('k', 763), '[1]')
         ! UPDATE items SET key_ = repeat('k', 764) WHERE itemid = 3
         ! UPDATE items SET tags = '[1'
+        ! UPDATE items SET raw = '[1'
+        UPDATE items SET raw = '[1]'
         DELETE FROM hosts WHERE hostid = 18446744073709551615
         SELECT itemid, hostid FROM items ORDER BY itemid
         INSERT INTO changelog (n) VALUES (2)

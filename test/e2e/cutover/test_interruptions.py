@@ -87,6 +87,7 @@ def test_refusals(my, pg, cdc, mirror):
     finish(my, pg, cdc)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("function", ["prepare_cutover", "cut_over"])
 def test_a_failure_at_each_command_changes_nothing(my, pg, cdc, mirror, function):
     if function == "cut_over":
@@ -107,7 +108,7 @@ def test_a_failure_at_each_command_changes_nothing(my, pg, cdc, mirror, function
     finish(my, pg, cdc)
 
 
-@pytest.mark.parametrize("command", ["ALTER INDEX", "DROP SERVER"])
+@pytest.mark.parametrize("command", [pytest.param("ALTER INDEX", marks=pytest.mark.slow), "DROP SERVER"])
 def test_crashes(my, pg, cdc, mirror, command):
     cdc.call("prepare_cutover", cdc.source)
     pg.server.crash()

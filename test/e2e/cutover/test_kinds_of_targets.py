@@ -156,6 +156,7 @@ def test_a_role_that_is_no_superuser_and_odd_names(my, pg):
     assert pg.column(owners, [my.name]) == ["alice"]
 
 
+@pytest.mark.slow
 @pytest.mark.one_server
 def test_a_dump_restores_while_prepared_and_afterwards(my, pg, cdc):
     def restored(database):

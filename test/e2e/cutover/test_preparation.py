@@ -150,6 +150,22 @@ def test_erase_and_history_see_the_parked_rows(my, pg, cdc, shop):
     cut_over(cdc)
     assert pg.column("SELECT id FROM orders_deleted") == [2]
     assert pg.value("SELECT count(*) FROM orders_history WHERE op = '-D'") == 1
+    deleted_at = pg.value("SELECT position FROM orders_history WHERE op = '-D'")
+    assert pg.column("SELECT id FROM mysql_cdc.as_of(NULL::orders, before => %s) ORDER BY 1", [deleted_at]) == [2, 3]
+
+
+def test_a_prepared_target_can_be_given_away_or_dropped(my, pg, cdc, shop):
+    my.execute("DELETE FROM users WHERE id > 1")
+    prepare(cdc)
+    pg.execute(f"CREATE ROLE heir; GRANT ALL ON SCHEMA {my.name} TO heir; ALTER TABLE users OWNER TO heir")
+    pg.execute("DROP TABLE orders CASCADE")
+    my.execute("INSERT INTO users (id, email) VALUES (2, 'c')")
+    cdc.wait()
+    cut_over(cdc)
+    assert pg.rows("SELECT array_agg(id ORDER BY id), (SELECT array_agg(id) FROM users_deleted) FROM users") == [
+        ([1, 2], [3])
+    ]
+    assert pg.value("SELECT count(*) FROM mysql_cdc.row_check") == 0
 
 
 @pytest.mark.parametrize(
