@@ -33,9 +33,8 @@ REGRESS_PREP = build/regress
 
 PG_CPPFLAGS = -DMYSQL_CDC_VERSION='"$(EXTVERSION)"' -isystem $(includedir_server) -isystem $(includedir_internal) \
 	$(patsubst -I%,-isystem %,$(MYSQL_INCLUDES)) $(if $(ASSERT),-D_GLIBCXX_ASSERTIONS,-DNDEBUG)
-PG_CXXFLAGS = -std=c++20 -fPIC -fno-semantic-interposition -pthread -Wall -Wextra $(if $(WERROR),-Werror)
-# gcc 12 sees overflows that are not there, once it inlines std::string's moves.
-PG_CXXFLAGS += -Wno-array-bounds -Wno-stringop-overflow $(if $(BY_FOLDER),-Wno-subobject-linkage)
+PG_CXXFLAGS = -std=c++20 -fPIC -pthread -Wall -Wextra $(if $(WERROR),-Werror)
+PG_CXXFLAGS += $(if $(BY_FOLDER),-Wno-subobject-linkage)
 MYSQL_LIBS = $(shell $(MYSQL_CONFIG) --libs 2>/dev/null)
 SHLIB_LINK = $(MYSQL_LIBS) -lboost_url $(PURE_LIBS) -Wl,--version-script=mk/exports.map
 # Ahead of PostgreSQL's own folder, where a libmysqlclient.so may lead to the other library.
@@ -73,9 +72,10 @@ build/precompiled.h.gch: mk/precompiled.h build/flags
 	$(COMPILE) -o $@ build/precompiled.h
 
 # A folder's sources, or one source, as one unit. File-local names must therefore differ within a folder.
-build/units/%.cpp: $(CXX_FILES)
+build/units/%.cpp: FORCE
 	@mkdir -p $(@D)
-	@printf '#include "%s"\n' $(sort $(wildcard $*.cpp $*/*.cpp)) >$@
+	@printf '#include "%s"\n' $(sort $(wildcard $*.cpp $*/*.cpp)) >$@.new
+	@cmp -s $@.new $@ || cp $@.new $@
 
 .PRECIOUS: build/units/%.cpp
 

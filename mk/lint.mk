@@ -25,13 +25,13 @@ lint-text:
 lint-tidy: $(TIDY_UNITS:%=build/units/%.tidy)
 lint-newest: $(SERVER_FOLDERS:%=build/units/%.newest)
 
-build/units/%.tidy: build/units/%.cpp .clang-tidy
+build/units/%.tidy: build/units/%.cpp $(CXX_FILES) .clang-tidy
 	@echo clang-tidy $*
 	@clang-tidy --quiet $< -- -std=c++20 -fno-caret-diagnostics $(CPPFLAGS) -UNDEBUG
 	@touch $@
 
 # As a release is built, with the assertions off.
-build/units/%.newest: build/units/%.cpp | build/units/xlocale.h
+build/units/%.newest: build/units/%.cpp $(CXX_FILES) | build/units/xlocale.h
 	@echo "$* for PostgreSQL 18"
 	@$(CXX) $(PG_CXXFLAGS) -fsyntax-only -I. -Ibuild/units -isystem $(NEWEST_HEADERS) -D_GNU_SOURCE -DNDEBUG \
 		-DMYSQL_CDC_VERSION='"$(EXTVERSION)"' -Wno-subobject-linkage $<
