@@ -22,7 +22,7 @@ namespace {
 
 using binlog::EventType;
 
-constexpr std::size_t kBlockBytes = std::size_t{8} << 20;
+constexpr std::size_t kBlockBytes = std::size_t{4} << 20;
 // Inside a transaction the consumer is woken only for this much, since it could not commit anyway.
 constexpr std::size_t kWakeBytes = std::size_t{64} << 10;
 constexpr int kMissedHeartbeats = 5;
@@ -255,6 +255,8 @@ class Stream::Reader {
       if (!changed_.wait(lock, stop_, has_room)) return;
     }
     if (filling_.files.empty() || filling_.files.back() != file) filling_.files.push_back(file);
+    // All at once, or the allocator would keep each outgrown buffer. Pages that are never written cost nothing.
+    if (filling_.bytes.empty()) filling_.bytes.reserve(kBlockBytes);
     filling_.bytes.append(bytes);
     filling_.entries.push_back({bytes.size(), end, file.get(), event_fingerprint});
     if (consumer_waiting_ && (filling_.bytes.size() >= kWakeBytes || may_end_transaction(bytes))) wake_consumer(lock);
