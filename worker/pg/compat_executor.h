@@ -59,8 +59,10 @@ inline void index_new_row(ResultRelInfo* table, TupleTableSlot* row, EState* exe
 #endif
 }
 
-// Updates the row at `tid`, and its indexes. False, after waiting, if another command has changed it.
-inline bool update_row(ResultRelInfo* table, ItemPointerData tid, TupleTableSlot* row, EState* executor) {
+// Updates the row at `tid`, and its indexes. kConflict, after waiting, if another command has changed it. kHeapOnly if
+// the new version needs no entries in B-trees.
+enum class Updated { kConflict, kHeapOnly, kIndexed };
+inline Updated update_row(ResultRelInfo* table, ItemPointerData tid, TupleTableSlot* row, EState* executor) {
   TM_FailureData failure;
   LockTupleMode lock = LockTupleExclusive;
 #if PG_VERSION_NUM >= 160000
@@ -70,16 +72,17 @@ inline bool update_row(ResultRelInfo* table, ItemPointerData tid, TupleTableSlot
 #endif
   if (table_tuple_update(table->ri_RelationDesc, &tid, row, GetCurrentCommandId(true), executor->es_snapshot,
                          InvalidSnapshot, true, &failure, &lock, &indexes) != TM_Ok) {
-    return false;
+    return Updated::kConflict;
   }
-  if (table->ri_NumIndices == 0) return true;
+  if (table->ri_NumIndices == 0) return Updated::kHeapOnly;
 #if PG_VERSION_NUM >= 160000
   if (indexes != TU_None)
     ExecInsertIndexTuples(table, row, executor, true, false, nullptr, NIL, indexes == TU_Summarizing);
+  return indexes == TU_All ? Updated::kIndexed : Updated::kHeapOnly;
 #else
   if (indexes) ExecInsertIndexTuples(table, row, executor, true, false, nullptr, NIL);
+  return indexes ? Updated::kIndexed : Updated::kHeapOnly;
 #endif
-  return true;
 }
 
 }  // namespace cdc::pg::compat

@@ -28,6 +28,8 @@ namespace {
 
 constexpr std::size_t kRowsPerInsert = 256;
 constexpr std::size_t kBytesPerInsert = std::size_t{64} * 1024;
+// Few entries share no pages, however they are sorted.
+constexpr std::size_t kRowsBeforeDeferring = 64;
 
 // A slot that owns its tuple is written without a further copy.
 std::size_t form_tuple(TupleTableSlot* from, TupleTableSlot* into) {
@@ -125,6 +127,14 @@ void RelationWriter::keep_toasted_values() {
   }
 }
 
+// The executor has just indexed the row, but for the indexes that deferred_ has taken over.
+void RelationWriter::note_indexed(TupleTableSlot* row, TupleTableSlot* old) {
+  deferred_.add(row, old);
+  if (++rows_indexed_ == kRowsBeforeDeferring && !context_.target.has_triggers) {
+    deferred_.take_over(result_, executor_, context_.current_change);
+  }
+}
+
 RelationWriter::Outcome RelationWriter::lock_current() {
   assert(ItemPointerIsValid(&current_->tts_tid));
   ItemPointerData tid = current_->tts_tid;
@@ -180,6 +190,7 @@ void RelationWriter::write_inserts() {
     for (std::size_t i = 0; i < waiting_.size(); ++i) {
       context_.current_change = waiting_[i];
       if (result_->ri_NumIndices > 0) pg::compat::index_new_row(result_, insert_slots_[i], executor_);
+      note_indexed(insert_slots_[i], nullptr);
       ExecClearTuple(insert_slots_[i]);
       ResetPerTupleExprContext(executor_);
     }
@@ -202,9 +213,11 @@ RelationWriter::Outcome RelationWriter::update(const RowValues& tuple) {
     if (has_triggers_) return Outcome::kDone;
     complete_and_check();
     form_tuple(next_, formed_);
-    if (!pg::compat::update_row(result_, current_->tts_tid, formed_, executor_)) {
+    const auto updated = pg::compat::update_row(result_, current_->tts_tid, formed_, executor_);
+    if (updated == pg::compat::Updated::kConflict) {
       return lock_current() == Outcome::kGone ? Outcome::kGone : Outcome::kChanged;
     }
+    if (updated == pg::compat::Updated::kIndexed) note_indexed(formed_, current_);
     last_written_ = tid_of(formed_);
     report_write(context_.target.relation, attributes_, current_, next_);
     ResetPerTupleExprContext(executor_);
@@ -240,11 +253,13 @@ RelationWriter::Tid RelationWriter::last_written() {
 
 void RelationWriter::next_command() {
   write_inserts();
+  as_owner([&] { deferred_.write(); });
   if (walk_) walk_->stop();
 }
 
 void RelationWriter::close() {
   write_inserts();
+  as_owner([&] { deferred_.write(); });
   if (by_key_) by_key_->probe.close();
   if (walk_) walk_->close();
   if (by_hash_) by_hash_->close();

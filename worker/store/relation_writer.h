@@ -14,6 +14,7 @@
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/store/change.h"
+#include "worker/store/deferred_entries.h"
 #include "worker/store/digest_index.h"
 #include "worker/store/index_probe.h"
 #include "worker/store/index_walk.h"
@@ -113,6 +114,7 @@ class RelationWriter {
   void open_triggers();
   void complete_and_check();
   void keep_toasted_values();
+  void note_indexed(TupleTableSlot* row, TupleTableSlot* old);
   Outcome lock_current();
   void write_under_triggers(int command);
 
@@ -148,6 +150,9 @@ class RelationWriter {
   std::vector<const Change*> waiting_;  // one for each slot in use
   std::size_t waiting_bytes_ = 0;
   bool ends_with_large_row_ = false;
+
+  std::size_t rows_indexed_ = 0;
+  DeferredEntries deferred_;
 };
 
 }  // namespace cdc::store
