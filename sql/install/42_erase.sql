@@ -12,6 +12,7 @@ CREATE TABLE history_erasure (
   transactions text[] NOT NULL  -- their positions, and their GTIDs
 );
 CREATE INDEX ON history_erasure (history);
+ALTER TABLE history_erasure REPLICA IDENTITY FULL;  -- it has no key, and a publication may cover all tables
 
 CREATE FUNCTION erase(target regclass, key jsonb) RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_erase';
 COMMENT ON FUNCTION erase IS
