@@ -3,6 +3,7 @@
 import pytest
 from harness.cutover import cut_over, plan, prepare
 from harness.dumps import assert_nowhere
+from harness.recovery import as_of, commit, undo_script
 from harness.refusals import refused
 
 pytestmark = pytest.mark.one_server
@@ -27,3 +28,45 @@ def test_after_a_cut_over(my, pg, cdc):
     assert cdc.call("erase", target, "2") == 1
     assert_nowhere(pg, "Zelda", "Yann", "Wendy", "tax-1", "tax-none")
     assert pg.column("SELECT data ->> 'name' FROM person_history") == ["Xenia"]
+
+
+def test_as_of_and_undo_sql_say_what_is_missing(my, pg, cdc):
+    my.execute(PEOPLE)
+    target = cdc.follow("person", history=True)
+    commit(my, "INSERT INTO person VALUES (1, 'Yann', 'tax-1')")
+    before_her = commit(my, "UPDATE person SET name = 'Yannick'")
+    commit(my, "INSERT INTO person VALUES (2, 'Zelda', 'tax-2'), (3, 'Xenia', 'tax-3')")
+    deleted = commit(my, "DELETE FROM person WHERE id > 1")
+    after_her = commit(my, "UPDATE person SET name = 'Y'")
+    cdc.wait()
+    gtid = pg.value(f"SELECT max(gtid) FROM {target}_history WHERE position = %s", [deleted])
+    cdc.call("erase", target, "2")
+
+    for moment, ids, warns in [(before_her, [1], False), (deleted, [1, 3], True), (after_her, [1], False)]:
+        pg.notices.clear()
+        assert as_of(pg, target, moment, "id") == [(id,) for id in ids]
+        assert ("have been erased" in str(pg.notices)) == warns
+    for transaction in filter(None, [deleted, gtid]):
+        with refused("55000", "a row that has been erased", "as_of"):
+            undo_script(cdc, transaction)
+    assert any(line.startswith("UPDATE") for line in undo_script(cdc, after_her))
+
+
+@pytest.mark.resyncs
+def test_an_excluded_column_is_not_in_the_past(my, pg, cdc):
+    my.execute(PEOPLE + "; INSERT INTO person VALUES (1, 'Yann', 'tax-1'), (2, 'Zelda', 'tax-2')")
+    target = cdc.follow("person", history=True)
+    earlier = commit(my, "DELETE FROM person WHERE id = 1")
+    cdc.wait()
+    cdc.call("alter_table", target, exclude_columns=["tax_id"])
+    later = commit(my, "DELETE FROM person")
+    cdc.wait()
+    assert as_of(pg, target, earlier) == [(1, "Yann"), (2, "Zelda")]
+    for transaction in (earlier, later):
+        with refused("55000", "", ""):
+            undo_script(cdc, transaction)
+    cdc.call("alter_table", target, exclude_columns=[])
+    cdc.wait()
+    assert as_of(pg, target, later) == [(2, "Zelda", None)]
+    with refused("55000", "", ""):
+        undo_script(cdc, later)
