@@ -9,6 +9,7 @@
 #include "worker/catalog/rules.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
+#include "worker/queries/input_columns.h"
 #include "worker/queries/manage.h"
 #include "worker/setup/add.h"
 #include "worker/setup/arguments.h"
@@ -136,7 +137,8 @@ void alter_table(const Call& call) {
     setup::require_matches(*entries, target);
   }
   if (settings.casts) setup::require_cast_columns(*settings.casts, target);
-  setup::change_settings(target, pg::current_role(), settings);
+  queries::keeping_columns(settings.exclude_columns ? target : setup::TargetMappings(),
+                           [&] { setup::change_settings(target, pg::current_role(), settings); });
   if (const auto history = call.optional_boolean("history")) setup::set_history(target, pg::current_role(), *history);
   setup::warn_about_writers(target);
 }
@@ -153,8 +155,10 @@ void alter_database(const Call& call) {
   if (const auto mode = call.optional_text("on_delete")) change.on_delete = catalog::parse_on_delete(*mode);
   const catalog::Source source = lock_source(call);
   std::map<catalog::SourceId, source::Connection> connections;
-  setup::alter_database(source, setup::require_rule(source, MappingKind::kDatabase, call.text("database")),
-                        pg::current_role(), change, on_demand(connections));
+  const catalog::Rule rule = setup::require_rule(source, MappingKind::kDatabase, call.text("database"));
+  queries::keeping_columns(settings.exclude_columns ? catalog::rule_mappings(rule) : setup::TargetMappings(), [&] {
+    setup::alter_database(source, rule, pg::current_role(), change, on_demand(connections));
+  });
 }
 
 void resync(const Call& call) {

@@ -40,6 +40,14 @@ std::uint64_t rewrite_messages(SourceId source, const std::function<std::string(
       "SELECT id, 'error', target, failure FROM mysql_cdc.mapping JOIN mysql_cdc.mapping_progress ON mapping_id = id"
       " WHERE source_id = $1 AND failure IS NOT NULL",
       "UPDATE mysql_cdc.mapping_progress SET failure = $2 WHERE mapping_id = $1");
+  rewrite_all(
+      "SELECT id, 'error', target, failure FROM mysql_cdc.continuous_query WHERE source_id = $1 AND failure IS NOT "
+      "NULL",
+      "UPDATE mysql_cdc.continuous_query SET failure = $2 WHERE id = $1");
+  rewrite_all(
+      "SELECT r.id, 'error', target, reason FROM mysql_cdc.query_request r"
+      " JOIN mysql_cdc.continuous_query q ON q.id = query_id WHERE source_id = $1 AND reason <> ''",
+      "UPDATE mysql_cdc.query_request SET reason = $2 WHERE id = $1");
   return changed;
 }
 

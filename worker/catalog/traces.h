@@ -17,7 +17,7 @@ using BytesTest = std::function<bool(std::string_view bytes)>;
 // The history tables of the source's targets, also those that have been turned off.
 std::vector<Oid> source_histories(SourceId source);
 
-// An event, or the failure of a mapping, whose kind is "error".
+// An event, or with the kind "error" why a mapping or a query has failed or is rebuilt.
 struct StoredMessage {
   std::string kind;
   std::string target;  // as pg::relation_name() spelled it then; empty if there is none

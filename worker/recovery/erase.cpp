@@ -1,11 +1,13 @@
-// Three steps: find the row's copies and make sure that it is gone for good; delete them; and remove the texts that
-// quote its values. All in the caller's transaction, so a refusal at any step leaves everything as it was.
+// Three steps: find the row's copies and make sure that it is gone for good; delete them; and remove the results' rows
+// and the texts that have its values. All in the caller's transaction, so a refusal at any step leaves everything as it
+// was.
 #include "worker/recovery/erase.h"
 
 #include <algorithm>
 
 #include "worker/catalog/access.h"
 #include "worker/catalog/erasures.h"
+#include "worker/catalog/queries.h"
 #include "worker/catalog/traces.h"
 #include "worker/catalog/tracked.h"
 #include "worker/history/row_encoder.h"
@@ -15,6 +17,7 @@
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
 #include "worker/pg/transaction.h"
+#include "worker/recovery/erase_results.h"
 #include "worker/recovery/erase_texts.h"
 #include "worker/recovery/erased_row.h"
 #include "worker/recovery/row_records.h"
@@ -22,6 +25,7 @@
 #include "worker/setup/columns.h"
 #include "worker/setup/rights.h"
 #include "worker/source/error.h"
+#include "worker/store/write_observer.h"
 
 #include "worker/pg/postgres.h"
 
@@ -37,6 +41,12 @@ namespace {
 struct RowCopies {
   std::vector<std::pair<Oid, std::string>> rows;  // a table, and a condition
   std::vector<std::string> record_ids;
+};
+
+struct RowDelete {
+  Oid table = 0;
+  std::string sql;
+  bool is_marked = false;  // no continuous query reads such a row, so none has to be rebuilt
 };
 
 void require_may_erase(const ErasedRow& row) {
@@ -101,10 +111,12 @@ std::optional<inspect::RowInSource> ask_source(const ErasedRow& row, const JsonV
   return answer;
 }
 
-// A hard delete with no history leaves nothing that tells the row's values, but other tables' statements may have them.
+// A hard delete with no history leaves nothing that tells the row's values, but other tables' statements and the
+// results of queries may have them.
 std::optional<std::string> values_from_binlog(const ErasedRow& row) {
-  if (!row.mapping || row.mapping->history != InvalidOid || catalog::source_histories(row.mapping->source).empty() ||
-      setup::has_row(row.target, rows_with(row, row.target, row.key))) {
+  if (!row.mapping || row.mapping->history != InvalidOid ||
+      setup::has_row(row.target, rows_with(row, row.target, row.key)) ||
+      (catalog::source_histories(row.mapping->source).empty() && catalog::queries_reading(row.target).empty())) {
     return std::nullopt;
   }
   std::optional<std::string> json;
@@ -165,7 +177,7 @@ bool require_gone(const ErasedRow& row, const RowRecords& records, const std::st
   return keeps_rows;
 }
 
-RowCopies find_copies(const ErasedRow& row) {
+RowCopies find_copies(ErasedRow& row) {
   std::vector<Oid> tables{row.target};
   if (row.deleted != InvalidOid) tables.push_back(row.deleted);
   JsonValues stored;
@@ -182,11 +194,12 @@ RowCopies find_copies(const ErasedRow& row) {
   for (const JsonValues& key : records.other_keys) {
     const auto answer = keeps_rows ? ask_source(row, key) : std::nullopt;
     const bool is_gone = keeps_rows && (!answer || (!answer->is_live && !answer->has_unapplied_change));
+    // A key from before a change of its type may be no value of the column.
+    if (setup::attempt([&] { setup::has_row(row.target, rows_with(row, row.target, key)); })) continue;
+    row.other_keys.push_back(key);
     for (const Oid table : tables) {
-      const std::string condition =
-          rows_with(row, table, key) + (is_gone || table == row.deleted ? "" : " AND " + row.is_marked);
-      // A key from before a change of its type may be no value of the column.
-      if (!setup::attempt([&] { setup::has_row(table, condition); })) copies.rows.emplace_back(table, condition);
+      copies.rows.emplace_back(
+          table, rows_with(row, table, key) + (is_gone || table == row.deleted ? "" : " AND " + row.is_marked));
     }
   }
   for (const std::int64_t id : records.ids) copies.record_ids.push_back(std::to_string(id));
@@ -225,17 +238,19 @@ std::uint64_t erase(Oid target, const std::string& key) {
   }
 
   RowTexts texts;
-  std::vector<std::string> deletes;
+  std::vector<RowDelete> deletes;
   std::uint64_t count = 0;
   {
     const ErasingSession session;
-    for (const ErasedRow& row : rows) {
+    for (ErasedRow& row : rows) {
       const RowCopies copies = find_copies(row);
       texts.take_object(json_object(row.key));
       if (const auto logged = values_from_binlog(row)) texts.take_object(*logged);
       for (const auto& [table, condition] : copies.rows) {
         texts.take_rows(table, condition);
-        deletes.push_back("DELETE FROM " + pg::relation_name(table) + " WHERE " + condition);
+        if (!setup::has_row(table, condition)) continue;
+        const bool is_marked = table == row.target && !setup::has_row(table, condition + " AND NOT " + row.is_marked);
+        deletes.push_back({table, "DELETE FROM " + pg::relation_name(table) + " WHERE " + condition, is_marked});
       }
       if (copies.record_ids.empty()) continue;
       texts.take_records(row.history, copies.record_ids);
@@ -246,11 +261,16 @@ std::uint64_t erase(Oid target, const std::string& key) {
     }
   }
   // Triggers and foreign keys act as they would for the caller's own DELETE.
-  for (const std::string& sql : deletes) count += pg::execute(sql);
+  for (const RowDelete& each : deletes) {
+    std::optional<store::ReportedStatements> unread;
+    if (each.is_marked) unread.emplace(each.table);
+    count += pg::execute(each.sql);
+  }
 
   const ErasingSession session;
   if (count == 0) require_no_similar_key(rows.front());
   texts.note_shared_values(target);
+  count += erase_in_results(rows, texts.telling_values());
   texts.erase(rows);
   for (const ErasedRow& row : rows) catalog::log_erasure(row.sources, row.target);
   return count;

@@ -9,7 +9,6 @@
 #include "worker/pg/error.h"
 #include "worker/pg/owner.h"
 #include "worker/pg/spi.h"
-#include "worker/recovery/value_finder.h"
 #include "worker/setup/rights.h"
 #include "worker/store/relation_info.h"
 
@@ -165,13 +164,18 @@ void RowTexts::note_shared_values(Oid target) {
   }
 }
 
-void RowTexts::erase(const std::vector<ErasedRow>& rows) const {
-  ValueFinder any(1);
+ValueFinder RowTexts::telling_values() const {
   ValueFinder telling(kShortestTellingValue);
   for (const std::string& value : values_) {
-    any.add(value);
     if (!shared_.contains(value)) telling.add(value);
   }
+  return telling;
+}
+
+void RowTexts::erase(const std::vector<ErasedRow>& rows) const {
+  ValueFinder any(1);
+  for (const std::string& value : values_) any.add(value);
+  const ValueFinder telling = telling_values();
   // A statement that changed the row ties even a common value to it.
   std::set<std::string> names;
   for (const Statement& statement : statements_) {

@@ -9,6 +9,7 @@
 
 #include "worker/pg/spi.h"
 #include "worker/recovery/erased_row.h"
+#include "worker/recovery/value_finder.h"
 
 namespace cdc::recovery {
 
@@ -21,6 +22,7 @@ class RowTexts {
   // Once the row is deleted. A value that other rows have too, such as a country, tells nothing about this one, and a
   // text is not removed just for having it.
   void note_shared_values(Oid target);
+  ValueFinder telling_values() const;
 
   // Raises unless the current role may update each history table in which it finds something.
   void erase(const std::vector<ErasedRow>& rows) const;

@@ -107,14 +107,14 @@ const TargetColumn* column_called(const ErasedRow& row, const std::vector<Target
   return nullptr;
 }
 
-std::string json_string(const std::string& text) {
+std::string text_as_json(const std::string& text) {
   return pg::query("SELECT to_jsonb($1::text)", {text}).at(0).text(0);
 }
 
 JsonValues shard_of(const catalog::Mapping& mapping) {
   if (!mapping.shares_target()) return {};
-  return {{catalog::kRouteSourceColumn, json_string(catalog::find_source(mapping.source).value().name)},
-          {catalog::kRouteTableColumn, json_string(schema::display(mapping.table))}};
+  return {{catalog::kRouteSourceColumn, text_as_json(catalog::find_source(mapping.source).value().name)},
+          {catalog::kRouteTableColumn, text_as_json(schema::display(mapping.table))}};
 }
 
 void choose_shard(ErasedRow& row) {
@@ -129,7 +129,7 @@ void choose_shard(ErasedRow& row) {
 
 std::string json_object(const JsonValues& values) {
   std::string members;
-  for (const auto& [name, json] : values) members += (members.empty() ? "" : ", ") + json_string(name) + ": " + json;
+  for (const auto& [name, json] : values) members += (members.empty() ? "" : ", ") + text_as_json(name) + ": " + json;
   return '{' + members + '}';
 }
 

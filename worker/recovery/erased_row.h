@@ -27,6 +27,7 @@ struct ErasedRow {
   JsonValues shard;                      // a route's constants
   // The key. If the table has none, or the row has NULL in it, any columns that tell the row.
   JsonValues key;
+  std::vector<JsonValues> other_keys;  // that the row has had, once history has been searched
 };
 
 ErasedRow find_tables(Oid target);  // without the key. Raises unless it is or was a target.

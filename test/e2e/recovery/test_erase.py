@@ -47,7 +47,7 @@ def follow_shop(my, cdc, **options):
     return f"{my.name}.customers"
 
 
-@pytest.mark.parametrize("mode", ["hard", "soft", "ignore"])
+@pytest.mark.parametrize("mode", [pytest.param("hard", marks=pytest.mark.slow), "soft", "ignore"])
 def test_nothing_is_left(my, pg, cdc, mode):
     target = follow_shop(my, cdc, on_delete=mode)
     with refused("55000", "the row is live", "Delete it in MySQL"):
@@ -73,6 +73,7 @@ def test_nothing_is_left(my, pg, cdc, mode):
     cdc.assert_equal("customers")
 
 
+@pytest.mark.slow
 def test_only_another_table_has_history(my, pg, cdc):
     my.execute(SHOP)
     target = cdc.add_table("customers")
@@ -144,6 +145,7 @@ def test_keys_of_all_kinds_and_bad_ones(my, pg, cdc):
     assert_nowhere(pg, "binary-secret", *HERS)
 
 
+@pytest.mark.slow
 def test_keys_of_chosen_types(my, pg, cdc):
     my.execute("CREATE TABLE t (id BINARY(16), email VARCHAR(40), at DATETIME, PRIMARY KEY (id, email, at))")
     settings = {"types": "native", "casts": '{"binary(16)": "uuid"}', "time_zone": "America/Lima"}
@@ -174,6 +176,7 @@ def test_a_route_and_a_second_target(my, pg, cdc):
 
 
 @pytest.mark.resyncs
+@pytest.mark.slow
 def test_errors_shadow_tables_and_prepared_transactions(my, pg, cdc):
     my.execute("""
         CREATE TABLE team (id INT PRIMARY KEY); INSERT INTO team VALUES (1); CREATE TABLE note (id INT PRIMARY KEY);
@@ -224,6 +227,7 @@ def test_rights(my, pg, cdc):
     assert cdc.events("erase")[0]["message"] == f"{eraser} erased a row of {target}, logged in as postgres"
 
 
+@pytest.mark.slow
 def test_beside_the_running_worker_and_without_a_source(my, pg, cdc):
     target = follow_shop(my, cdc, on_delete="soft")
     session = my.session()
@@ -278,6 +282,7 @@ def test_while_mysql_is_down(new_mysql, pg):
 
 
 @pytest.mark.resyncs
+@pytest.mark.slow
 def test_a_partitioned_target_during_a_resync(my, pg, cdc):
     my.execute("""
         CREATE TABLE t (email VARCHAR(40) PRIMARY KEY, n INT);

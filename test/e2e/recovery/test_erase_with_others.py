@@ -70,3 +70,33 @@ def test_an_excluded_column_is_not_in_the_past(my, pg, cdc):
     assert as_of(pg, target, later) == [(2, "Zelda", None)]
     with refused("55000", "", ""):
         undo_script(cdc, later)
+
+
+@pytest.mark.parametrize("mode", [pytest.param("hard", marks=pytest.mark.slow), "soft", "ignore"])
+def test_the_results_of_queries(my, pg, cdc, mode):
+    my.execute(PEOPLE + "; INSERT INTO person VALUES (1, 'Zelda', 'tax-1'), (2, 'Yann', 'tax-2'), (3, 'Xenia', NULL)")
+    target = cdc.follow("person", on_delete=mode)
+    queries = [
+        ("hashes", f"SELECT id AS who, md5(name) AS hash FROM {target}", "soft"),
+        ("again", "SELECT who, left(hash, 20) AS hash FROM hashes", "ignore"),
+        ("names", f"SELECT upper(name) AS name, count(*) FROM {target} GROUP BY 1", "soft"),
+        ("listed", f"SELECT string_agg(tax_id, ',' ORDER BY id) AS ids FROM {target}", "hard"),
+    ]
+    for result, query, on_delete in queries:
+        cdc.call("add_query", f"public.{result}", query, on_delete)
+    cdc.wait()
+    with refused("2BP01", "cannot exclude column tax_id", "DROP TABLE public.listed"):
+        cdc.call("alter_table", target, exclude_columns=["tax_id"])
+    my.execute("DELETE FROM person WHERE id < 3")
+    cdc.wait()
+    hers = ["Zelda", "tax-1", pg.value("SELECT left(md5('Zelda'), 20)")]
+    cdc.pause()
+    cdc.call("erase", target, "1")
+    assert_nowhere(pg, *hers)
+    assert (set(pg.column("SELECT state FROM mysql_cdc.queries")) == {"building"}) == (mode == "ignore")
+    cdc.resume()
+    cdc.wait()
+    assert_nowhere(pg, *hers)
+    assert pg.column("SELECT who FROM again ORDER BY 1") == [2, 3]
+    assert pg.column("SELECT name FROM names ORDER BY 1") == ["XENIA", "YANN"]
+    assert [cdc.select("verify", result) for result, _, _ in queries] == [[]] * len(queries)

@@ -140,6 +140,7 @@ def test_a_database_with_later_tables_and_swaps(my, pg, cdc):
     assert any("`code` is excluded, since it may be" in event["message"] for event in cdc.events("schema"))
 
 
+@pytest.mark.slow
 def test_a_route(my, pg, cdc):
     for shard in (1, 2):
         my.execute(PERSON.replace("person", f"person_{shard}"))
@@ -156,6 +157,7 @@ def test_a_route(my, pg, cdc):
 
 
 @pytest.mark.resyncs
+@pytest.mark.slow
 def test_a_column_that_joins_the_key_fails_the_table(my, pg, cdc):
     my.execute(PERSON)
     target = cdc.follow("person", exclude_columns=["tax_id"])
@@ -216,6 +218,7 @@ def test_set_and_cleared_on_a_filled_target(my, pg, cdc, is_own):
     cdc.assert_equal("person")
 
 
+@pytest.mark.slow
 def test_alter_database_on_a_table_with_no_key(my, pg, cdc):
     my.execute(f"CREATE TABLE visit (n INT, code TEXT); INSERT INTO visit VALUES (1, '{SECRET}1'), (1, '{SECRET}2')")
     cdc.add_database(history=True)
@@ -231,6 +234,7 @@ def test_alter_database_on_a_table_with_no_key(my, pg, cdc):
 
 
 @pytest.mark.resyncs
+@pytest.mark.slow
 def test_the_account_need_not_be_able_to_read_it(my, pg):
     my.execute(PERSON)
     user = f"{my.name}_user"
