@@ -124,6 +124,8 @@ const Column& Table::column(const std::string& source_name) const {
 Server read_server(source::Connection& connection) {
   Server server{source::describe(connection).dialect, source::global_variable(connection, "sql_mode").value_or("")};
   server.dialect.sql_mode = 0;  // SHOW CREATE TABLE prints alike in every mode that a Connection has
+  server.takes_null_for_now = server.dialect.flavor == schema::Flavor::kMariaDb ||
+                              source::global_variable(connection, "explicit_defaults_for_timestamp") == "OFF";
   return server;
 }
 

@@ -58,6 +58,7 @@ struct Table {
 struct Server {
   schema::Dialect dialect;
   std::string sql_mode;
+  bool takes_null_for_now = false;  // in a TIMESTAMP that is NOT NULL
 };
 Server read_server(source::Connection& connection);
 

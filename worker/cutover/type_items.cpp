@@ -54,9 +54,11 @@ TypeRule label_rule(const schema::Column& column, const Column& target, const st
   }
   const std::string text = target.stored.type == "text" ? value : value + "::text";
   if (column.type == Type::kEnum && target.is_text()) {
+    const std::string by_name =
+        "(SELECT min(label) FROM unnest(" + labels + ") label WHERE " + key("label") + " = " + key(text) + ")";
+    const std::string by_number = "(" + labels + ")[substring(" + text + " FROM '^[0-9]{1,5}$')::integer]";
     return {"labels", text + " IN (" + list + ")", text + " NOT IN (" + list + ")",
-            "coalesce((SELECT min(label) FROM unnest(" + labels + ") label WHERE " + key("label") + " = " + key(text) +
-                "), " + text + ")"};
+            "coalesce(" + by_name + ", " + by_number + ", " + text + ")"};
   }
   if (column.type != Type::kSet || (!target.is_text() && target.stored.type != "_text")) return {};
   // The members in the order of the labels, each once. An unknown one stays, for the check to refuse.
@@ -109,10 +111,23 @@ TypeRule time_rule(const Server& server, const schema::Column& column, const Col
   return {"precision", "", value + " <> " + rounded, cuts ? cut : rounded};
 }
 
+TypeRule with_null_as_now(TypeRule rule, const schema::Column& column, const std::string& value) {
+  const std::string now =
+      "date_bin(interval '1 second' / 1e" + std::to_string(column.scale) + ", statement_timestamp(), 'epoch')";
+  if (rule.differs.empty()) return {"precision", "", value + " IS NULL", now};
+  rule.differs += " OR " + value + " IS NULL";
+  rule.stored = "coalesce(" + rule.stored + ", " + now + ")";
+  return rule;
+}
+
 TypeRule rule_of(const Server& server, const schema::Column& column, const Column& target, const std::string& value) {
   if (column.type <= Type::kBit) return number_rule(column, target, value);
   if (column.type == Type::kEnum || column.type == Type::kSet) return label_rule(column, target, value);
   if (column.type >= Type::kChar && column.type <= Type::kBlob) return string_rule(column, target, value);
+  if (column.type == Type::kTimestamp && !column.nullable && server.takes_null_for_now &&
+      target.stored.type == "timestamptz") {
+    return with_null_as_now(time_rule(server, column, target, value), column, value);
+  }
   if (column.type >= Type::kDateTime && column.type <= Type::kTime) return time_rule(server, column, target, value);
   return {};
 }

@@ -9,6 +9,9 @@ import datetime
 import pytest
 from harness.cutover import assert_alike, assert_constraints_are_true, cut_over, plan, prepare
 
+# MySQL 5.7 has no checks, and no expressions as defaults.
+pytestmark = pytest.mark.servers("mariadb", "mysql80", "mysql84", "mysql96")
+
 RENTAL = """
     ALTER DATABASE CHARACTER SET utf8mb4 COLLATE utf8mb4_general_ci;
     CREATE TABLE language (
@@ -113,7 +116,8 @@ RENTAL_STATEMENTS = """
 
 SPELLINGS = """
     UPDATE film SET rating = 'pg-13 ', features = 'deleted scenes,Trailers,trailers' WHERE id = 2
-    UPDATE film SET features = '' WHERE id = 3
+    UPDATE film SET features = '', rating = 4 WHERE id = 3
+    ! UPDATE film SET rating = 5
     ! UPDATE film SET features = 'Trailers,Bloopers'
     ! UPDATE customer SET active = 128
     SELECT rating, features FROM film ORDER BY id"""
@@ -150,6 +154,7 @@ def test_a_film_rental(my, pg, cdc, on_delete, prepared):
     assert_constraints_are_true(pg, my.name)
     pg.execute("DROP EXTENSION mysql_cdc")
     assert_alike(my, pg, RENTAL_STATEMENTS + SPELLINGS)
+    assert_alike(my, pg, ("" if my.server.is_mariadb else "!") + "UPDATE customer SET joined = NULL")
     joined = pg.value("SELECT max(joined) FROM customer")
     assert joined.microsecond == 0
     assert abs(joined - datetime.datetime.now(datetime.UTC)) < datetime.timedelta(hours=1)
@@ -244,7 +249,6 @@ def test_a_monitoring_system_and_a_blog(my, pg, cdc):
 def test_what_is_not_carried_over_is_listed(my, pg, cdc):
     my.execute("""
         CREATE TABLE unmapped (id INT PRIMARY KEY);
-        CREATE TABLE loose (a INT, KEY (a));
         CREATE TABLE t (
           id INT PRIMARY KEY, s VARCHAR(9), u INT, a INT, sound VARCHAR(20) AS (SOUNDEX(s)),
           n INT NOT NULL DEFAULT (id + 1),

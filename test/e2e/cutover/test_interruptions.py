@@ -8,7 +8,7 @@ import pytest
 from harness import poll
 from harness.cutover import assert_constraints_are_true, cut_over, plan, prepare, read_only
 
-pytestmark = pytest.mark.one_server
+pytestmark = [pytest.mark.one_server, pytest.mark.servers("mariadb", "mysql80", "mysql84", "mysql96")]
 
 # Counts the DDL commands, and at the chosen one raises or waits for a lock.
 TRAP = """

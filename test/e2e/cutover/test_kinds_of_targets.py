@@ -10,6 +10,7 @@ from harness import Cdc, postgres
 from harness.cutover import assert_alike, assert_constraints_are_true, cut_over, plan, prepare
 
 
+@pytest.mark.servers("mariadb", "mysql80", "mysql84", "mysql96")
 def test_native_types_casts_and_a_time_zone(my, pg, cdc):
     my.execute("""
         CREATE TABLE tags (name VARCHAR(9) PRIMARY KEY) CHARSET utf8mb4;
@@ -81,6 +82,7 @@ def test_functional_keys_and_checks_that_are_not_enforced(my, pg, cdc):
 
 
 @pytest.mark.one_server
+@pytest.mark.servers("mariadb", "mysql80", "mysql84", "mysql96")
 def test_own_targets_routes_queries_and_kept_rows(my, pg, cdc):
     my.execute("""
         CREATE TABLE parent (id INT AUTO_INCREMENT PRIMARY KEY, n INT NOT NULL DEFAULT 1);

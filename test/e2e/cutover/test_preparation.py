@@ -6,7 +6,7 @@ import psycopg
 import pytest
 from harness.cutover import assert_constraints_are_true, cut_over, plan, prepare, read_only
 
-pytestmark = pytest.mark.one_server
+pytestmark = [pytest.mark.one_server, pytest.mark.servers("mariadb", "mysql80", "mysql84", "mysql96")]
 
 SHOP = """
     CREATE TABLE users (
@@ -123,6 +123,21 @@ def test_the_mirror_stays_right_if_the_cut_over_never_comes(my, pg, cdc, shop):
     cdc.call("remove_source", cdc.source)
     assert objects(pg, my.name) == before
     assert pg.column("SELECT id FROM users WHERE is_deleted") == [4]
+
+
+@pytest.mark.parametrize("copy_indexes", [True, False])
+def test_it_may_be_prepared_before_the_first_copy(my, pg, cdc, copy_indexes):
+    my.execute(SHOP)
+    with pg.connection.transaction():
+        cdc.add_database(copy_indexes=copy_indexes)
+        assert "copied" in plan(cdc)["buyer"]["detail"]
+        cdc.call("prepare_cutover", cdc.source)
+    cdc.assert_equal()
+    assert [plan(cdc)[name]["status"] for name in ("email", "buyer")] == ["done", "done"]
+    cut_over(cdc)
+    indexes = pg.column("SELECT indexdef FROM pg_indexes WHERE tablename = 'orders'")
+    assert sorted(definition.split()[-1] for definition in indexes) == ["(id)", "(user_id)"]
+    assert [name for name in objects(pg, my.name) if "cdc" in name] == []
 
 
 def test_a_prepared_index_gives_way_to_a_value_that_is_too_long_for_it(my, pg, cdc, shop):
