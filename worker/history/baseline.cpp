@@ -105,7 +105,7 @@ class Baseline {
 
 void write_baseline(const catalog::Mapping& mapping, catalog::HistoryTrack& track, const std::string& live_rows,
                     const binlog::Position& applied) {
-  const pg::AsOwner owner(mapping.target);
+  const pg::AsOwner owner(reading_owner(track));
   use_stable_formats();
   const Track readable(track, &mapping);
   Baseline baseline(mapping, readable, live_rows, applied);

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "worker/history/recorded_types.h"
+#include "worker/pg/role.h"
 #include "worker/pg/spi.h"
 #include "worker/values/time_zone.h"
 
@@ -99,6 +100,14 @@ const HistoryLayout& Track::layout_by_id(int id) const {
 int Track::number_of(const std::string& target_column) const {
   const auto found = std::ranges::find(numbers, target_column, &std::pair<std::string, int>::first);
   return found == numbers.end() ? 0 : std::max(found->second, 0);
+}
+
+Oid reading_owner(const catalog::HistoryTrack& track) {
+  const bool may_read = pg::query("SELECT has_table_privilege($1::oid, $2::oid, 'SELECT')",
+                                  {pg::relation_owner(track.target), track.history})
+                            .at(0)
+                            .boolean(0);
+  return may_read ? track.target : track.history;
 }
 
 RecordSql::RecordSql(std::vector<Slice> slices) : slices_(std::move(slices)) { assert(!slices_.empty()); }

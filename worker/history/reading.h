@@ -37,6 +37,10 @@ struct WantedColumn {
   std::string type;  // as recorded_type() gives it
 };
 
+// The table as whose owner to run this SQL, which can reach code of the target's owner through casts and generated
+// columns. It is the target, unless that role may not read a history that another role has added.
+Oid reading_owner(const catalog::HistoryTrack& track);
+
 // In these parts the record is `h`, and `s.track` and `s.layout` say whose it is.
 class RecordSql {
  public:

@@ -8,7 +8,7 @@
 #include "worker/history/recorded_types.h"
 #include "worker/history/row_encoder.h"
 #include "worker/pg/error.h"
-#include "worker/pg/role.h"
+#include "worker/pg/owner.h"
 #include "worker/pg/transaction.h"
 #include "worker/recovery/moments.h"
 #include "worker/values/allocator.h"
@@ -70,7 +70,7 @@ std::string rows_sql(Oid target, const std::vector<history::Slice>& slices, bool
   std::string result;
   for (const store::TargetColumn& column : store::columns_of(target)) {
     const std::string type = history::recorded_type(column.type);
-    if (generated.contains(column.name)) {
+    if (generated.contains(column.name) && pg::current_role() == pg::relation_owner(target)) {
       result += ", (" + generated.at(column.name) + ")::" + type;
       continue;
     }
@@ -123,6 +123,7 @@ void as_of(Oid target, const WantedMoment& wanted, std::span<const ColumnConditi
   }
 
   // Only now, so that times are read and shown in the caller's zone.
+  const pg::AsOwner owner(history::reading_owner(*slices.front().track));
   history::use_stable_formats();
   std::vector<pg::Param> params;
   if (const auto keys = recorded_keys(target, slices, conditions)) {

@@ -1,4 +1,4 @@
-// as_of: a target's live rows at a moment, in today's columns. It reads the history with the caller's rights.
+// as_of: a target's live rows at a moment, in today's columns. The caller needs SELECT on the history.
 #pragma once
 
 #include <functional>

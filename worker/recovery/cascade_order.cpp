@@ -61,6 +61,8 @@ void CascadeOrder::add(const RowChange& change) {
   const auto index = static_cast<std::uint32_t>(nodes_.size());
   nodes_.emplace_back();
   has_followers_ = has_followers_ || follows_parent(change);
+  const auto is_changed = [&](const Reference* reference) { return change.changes(reference->child_columns); };
+  has_unchanged_child_ = has_unchanged_child_ || (change.is_cascade && std::ranges::none_of(table.parents, is_changed));
   if (change.before) {
     // Of two changes to one row, the later is taken back first.
     if (const auto earlier = last_change_.extract(row_hash(table, *change.before))) {
@@ -98,6 +100,8 @@ void CascadeOrder::order_before(std::uint32_t first, std::uint32_t second, bool 
 bool CascadeOrder::sort() {
   // MySQL's own cascade would find such a row in another state than the statements expect.
   if (has_followers_ && changes_row_twice_) return false;
+  // The parent went from 'a' to the 'A' that its child had already. A cascade back would give the child the 'a'.
+  if (has_unchanged_child_) return false;
   for (std::uint32_t i = 0; i < nodes_.size(); ++i) {
     for (const Need& need : std::exchange(nodes_[i].needs, {})) {
       const auto parent = restorer_.find(need.parent);

@@ -63,6 +63,7 @@ class CascadeOrder {
   std::unordered_map<std::uint64_t, std::uint32_t> child_counts_;  // by the hash of a foreign key and its value
   bool has_followers_ = false;
   bool changes_row_twice_ = false;
+  bool has_unchanged_child_ = false;
 };
 
 }  // namespace cdc::recovery

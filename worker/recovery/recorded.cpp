@@ -15,6 +15,7 @@
 
 extern "C" {
 #include <utils/guc.h>
+#include <utils/rls.h>
 }
 
 namespace cdc::recovery {
@@ -146,6 +147,13 @@ Oid history_of(Oid target) {
 }
 
 void require_privileges(Oid history, const std::vector<std::string>& privileges) {
+  if (pg::call([&] { return check_enable_rls(history, InvalidOid, true); }) == RLS_ENABLED) {
+    throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE,
+                    "row-level security applies to role " + pg::quoted_role(pg::current_role()) + " on history table " +
+                        pg::relation_name(history),
+                    "A record that a policy hid would make the result wrong.",
+                    "Call it as a role that bypasses row security.");
+  }
   const std::string missing = setup::missing_privileges(pg::current_role(), history, privileges);
   if (missing.empty()) return;
   throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE, "permission denied for table " + pg::relation_name(history), "",

@@ -80,6 +80,10 @@ void UndoChecks::add_image(const ChangedTable& table, const Image& image, bool i
         count_sql(definition, columns_condition(definition, columns, image, columns, Match::kExactly)), own, {row, {}});
   }
 
+  const auto kind_of = [](const Reference& reference) {
+    const auto is_text = [&](std::size_t column) { return schema::has_charset(reference.child->columns[column].type); };
+    return std::ranges::any_of(reference.child_columns, is_text) ? Kind::kTextForeignKey : Kind::kForeignKey;
+  };
   // Two foreign keys can be on the same columns, so the key's address tells their counts apart.
   const auto children_sql = [&](const Reference& reference, const Columns& from) {
     return count_sql(*reference.child,
@@ -88,17 +92,14 @@ void UndoChecks::add_image(const ChangedTable& table, const Image& image, bool i
   };
   for (const Reference* reference : table.parents) {
     if (!has_values(image, reference->child_columns)) continue;
-    const auto is_text = [&](std::size_t column) { return schema::has_charset(definition.columns[column].type); };
     const std::string parent =
-        std::ranges::any_of(reference->child_columns, is_text)
-            ? ""
-            : count_sql(*reference->parent, columns_condition(*reference->parent, reference->parent_columns, image,
-                                                              reference->child_columns, Match::kByCollation));
-    add(Kind::kForeignKey, children_sql(*reference, reference->child_columns), own, {row, parent});
+        count_sql(*reference->parent, columns_condition(*reference->parent, reference->parent_columns, image,
+                                                        reference->child_columns, Match::kByCollation));
+    add(kind_of(*reference), children_sql(*reference, reference->child_columns), own, {row, parent});
   }
   for (const Reference* reference : table.children) {
     if (!has_values(image, reference->parent_columns)) continue;
-    add(Kind::kForeignKey, children_sql(*reference, reference->parent_columns),
+    add(kind_of(*reference), children_sql(*reference, reference->parent_columns),
         is_new ? Counts{.parents_came = 1} : Counts{.parents_went = 1}, {row, {}});
   }
 }
@@ -115,10 +116,13 @@ void UndoChecks::run(source::Connection& connection) {
       batch.add(count + " >= " + net, row, "It is gone, or no longer has the values that the transaction gave it.");
     } else if (kind == Kind::kUniqueKey && counts.went > counts.came) {
       batch.add(count + " = 0", row, "A row with its primary key, or with one of its unique keys, is there again.");
-    } else if (kind == Kind::kForeignKey && counts.parents_came > counts.parents_went) {
-      batch.add(count + " <= " + net, row, "Further rows refer to it now, or to its parent, and would lose that row.");
+    } else if (counts.parents_came > counts.parents_went) {
+      // A child can have had this spelling all along, while its parent had another.
+      const std::string expected = kind == Kind::kTextForeignKey ? std::to_string(counts.came) : net;
+      batch.add(count + " <= " + expected, row,
+                "Further rows refer to it now, or to its parent, and would lose that row.");
     } else if (kind == Kind::kForeignKey && counts.parents_came == counts.parents_went && counts.went > counts.came &&
-               parents_must_exist_ && !entry.values.parent_query.empty()) {
+               parents_must_exist_) {
       batch.add(std::string(entry.values.parent_query) + " > 0", row, "The row that it referred to is gone.");
     }
   });

@@ -25,7 +25,7 @@ class UndoChecks {
     std::string_view row;           // its description
     std::string_view parent_query;  // for a foreign key's value
   };
-  enum class Kind : char { kRow = 'r', kUniqueKey = 'u', kForeignKey = 'f' };
+  enum class Kind : char { kRow = 'r', kUniqueKey = 'u', kForeignKey = 'f', kTextForeignKey = 't' };
 
   void add_image(const ChangedTable& table, const Image& image, bool is_new);
 

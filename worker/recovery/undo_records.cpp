@@ -6,9 +6,10 @@
 #include "worker/catalog/access.h"
 #include "worker/decode/scope.h"
 #include "worker/history/recorded_types.h"
+#include "worker/history/row_encoder.h"
+#include "worker/pg/owner.h"
 #include "worker/pg/sorter.h"
 #include "worker/pg/transaction.h"
-#include "worker/transform/expression.h"
 #include "worker/transform/stored_values.h"
 #include "worker/values/allocator.h"
 #include "worker/values/time_zone.h"
@@ -55,6 +56,8 @@ class RecordReader {
     RowChange change;
     std::int64_t step = 0;
     bool is_truncate = false;
+    const bool refers_to_itself =
+        std::ranges::any_of(records_.table.parents, [](const Reference* each) { return each->parent == each->child; });
     const auto finish = [&] {
       if (!change.before && !change.after) return;
       if (!change.after) require_all_columns();
@@ -70,8 +73,9 @@ class RecordReader {
       if (DatumGetInt64(fields[kRecordStep]) != step) {
         finish();
         step = DatumGetInt64(fields[kRecordStep]);
-        change = {&records_.table, cause == "cascade", std::nullopt, std::nullopt};
         is_truncate = cause == "truncate";
+        // The rows of a TRUNCATE come in no order, so those that may refer to each other are sorted as a cascade's are.
+        change = {&records_.table, cause == "cascade" || (is_truncate && refers_to_itself), std::nullopt, std::nullopt};
       }
       if (is_truncate) require_only_live_rows();
       const pg::InMemory in(memory_.get());
@@ -207,10 +211,13 @@ class RecordReader {
 }  // namespace
 
 void for_each_change(const UndoTables& tables, const std::function<void(const RowChange&)>& visit) {
-  const transform::ExpressionScope scope(pg::current_role());
   pg::Sorter changes;
   std::set<const Reference*> cascades;
-  for (const TableRecords& records : tables.tables()) RecordReader(tables, records).read(changes, cascades);
+  for (const TableRecords& records : tables.tables()) {
+    const pg::AsOwner owner(history::reading_owner(records.recorded->track));
+    history::use_stable_formats();
+    RecordReader(tables, records).read(changes, cascades);
+  }
   if (!tables.has_note(decode::kLoggedCascades)) {
     for (const Reference* reference : cascades) tables.require_recorded_cascade(*reference);
   }

@@ -8,7 +8,7 @@
 namespace cdc::recovery {
 
 // Visits the changes of all tables in the order in which they happened: a cascade follows the change that caused it.
-// They are sorted in temporary files. It reads with the current role's rights.
+// They are sorted in temporary files.
 void for_each_change(const UndoTables& tables, const std::function<void(const RowChange&)>& visit);
 
 // Such as "shop.orders (`id` = 7)", for errors.

@@ -170,29 +170,34 @@ void UndoTables::require_usable(const TableRecords& records) const {
     const bool is_in_key = std::ranges::count(records.table.key, &column - definition.columns.data()) != 0;
     if (column.generated == schema::Generated::kNo || is_in_key) require_exact_column(records, column);
   }
-  const auto ends_here = [&](const HistorySpan& span) {
-    return span.ends_in_transaction && span.until.position == transaction_.position && covers_start(span, transaction_);
-  };
-  if (std::ranges::any_of(records.recorded->spans, ends_here) && !has_whole_transaction(*records.recorded)) {
+  if (has_left_gap(*records.recorded)) {
     refuse_undo("its changes to " + track.source_table + " have no exact record",
                 "The binlog did not tell them all, so the table or some rows were read again afterwards.");
   }
 }
 
-bool UndoTables::was_in_step(const RecordedTable& table) const {
-  return std::ranges::any_of(table.spans, [&](const HistorySpan& span) { return covers_start(span, transaction_); });
-}
-
-bool UndoTables::has_whole_transaction(const RecordedTable& table) const {
-  const auto span =
-      std::ranges::find_if(table.spans, [&](const HistorySpan& each) { return covers_start(each, transaction_); });
-  if (span == table.spans.end()) return false;
-  if (!span->ends_in_transaction || span->until.position != transaction_.position) return true;
-  // Rows are also read again just for their generated columns, which an undo does not write.
+// Rows are also read again just for their generated columns, which an undo does not write.
+bool UndoTables::is_harmless_gap(const RecordedTable& table, const HistorySpan& before) const {
   const auto is_generated = [](const schema::Column& column) { return column.generated != schema::Generated::kNo; };
   const auto definition = table.mapping ? definitions_.find(table.mapping->table) : definitions_.end();
-  return span->ended_by == catalog::SpanEnd::kRefetch && definition != definitions_.end() &&
+  return before.ended_by == catalog::SpanEnd::kRefetch && definition != definitions_.end() &&
          std::ranges::any_of(definition->second.columns, is_generated);
+}
+
+bool UndoTables::was_in_step(const RecordedTable& table) const {
+  for (std::size_t i = 0; i < table.spans.size(); ++i) {
+    HistorySpan span = table.spans[i];
+    if (i + 1 < table.spans.size() && is_harmless_gap(table, span)) span.until = table.spans[i + 1].from;
+    if (covers_start(span, transaction_)) return true;
+  }
+  return false;
+}
+
+bool UndoTables::has_left_gap(const RecordedTable& table) const {
+  return std::ranges::any_of(table.spans, [&](const HistorySpan& span) {
+    return span.ends_in_transaction && span.until.position == transaction_.position &&
+           covers_start(span, transaction_) && !is_harmless_gap(table, span);
+  });
 }
 
 void UndoTables::require_recorded_cascade(const Reference& reference) const {

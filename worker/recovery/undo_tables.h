@@ -47,7 +47,9 @@ class UndoTables {
                     std::vector<TableRecords>& found);
   void choose_tables(std::vector<TableRecords> found);
   void require_usable(const TableRecords& records) const;
-  bool has_whole_transaction(const RecordedTable& table) const;
+  bool is_harmless_gap(const RecordedTable& table, const catalog::HistorySpan& before) const;
+  bool has_left_gap(const RecordedTable& table) const;  // the transaction made the table need a repair
+  bool has_whole_transaction(const RecordedTable& table) const { return was_in_step(table) && !has_left_gap(table); }
   void add_reference(const schema::Table& child, const schema::ForeignKey& key);
 
   const catalog::Source& source_;

@@ -113,8 +113,9 @@ void HistoryCoverage::end_span(const Mapping& mapping, const catalog::Uncovered&
   // of a table whose definition has been read again.
   if (cause == SpanEnd::kResync && !last_commit_ &&
       catalog::find_tracked(source_.id, mapping.table).value().read_at <= occasion.end.position) {
-    voluntary_[mapping.id] = state.scans_asked;
+    mild_gaps_[mapping.id] = state.scans_asked;
   }
+  if (cause == SpanEnd::kRefetch) mild_gaps_[mapping.id] = state.scans_asked;
   // Under `ignore` a refetch does not record that the query has let its row go.
   if (cause == SpanEnd::kRefetch && mapping.on_delete == catalog::OnDelete::kIgnore && !mapping.query.empty()) {
     history::require_baseline(mapping);
@@ -129,8 +130,13 @@ void HistoryCoverage::open_span(const Mapping& mapping, const catalog::Uncovered
   if (state.wants_scan || state.wants_refetch) return;
 
   std::optional<catalog::HistorySpan> last = catalog::last_span(track.id);
-  const auto voluntary = voluntary_.extract(mapping.id);
-  if (voluntary && voluntary.mapped() == state.scans_asked && last && resync_found_nothing(track, *last)) {
+  const auto gap = mild_gaps_.extract(mapping.id);
+  const bool stayed_mild = gap && gap.mapped() == state.scans_asked;
+  if (!stayed_mild && last && last->ended_by == SpanEnd::kRefetch) {
+    last->ended_by = SpanEnd::kResync;
+    catalog::store_span(*last);
+  }
+  if (stayed_mild && last && resync_found_nothing(track, *last)) {
     last->ended_by.reset();
     return catalog::store_span(*last);
   }

@@ -61,8 +61,9 @@ class HistoryCoverage {
   std::set<catalog::MappingId> in_gap_;     // waiting for a scan or refetch
   std::set<catalog::MappingId> postponed_;  // for lack of room in the lock table
   std::set<catalog::MappingId> given_up_;
-  // The resyncs that a user asked for, by the number of their scan.
-  std::map<catalog::MappingId, std::int64_t> voluntary_;
+  // For the gaps that this session began with a refetch, or with a resync that a user asked for: the number of the last
+  // scan asked for then. If that is still the last at the gap's end, nothing worse has happened meanwhile.
+  std::map<catalog::MappingId, std::int64_t> mild_gaps_;
 };
 
 }  // namespace cdc::replay

@@ -4,7 +4,7 @@ import datetime
 import random
 
 import pytest
-from harness import poll
+from harness import Cdc, poll
 from harness.model import COLUMNS, Model
 from harness.recovery import as_of, between_transactions, commit, run_script, undo_script
 from harness.refusals import refused
@@ -225,6 +225,22 @@ def test_a_transaction_that_is_stamped_before_its_predecessor_stays_behind_it(my
 
 
 @pytest.mark.one_server
+def test_a_role_that_only_writes_the_target_has_history_too(my, pg, cdc):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
+    pg.execute("""
+        CREATE ROLE keeper; CREATE TABLE own (id int PRIMARY KEY); ALTER TABLE own OWNER TO keeper;
+        CREATE ROLE app LOGIN; GRANT ALL ON own TO app; GRANT ALL ON SCHEMA public TO app;
+        GRANT USAGE ON SCHEMA mysql_cdc TO app; GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA mysql_cdc TO app;
+        GRANT SELECT ON mysql_cdc.sources TO app; GRANT USAGE ON FOREIGN DATA WRAPPER mysql_cdc TO app""")
+    app = Cdc(my, pg.session("app"))
+    app.follow("t", target="public.own")
+    app.call("alter_table", "own", history=True)
+    position = commit(my, "DELETE FROM t")
+    run_script(my, undo_script(app, position))
+    assert as_of(app.pg, "own", position) == my.rows("SELECT * FROM t") == [(1,)]
+
+
+@pytest.mark.one_server
 def test_wrong_calls(my, pg, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE plain LIKE t")
     early = between_transactions(my) - datetime.timedelta(seconds=1)
@@ -254,6 +270,10 @@ def test_wrong_calls(my, pg, cdc):
         as_of(reader, target, position)
     pg.execute(f"GRANT SELECT ON {target}_history TO reader")
     assert as_of(reader, target, pg.value("SELECT now()")) == [(1,)]
+
+    pg.execute(f"ALTER TABLE {target}_history ENABLE ROW LEVEL SECURITY")
+    with refused("42501", "row-level security", "bypasses"):
+        as_of(reader, target, position)
 
     cdc.pause()
     my.execute("INSERT INTO t VALUES (2)")

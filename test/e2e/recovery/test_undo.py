@@ -7,7 +7,7 @@ import re
 import pymysql
 import pytest
 from harness import REPOSITORY, Cdc
-from harness.recovery import assert_round_trip, commit, contents, run_script, undo_script
+from harness.recovery import as_of, assert_round_trip, commit, contents, run_script, undo_script
 from harness.refusals import refused
 
 # A diamond, a cycle, a self reference, a key that cascades twice, a text key, and a table with no key.
@@ -79,7 +79,10 @@ def test_random_transactions_make_the_round_trip(my, cdc, seed, mode, rounds):
         script = undo_script(cdc, position)
         run_script(my, script)
         assert contents(my) == before, "\n".join(script)
-    cdc.assert_equal()
+    cdc.wait()
+    now = cdc.pg.value("SELECT now()")
+    for table in my.tables():
+        assert as_of(cdc.pg, f"{my.name}.{table}", now, "v") == sorted(my.rows(f"SELECT v FROM {table}"), key=repr)
 
 
 @pytest.mark.servers("mariadb", "mysql84")
@@ -106,6 +109,7 @@ def test_the_foreign_keys_stay_on_where_they_accept_an_order(my, pg, cdc):
         assert not any("foreign_key_checks = 0" in line for line in assert_round_trip(cdc, sql)), sql
     my.execute("INSERT INTO tag VALUES ('A', 0)")
     assert_round_trip(cdc, "UPDATE team SET code = 'b'")
+    assert_round_trip(cdc, "UPDATE team SET code = 'A'")
     assert_round_trip(cdc, "DELETE FROM ring WHERE id = 1")
     assert_round_trip(cdc, "SET foreign_key_checks = 0; DELETE FROM team; SET foreign_key_checks = 1")
     my.execute("SET binlog_row_image = MINIMAL")
@@ -116,6 +120,27 @@ def test_the_foreign_keys_stay_on_where_they_accept_an_order(my, pg, cdc):
     cdc.wait()
     name = pg.value(f"SELECT coalesce(gtid, position) FROM {my.name}.work_history ORDER BY id DESC LIMIT 1")
     run_script(my, undo_script(cdc, name))
+    assert contents(my) == before
+
+
+@pytest.mark.refetches
+def test_generated_columns_and_truncate(my, cdc):
+    my.execute("""
+        CREATE TABLE parent (id INT PRIMARY KEY); INSERT INTO parent VALUES (1), (2);
+        CREATE TABLE child (id INT PRIMARY KEY, p INT, twice INT AS (id * 2) VIRTUAL,
+                            FOREIGN KEY (p) REFERENCES parent (id) ON DELETE SET NULL);
+        INSERT INTO child (id, p) VALUES (1, 1), (2, 2);
+        CREATE TABLE node (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES node (id));
+        INSERT INTO node VALUES (2, NULL), (1, 2), (3, 2)""")
+    cdc.add_database(history=True)
+    cdc.wait()
+    before = contents(my)
+    cdc.pause()
+    positions = [commit(my, f"DELETE FROM parent WHERE id = {key}") for key in (1, 2)]
+    positions.append(commit(my, "TRUNCATE node"))
+    cdc.resume()
+    for position in reversed(positions):
+        run_script(my, undo_script(cdc, position))
     assert contents(my) == before
 
 
