@@ -6,6 +6,7 @@ It goes by the two servers' catalogs and by the steps that were taken, so it can
 import re
 from collections import Counter
 
+import psycopg
 from harness import compare, mysql, postgres
 
 from .script import SECRET, SHARDS
@@ -43,6 +44,7 @@ class Audit:
             self.marked_rows,
             self.indexes,
             self.secrets,
+            self.history,
             self.results,
         ]
 
@@ -98,7 +100,7 @@ class Audit:
     def secrets(self):
         """If every mapping leaves the column out, its values are in no table at all."""
         mapping_calls = [call for call in self._calls if re.search(r"add_(table|database|route)", call)]
-        if not all(re.search("exclude_columns|query =>", call) for call in mapping_calls):
+        if not all("exclude_columns" in call for call in mapping_calls):
             return
         tables = "SELECT oid::regclass::text FROM pg_class WHERE relkind = 'r' AND oid >= 16384"
         holds = f"SELECT '{{0}}' FROM {{0}} x WHERE x::text ~ '{SECRET}|{SECRET.encode().hex()}'"
@@ -114,7 +116,11 @@ class Audit:
             for cause, position in self._pg.rows(records, [last_record]) if row else []:
                 if cause in ("change", "cascade", "truncate"):
                     as_of = f"SELECT {_RECORDED} FROM mysql_cdc.as_of(NULL::{row['target']}, before => %s)"
-                    then = Counter(self._pg.rows(as_of, [position]))
+                    try:
+                        then = Counter(self._pg.rows(as_of, [position]))
+                    except psycopg.errors.ObjectNotInPrerequisiteState as refusal:
+                        assert "does not cover" in str(refusal), refusal  # A repair leaves a gap.
+                        continue
                     _assert_same(f"{row['target']} before {position}", rows, then)
         self._moments = self._moments[-len(now) :] + [
             (

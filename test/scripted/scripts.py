@@ -28,7 +28,7 @@ THEMES = {
     "indexes": 0.4,
     "native types": 0.4,
     "exclusions": 0.3,
-    "queries": 0,
+    "queries": 0.4,
     "cut-over": 0.25,
 }
 # The resyncs that timing or a user's call causes, whatever the script does in MySQL.

@@ -92,6 +92,7 @@ Binding::Binding(const catalog::Source& source, const catalog::Mapping& mapping,
     destination.history.emplace(prepare_recording(mapping, target));
     for (const Oid member : destination.history->table.members) watch.add(member);
   }
+  destination.mapping = mapping.id;
   destination.on_delete = mapping.on_delete;
   destination.writer = mapping.is_internal() ? InvalidOid : source.writer;
 

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "worker/apply/open_target.h"
+#include "worker/history/tracks.h"
 #include "worker/store/identity.h"
 #include "worker/store/local_store.h"
 
@@ -43,6 +44,9 @@ class KeylessBatch {
   BatchResult apply() {
     plan();
     look_up();
+    // The target lacks an old row, as it does during its copy. The change's record takes away a copy of the row that
+    // no record has added, so the records no longer add up to the target.
+    if (missing_ > 0 && open_.destination().history) history::require_baseline(open_.destination().mapping);
     BatchResult result;
     const bool in_order = target_.has_triggers || target_.has_further_unique;
     for (std::size_t i = 0; i < changes_.size(); ++i) {

@@ -35,6 +35,7 @@ struct Destination {
   // Sets of entries in which no two of the source's rows are equal, other than the key.
   std::vector<std::vector<std::size_t>> unique_in_source;
   std::optional<LossyKey> lossy_key;
+  catalog::MappingId mapping = 0;
 
   // Whether changes to different keys must be applied in binlog order. If not, the batch is sorted by key.
   bool needs_order() const { return history || target.has_triggers || target.has_further_unique; }

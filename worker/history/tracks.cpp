@@ -204,8 +204,8 @@ void restart_track(const catalog::Mapping& mapping) {
   catalog::store_track(*track);
 }
 
-void require_baseline(const catalog::Mapping& mapping) {
-  std::optional<HistoryTrack> track = catalog::track_of_mapping(mapping.id);
+void require_baseline(catalog::MappingId mapping) {
+  std::optional<HistoryTrack> track = catalog::track_of_mapping(mapping);
   if (!track || std::exchange(track->needs_baseline, true)) return;
   catalog::store_track(*track);
 }

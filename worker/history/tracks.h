@@ -26,7 +26,8 @@ void note_altered_layout(const catalog::Mapping& mapping, const std::vector<std:
 // The records that follow tell all of the table's rows, so the earlier ones no longer count for the present.
 void restart_track(const catalog::Mapping& mapping);
 // The target has changed, or will, in ways that the records do not tell.
-void require_baseline(const catalog::Mapping& mapping);
+void require_baseline(catalog::MappingId mapping);
+inline void require_baseline(const catalog::Mapping& mapping) { require_baseline(mapping.id); }
 
 catalog::RecordId last_record(Oid history);  // 0 if it is empty
 // Call it after deleting records on purpose. Otherwise as_of refuses a table that has lost its oldest one.
