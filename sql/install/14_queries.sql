@@ -20,7 +20,10 @@ CREATE TABLE continuous_query (
   deleted_at_column name,
   indexes text[] NOT NULL DEFAULT '{}',  -- those on the inputs that were made for queries and that this one uses
   signature text NOT NULL DEFAULT '',  -- a digest of the plan by which the result and the state tables were built
-  failure text
+  failure text,
+  -- The settings under which the query was typed. It is read again when the types of its columns change.
+  search_path text NOT NULL,
+  date_style text NOT NULL
 );
 CREATE INDEX ON continuous_query (source_id);
 

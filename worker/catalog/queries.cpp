@@ -25,13 +25,13 @@ std::vector<ContinuousQuery> select_queries(const std::string& condition, const 
   for (const pg::Record& row :
        query("SELECT id, source_id, target::oid, owner::oid, query, definition, operator_path, time_zone, columns,"
              " inputs::oid[]::text[], members::oid[]::text[], on_delete, deleted_column, deleted_at_column, indexes,"
-             " signature, failure FROM mysql_cdc.continuous_query WHERE " +
+             " signature, failure, search_path, date_style FROM mysql_cdc.continuous_query WHERE " +
                  condition + " ORDER BY id",
              {value})) {
     queries.push_back({static_cast<QueryId>(row.integer(0)), static_cast<SourceId>(row.integer(1)), row.oid(2),
                        row.oid(3), row.text(4), row.text(5), row.text(6), row.text(7), row.texts(8),
                        parse_oids(row.texts(9)), parse_oids(row.texts(10)), parse_on_delete(row.text(11)), row.text(12),
-                       row.text(13), row.texts(14), row.text(15), row.text(16)});
+                       row.text(13), row.texts(14), row.text(15), row.text(16), row.text(17), row.text(18)});
   }
   return queries;
 }
@@ -56,11 +56,11 @@ std::optional<ContinuousQuery> find_query(Oid target) {
 QueryId insert_query(const ContinuousQuery& added) {
   const std::vector<pg::Record> rows = query(
       "INSERT INTO mysql_cdc.continuous_query (source_id, target, owner, query, definition, operator_path, time_zone,"
-      " columns, inputs, members, on_delete, deleted_column, deleted_at_column)"
-      " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, nullif($12, ''), nullif($13, '')) RETURNING id",
+      " columns, inputs, members, on_delete, deleted_column, deleted_at_column, search_path, date_style)"
+      " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, nullif($12, ''), nullif($13, ''), $14, $15) RETURNING id",
       {added.source, added.target, added.owner, added.text, added.definition, added.operator_path, added.time_zone,
        added.columns, print_oids(added.inputs), print_oids(added.members), to_string(added.on_delete),
-       added.deleted_column, added.deleted_at_column});
+       added.deleted_column, added.deleted_at_column, added.search_path, added.date_style});
   const auto id = static_cast<QueryId>(rows.at(0).integer(0));
   execute("INSERT INTO mysql_cdc.query_progress VALUES ($1)", {id});
   return id;

@@ -32,6 +32,8 @@ struct ContinuousQuery {
   std::vector<std::string> indexes;
   std::string signature;
   std::string failure;
+  std::string search_path;
+  std::string date_style;
 };
 
 // Lists are in the order of the ids, in which a query comes after all those whose results it reads.

@@ -101,7 +101,7 @@ Stage* Block::join_all(Node* item, const Nodes& above, bool may_correlate) {
     plan_.join(stage_, *next, take_local(pending, *stage_, **next), false, false);
     stages.erase(next);
   }
-  apply_functions();
+  for (const int index : functions_) apply_function(index, nullptr);
   functions_ = outer_functions;
 
   correlation_.insert(correlation_.end(), pending.begin(), pending.end());
@@ -131,6 +131,14 @@ Stage* Block::join_outer(const JoinExpr& join, const Nodes& above) {
   const bool is_full = join.jointype == JOIN_FULL;
   const bool is_turned = join.jointype == JOIN_RIGHT;
   Stage* kept = join_all(is_turned ? join.rarg : join.larg, above, false);
+  if (join.jointype == JOIN_LEFT && IsA(join.rarg, RangeTblRef) && !has_subquery(join.quals)) {
+    const int index = castNode(RangeTblRef, join.rarg)->rtindex;
+    if (rt_fetch(index, query_->rtable)->rtekind == RTE_FUNCTION) {
+      stage_ = kept;
+      apply_function(index, &join);
+      return stage_;
+    }
+  }
   Stage* other =
       join_all(is_turned ? join.larg : join.rarg, is_full ? above : with_conjuncts(above, join.quals), false);
   std::vector<Conjunct> on;
@@ -250,31 +258,32 @@ Selection Block::read_values(const RangeTblEntry& entry) {
 }
 
 // A function's rows follow from the one row that it is called for, so it is a part of a kMap.
-void Block::apply_functions() {
-  for (const int index : functions_) {
-    const RangeTblEntry& entry = *rt_fetch(index, query_->rtable);
-    const RangeTblFunction* function = linitial_node(RangeTblFunction, entry.functions);
-    if (list_length(entry.functions) > 1 || function->funccolnames != NIL || !IsA(function->funcexpr, FuncExpr)) {
-      refuse("ROWS FROM, or a function with a column definition list", "Use unnest() or jsonb_array_elements().");
-    }
-    const std::string call = value(function->funcexpr).sql;
-    require_local(call, *stage_);
-    plan_.filter(stage_, {"true"});
-    List* vars = NIL;
-    pg::call([&] {
-#if PG_VERSION_NUM >= 180000
-      expandRTE(const_cast<RangeTblEntry*>(&entry), index, 0, VAR_RETURNING_DEFAULT, -1, false, nullptr, &vars);
-#else
-      expandRTE(const_cast<RangeTblEntry*>(&entry), index, 0, -1, false, nullptr, &vars);
-#endif
-    });
-    Columns& columns = items_[index];
-    for (Node* var : items_of<Node>(vars)) columns.push_back(plan_.new_column(type_of(var)));
-    if (!entry.funcordinality) columns.push_back(plan_.new_column(make_type(INT8OID)));
-    stage_->function = call + " WITH ORDINALITY f (" + list(columns) + ")";
-    stage_->offered.insert(columns.begin(), columns.end());
-    stage_->key.push_back(columns.back());
+void Block::apply_function(int index, const JoinExpr* outer_join) {
+  const RangeTblEntry& entry = *rt_fetch(index, query_->rtable);
+  const RangeTblFunction* function = linitial_node(RangeTblFunction, entry.functions);
+  if (list_length(entry.functions) > 1 || function->funccolnames != NIL || !IsA(function->funcexpr, FuncExpr)) {
+    refuse("ROWS FROM, or a function with a column definition list", "Use unnest() or jsonb_array_elements().");
   }
+  const std::string call = value(function->funcexpr).sql;
+  require_local(call, *stage_);
+  plan_.filter(stage_, {"true"});
+  List* vars = NIL;
+  pg::call([&] {
+#if PG_VERSION_NUM >= 180000
+    expandRTE(const_cast<RangeTblEntry*>(&entry), index, 0, VAR_RETURNING_DEFAULT, -1, false, nullptr, &vars);
+#else
+    expandRTE(const_cast<RangeTblEntry*>(&entry), index, 0, -1, false, nullptr, &vars);
+#endif
+  });
+  Columns& columns = items_[index];
+  for (Node* var : items_of<Node>(vars)) columns.push_back(plan_.new_column(type_of(var)));
+  if (!entry.funcordinality) columns.push_back(plan_.new_column(make_type(INT8OID)));
+  stage_->offered.insert(columns.begin(), columns.end());
+  const std::string on = outer_join == nullptr || outer_join->quals == nullptr ? "true" : value(outer_join->quals).sql;
+  require_local(on, *stage_);
+  stage_->function =
+      (outer_join == nullptr ? " JOIN " : " LEFT JOIN ") + call + " WITH ORDINALITY f (" + list(columns) + ") ON " + on;
+  stage_->key.push_back(columns.back());
 }
 
 }  // namespace cdc::queries

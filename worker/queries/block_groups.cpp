@@ -11,7 +11,6 @@ extern "C" {
 #include <catalog/pg_aggregate.h>
 #include <catalog/pg_type.h>
 #include <optimizer/optimizer.h>
-#include <utils/builtins.h>
 #include <utils/lsyscache.h>
 #include <utils/syscache.h>
 #include <utils/typcache.h>
@@ -58,12 +57,6 @@ bool takes_extreme(Oid function, Oid type) {
     return op;
   });
   return sort != InvalidOid && (sort == ordering_of(type).lt_opr || sort == ordering_of(type).gt_opr);
-}
-
-std::string function_sql(Oid function) {
-  return pg::call([&] {
-    return quote_qualified_identifier(get_namespace_name(get_func_namespace(function)), get_func_name(function));
-  });
 }
 
 std::string value_over_no_rows(const Aggref& call) {

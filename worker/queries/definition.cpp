@@ -11,10 +11,12 @@
 #include "worker/pg/spi.h"
 #include "worker/pg/transaction.h"
 #include "worker/queries/block.h"
+#include "worker/setup/auto_mapping.h"
 
 #include "worker/pg/compat.h"
 
 extern "C" {
+#include <catalog/dependency.h>
 #include <catalog/pg_proc.h>
 #include <catalog/pg_type.h>
 #include <parser/analyze.h>
@@ -150,6 +152,33 @@ void require_stored_columns(const Plan& plan) {
   }
 }
 
+// Whether each function is PostgreSQL's, an extension's, or in the old definition. Whoever may create one in a schema
+// on the search_path must not get the query's owner to call it.
+bool calls_known_functions(Query* query, const std::string& definition) {
+  std::vector<Oid> functions;
+  walk(as_node(query), [&](Node* node) {
+    const check_function_callback note = [](Oid function, void* all) {
+      pg::entry([&] { static_cast<std::vector<Oid>*>(all)->push_back(function); });
+      return false;
+    };
+    pg::call([&] { check_functions_in_node(node, note, &functions); });
+    return true;
+  });
+  return std::ranges::all_of(functions, [&](Oid function) {
+    return !builtin_function_name(function).empty() ||
+           pg::call([&] { return getExtensionOfObject(ProcedureRelationId, function); }) != InvalidOid ||
+           definition.find(function_sql(function) + "(") != std::string::npos;
+  });
+}
+
+std::vector<std::string> output_names(const Query& query) {
+  std::vector<std::string> names;
+  for (const TargetEntry* entry : items_of<TargetEntry>(query.targetList)) {
+    if (!entry->resjunk) names.emplace_back(entry->resname);
+  }
+  return names;
+}
+
 }  // namespace
 
 QueryScope::QueryScope(const catalog::ContinuousQuery& query) : role_(query.owner) {
@@ -164,6 +193,15 @@ Query* analyze_typed(const std::string& text) {
   require_fixed_dates(query, folded);
   hide_bookkeeping(query, folded);
   return query;
+}
+
+std::string present_search_path() {
+  const pg::Record row = pg::query("SELECT pg_catalog.current_schemas(false)::pg_catalog.text[]").at(0);
+  std::string path;
+  for (const std::string& schema : row.texts(0)) {
+    if (!schema.starts_with("pg_temp")) path += pg::quote_name(schema) + ", ";
+  }
+  return path + "pg_temp";
 }
 
 Query* analyze_stored(const catalog::ContinuousQuery& query, const std::string& sql) {
@@ -200,6 +238,28 @@ std::unique_ptr<Plan> plan_query(const catalog::ContinuousQuery& query) {
            input.name + " is written by another worker than the rest, and in other transactions.");
   }
   return plan;
+}
+
+void refresh_definition(catalog::ContinuousQuery& query) {
+  catalog::ContinuousQuery fresh = query;
+  setup::attempt([&] {
+    Query* analyzed = nullptr;
+    {
+      const pg::AsRole same(pg::current_role());  // which restores the settings
+      set_local("search_path", query.search_path.c_str());
+      set_local("datestyle", query.date_style.c_str());
+      analyzed = analyze_typed(query.text);
+    }
+    set_definition(fresh, analyzed);
+    if (fresh.definition == query.definition || !calls_known_functions(analyzed, query.definition)) return;
+    // With `*` it may have come to have other columns.
+    if (query.text.find('*') != std::string::npos && output_names(*analyzed) != query.columns) return;
+    const std::unique_ptr<Plan> plan = plan_query(fresh);
+    const auto is_input = [&](const auto& input) { return std::ranges::count(query.inputs, input.first) > 0; };
+    if (plan->outputs.size() != query.columns.size() || !std::ranges::all_of(plan->inputs, is_input)) return;
+    catalog::store_definition(fresh);
+    query = fresh;
+  });
 }
 
 }  // namespace cdc::queries

@@ -23,11 +23,17 @@ class QueryScope {
 
 // Parses what a user typed, under that user's own settings.
 Query* analyze_typed(const std::string& text);
+std::string present_search_path();  // the schemas that it comes to, with the temporary one last
 
 // These need a QueryScope. The first parses a statement that holds the query's definition.
 Query* analyze_stored(const catalog::ContinuousQuery& query, const std::string& sql);
 void set_definition(catalog::ContinuousQuery& query, Query* analyzed);
 // Raises unless the query can be maintained as the tables are now.
 std::unique_ptr<Plan> plan_query(const catalog::ContinuousQuery& query);
+
+// A definition has casts and literals for the types that the columns had: `name = 'ann'::text` would go on minding the
+// case once `name` is citext. So this stores a new one, from the text as it was typed, if that still names the same
+// tables, columns and users' functions. It needs a QueryScope.
+void refresh_definition(catalog::ContinuousQuery& query);
 
 }  // namespace cdc::queries

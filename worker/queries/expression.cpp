@@ -14,6 +14,7 @@ extern "C" {
 #include <nodes/makefuncs.h>
 #include <optimizer/optimizer.h>
 #include <rewrite/rewriteManip.h>
+#include <utils/builtins.h>
 #include <utils/lsyscache.h>
 #include <utils/ruleutils.h>
 #include <utils/syscache.h>
@@ -124,6 +125,12 @@ std::string operator_schema_sql(Oid op) {
 
 std::string operator_sql(Oid op) {
   return "OPERATOR(" + operator_schema_sql(op) + "." + pg::call([&] { return get_opname(op); }) + ")";
+}
+
+std::string function_sql(Oid function) {
+  return pg::call([&] {
+    return quote_qualified_identifier(get_namespace_name(get_func_namespace(function)), get_func_name(function));
+  });
 }
 
 std::string builtin_operator_name(Oid op) {

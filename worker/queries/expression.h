@@ -34,6 +34,7 @@ using Replace = std::function<std::optional<std::string>(Node*)>;
 std::string deparse(Node* expression, const Replace& replace);
 
 ColumnType type_of(Node* expression);
+std::string function_sql(Oid function);  // with its schema
 std::string operator_sql(Oid op);
 std::string operator_schema_sql(Oid op);
 std::string builtin_operator_name(Oid op);        // empty unless it is in pg_catalog

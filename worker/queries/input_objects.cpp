@@ -86,6 +86,10 @@ Names used_indexes(const Plan& plan, bool creates) {
   return names;
 }
 
+void drop_index(Oid table, const PresentIndex& index) {
+  catalog::execute("DROP INDEX " + setup::quoted({setup::name_of(table).schema, index.name}));
+}
+
 bool has_firing_trigger(Oid table) {
   return !catalog::query("SELECT FROM pg_trigger WHERE tgrelid = $1 AND tgname = $2 AND tgenabled = 'A'",
                          {table, kTrigger})
@@ -135,6 +139,12 @@ void ensure_input_objects(catalog::ContinuousQuery& query, const Plan& plan) {
   }
 }
 
+void drop_query_indexes(Oid table, const std::string& column) {
+  for (const PresentIndex& index : present_indexes(table)) {
+    if (index.is_ours && std::ranges::count(index.columns, column) > 0) drop_index(table, index);
+  }
+}
+
 void drop_unused_input_objects(const std::vector<Oid>& tables) {
   for (const Oid table : tables) {
     const std::vector<catalog::ContinuousQuery> readers = catalog::queries_reading(table);
@@ -146,7 +156,7 @@ void drop_unused_input_objects(const std::vector<Oid>& tables) {
         return std::ranges::count(query.indexes, index.name) > 0;
       };
       if (!index.is_ours || std::ranges::any_of(readers, uses)) continue;
-      catalog::execute("DROP INDEX " + setup::quoted({setup::name_of(table).schema, index.name}));
+      drop_index(table, index);
     }
   }
 }

@@ -18,6 +18,9 @@ bool has_input_objects(const catalog::ContinuousQuery& query, const Plan& plan);
 void ensure_input_objects(catalog::ContinuousQuery& query, const Plan& plan);
 void note_inputs(catalog::ContinuousQuery& query, const Plan& plan);
 
+// Before the column gets another type, which such an index may not support. The next build makes them again.
+void drop_query_indexes(Oid table, const std::string& column);
+
 // Drops from these tables what no query in the catalog uses.
 void drop_unused_input_objects(const std::vector<Oid>& tables);
 

@@ -11,6 +11,7 @@
 #include "worker/pg/process.h"
 #include "worker/pg/transaction.h"
 #include "worker/queries/running_query.h"
+#include "worker/queries/state_tables.h"
 
 #include "worker/pg/postgres.h"
 
@@ -158,6 +159,8 @@ void Maintainer::build(Entry& entry) {
     entry.query.failure = pg::describe(*error);
     catalog::fail_query(entry.query, entry.query.failure);
     catalog::delete_build_requests(entry.query.id);
+    // They would keep copies of rows for ever. If pg_dump has them locked, the next build or remove_query gets them.
+    try_alone([&] { drop_state_tables(entry.query.id); });
   } else if (!entry.request->reason.empty()) {
     catalog::log_event(source_, entry.query.target, catalog::EventKind::kMapping,
                        "the result was rebuilt: " + entry.request->reason);

@@ -77,6 +77,8 @@ Oid add_query(const setup::RelationName& target, const std::string& text, OnDele
   query.text = text;
   query.on_delete = on_delete;
   query.time_zone = pg::call([] { return GetConfigOption("timezone", false, false); });
+  query.date_style = pg::call([] { return GetConfigOption("datestyle", false, false); });
+  query.search_path = present_search_path();
 
   const QueryScope scope(query);
   set_definition(query, analyzed);

@@ -61,6 +61,14 @@ void before_alter_table(const AlterTableStmt& alter) {
   for (const AlterTableCmd* action : items_of<AlterTableCmd>(alter.cmds)) {
     switch (action->subtype) {
       case AT_AlterColumnType:
+        // Anyone but the owner is about to be refused.
+        if (const Oid table = relation_of(alter.relation);
+            table != InvalidOid && has_write_trigger(table) &&
+            pg::has_rights_of(pg::current_role(), pg::relation_owner(table))) {
+          const pg::AsRole caller(pg::current_role());
+          drop_query_indexes(table, action->name);
+        }
+        [[fallthrough]];
       case AT_DropColumn:
 #if PG_VERSION_NUM >= 170000
       case AT_SetExpression:

@@ -40,7 +40,7 @@ struct Stage {
   std::string condition = "true";
 
   const Input* input = nullptr;
-  std::string function;  // kMap: an item of FROM that is evaluated for each row, such as unnest()
+  std::string function;  // kMap: a JOIN with a function that is called for each row, such as unnest()
 
   bool keeps_left = false;  // an outer join
   bool keeps_right = false;

@@ -48,12 +48,16 @@ bool is_rewritten(Oid relation) {
 
 }  // namespace
 
-void RunningQuery::plan(Oid target) {
+void RunningQuery::plan(Oid target, bool is_for_build) {
+  // Whoever renames something in an input changes the definition under that table's lock.
+  query_ = stored_query(target);
+  lock_inputs();
   query_ = stored_query(target);
   watch_ = std::make_unique<store::RelcacheWatch>();
   watch_->add(target);
   for (const Oid member : query_.members) watch_->add(member);
   const QueryScope scope(query_);
+  if (is_for_build) refresh_definition(query_);
   plan_ = plan_query(query_);
   name_state_tables(*plan_, query_.id);
   signature_ = signature_of(query_, *plan_);
@@ -69,7 +73,7 @@ void RunningQuery::start_capturing() {
 std::unique_ptr<RunningQuery> RunningQuery::build(Oid target) {
   const Clock::time_point start = Clock::now();
   std::unique_ptr<RunningQuery> running(new RunningQuery);
-  running->plan(target);
+  running->plan(target, true);
   catalog::ContinuousQuery& query = running->query_;
   const Plan& plan = *running->plan_;
   const QueryScope scope(query);
@@ -114,7 +118,7 @@ std::unique_ptr<RunningQuery> RunningQuery::resume(Oid target) {
 
 // The captures stay: with the same signature, the same stages read the same attributes.
 void RunningQuery::replan() {
-  plan(query_.target);
+  plan(query_.target, false);
   if (signature_ != query_.signature) raise_out_of_step("its inputs have been altered or restored");
   if (!has_input_objects(query_, *plan_)) raise_out_of_step("an input lacks an index or the trigger that it needs");
   if (std::ranges::any_of(query_.members, is_rewritten)) raise_out_of_step("an input has been rewritten");

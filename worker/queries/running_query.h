@@ -30,7 +30,7 @@ class RunningQuery {
 
  private:
   RunningQuery() = default;
-  void plan(Oid target);
+  void plan(Oid target, bool is_for_build);
   void start_capturing();
 
   catalog::ContinuousQuery query_;

@@ -29,8 +29,7 @@ std::vector<std::string> select_list(const Stage& stage, const Columns& columns,
 }
 
 std::string over_rows(const Stage& stage, const Columns& columns, const std::string& rows) {
-  return "SELECT " + list(select_list(stage, columns, stage.computed)) + " FROM (" + rows + ") l" +
-         (stage.function.empty() ? "" : ", " + stage.function) +
+  return "SELECT " + list(select_list(stage, columns, stage.computed)) + " FROM (" + rows + ") l" + stage.function +
          (stage.kind == Kind::kMap ? " WHERE " + stage.condition : "");
 }
 

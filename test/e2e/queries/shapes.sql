@@ -203,3 +203,10 @@ SELECT t.g, t.n + count(j.b) AS n FROM r.totals t LEFT JOIN r.inner_join j ON j.
 
 -- over_duplicates
 SELECT g, count(*) FROM r.duplicates GROUP BY g;
+
+-- left_function
+SELECT id, n FROM {s}.a LEFT JOIN LATERAL generate_series(1, x) n ON n > g;
+
+-- hopping_windows
+SELECT date_trunc('day', timestamp '2020-01-01' + (x - back) * interval '1 day') AS start, count(*)
+FROM {s}.a, generate_series(0, 2) back GROUP BY 1;

@@ -290,3 +290,31 @@ def test_each_snapshot_during_a_copy(my, pg, cdc, shop):
             checking.advance(1)
     queries.assert_current()
     assert queries.rebuilt() == []
+
+
+@pytest.mark.resyncs
+def test_native_types(my, pg, cdc):
+    my.execute("""
+        CREATE TABLE t (id INT PRIMARY KEY, name VARCHAR(10), size ENUM('s', 'm', 'l'), tags SET('a', 'b'), ok BOOL);
+        CREATE TABLE u (id INT PRIMARY KEY, name VARCHAR(10));
+        INSERT INTO t VALUES (1, 'Ann', 'l', 'a,b', 1), (2, 'ann', 'm', '', 0), (3, 'Bo', 's', 'b', 1);
+        INSERT INTO u VALUES (1, 'ANN')""")
+    pg.execute("CREATE EXTENSION citext")
+    cdc.add_database()
+    queries = Queries(cdc)
+    queries.add("names", "SELECT t.id FROM {s}.t t JOIN {s}.u u USING (name) WHERE t.name = 'ann' OR u.id > 1")
+    queries.add("sizes", "SELECT size, count(*) FROM {s}.t WHERE size IN ('m', 'l') GROUP BY 1", on_delete="soft")
+    queries.add("largest", "SELECT max(size) FROM {s}.t")
+    queries.assert_current()
+    cdc.call("alter_database", cdc.source, my.name, types="native")
+    queries.add("tags", "SELECT tag, ok, count(*) FROM {s}.t, unnest(tags) tag GROUP BY 1, 2")
+    queries.assert_current()
+    assert pg.column("SELECT id FROM r.names ORDER BY 1") == [1, 2]
+    for change in (
+        "ALTER TABLE t MODIFY size ENUM('s', 'm', 'l', 'xl'); INSERT INTO t VALUES (4, 'ANN', 'xl', 'a', 0)",
+        "DELETE FROM t WHERE id = 2; ALTER TABLE t MODIFY size ENUM('xl', 'l', 'm', 's')",
+        "UPDATE t SET size = 'm', tags = 'b' WHERE id = 1",
+    ):
+        my.execute(change)
+        queries.assert_current()
+    assert pg.column("SELECT typname FROM pg_type WHERE typtype = 'e'") == ["t_size_enum"]
