@@ -54,7 +54,9 @@ void undo_sql(const catalog::Source& source, const std::string& transaction,
   // A server that logs its cascades does not tell them from other changes.
   const bool was_checked = !tables.has_note(decode::kSkippedForeignKeys);
   UndoChecks checks(was_checked);
-  UndoScript script(was_checked && !tables.has_note(decode::kLoggedCascades));
+  using Checks = UndoScript::Checks;
+  const Checks possible = tables.has_note(decode::kLoggedCascades) ? Checks::kAtEnd : Checks::kEachStatement;
+  UndoScript script(was_checked ? possible : Checks::kNever);
   for_each_change(tables, [&](const RowChange& change) {
     checks.add(change);
     script.add(change);

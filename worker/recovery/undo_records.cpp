@@ -118,7 +118,15 @@ class RecordReader {
     return "SELECT h.id, coalesce(h.step, h.id), h.op IN ('-U', '-D'), h.cause, h.partial, h.replaced, h.key, "
            "coalesce(" +
            sql_.lossy_column(wanted_) + ambiguous_ + ')' + values_ + sql_.from_where() +
-           " AND h.cause IN ('change', 'cascade', 'truncate') ORDER BY h.id";
+           " AND h.cause IN ('change', 'cascade', 'truncate')" + without_repeated_deletes() + " ORDER BY h.id";
+  }
+
+  // A server that logs its cascades logs a row's delete twice if the cascade comes back to that row.
+  std::string without_repeated_deletes() const {
+    if (!tables_.has_note(decode::kLoggedCascades) || records_.table.key.empty()) return {};
+    return " AND (h.op = '-D' AND (SELECT op FROM " + pg::relation_name(track_.history) +
+           " WHERE key = h.key AND id + 0 < h.id AND id + 0 > s.base_id ORDER BY id + 0 DESC LIMIT 1) = '-D') IS NOT "
+           "TRUE";
   }
 
   Image read_image(std::span<const Datum> fields, std::span<const bool> nulls) const {

@@ -98,7 +98,7 @@ std::string comment_line(std::string text) {
 }  // namespace
 
 void UndoScript::add(const RowChange& change) {
-  if (!change.is_cascade || !checks_foreign_keys_) end_group();
+  if (!change.is_cascade || !is_checked()) end_group();
   if (!order_) order_.emplace();
   order_->add(change);
   std::string bytes;
@@ -109,14 +109,14 @@ void UndoScript::add(const RowChange& change) {
 
 void UndoScript::end_group() {
   if (!order_) return;
-  bool has_order = checks_foreign_keys_ && order_->sort();
+  bool has_order = is_checked() && order_->sort();
   group_.for_each([&](std::string_view bytes) {
     const RowChange change = read_change(bytes);
-    if (checks_foreign_keys_) guard_children(change);
+    if (is_checked()) guard_children(change);
     const auto is_firm = [&](const Reference* each) { return detachable_columns(*change.table, *each).empty(); };
     if (const Reference* own = own_reference(change); own != nullptr && is_firm(own)) has_order = false;
   });
-  const bool turns_checks_off = checks_foreign_keys_ && !has_order;
+  const bool turns_checks_off = is_checked() && !has_order;
   if (turns_checks_off) {
     emit(Phase::kChecksOff, 0, Tally::kNone, comment_line("The foreign keys accept no order of the next rows."));
     emit(Phase::kChecksOff, 0, Tally::kNone, "SET SESSION foreign_key_checks = 0;");
@@ -131,7 +131,8 @@ void UndoScript::end_group() {
       emit(Phase::kUndo, group_size_ - place, Tally::kRowCount,
            reverse_sql(*change.table, change.after, change.before));
     }
-    if (turns_checks_off) confirm_parents(change);
+    if (turns_checks_off) confirm_no_orphans(change, Phase::kConfirm);
+    if (checks_ == Checks::kAtEnd) confirm_no_orphans(change, Phase::kAfterAllGroups);
     ++place;
   });
   order_.reset();
@@ -178,25 +179,26 @@ void UndoScript::undo_in_order(const RowChange& change, std::size_t place) {
 }
 
 // What the foreign keys would have checked.
-void UndoScript::confirm_parents(const RowChange& change) {
-  for (const Reference* reference : change.table->parents) {
-    const Columns& columns = reference->child_columns;
-    if (!change.before || !change.changes(columns) || !has_values(*change.before, columns)) continue;
+void UndoScript::confirm_no_orphans(const RowChange& change, Phase phase) {
+  const auto confirm = [&](const Reference& reference, const std::optional<Image>& image, const Columns& columns) {
+    if (!image || !change.changes(columns) || !has_values(*image, columns)) return;
     const auto count_in = [&](const schema::Table& table, const Columns& own) {
-      return locked_count(table, columns_condition(table, own, *change.before, columns, Match::kByCollation));
+      return locked_count(table, columns_condition(table, own, *image, columns, Match::kByCollation));
     };
-    // The row may have had this value only between two cascades.
-    emit(Phase::kConfirm, 0, Tally::kCondition,
-         count_in(*reference->parent, reference->parent_columns) + " > 0 OR " + count_in(*reference->child, columns) +
-             " = 0");
-  }
+    emit(phase, 0, Tally::kCondition,
+         count_in(*reference.parent, reference.parent_columns) + " > 0 OR " +
+             count_in(*reference.child, reference.child_columns) + " = 0");
+  };
+  for (const Reference* reference : change.table->parents) confirm(*reference, change.before, reference->child_columns);
+  for (const Reference* reference : change.table->children)
+    confirm(*reference, change.after, reference->parent_columns);
 }
 
 // The bytes before the statement sort the last group first.
 void UndoScript::emit(Phase phase, std::size_t rank, Tally tally, const std::string& sql) {
   if (sql.empty()) return;
   std::string bytes;
-  append_ordered(~groups_, bytes);
+  append_ordered(~(phase == Phase::kAfterAllGroups ? 0 : groups_), bytes);
   bytes += static_cast<char>(phase);
   append_ordered(rank, bytes);
   append_ordered(statements_++, bytes);
@@ -209,7 +211,7 @@ void UndoScript::write(const std::vector<std::string>& comments, const LineVisit
   std::string save, set, restore;
   for (const auto& [name, value] : kSessionSettings) {
     const std::string variable(name);
-    const bool is_off = name == "foreign_key_checks" && !checks_foreign_keys_;
+    const bool is_off = name == "foreign_key_checks" && !is_checked();
     add_item(save, "@cdc_" + variable + " = @@session." + variable);
     add_item(set, variable + " = " + std::string(is_off ? "0" : value));
     add_item(restore, variable + " = @cdc_" + variable);

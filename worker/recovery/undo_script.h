@@ -17,8 +17,10 @@ using LineVisitor = std::function<void(std::string_view line)>;
 
 class UndoScript {
  public:
-  // Without `checks_foreign_keys` all changes are taken back one by one in reverse, and MySQL adds no cascade.
-  explicit UndoScript(bool checks_foreign_keys) : checks_foreign_keys_(checks_foreign_keys) {}
+  // When the foreign keys are checked. Unless MySQL does it for each statement, all changes are taken back one by one
+  // in reverse, and it adds no cascade.
+  enum class Checks { kEachStatement, kAtEnd, kNever };
+  explicit UndoScript(Checks checks) : checks_(checks) {}
 
   void add(const RowChange& change);  // in the order in which they happened
   // `comments` are lines for the reader, without their dashes.
@@ -26,16 +28,17 @@ class UndoScript {
 
  private:
   // The parts of one group's statements, in their order.
-  enum class Phase : char { kGuard, kChecksOff, kUndo, kReattach, kChecksOn, kConfirm };
+  enum class Phase : char { kGuard, kChecksOff, kUndo, kReattach, kChecksOn, kConfirm, kAfterAllGroups };
   enum class Tally : char { kNone, kRowCount, kCondition };  // how a statement counts towards the commit
 
   void end_group();
   void guard_children(const RowChange& change);
   void undo_in_order(const RowChange& change, std::size_t place);
-  void confirm_parents(const RowChange& change);
+  void confirm_no_orphans(const RowChange& change, Phase phase);
+  bool is_checked() const { return checks_ == Checks::kEachStatement; }
   void emit(Phase phase, std::size_t rank, Tally tally, const std::string& sql);
 
-  bool checks_foreign_keys_;
+  Checks checks_;
   std::optional<CascadeOrder> order_;  // of the present group: a row change and its cascades
   pg::Spool group_;
   std::size_t group_size_ = 0;

@@ -193,9 +193,10 @@ def test_what_has_no_record_is_refused(my, pg, cdc):
             undo_script(cdc, position)
 
     assert_round_trip(cdc, "UPDATE parent SET name = 'x' WHERE id = 1")
-    assert_refused("DELETE FROM parent WHERE id = 1", r"may have cascaded to .*\.child")
+    cascaded = r"(may have cascaded to|also changed) .*\.child"  # MySQL 9.6 logs its cascades
+    assert_refused("DELETE FROM parent WHERE id = 1", cascaded)
     child = cdc.follow("child")
-    assert_refused("DELETE FROM parent WHERE id = 2", r"may have cascaded to .*\.child")
+    assert_refused("DELETE FROM parent WHERE id = 2", cascaded)
     assert_refused("INSERT INTO t VALUES (1, 1); INSERT INTO other VALUES (1, 1)", r"also changed .*\.other")
     cdc.follow("other", history=True, query="SELECT id FROM other")
     assert_refused("DELETE FROM other", r"table .*\.other has no exact record")
