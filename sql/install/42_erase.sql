@@ -14,6 +14,13 @@ CREATE TABLE history_erasure (
 CREATE INDEX ON history_erasure (history);
 ALTER TABLE history_erasure REPLICA IDENTITY FULL;  -- it has no key, and a publication may cover all tables
 
+-- The table <result>_deleted of a cut-over, and each target that the result's rows came from.
+CREATE TABLE deleted_result (
+  target regclass NOT NULL,
+  deleted_table regclass NOT NULL,
+  PRIMARY KEY (target, deleted_table)
+);
+
 CREATE FUNCTION erase(target regclass, key jsonb) RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_erase';
 COMMENT ON FUNCTION erase IS
   'Removes every stored trace of a deleted row, with the caller''s own rights. Returns the count of rows and records removed.';

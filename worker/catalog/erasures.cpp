@@ -73,11 +73,25 @@ Oid find_deleted_table(Oid target) {
   return rows.empty() ? InvalidOid : rows.front().oid(0);
 }
 
+void record_deleted_result(Oid target, Oid deleted) {
+  execute("INSERT INTO mysql_cdc.deleted_result VALUES ($1::oid, $2::oid)", {target, deleted});
+}
+
+std::vector<Oid> find_deleted_results(Oid target) {
+  std::vector<Oid> tables;
+  for (const pg::Record& row :
+       query("SELECT deleted_table::oid FROM mysql_cdc.deleted_result WHERE target = $1::oid", {target})) {
+    tables.push_back(row.oid(0));
+  }
+  return tables;
+}
+
 void forget_dropped_erasures() {
   const std::string dropped =
       " = ANY (ARRAY(SELECT objid FROM pg_event_trigger_dropped_objects()"
       " WHERE classid = 'pg_class'::regclass AND objsubid = 0))";
   execute("UPDATE mysql_cdc.owned_objects SET deleted_table = NULL WHERE deleted_table" + dropped);
+  execute("DELETE FROM mysql_cdc.deleted_result WHERE target" + dropped + " OR deleted_table" + dropped);
   execute("DELETE FROM mysql_cdc.history_erasure WHERE history" + dropped);
 }
 

@@ -22,6 +22,9 @@ bool has_erased_records(Oid history, const std::string& position_or_gtid);
 // The table <target>_deleted of a cut-over, or 0.
 void record_deleted_table(Oid target, Oid deleted);
 Oid find_deleted_table(Oid target);
+// The same for the results of the continuous queries that read the target, also through other results.
+void record_deleted_result(Oid target, Oid deleted);
+std::vector<Oid> find_deleted_results(Oid target);
 
 void forget_dropped_erasures();  // call it from the sql_drop event trigger
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "worker/catalog/erasures.h"
 #include "worker/catalog/owned.h"
 #include "worker/cutover/system_catalogs.h"
 #include "worker/pg/error.h"
@@ -133,6 +134,15 @@ void revoke_default_privileges(Oid view) {
   }
 }
 
+std::set<Oid> targets_read_by(const ContinuousQuery& query) {
+  std::set<Oid> targets;
+  for (const Oid input : query.inputs) {
+    const std::optional<ContinuousQuery> inner = catalog::find_query(input);
+    targets.merge(inner ? targets_read_by(*inner) : std::set{input});
+  }
+  return targets;
+}
+
 void replace_result(const EndedQuery& ended, const setup::RelationName& name) {
   const ContinuousQuery& query = ended.query;
   const queries::QueryScope scope(query);
@@ -147,8 +157,10 @@ void replace_result(const EndedQuery& ended, const setup::RelationName& name) {
   if (is_live != "true") {
     const std::string marks =
         query.deleted_column.empty() ? "" : ", " + setup::column_list({query.deleted_column, query.deleted_at_column});
-    pg::execute("CREATE TABLE " + setup::quoted(setup::free_name(name, "_deleted")) + " AS SELECT " + columns + marks +
-                " FROM " + table + " WHERE NOT (" + is_live + ")");
+    const setup::RelationName deleted = setup::free_name(name, "_deleted");
+    pg::execute("CREATE TABLE " + setup::quoted(deleted) + " AS SELECT " + columns + marks + " FROM " + table +
+                " WHERE NOT (" + is_live + ")");
+    for (const Oid target : ended.targets) catalog::record_deleted_result(target, setup::find_relation(deleted));
   }
   pg::query("SELECT set_config('search_path', $1, true)", {query.operator_path});
   pg::execute(create_view_sql(query, setup::quoted(name)) + " WITH NO DATA");
@@ -200,7 +212,8 @@ std::vector<EndedQuery> end_queries(const Plan& plan) {
                       "Name " + pg::quote_text(item.name) + " in skip too.");
     }
     setup::lock_with_views(query.target);
-    ended.push_back({query, std::ranges::count(requests, query.id, &catalog::BuildRequest::query) == 0});
+    ended.push_back(
+        {query, std::ranges::count(requests, query.id, &catalog::BuildRequest::query) == 0, targets_read_by(query)});
   }
   queries::remove_source_queries(plan.source.id);
   return ended;

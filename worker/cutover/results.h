@@ -2,6 +2,7 @@
 // rows, so the pause grows with the result and not with the tables that the query reads.
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "worker/catalog/queries.h"
@@ -14,6 +15,7 @@ void add_result_items(Plan& plan);
 struct EndedQuery {
   catalog::ContinuousQuery query;
   bool is_current = false;  // its result is not waiting to be built
+  std::set<Oid> targets;    // that it reads, also through other results
 };
 // Removes all of the source's queries, and returns those that are to become views. The others' results stay as tables.
 std::vector<EndedQuery> end_queries(const Plan& plan);

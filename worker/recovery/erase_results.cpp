@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 
+#include "worker/catalog/erasures.h"
 #include "worker/catalog/queries.h"
 #include "worker/pg/error.h"
 #include "worker/pg/owner.h"
@@ -62,18 +63,18 @@ std::vector<JsonValues> keys_in_result(const ContinuousQuery& query, const Reach
 }
 
 // The TIDs of the rows among `candidates` that have one of the keys or values.
-std::vector<std::string> result_rows_with(const ContinuousQuery& query, const std::string& candidates,
-                                          const std::vector<JsonValues>& keys, const ValueFinder& finder) {
+std::vector<std::string> result_rows_with(Oid table, const std::vector<std::string>& columns,
+                                          const std::string& candidates, const std::vector<JsonValues>& keys,
+                                          const ValueFinder& finder) {
   ErasedRow in_result;
-  in_result.target = query.target;
+  in_result.target = table;
   std::string has_key = "false";
-  for (const JsonValues& key : keys) has_key += " OR " + rows_with(in_result, query.target, key);
+  for (const JsonValues& key : keys) has_key += " OR " + rows_with(in_result, table, key);
   std::string fields = "''::text";
-  for (const std::string& column : query.columns)
-    fields += " || concat(" + pg::quote_name(column) + ", ' ') COLLATE \"C\"";
+  for (const std::string& column : columns) fields += " || concat(" + pg::quote_name(column) + ", ' ') COLLATE \"C\"";
   std::vector<std::string> tids;
-  const pg::AsOwner owner(query.target);
-  pg::for_each("SELECT ctid::text, " + fields + ", (" + has_key + ") IS TRUE FROM " + pg::relation_name(query.target) +
+  const pg::AsOwner owner(table);
+  pg::for_each("SELECT ctid::text, " + fields + ", (" + has_key + ") IS TRUE FROM " + pg::relation_name(table) +
                    " t WHERE " + candidates,
                {}, [&](auto row, auto /*nulls*/) {
                  const auto field = [&](std::size_t i) {
@@ -82,6 +83,26 @@ std::vector<std::string> result_rows_with(const ContinuousQuery& query, const st
                  if (DatumGetBool(row[2]) || finder.is_in(field(1))) tids.emplace_back(field(0));
                });
   return tids;
+}
+
+std::uint64_t delete_result_rows(Oid table, const std::vector<std::string>& tids) {
+  if (tids.empty()) return 0;
+  setup::require_may_write(pg::current_role(), table, {"SELECT", "DELETE"});
+  return pg::execute("DELETE FROM " + pg::relation_name(table) + " WHERE ctid = ANY ($1::tid[])", {tids});
+}
+
+// The query is gone, so only values can tell the row.
+std::uint64_t erase_in_deleted_results(Oid target, const ValueFinder& finder) {
+  std::uint64_t count = 0;
+  for (const Oid table : catalog::find_deleted_results(target)) {
+    std::vector<std::string> columns;
+    for (const store::TargetColumn& column : store::columns_of(table)) {
+      // The time of a mark is shared by all the rows of a transaction.
+      if (!column.name.ends_with("deleted_at")) columns.push_back(column.name);
+    }
+    count += delete_result_rows(table, result_rows_with(table, columns, "true", {}, finder));
+  }
+  return count;
 }
 
 bool is_out_of_date(const ContinuousQuery& query) {
@@ -98,12 +119,11 @@ std::uint64_t erase_in_result(const ContinuousQuery& query, bool is_stale, const
     if (query.failure.empty()) catalog::request_build(query.id, "a row was erased");
     queries::drop_state_tables(query.id);
   }
-  const auto tids = result_rows_with(query, is_stale ? "true" : "NOT (" + is_current + ')', keys, finder);
-  if (tids.empty()) return 0;
-  setup::require_may_write(pg::current_role(), query.target, {"SELECT", "DELETE"});
+  const auto tids =
+      result_rows_with(query.target, query.columns, is_stale ? "true" : "NOT (" + is_current + ')', keys, finder);
   std::optional<store::ReportedStatements> unread;
   if (!is_stale) unread.emplace(query.target);
-  return pg::execute("DELETE FROM " + pg::relation_name(query.target) + " WHERE ctid = ANY ($1::tid[])", {tids});
+  return delete_result_rows(query.target, tids);
 }
 
 }  // namespace
@@ -119,6 +139,7 @@ std::uint64_t erase_in_results(const std::vector<ErasedRow>& rows, const ValueFi
     for (JsonValues& key : keys) key.insert(row.shard.begin(), row.shard.end());
   }
   std::uint64_t count = 0;
+  for (const ErasedRow& row : rows) count += erase_in_deleted_results(row.target, finder);
   std::set<Oid> stale;
   for (const catalog::SourceId source : sources) {
     // A query comes after those whose results it reads.

@@ -15,13 +15,17 @@ def test_after_a_cut_over(my, pg, cdc):
     my.execute(PEOPLE)
     target = cdc.follow("person", on_delete="soft", history=True, exclude_columns=["tax_id"])
     my.execute("INSERT INTO person VALUES (1, 'Zelda', 'tax-1'), (2, 'Yann', 'tax-2'), (3, 'Xenia', 'tax-3')")
-    my.execute("INSERT INTO person VALUES (4, 'Wendy', 'tax-4'); DELETE FROM person WHERE id IN (1, 4)")
+    my.execute("INSERT INTO person VALUES (4, 'Wendy', 'tax-4')")
+    cdc.call("add_query", "public.names", f"SELECT name FROM {target} WHERE id <> 2")
+    cdc.call("add_query", "public.shouts", "SELECT upper(name) FROM names", "soft")
+    cdc.wait()
+    my.execute("DELETE FROM person WHERE id IN (1, 4)")
     prepare(cdc)
-    assert cdc.call("erase", target, "4") == 3
+    assert cdc.call("erase", target, "4") == 4
     assert "tax-none" not in str(plan(cdc))
     cut_over(cdc)
     pg.execute("ALTER TABLE person_deleted RENAME TO gone")
-    assert cdc.call("erase", target, "1") == 3
+    assert cdc.call("erase", target, "1") == 4
     with refused("55000", "the row is live", "Delete it, and then"):
         cdc.call("erase", target, "2")
     pg.execute("DELETE FROM person WHERE id = 2; DROP TABLE gone")
