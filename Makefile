@@ -72,9 +72,11 @@ build/precompiled.h.gch: mk/precompiled.h build/flags
 	$(COMPILE) -o $@ build/precompiled.h
 
 # A folder's sources, or one source, as one unit. File-local names must therefore differ within a folder.
+# Boost comes first, since it does not compile under PostgreSQL's macros.
 build/units/%.cpp: FORCE
 	@mkdir -p $(@D)
-	@printf '#include "%s"\n' $(sort $(wildcard $*.cpp $*/*.cpp)) >$@.new
+	@sed -n '/^#include <boost/p' $(wildcard $*.cpp $*/*.cpp) >$@.new
+	@printf '#include "%s"\n' $(sort $(wildcard $*.cpp $*/*.cpp)) >>$@.new
 	@cmp -s $@.new $@ || cp $@.new $@
 
 .PRECIOUS: build/units/%.cpp

@@ -8,6 +8,7 @@
 #include "worker/pg/postgres.h"
 
 extern "C" {
+#include <access/transam.h>
 #include <catalog/pg_type.h>
 #include <parser/parse_coerce.h>
 #include <utils/builtins.h>

@@ -27,7 +27,10 @@
 
 #include "worker/pg/postgres.h"
 extern "C" {
+extern "C" {
 #include <catalog/pg_type_d.h>
+#include <postmaster/bgworker.h>
+}
 }
 
 namespace cdc::setup {
@@ -295,7 +298,7 @@ bool widen_for_shard(const Mapping& shard, const std::string& column, PgType pre
   assert(shard.shares_target());
   if (has_wanted_type(present, written)) {
     // In the worker, the rows of a CREATE TABLE ... SELECT follow in this transaction.
-    extend_enum_type(shard, column, written, IsBackgroundWorker ? LabelUse::kAtOnce : LabelUse::kAfterCommit);
+    extend_enum_type(shard, column, written, MyBgworkerEntry != nullptr ? LabelUse::kAtOnce : LabelUse::kAfterCommit);
     return false;
   }
   present = drop_choice_of_others(shard, column, present, written);
