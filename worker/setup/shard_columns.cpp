@@ -27,10 +27,8 @@
 
 #include "worker/pg/postgres.h"
 extern "C" {
-extern "C" {
 #include <catalog/pg_type_d.h>
 #include <postmaster/bgworker.h>
-}
 }
 
 namespace cdc::setup {
