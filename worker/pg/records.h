@@ -10,6 +10,8 @@
 
 namespace cdc::pg {
 
+constexpr std::size_t kRecordLengthBytes = 4;
+
 // Records are at most 4 GiB. The length is little-endian, so that a dump can be restored on any machine.
 inline void append_record(std::string& records, std::string_view record) {
   const auto size = static_cast<std::uint32_t>(record.size());
@@ -18,19 +20,19 @@ inline void append_record(std::string& records, std::string_view record) {
   records.append(length, sizeof length).append(record);
 }
 
-// The size of the first record, including its four-byte length.
+// The size of the first record, including its length.
 inline std::size_t first_record_size(std::string_view records) {
-  assert(records.size() >= 4);
+  assert(records.size() >= kRecordLengthBytes);
   const auto byte = [&](int i) { return std::size_t{static_cast<unsigned char>(records[i])} << (8 * i); };
-  return 4 + (byte(0) | byte(1) | byte(2) | byte(3));
+  return kRecordLengthBytes + (byte(0) | byte(1) | byte(2) | byte(3));
 }
 
 // Visits each complete record, and returns the bytes of an incomplete last one.
 template <typename Visit>
 std::string_view for_each_whole_record(std::string_view records, Visit&& visit) {
-  while (records.size() >= 4 && first_record_size(records) <= records.size()) {
+  while (records.size() >= kRecordLengthBytes && first_record_size(records) <= records.size()) {
     const std::size_t size = first_record_size(records);
-    visit(records.substr(4, size - 4));
+    visit(records.substr(kRecordLengthBytes, size - kRecordLengthBytes));
     records.remove_prefix(size);
   }
   return records;

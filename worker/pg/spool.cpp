@@ -104,4 +104,12 @@ void Spool::for_each(const std::function<void(std::string_view)>& visit, std::ui
       from);
 }
 
+std::uint64_t Spool::for_next(const std::function<void(std::string_view)>& visit, std::uint64_t from,
+                              std::size_t bytes) const {
+  if (from == size()) return from;
+  const std::size_t wanted = std::max(bytes, first_record_size(read(from, kRecordLengthBytes)));
+  const std::string records = read(from, std::min<std::uint64_t>(wanted, size() - from));
+  return from + records.size() - for_each_whole_record(records, visit).size();
+}
+
 }  // namespace cdc::pg

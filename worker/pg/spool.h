@@ -23,6 +23,9 @@ class Spool {
   void truncate(std::uint64_t size);
 
   void for_each(const std::function<void(std::string_view record)>& visit, std::uint64_t from = 0) const;
+  // Visits about `bytes` of records, and at least one if any is left. Returns the `from` of the next call.
+  std::uint64_t for_next(const std::function<void(std::string_view record)>& visit, std::uint64_t from,
+                         std::size_t bytes) const;
 
   // The raw bytes, in pieces that may end in the middle of a record: for copying a spool, or storing it in the catalog.
   void for_each_piece(const std::function<void(std::string_view piece)>& visit, std::uint64_t from = 0) const;

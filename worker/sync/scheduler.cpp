@@ -142,7 +142,7 @@ bool Scheduler::has_work(const binlog::Position& applied) {
     }
     if (buffered_chunk()) return is_due(applied);
     if (KeylessScan* scan = reconciler_.keyless_scan()) {
-      return scan->can_compare(applied) || (Clock::now() >= throttled_until_ && scan->has_chunk());
+      return (Clock::now() >= throttled_until_ && scan->has_chunk()) || scan->can_repair(applied);
     }
   } catch (const source::Error&) {
     handle_read_error(mapping_being_read());
@@ -204,8 +204,8 @@ void Scheduler::start_read(ActiveMapping& active, const source::Checkpoint& appl
     absorb_damage(context_, active);
     if (active.table->key.empty()) {
       active.scan.rows_copied = 0;
-      return reconciler_.set_keyless_scan(
-          std::make_unique<KeylessScan>(context_, active, access_.options, std::move(request), access_.wake));
+      return reconciler_.set_keyless_scan(std::make_unique<KeylessScan>(
+          context_, active, access_.options, std::move(request), access_.wake, std::exchange(state.uncompared, {})));
     }
     request.after = active.scan.cursor;
     read_ = Read{&active, std::nullopt};
@@ -280,14 +280,16 @@ void Scheduler::throttle(std::size_t rows) {
 catalog::MappingId Scheduler::work_on_keyless_scan(const binlog::Position& applied) {
   KeylessScan& scan = *reconciler_.keyless_scan();
   ActiveMapping& active = scan.mapping();
-  if (!scan.can_compare(applied)) {
+  if (scan.holds_chunk() && Clock::now() >= throttled_until_) {
     note_good_read(active);
     throttle(scan.spool_chunk());
-    return 0;
   }
-  UncomparedRows& uncompared = context_.state(active).uncompared;
-  uncompared = reconciler_.take_keyless_scan()->compare(uncompared, applied);
+  if (!scan.can_repair(applied)) return 0;
+  const bool is_done = scan.repair(applied);
   repairs_.note_scan(active);
+  if (!is_done) return active.mapping.id;
+  UncomparedRows& uncompared = context_.state(active).uncompared;
+  uncompared = reconciler_.take_keyless_scan()->take_uncompared();
   // Otherwise the scan stays under way, and the mapping's next turn reads the table again.
   if (uncompared->empty()) {
     uncompared.reset();
@@ -299,8 +301,7 @@ catalog::MappingId Scheduler::work_on_keyless_scan(const binlog::Position& appli
 std::optional<Scheduler::Suspended> Scheduler::suspend() {
   if (reconciler_.keyless_scan() == nullptr) return std::nullopt;
   const ActiveMapping& active = reconciler_.keyless_scan()->mapping();
-  return Suspended{active.mapping, active.table->definition(), std::move(context_.state(active).uncompared),
-                   reconciler_.take_keyless_scan()};
+  return Suspended{active.mapping, active.table->definition(), reconciler_.take_keyless_scan()};
 }
 
 void Scheduler::resume(Suspended suspended) {
@@ -309,7 +310,6 @@ void Scheduler::resume(Suspended suspended) {
   // DDL on another shard may have changed a route's target.
   if (active == registry_.mappings().end() || active->mapping.shares_target()) return;
   if (!active->scan.under_way() || active->table->definition() != suspended.definition) return;
-  context_.state(*active).uncompared = std::move(suspended.uncompared);
   suspended.scan->move_to(context_, *active);
   reconciler_.set_keyless_scan(std::move(suspended.scan));
 }

@@ -58,7 +58,6 @@ class Scheduler {
   struct Suspended {
     catalog::Mapping mapping;
     schema::Table definition;
-    UncomparedRows uncompared;
     std::unique_ptr<KeylessScan> scan;
   };
   std::optional<Suspended> suspend();

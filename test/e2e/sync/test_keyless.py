@@ -4,6 +4,7 @@ import random
 
 import pytest
 from harness import poll
+from harness.background import Repeat
 from harness.postgres import program
 from harness.system import run
 
@@ -77,3 +78,42 @@ def test_the_index_restores_without_the_extension(my, pg, cdc):
     run([program("psql"), "-v", "ON_ERROR_STOP=1", plain.dsn], input=run([program("pg_dump"), "-t", "t", pg.dsn]))
     definition = "SELECT indexdef FROM pg_indexes WHERE tablename = 't'"
     assert plain.value(definition) == pg.value(definition)
+
+
+@pytest.mark.parametrize("on_delete", ["hard", "soft", "ignore"])
+def test_a_copy_keeps_its_rows_across_a_restart(my, pg, cdc, on_delete):
+    my.execute("CREATE TABLE t (a INT); INSERT INTO t VALUES " + ", ".join(f"({n % 400})" for n in range(1000)))
+    pg.server.set("mysql_cdc.copy_rows_per_second", 100)
+    cdc.add_source()
+    target = cdc.add_table("t", on_delete=on_delete)
+    poll(lambda: pg.value(f"SELECT count(*) > 0 FROM {target}"))
+    cdc.pause()
+    versions = f"SELECT ctid::text, xmin::text FROM {target}"
+    written = set(pg.rows(versions))
+    assert len(written) < 1000
+    my.execute("INSERT INTO t VALUES (0), (399)")
+    pg.server.set("mysql_cdc.copy_rows_per_second", 0)
+    cdc.resume()
+    cdc.assert_equal()
+    assert written < set(pg.rows(versions))
+    assert pg.value(f"SELECT count(*) FROM {target}") == 1002
+
+
+@pytest.mark.parametrize("begins_empty", [True, False])
+def test_changes_while_the_lacking_rows_are_written(my, pg, cdc, begins_empty):
+    """The rows take several transactions to write, and most have an equal one in another."""
+    my.execute("CREATE TABLE t (a INT, filler TEXT, KEY (a))")
+    my.execute("INSERT INTO t VALUES " + ", ".join(f"({n % 200}, REPEAT('x', 9000))" for n in range(600)))
+    pg.execute("CREATE TABLE t (a int, filler text)")
+    if not begins_empty:
+        pg.execute("INSERT INTO t VALUES (-1, 'stale'), (7, repeat('x', 9000))")
+    pg.server.set("mysql_cdc.chunk_rows", 50)
+    choose, session = random.Random(1).choice, my.session()
+    changes = [
+        "DELETE FROM t WHERE a = {} LIMIT 1",
+        "UPDATE t SET a = a + 1 WHERE a = {} LIMIT 1",
+        "INSERT INTO t VALUES ({}, REPEAT('x', 9000))",
+    ]
+    with Repeat(lambda: session.execute(choose(changes).format(choose(range(200)))), pause=0.005):
+        cdc.follow("t", target="public.t", adopt=True)
+    cdc.assert_equal()
