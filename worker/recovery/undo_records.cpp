@@ -10,6 +10,7 @@
 #include "worker/pg/owner.h"
 #include "worker/pg/sorter.h"
 #include "worker/pg/transaction.h"
+#include "worker/recovery/undo_doubts.h"
 #include "worker/transform/stored_values.h"
 #include "worker/values/allocator.h"
 #include "worker/values/time_zone.h"
@@ -56,6 +57,7 @@ class RecordReader {
     RowChange change;
     std::int64_t step = 0;
     bool is_truncate = false;
+    bool reads_target = false;
     const bool refers_to_itself =
         std::ranges::any_of(records_.table.parents, [](const Reference* each) { return each->parent == each->child; });
     const auto finish = [&] {
@@ -78,10 +80,12 @@ class RecordReader {
         change = {&records_.table, cause == "cascade" || (is_truncate && refers_to_itself), std::nullopt, std::nullopt};
       }
       if (is_truncate) require_only_live_rows();
+      reads_target = reads_target || (DatumGetBool(fields[kIsOld]) && nulls[kIsReplaced]);
       const pg::InMemory in(memory_.get());
       (DatumGetBool(fields[kIsOld]) ? change.before : change.after) = read_image(fields, nulls);
     });
     finish();
+    if (reads_target) require_faithful_target(records_);
   }
 
  private:

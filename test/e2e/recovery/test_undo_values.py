@@ -149,3 +149,53 @@ def test_the_script_is_in_the_columns_of_today(my, cdc):
     my.execute("TRUNCATE u")
     run_script(my, undo_script(cdc, my.server.binlog_position()))
     assert contents(my) == before
+
+
+CASCADING = """
+    CREATE TABLE parent (id INT PRIMARY KEY); INSERT INTO parent VALUES (1), (2), (3), (4);
+    CREATE TABLE child (id INT PRIMARY KEY, p INT, note VARCHAR(9) DEFAULT 'none',
+                        FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE ON UPDATE CASCADE);
+    INSERT INTO child VALUES (1, 1, 'secret'), (2, 2, 'b'), (3, 3, 'c'), (4, 4, 'd')"""
+
+
+@pytest.mark.servers("mariadb", "mysql84")
+@pytest.mark.one_server
+def test_values_that_were_changed_in_the_target_do_not_go_to_mysql(my, pg, cdc):
+    my.execute(CASCADING)
+    pg.execute("""
+        CREATE TABLE child (id int PRIMARY KEY, p int, note text);
+        CREATE FUNCTION mask() RETURNS trigger LANGUAGE plpgsql AS
+          $$BEGIN NEW.note = replace(NEW.note, 'secret', '***'); RETURN NEW; END$$;
+        CREATE TRIGGER mask BEFORE INSERT OR UPDATE ON child FOR EACH ROW EXECUTE FUNCTION mask();
+        ALTER TABLE child ENABLE ALWAYS TRIGGER mask""")
+    cdc.add_table("parent", history=True)
+    child = cdc.follow("child", target="public.child", history=True)
+    cdc.call("resync", child)
+    cdc.wait()
+    pg.execute("UPDATE child SET note = 'by hand' WHERE id IN (2, 3)")
+    my.execute("UPDATE parent SET id = 20 WHERE id = 2; UPDATE child SET note = 'sent' WHERE id = 3")
+    my.execute("ALTER TABLE child ADD later INT")
+    for parent, row in [(1, 1), (20, 2)]:
+        position = commit(my, f"DELETE FROM parent WHERE id = {parent}")
+        with refused("55000", f'row {{"id": {row}}} of .*child has no exact record', "as_of"):
+            undo_script(cdc, position)
+    assert_round_trip(cdc, "DELETE FROM parent")
+
+
+@pytest.mark.servers("mariadb")
+@pytest.mark.refetches
+def test_a_cascade_to_a_row_that_waits_to_be_read_again(my, cdc):
+    my.execute(CASCADING + "; ALTER TABLE child ADD twice INT AS (id * 2) STORED")
+    cdc.add_database(history=True)
+    cdc.wait()
+    cdc.pause()
+    my.execute("SET binlog_row_image = MINIMAL; REPLACE INTO child (id, p) VALUES (1, 1)")
+    stale = commit(my, "DELETE FROM parent WHERE id = 1")
+    before = contents(my)
+    sound = commit(my, "DELETE FROM parent WHERE id = 2")
+    cdc.resume()
+    with refused("55000", "has no exact record", "as_of"):
+        undo_script(cdc, stale)
+    run_script(my, undo_script(cdc, sound))
+    assert contents(my) == before
+    assert_round_trip(cdc, "UPDATE child SET note = 'x'")
