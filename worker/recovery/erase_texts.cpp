@@ -10,7 +10,6 @@
 #include "worker/pg/owner.h"
 #include "worker/pg/spi.h"
 #include "worker/setup/rights.h"
-#include "worker/store/relation_info.h"
 
 #include "worker/pg/postgres.h"
 
@@ -26,6 +25,14 @@ constexpr std::size_t kShortestTellingValue = 4;
 std::string_view text_of(Datum value) {
   const text* detoasted = pg::call([&] { return DatumGetTextPP(value); });
   return {VARDATA_ANY(detoasted), VARSIZE_ANY_EXHDR(detoasted)};
+}
+
+// The `value`s in the rows that a query gives as jsonb. Those inside a JSON column or an array count one by one, and a
+// route's constants are not the row's.
+std::string values_sql(const std::string& objects) {
+  return "SELECT item #>> '{}' AS value FROM (" + objects + ") r (object), jsonb_path_query(object - '" +
+         catalog::kRouteSourceColumn + "' - '" + catalog::kRouteTableColumn +
+         "', 'strict $.**') item WHERE jsonb_typeof(item) IN ('string', 'number')";
 }
 
 // Those of the rows' sources, and any other whose owner's rights the caller has.
@@ -125,11 +132,8 @@ void erase_in_catalog(catalog::SourceId source, const std::vector<ErasedRow>& ro
 }  // namespace
 
 void RowTexts::take_values(const std::string& objects, const std::vector<pg::Param>& params) {
-  // The values inside a JSON column count one by one. A route's constants are not the row's.
-  pg::for_each("SELECT DISTINCT value #>> '{}' FROM (" + objects + ") r (object), jsonb_path_query(object - '" +
-                   catalog::kRouteSourceColumn + "' - '" + catalog::kRouteTableColumn +
-                   "', 'strict $.**') value WHERE jsonb_typeof(value) IN ('string', 'number')",
-               params, [&](auto values, auto /*nulls*/) { values_.emplace(text_of(values[0])); });
+  pg::for_each("SELECT DISTINCT value FROM (" + values_sql(objects) + ") own", params,
+               [&](auto values, auto /*nulls*/) { values_.emplace(text_of(values[0])); });
 }
 
 void RowTexts::take_object(const std::string& json) { take_values("SELECT $1::jsonb", {json}); }
@@ -152,13 +156,10 @@ void RowTexts::note_shared_values(Oid target) {
   std::vector<std::string> values(values_.begin(), values_.end());
   std::erase_if(values, [](const std::string& value) { return value.size() < kShortestTellingValue; });
   if (values.empty()) return;
-  std::string columns;
-  for (const store::TargetColumn& column : store::columns_of(target)) {
-    columns += (columns.empty() ? "(" : ", (") + ("t." + pg::quote_name(column.name)) + "::text COLLATE \"C\")";
-  }
   for (const pg::Record& row :
-       pg::query("SELECT DISTINCT value FROM " + pg::relation_name(target) + " t, LATERAL (VALUES " + columns +
-                     ") c (value) WHERE value IN (SELECT unnest($1::text[]))",
+       pg::query("SELECT DISTINCT value FROM (" +
+                     values_sql("SELECT to_jsonb(t.*) FROM " + pg::relation_name(target) + " t") +
+                     ") others WHERE value IN (SELECT unnest($1::text[]))",
                  {values})) {
     shared_.insert(row.text(0));
   }

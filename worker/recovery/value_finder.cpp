@@ -14,6 +14,7 @@ namespace {
 constexpr std::size_t kLongestPiece = 48;
 // A shorter piece is found only as a whole word, so that "Anna" is not in "Hannah".
 constexpr std::size_t kShortestInsideWord = 12;
+constexpr std::ptrdiff_t kFewestInOutline = 4;  // letters and digits
 constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
 
 bool is_decimal_digit(char c) { return c >= '0' && c <= '9'; }
@@ -31,6 +32,16 @@ std::string simplified(std::string_view text, std::vector<bool>* gaps = nullptr)
     }
   }
   return simple;
+}
+
+// What is left of a text that was sent in another character set than UTF-8: each run of other characters is one mark.
+std::string ascii_outline(std::string_view text) {
+  std::string outline;
+  for (const char c : text) {
+    const bool is_ascii = static_cast<unsigned char>(c) < 0x80;
+    if (is_ascii || !outline.ends_with('\xFF')) outline += is_ascii ? c : '\xFF';
+  }
+  return outline;
 }
 
 // The bytes of a bytea or a uuid.
@@ -53,6 +64,12 @@ void ValueFinder::add(std::string_view value) {
   const std::string_view raw = bytes ? *bytes : value;
   add_pieces(value);
   if (bytes) add_pieces(raw);
+  if (!schema::is_ascii(value)) {
+    const std::string folded = schema::fold_case(value);
+    add_pieces(folded);
+    const std::string_view start = std::string_view(folded).substr(0, kLongestPiece);
+    if (std::ranges::count_if(start, is_word_byte) >= kFewestInOutline) add_pieces(ascii_outline(value));
+  }
   if (raw.size() >= kShortestInsideWord / 2) add_pieces(schema::hex(raw.substr(0, kLongestPiece)));
   // JSON has a T where SQL has a space, and statements often leave out the fraction and the zone.
   if (value.size() >= 19 && value[4] == '-' && value[10] == 'T') {
@@ -80,6 +97,13 @@ void ValueFinder::add_pieces(std::string_view text) {
 
 bool ValueFinder::is_in(std::string_view text) const {
   if (pieces_.empty()) return false;
+  if (has_piece(text)) return true;
+  if (schema::is_ascii(text)) return false;
+  return has_piece(schema::fold_case(text)) ||
+         (text.find(kReplacement) != std::string_view::npos && has_piece(ascii_outline(text)));
+}
+
+bool ValueFinder::has_piece(std::string_view text) const {
   std::vector<bool> gaps;
   const std::string simple = simplified(text, &gaps);
   const auto is_word_edge = [&](std::size_t at) {

@@ -1,5 +1,5 @@
 // Finds any of a row's values in a statement, a message or raw bytes, in one pass over them. Quotes, backslashes and
-// the case of ASCII letters are ignored, so it does not matter how a value was escaped.
+// letter case are ignored, so it does not matter how a value was escaped.
 #pragma once
 
 #include <cstddef>
@@ -20,6 +20,7 @@ class ValueFinder {
 
  private:
   void add_pieces(std::string_view text);
+  bool has_piece(std::string_view text) const;
 
   std::size_t shortest_;
   std::set<std::string, std::less<>> pieces_;

@@ -304,3 +304,36 @@ def test_a_partitioned_target_during_a_resync(my, pg, cdc):
     assert_nowhere(pg, *HERS)
     cdc.resume()
     cdc.assert_equal("t")
+
+
+def test_values_that_others_share_leave_their_rows_and_statements(my, pg, cdc):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY, name TEXT, born DATETIME, doc JSON, roles SET('admin', 'staff'))")
+    target = cdc.follow("t", on_delete="soft", history=True, types="native")
+    cdc.call("add_query", "public.result", f"SELECT id, name, born, doc, roles FROM {target}", "soft")
+    my.execute("""
+        INSERT INTO t VALUES (1, 'Zelda', '2020-01-01 10:00:00', '{"theme": "dark"}', 'admin,staff');
+        INSERT INTO t (id, born) VALUES (2, '2020-01-01 10:00:00');
+        INSERT INTO t (id, doc) VALUES (3, '{"theme": "dark"}');
+        INSERT INTO t (id, roles) VALUES (4, 'admin')""")
+    cdc.wait()
+    my.execute("DELETE FROM t")
+    cdc.wait()
+    assert erase(cdc, target, 1) == 4
+    assert_nowhere(pg, "Zelda")
+    assert pg.column("SELECT id FROM result ORDER BY id") == [2, 3, 4]
+    assert pg.value(f"SELECT count(statement) FROM {target}_history WHERE op = '+I'") == 3
+
+
+def test_statements_in_another_case_or_character_set(my, pg, cdc):
+    customers = follow_shop(my, cdc)
+    my.execute("INSERT INTO customers (id, name) VALUES (7, 'ÉMILIE GROßMÄNN'), (8, 'Jürgen Köhler')")
+    by_name = "INSERT INTO orders SELECT {}, id FROM customers WHERE name = '{}'"
+    my.execute(by_name.format(7, "émilie großmänn") + "; SET NAMES latin1")
+    my.execute(by_name.format(8, "Émilie Großmänn").encode("latin1"))
+    my.execute(by_name.format(9, "Jürgen Köhler").encode("latin1"))
+    my.execute("DELETE FROM customers WHERE id = 7")
+    cdc.wait()
+    assert dump(pg).lower().count("milie gro") > 2
+    erase(cdc, customers, 7)
+    assert_nowhere(pg, "milie gro")
+    assert pg.value(f"SELECT statement LIKE '%rgen K%' FROM {my.name}.orders_history WHERE key = '{{\"id\": 9}}'")
