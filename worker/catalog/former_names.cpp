@@ -41,4 +41,8 @@ std::vector<schema::TableName> former_names(SourceId source) {
   return names;
 }
 
+std::vector<std::string> former_table_names(MappingId id) {
+  return query("SELECT ARRAY(SELECT table_name FROM mysql_cdc.former_name WHERE mapping_id = $1)", {id}).at(0).texts(0);
+}
+
 }  // namespace cdc::catalog

@@ -19,5 +19,6 @@ struct FormerOwner {
 // The mappings whose table once had the name.
 std::vector<FormerOwner> former_owners(SourceId source, const schema::TableName& name);
 std::vector<schema::TableName> former_names(SourceId source);
+std::vector<std::string> former_table_names(MappingId id);  // without their databases
 
 }  // namespace cdc::catalog

@@ -9,6 +9,7 @@
 #include "worker/catalog/ddl_state.h"
 #include "worker/catalog/enum_types.h"
 #include "worker/catalog/events.h"
+#include "worker/catalog/former_names.h"
 #include "worker/catalog/owned.h"
 #include "worker/catalog/traces.h"
 #include "worker/catalog/tracked.h"
@@ -160,6 +161,8 @@ void stop_storing(const std::vector<NewExclusion>& exclusions, Oid role) {
     if (!in_history.add(*mapping, excluded, held) && held.empty()) continue;
     for (const std::string& column : held) columns[column].push_back(mapping);
     tables[mapping->source].push_back(mapping->table.table);
+    for (std::string& name : catalog::former_table_names(mapping->id))
+      tables[mapping->source].push_back(std::move(name));
     for (const std::string& name : excluded) {
       if (!catalog::has_name(names, name)) names.push_back(name);
     }

@@ -273,3 +273,20 @@ def test_the_page(my, pg):
         pg.execute(sql)
         cdc.wait()
     assert_kept_out(cdc, "customers", ["id"])
+
+
+def test_statements_that_have_an_earlier_name_of_the_table_go_too(my, pg, cdc):
+    my.execute(PERSON)
+    my.execute("""
+        CREATE TABLE pet (id INT PRIMARY KEY, owner INT, FOREIGN KEY (owner) REFERENCES person (id) ON DELETE CASCADE);
+        INSERT INTO pet VALUES (1, 1)""")
+    if not my.server.is_mariadb:
+        my.execute("SET binlog_rows_query_log_events = ON")
+    cdc.add_table("person")
+    pet = cdc.follow("pet", history=True)
+    my.execute(f"DELETE FROM person WHERE tax_id = '{SECRET}1'; RENAME TABLE person TO folk")
+    cdc.wait()
+    assert SECRET in pg.value(f"SELECT statement FROM {pet}_history WHERE op = '-D'")
+    person = cdc.table_status("folk")["target"]
+    cdc.call("alter_table", person, exclude_columns=["tax_id"])
+    assert_nowhere(pg, SECRET)
