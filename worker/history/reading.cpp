@@ -6,9 +6,12 @@
 #include <map>
 
 #include "worker/history/recorded_types.h"
+#include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
 #include "worker/values/time_zone.h"
+
+#include "worker/pg/postgres.h"
 
 namespace cdc::history {
 namespace {
@@ -103,11 +106,22 @@ int Track::number_of(const std::string& target_column) const {
 }
 
 Oid reading_owner(const catalog::HistoryTrack& track) {
-  const bool may_read = pg::query("SELECT has_table_privilege($1::oid, $2::oid, 'SELECT')",
-                                  {pg::relation_owner(track.target), track.history})
-                            .at(0)
-                            .boolean(0);
-  return may_read ? track.target : track.history;
+  const Oid owner = pg::relation_owner(track.target);
+  const pg::Record facts = pg::query(R"(
+      SELECT has_table_privilege($1::oid, h.oid, 'SELECT') AND (NOT relrowsecurity OR pg_has_role($1::oid, relowner, 'USAGE')),
+             (SELECT min(attname::text) FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+              WHERE attrelid = $3::oid AND attnum > 0 AND NOT pg_has_role(typowner, h.relowner, 'USAGE'))
+      FROM pg_class h WHERE h.oid = $2::oid)",
+                                     {owner, track.history, track.target})
+                               .at(0);
+  if (facts.boolean(0)) return track.target;
+  if (facts.is_null(1)) return track.history;
+  const std::string history = pg::relation_name(track.history);
+  throw pg::Error(ERRCODE_INSUFFICIENT_PRIVILEGE,
+                  "the owner of " + pg::relation_name(track.target) + " may not read all of " + history,
+                  "Column " + pg::quote_name(facts.text(1)) +
+                      " has another role's type, whose code must not run with the rights of the history's owner.",
+                  "Run: ALTER TABLE " + history + " OWNER TO " + pg::quoted_role(owner) + ';');
 }
 
 RecordSql::RecordSql(std::vector<Slice> slices) : slices_(std::move(slices)) { assert(!slices_.empty()); }

@@ -38,7 +38,8 @@ struct WantedColumn {
 };
 
 // The table as whose owner to run this SQL, which can reach code of the target's owner through casts and generated
-// columns. It is the target, unless that role may not read a history that another role has added.
+// columns. It is the target, unless that role may not read all of a history that another role owns. It raises if the
+// target then has a type whose owner lacks that other role's rights.
 Oid reading_owner(const catalog::HistoryTrack& track);
 
 // In these parts the record is `h`, and `s.track` and `s.layout` say whose it is.

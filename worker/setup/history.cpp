@@ -93,6 +93,9 @@ Oid create_history(const std::vector<catalog::Source>& sources, const catalog::M
   pg::execute("CREATE INDEX ON " + quoted(name) + " USING " + kTimeIndex);
   if (pg::has_rights_of(mapping.owner, pg::relation_owner(mapping.target))) give_to_target_owner(mapping, quoted(name));
   const Oid history = find_relation(name);
+  if (const Oid owner = pg::relation_owner(mapping.target); owner != pg::relation_owner(history)) {
+    pg::execute(grant_sql("SELECT", history, owner));  // see history::reading_owner
+  }
   for (const auto& source : sources) grant_to_writer(mapping.owner, source.writer, history, {"INSERT"});
   return history;
 }

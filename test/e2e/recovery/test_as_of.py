@@ -7,7 +7,7 @@ import pytest
 from harness import Cdc, poll
 from harness.model import COLUMNS, Model
 from harness.recovery import as_of, between_transactions, commit, run_script, undo_script
-from harness.refusals import refused
+from harness.refusals import refused, statement_in
 
 NOT_COVERED = ("55000", "does not cover", "")
 
@@ -238,6 +238,23 @@ def test_a_role_that_only_writes_the_target_has_history_too(my, pg, cdc):
     position = commit(my, "DELETE FROM t")
     run_script(my, undo_script(app, position))
     assert as_of(app.pg, "own", position) == my.rows("SELECT * FROM t") == [(1,)]
+
+
+@pytest.mark.one_server
+def test_a_target_that_has_another_owner_than_its_history(my, pg, cdc):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
+    target = cdc.follow("t", history=True)
+    position = commit(my, "INSERT INTO t VALUES (2)")
+    cdc.wait()
+    pg.execute(f"""
+        CREATE ROLE keeper; GRANT USAGE ON SCHEMA {my.name} TO keeper; ALTER TABLE {target} OWNER TO keeper;
+        GRANT SELECT ON {target}_history TO keeper; ALTER TABLE {target}_history ENABLE ROW LEVEL SECURITY""")
+    assert as_of(pg, target, position) == [(1,)]
+    pg.execute(f"CREATE TYPE mood AS ENUM ('ok'); ALTER TYPE mood OWNER TO keeper; ALTER TABLE {target} ADD m mood")
+    with refused("42501", "may not read all of", "OWNER TO keeper") as refusal:
+        as_of(pg, target, position)
+    pg.execute(statement_in(refusal.hint))
+    assert as_of(pg, target, position) == [(1, None)]
 
 
 @pytest.mark.one_server
