@@ -17,6 +17,9 @@
 namespace cdc::history {
 namespace {
 
+// A trigger may change the values that the target stores, and the records then have the better ones.
+enum class Compare { kRowsAndValues, kRows };
+
 class Baseline {
  public:
   Baseline(const catalog::Mapping& mapping, const Track& track, const std::string& live_rows,
@@ -46,7 +49,7 @@ class Baseline {
   void write_all() { write("SELECT 1::bigint, false, false" + target_values_); }
 
   // Raises a data exception if a row of the history cannot be read in today's columns, or lacks its key.
-  void write_differences(catalog::RecordId last_id) {
+  void write_differences(catalog::RecordId last_id, Compare compare) {
     const std::string values = value_names(columns_.size());
     const std::string row = "ROW(0" + values + ")::text COLLATE \"C\"";
     std::string key;
@@ -60,8 +63,10 @@ class Baseline {
                                " bool_or(unreadable) OVER same AS unreadable" + values + " FROM (" + both +
                                ") signed WINDOW same AS (PARTITION BY " + row + ')';
     const std::string is_update = key_.empty() ? "false" : "count(*) OVER (PARTITION BY " + key + ") = 2";
-    write("SELECT copies, unreadable, " + is_update + values + " FROM (" + summed +
-          ") summed WHERE copies <> 0 OR unreadable ORDER BY " + key + ", copies");
+    const std::string differences = "SELECT copies, unreadable, " + is_update + " AS is_update" + values + " FROM (" +
+                                    summed + ") summed WHERE copies <> 0 OR unreadable";
+    write("SELECT * FROM (" + differences + ") differences" +
+          (compare == Compare::kRows ? " WHERE unreadable OR NOT is_update" : "") + " ORDER BY " + key + ", copies");
   }
 
  private:
@@ -101,10 +106,8 @@ class Baseline {
   values::ChangeSource change_source_;
 };
 
-}  // namespace
-
-void write_baseline(const catalog::Mapping& mapping, catalog::HistoryTrack& track, const std::string& live_rows,
-                    const binlog::Position& applied) {
+void make_agree(const catalog::Mapping& mapping, catalog::HistoryTrack& track, const std::string& live_rows,
+                const binlog::Position& applied, Compare compare) {
   const pg::AsOwner owner(reading_owner(track));
   use_stable_formats();
   const Track readable(track, &mapping);
@@ -113,7 +116,7 @@ void write_baseline(const catalog::Mapping& mapping, catalog::HistoryTrack& trac
   bool is_written = false;
   try {
     if (last_id > track.base_id) {
-      pg::subtransaction([&] { baseline.write_differences(last_id); });
+      pg::subtransaction([&] { baseline.write_differences(last_id, compare); });
       is_written = true;
     }
   } catch (const pg::Error& error) {
@@ -126,6 +129,18 @@ void write_baseline(const catalog::Mapping& mapping, catalog::HistoryTrack& trac
   }
   track.needs_baseline = false;
   catalog::store_track(track);
+}
+
+}  // namespace
+
+void write_baseline(const catalog::Mapping& mapping, catalog::HistoryTrack& track, const std::string& live_rows,
+                    const binlog::Position& applied) {
+  make_agree(mapping, track, live_rows, applied, Compare::kRowsAndValues);
+}
+
+void forget_lost_rows(const catalog::Mapping& mapping, catalog::HistoryTrack& track, const std::string& live_rows,
+                      const binlog::Position& applied) {
+  make_agree(mapping, track, live_rows, applied, Compare::kRows);
 }
 
 }  // namespace cdc::history

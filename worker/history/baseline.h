@@ -12,4 +12,9 @@ namespace cdc::history {
 void write_baseline(const catalog::Mapping& mapping, catalog::HistoryTrack& track, const std::string& live_rows,
                     const binlog::Position& applied);
 
+// The same after a resync, for a track that needs no baseline otherwise. A resync records how the target differed from
+// the source, so the records still have the rows that the target had lost, as by a user's TRUNCATE or a crash.
+void forget_lost_rows(const catalog::Mapping& mapping, catalog::HistoryTrack& track, const std::string& live_rows,
+                      const binlog::Position& applied);
+
 }  // namespace cdc::history

@@ -210,6 +210,14 @@ void require_baseline(catalog::MappingId mapping) {
   catalog::store_track(*track);
 }
 
+bool has_repairs_after(const HistoryTrack& track, const catalog::HistorySpan& span) {
+  const pg::AsOwner owner(track.history);
+  return !pg::query("SELECT FROM " + pg::relation_name(track.history) +
+                        " WHERE id > $1 AND cause IN ('copy', 'resync') AND layout = $2 LIMIT 1",
+                    {span.last_id, track.layout})
+              .empty();
+}
+
 catalog::RecordId last_record(Oid history) {
   const std::optional<pg::Record> last = end_record(history, "id", "DESC");
   return last ? last->integer(0) : 0;

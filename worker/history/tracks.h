@@ -29,6 +29,9 @@ void restart_track(const catalog::Mapping& mapping);
 void require_baseline(catalog::MappingId mapping);
 inline void require_baseline(const catalog::Mapping& mapping) { require_baseline(mapping.id); }
 
+// Whether a copy or resync has recorded a row, in the track's present layout, since the span ended.
+bool has_repairs_after(const catalog::HistoryTrack& track, const catalog::HistorySpan& span);
+
 catalog::RecordId last_record(Oid history);  // 0 if it is empty
 // Call it after deleting records on purpose. Otherwise as_of refuses a table that has lost its oldest one.
 void note_oldest_record(Oid history);

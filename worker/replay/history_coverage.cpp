@@ -5,7 +5,6 @@
 
 #include "worker/catalog/events.h"
 #include "worker/history/tracks.h"
-#include "worker/pg/owner.h"
 #include "worker/pg/transaction.h"
 #include "worker/setup/auto_mapping.h"
 #include "worker/setup/history_spans.h"
@@ -26,6 +25,11 @@ SpanEnd cause_of_end(const Mapping& mapping, const catalog::Uncovered& state) {
   if (mapping.dropped) return SpanEnd::kDrop;
   if (state.wants_scan) return SpanEnd::kResync;
   return state.wants_refetch ? SpanEnd::kRefetch : SpanEnd::kSchema;
+}
+
+bool led_to_scan(const catalog::HistorySpan& span, bool awaited_repair) {
+  return span.ended_by == SpanEnd::kResync || span.ended_by == SpanEnd::kFailure || span.ended_by == SpanEnd::kDrop ||
+         (span.ended_by == SpanEnd::kBinlog && awaited_repair);
 }
 
 }  // namespace
@@ -136,6 +140,8 @@ void HistoryCoverage::open_span(const Mapping& mapping, const catalog::Uncovered
     last->ended_by = SpanEnd::kResync;
     catalog::store_span(*last);
   }
+  if (last && led_to_scan(*last, in_gap_.contains(mapping.id)))
+    setup::note_resync(mapping, track, *last, start.position);
   if (stayed_mild && last && resync_found_nothing(track, *last)) {
     last->ended_by.reset();
     return catalog::store_span(*last);
@@ -153,11 +159,7 @@ bool HistoryCoverage::resync_found_nothing(const HistoryTrack& track, const cata
       track.base_id != span.base_id) {
     return false;
   }
-  const pg::AsOwner owner(track.history);
-  return pg::query("SELECT FROM " + pg::relation_name(track.history) +
-                       " WHERE id > $1 AND cause IN ('copy', 'resync') AND layout = $2 LIMIT 1",
-                   {span.last_id, track.layout})
-      .empty();
+  return !history::has_repairs_after(track, span);
 }
 
 TimestampTz HistoryCoverage::source_now() {

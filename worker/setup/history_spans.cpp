@@ -93,6 +93,17 @@ void note_new_settings(Mapping mapping) {
   if (history::has_recovery_columns(mapping.history)) ensure_track(mapping);
 }
 
+void note_resync(const Mapping& mapping, HistoryTrack& track, const catalog::HistorySpan& ended,
+                 const binlog::Position& applied) {
+  // Under `ignore` the scan has recorded every row.
+  if (track.needs_baseline || mapping.on_delete == catalog::OnDelete::kIgnore || !catalog::has_all_rows(mapping))
+    return;
+  if (history::has_lost_records(track)) return;  // as_of refuses such a table anyway
+  // Each of a route's many shards would read the whole history that they share.
+  if (track.is_shard && !history::has_repairs_after(track, ended)) return;
+  history::forget_lost_rows(mapping, track, live_rows_sql(mapping), applied);
+}
+
 void open_span(const Mapping& mapping, HistoryTrack& track, const HistoryPoint& from, bool whole_seconds) {
   if (!catalog::has_all_rows(mapping)) return;
   if (track.needs_baseline) {

@@ -32,6 +32,10 @@ void note_alteration(const catalog::Mapping& mapping, const schema::Table& table
 // After a call has changed the target's types or columns in place. History may be off.
 void note_new_settings(catalog::Mapping mapping);
 
+// Once a resync has ended, and before its span is opened. It reads the track's records in full.
+void note_resync(const catalog::Mapping& mapping, catalog::HistoryTrack& track, const catalog::HistorySpan& ended,
+                 const binlog::Position& applied);
+
 // For a target that equals its source table at `from`: writes the baseline if one is needed, and opens a span. It does
 // nothing where only a resync can tell the table's rows.
 void open_span(const catalog::Mapping& mapping, catalog::HistoryTrack& track, const catalog::HistoryPoint& from,

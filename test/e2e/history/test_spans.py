@@ -190,3 +190,17 @@ def test_an_adopted_target_gets_a_baseline(my, pg, cdc):
     my.execute("UPDATE t SET id = 3 WHERE id = 1")
     cdc.follow("t", target="own", adopt=True, history=True)
     assert present(pg, "own") == [(2,), (3,)]
+
+
+@pytest.mark.parametrize("key", ["a INT PRIMARY KEY", "a INT"])
+def test_a_resync_mends_the_history_of_a_target_that_has_lost_rows(my, pg, cdc, key):
+    my.execute(f"CREATE TABLE t ({key}); INSERT INTO t VALUES (1), (2), (3)")
+    target = cdc.follow("t", history=True)
+    earlier = commit(my, "INSERT INTO t VALUES (4)")
+    cdc.wait()
+    pg.execute(f"DELETE FROM {target} WHERE a < 3")
+    my.execute("SET sql_log_bin = 0; DELETE FROM t WHERE a = 1; SET sql_log_bin = 1")
+    cdc.call("resync", target)
+    cdc.wait()
+    assert present(pg, target) == [(2,), (3,), (4,)]
+    assert as_of(pg, target, earlier) == [(1,), (2,), (3,)]

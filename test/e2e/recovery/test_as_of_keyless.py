@@ -16,4 +16,4 @@ def test_changes_that_come_before_the_copy(my, pg, cdc, on_delete):
     cdc.wait()
     position = commit(my, "INSERT INTO t VALUES (9)")
     cdc.wait()
-    assert as_of(pg, target, "a", before=position) == [(1,), (3,), (5,)]
+    assert as_of(pg, target, position, "a") == [(1,), (3,), (5,)]
