@@ -3,7 +3,13 @@
 #include "worker/catalog/access.h"
 #include "worker/catalog/jobs.h"
 #include "worker/catalog/version.h"
+#include "worker/pg/error.h"
 #include "worker/pg/owner.h"
+
+#include "worker/pg/postgres.h"
+extern "C" {
+#include <utils/guc.h>
+}
 
 namespace cdc::catalog {
 namespace {
@@ -32,6 +38,7 @@ void unpark_rows(const Preparation& preparation) {
   const auto key =
       pg::query("SELECT conname FROM pg_constraint WHERE conrelid = $1 AND contype = 'p'", {preparation.target});
   const std::string parking = pg::relation_name(preparation.parking);
+  write_as_replica();
   pg::execute("INSERT INTO " + pg::relation_name(preparation.target) + " OVERRIDING SYSTEM VALUE TABLE " + parking +
               (key.empty() ? "" : " ON CONFLICT ON CONSTRAINT " + pg::quote_name(key[0].text(0)) + " DO NOTHING"));
   pg::execute("DROP TABLE " + parking);
@@ -75,6 +82,12 @@ void match_parking_owner(const Preparation& preparation) {
   const Oid owner = pg::relation_owner(preparation.target);
   if (pg::relation_owner(preparation.parking) == owner) return;
   execute("ALTER TABLE " + pg::relation_name(preparation.parking) + " OWNER TO " + pg::quoted_role(owner));
+}
+
+void write_as_replica() {
+  pg::call([] {
+    set_config_option("session_replication_role", "replica", PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+  });
 }
 
 void end_preparation(const Preparation& preparation) {

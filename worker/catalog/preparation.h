@@ -27,6 +27,9 @@ std::vector<Oid> prepared_targets(SourceId source);
 void store_preparation(const Preparation& preparation);
 // The target's owner works on both tables, but ALTER TABLE ... OWNER does not reach a child.
 void match_parking_owner(const Preparation& preparation);
+// For moving marked rows: until the enclosing pg::AsRole ends, ordinary triggers, rules and foreign keys do not act, as
+// in the worker.
+void write_as_replica();
 
 // Ends the logging and checking of a target's rows, and the checks that read it as a parent. Its indexes and parking
 // table stay.

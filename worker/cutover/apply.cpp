@@ -27,23 +27,26 @@ Items of_kind(Items items, std::initializer_list<Kind> kinds) {
   return items;
 }
 
-// PostgreSQL validates the constraints of a partitioned table itself, partition by partition.
+// The rows of a table's children are covered by catalog entries of their own, so there PostgreSQL does the validation.
+bool is_declared_valid(const Table& table, const Item& item) {
+  return !item.constraint.empty() && !table.has_children && (item.parent == nullptr || !item.parent->is_partitioned);
+}
+
 void run_actions(const Table& table, const Items& items) {
   std::string actions;
   for (const Item* item : items) {
-    actions += (actions.empty() ? " " : ", ") + item->action +
-               (item->constraint.empty() || table.is_partitioned ? "" : " NOT VALID");
+    actions += (actions.empty() ? " " : ", ") + item->action + (is_declared_valid(table, *item) ? " NOT VALID" : "");
   }
   if (actions.empty()) return;
   pg::execute("ALTER TABLE " + table.name + actions);
   for (const Item* item : items) {
-    if (!item->constraint.empty() && !table.is_partitioned) declare_valid(table.oid(), item->constraint);
+    if (is_declared_valid(table, *item)) declare_valid(table.oid(), item->constraint);
   }
 }
 
 // SET NOT NULL skips its scan if a valid check implies it.
 void set_not_null(const Table& table, const Items& items) {
-  if (items.empty() || table.is_partitioned) return run_actions(table, items);
+  if (items.empty() || table.has_children) return run_actions(table, items);
   std::string condition;
   for (const Item* item : items) condition += (condition.empty() ? "" : " AND ") + item->column->sql() + " IS NOT NULL";
   const Item proof{.name = "",

@@ -142,7 +142,9 @@ void add_generated(Plan& plan, const Table& table, const schema::Column& column)
     const auto clause = table.clauses.generated.find(column.name);
     if (clause == table.clauses.generated.end()) throw schema::Error("it is hidden from the account");
     item.detail = mysql_has(clause->second);
-    if (table.is_partitioned) throw schema::Error("a column of a partitioned table cannot become generated in place");
+    if (table.has_children || table.has_parent)
+      throw schema::Error("a column cannot become generated in place where there are partitions or inheritance");
+    if (item.column->feeds_generated) throw schema::Error("a generated column of the target reads it");
     const auto value_in = [&](const translate::Context& context) {
       return with_generated_inlined(table, context).column(column).value().sql;
     };

@@ -216,10 +216,16 @@ void fill_index(Plan& plan, Item& item, const schema::Index& index) {
                           "(" + setup::column_list(*columns) + ")"});
 }
 
-const Table& parent_of(const Plan& plan, const schema::ForeignKey& key) {
-  const auto found = std::ranges::find_if(
-      plan.tables, [&](const Table& table) { return table.source.name == key.parent && table.unfit.empty(); });
-  if (found == plan.tables.end())
+// Of a parent's several targets, one in the child's schema goes first.
+const Table& parent_of(const Plan& plan, const Table& child, const schema::ForeignKey& key) {
+  if (key.parent == child.source.name) return child;
+  const Table* found = nullptr;
+  for (const Table& table : plan.tables) {
+    if (table.source.name != key.parent || !table.unfit.empty()) continue;
+    if (table.relation.schema == child.relation.schema) return table;
+    if (found == nullptr) found = &table;
+  }
+  if (found == nullptr)
     throw schema::Error("its parent, " + schema::display(key.parent) + ", has no target that is cut over");
   return *found;
 }
@@ -262,21 +268,34 @@ std::string action_sql(schema::Action action) {
   return action == schema::Action::kCascade ? "CASCADE" : action == schema::Action::kSetNull ? "SET NULL" : "RESTRICT";
 }
 
-// As for a table that the user has given its foreign keys. The stream does not enforce them, so its rows are checked
-// too.
-bool has_foreign_key(const Table& table, const Table& parent, const Texts& columns) {
-  return !pg::query(
-              "SELECT FROM pg_constraint WHERE conrelid = $1 AND contype = 'f' AND confrelid = $2 AND $3::name[] = "
-              "ARRAY("
-              "SELECT attname FROM unnest(conkey) WITH ORDINALITY k (number, place) JOIN pg_attribute"
-              " ON attrelid = $1 AND attnum = number ORDER BY place)",
-              {table.oid(), parent.oid(), columns})
-              .empty();
+// The definition of one that the user has given the target, or empty. The stream does not enforce it, so its rows are
+// checked too.
+std::string own_foreign_key(const Table& table, const Table& parent, const Texts& columns) {
+  const auto rows = pg::query(R"(
+      SELECT pg_get_constraintdef(oid) FROM pg_constraint
+      WHERE conrelid = $1 AND contype = 'f' AND confrelid = $2 AND $3::name[] = ARRAY(
+        SELECT attname FROM unnest(conkey) WITH ORDINALITY k (number, place)
+        JOIN pg_attribute ON attrelid = $1 AND attnum = number ORDER BY place))",
+                              {table.oid(), parent.oid(), columns});
+  return rows.empty() ? "" : rows[0].text(0);
+}
+
+bool has_action(const std::string& definition, const std::string& event, schema::Action action) {
+  const auto has = [&](const std::string& words) { return definition.find(event + words) != std::string::npos; };
+  return action == schema::Action::kRestrict ? !has("CASCADE") && !has("SET ") : has(action_sql(action));
+}
+
+// The user's key stays, and a second one with other actions would contradict it.
+void note_other_actions(Plan& plan, const Table& table, const schema::ForeignKey& key, const std::string& own) {
+  if (has_action(own, " ON DELETE ", key.on_delete) && has_action(own, " ON UPDATE ", key.on_update)) return;
+  plan.add_manual(&table, Kind::kForeignKey, key.name + "_actions",
+                  "MySQL has ON DELETE " + action_sql(key.on_delete) + " ON UPDATE " + action_sql(key.on_update) +
+                      ", but the target keeps its own " + own + ". Drop that to get MySQL's.");
 }
 
 void fill_foreign_key(Plan& plan, Item& item, const schema::ForeignKey& key) {
   const Table& table = *item.table;
-  const Table& parent = parent_of(plan, key);
+  const Table& parent = parent_of(plan, table, key);
   Texts own, referenced, same, same_as_lost, lost, present;
   std::vector<schema::IndexPart> parts;
   bool ignores_case = false;
@@ -307,7 +326,10 @@ void fill_foreign_key(Plan& plan, Item& item, const schema::ForeignKey& key) {
   }
 
   item.referenced = referenced;
-  if (!has_foreign_key(table, parent, own)) {
+  item.parent = &parent;
+  if (const std::string definition = own_foreign_key(table, parent, own); !definition.empty()) {
+    note_other_actions(plan, table, key, definition);
+  } else {
     item.constraint = plan.new_constraint_name(table, key.name);
     item.action = "ADD CONSTRAINT " + pg::quote_name(item.constraint) + " FOREIGN KEY (" + setup::column_list(own) +
                   ") REFERENCES " + parent.name + " (" + setup::column_list(referenced) + ") ON DELETE " +

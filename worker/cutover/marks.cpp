@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
-#include "worker/catalog/access.h"
 #include "worker/catalog/erasures.h"
 #include "worker/catalog/owned.h"
+#include "worker/pg/error.h"
 #include "worker/pg/owner.h"
+#include "worker/pg/spi.h"
 #include "worker/precheck/checks.h"
 #include "worker/setup/names.h"
+
+#include "worker/pg/postgres.h"
 
 namespace cdc::cutover {
 namespace {
@@ -19,17 +22,34 @@ std::vector<std::string> mark_names(const Table& table) {
   return {table.mapping.deleted_column, table.mapping.deleted_at_column};
 }
 
-void add_kept_rows_item(Plan& plan, const Table& table) {
-  const bool has_deletes =
-      catalog::query("SELECT deletes > 0 FROM mysql_cdc.mapping_progress WHERE mapping_id = $1", {table.mapping.id})
-          .at(0)
-          .boolean(0);
-  plan.add_manual(&table, Kind::kCheck, table.relation.name + "_kept_rows",
-                  std::string("With on_delete = 'ignore' the target ") + (has_deletes ? "keeps" : "may keep") +
-                      " rows that MySQL has deleted, and the application would see them again. To have them marked and "
-                      "moved away, run: SELECT mysql_cdc.set_delete_mode(" +
-                      pg::quote_text(table.name) + ", 'soft');");
-  if (has_deletes) plan.items.back().status = Status::kBlocked;
+// The user's own foreign keys accept a marked parent, and would be false once it has moved.
+void add_reference_items(Plan& plan, const Table& table) {
+  if (!table.trouble.empty()) return;
+  for (const pg::Record& key : pg::query(R"(
+      SELECT conname, conrelid,
+             (SELECT string_agg(format('p.%I OPERATOR(%s.%s) c.%I', p.attname, oprnamespace::regnamespace, oprname, c.attname), ' AND ')
+              FROM unnest(confkey, conkey, conpfeqop) part (parent, child, equals) JOIN pg_operator o ON o.oid = equals
+              JOIN pg_attribute p ON p.attrelid = confrelid AND p.attnum = parent
+              JOIN pg_attribute c ON c.attrelid = conrelid AND c.attnum = child)
+      FROM pg_constraint WHERE confrelid = $1 AND conparentid = 0 ORDER BY 1, 2)",
+                                         {table.oid()})) {
+    const auto child = std::ranges::find(plan.tables, key.oid(1), &Table::oid);
+    const bool has_marks = child != plan.tables.end() && !child->is_marked.empty();
+    const std::string sql = "SELECT FROM (SELECT * FROM " + precheck::rows_of(table.oid()) + " t WHERE " +
+                            table.is_marked + ") p JOIN (SELECT * FROM " + precheck::rows_of(key.oid(1)) + " t" +
+                            (has_marks ? " WHERE NOT (" + child->is_marked + ")" : "") + ") c ON " + key.text(2) +
+                            " LIMIT 1";
+    bool refers = true;
+    const auto error = precheck::attempt_as_owner(
+        table.oid(), [&] { refers = !pg::query(sql).empty(); }, precheck::Reading::kAllRows);
+    if (!refers) continue;
+    plan.add_manual(&table, Kind::kForeignKey, key.text(0),
+                    "By this foreign key, rows of " + pg::relation_name(key.oid(1)) +
+                        (error ? " may refer (" + error->message + ")" : " refer") +
+                        " to marked rows, which the cut-over moves away. Change those rows, or drop the key. If it is "
+                        "skipped, they stay without a parent.");
+    plan.items.back().status = Status::kBlocked;
+  }
 }
 
 std::string marked_rows_of(const Table& table) {
@@ -100,8 +120,8 @@ void drop_marks(const Table& table) {
 }  // namespace
 
 void add_mark_items(Plan& plan, const Table& table) {
-  if (table.mapping.on_delete == catalog::OnDelete::kIgnore && !table.mapping.dropped) add_kept_rows_item(plan, table);
   if (table.is_marked.empty()) return;
+  add_reference_items(plan, table);
   for (const pg::Record& row : pg::query(R"(
       SELECT coalesce(ev_class::regclass::text, (pg_identify_object(classid, objid, 0)).name, ''),
              CASE WHEN r.oid IS NULL THEN pg_describe_object(classid, objid, 0)
@@ -140,22 +160,21 @@ MarkedRows find_marked_rows(const Plan& plan) {
 }
 
 void remove_marks(const Plan& plan, const MarkedRows& marked, const std::map<Oid, Oid>& parking) {
-  // One statement deletes from all of an owner's tables, so that foreign keys between them, which a user's own targets
-  // may have, neither refuse the rows nor cascade to those that have yet to be copied.
-  std::map<Oid, std::pair<Oid, std::string>> deletes;  // by owner: one of the tables, and the WITH list
   for (const auto& [table, rows] : marked) {
     const pg::AsOwner owner(table->oid());
     const auto parked = parking.find(table->oid());
     const std::string deleted = make_deleted_table(*table, parked == parking.end() ? 0 : parked->second);
-    if (pg::execute("INSERT INTO " + deleted + " SELECT t.* FROM " + rows) == 0) continue;
-    auto& [any, list] = deletes[pg::current_role()];
-    any = table->oid();
-    list += (list.empty() ? "d" : ", d") + std::to_string(any) + " AS (DELETE FROM " + rows + ")";
-  }
-  for (const auto& [role, statement] : deletes) {
-    const pg::AsOwner owner(statement.first);
+    const std::uint64_t copied = pg::execute("INSERT INTO " + deleted + " SELECT t.* FROM " + rows);
+    if (copied == 0) continue;
+    // MySQL has run its triggers and cascades for these rows long ago, and no row may change once it has been checked.
+    catalog::write_as_replica();
     pg::execute("SET CONSTRAINTS ALL IMMEDIATE");  // a pending trigger would be in the way of ALTER TABLE
-    pg::execute("WITH " + statement.second + " SELECT");
+    if (pg::execute("DELETE FROM " + rows) != copied) {
+      throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                      "the marked rows of " + table->name + " cannot be moved",
+                      "A trigger or rule that also fires for the stream keeps them from being deleted.",
+                      "Disable it for the cut-over.");
+    }
   }
   for (const auto& entry : marked) {
     const auto needs_them = [&](const Item& item) { return item.table == entry.first && item.needs_marks; };

@@ -1,5 +1,6 @@
-// The objects of the mapped databases that are written in MySQL's own SQL, and so are only listed. information_schema
-// leaves out what the account has no privilege for, so an item also stands for each kind that may be hidden.
+// The objects of the mapped databases that have no target or are written in MySQL's own SQL, and so are only listed.
+// information_schema leaves out what the account has no privilege for, so an item also stands for each kind that may be
+// hidden.
 #include <algorithm>
 #include <set>
 
@@ -32,6 +33,20 @@ Privileges read_privileges(source::Connection& connection, const std::string& da
   return privileges;
 }
 
+void add_unmapped_tables(Plan& plan, const std::string& database, const std::set<schema::TableName>& mapped) {
+  for (const source::Row& row : plan.connection.query(
+           "SELECT table_name FROM information_schema.tables WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')"
+           " AND table_schema = " +
+           source::literal(database) + " ORDER BY 1")) {
+    const schema::TableName name{database, row.at(0).value_or("")};
+    if (mapped.contains(name)) continue;
+    plan.add_manual(
+        nullptr, Kind::kTable, name.table,
+        "The table " + schema::display(name) +
+            " has no target, so its rows stay behind. To move them too, map it with mysql_cdc.add_table().");
+  }
+}
+
 void add_database_items(Plan& plan, const std::string& database) {
   const Privileges privileges = read_privileges(plan.connection, database);
   const bool is_mariadb = plan.server.dialect.flavor == schema::Flavor::kMariaDb;
@@ -58,6 +73,7 @@ void add_database_items(Plan& plan, const std::string& database) {
 
   list(Kind::kView,
        "SELECT table_name, 'view', NULL FROM information_schema.tables WHERE table_type = 'VIEW' AND table_schema");
+  hide_unless(privileges.in_database.contains("SELECT"), Kind::kTable, "SELECT" + on_database);
   hide_unless(privileges.in_database.contains("SELECT"), Kind::kView, "SELECT" + on_database);
   list(Kind::kIdentity,
        "SELECT table_name, 'sequence', NULL FROM information_schema.tables WHERE table_type = 'SEQUENCE' AND "
@@ -86,10 +102,16 @@ void add_database_items(Plan& plan, const std::string& database) {
 
 void add_other_items(Plan& plan) {
   std::set<std::string> databases;
+  std::set<schema::TableName> mapped;
   for (const catalog::Mapping& mapping : catalog::source_mappings(plan.source.id)) {
-    if (!mapping.is_internal() && !mapping.dropped) databases.insert(mapping.table.database);
+    if (mapping.is_internal() || mapping.dropped) continue;
+    databases.insert(mapping.table.database);
+    if (mapping.target != 0) mapped.insert(mapping.table);
   }
-  for (const std::string& database : databases) add_database_items(plan, database);
+  for (const std::string& database : databases) {
+    add_unmapped_tables(plan, database, mapped);
+    add_database_items(plan, database);
+  }
 }
 
 }  // namespace cdc::cutover

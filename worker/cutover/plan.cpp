@@ -49,7 +49,7 @@ bool is_called(const Item& item, const std::string& typed) {
 
 std::string_view to_string(Kind kind) {
   constexpr std::array kNames{"identity",  "default", "not_null", "unique",  "foreign_key", "check", "generated",
-                              "on_update", "index",   "view",     "trigger", "routine",     "event"};
+                              "on_update", "index",   "view",     "trigger", "routine",     "event", "table"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 
@@ -90,6 +90,7 @@ void Plan::make_items() {
     add_column_items(*this, table);
     add_type_items(*this, table);
     add_key_items(*this, table);
+    add_row_items(*this, table);
     add_mark_items(*this, table);
   }
   add_result_items(*this);

@@ -30,6 +30,7 @@ enum class Kind {
   kTrigger,
   kRoutine,
   kEvent,
+  kTable,
 };
 enum class Status { kTodo, kDone, kBlocked, kManual };
 std::string_view to_string(Kind kind);
@@ -62,6 +63,7 @@ struct Item {
   std::string offence{};                  // what is wrong with a row that fails one, as in "3 rows <offence>"
   std::vector<std::string> shown{};       // the columns that show it
   std::vector<std::string> referenced{};  // by a foreign key, in its parent
+  const Table* parent = nullptr;
 
   bool needs_marks = false;  // it is a user's object that keeps them from being dropped
   bool is_skipped = false;
@@ -118,7 +120,8 @@ void add_column_items(Plan& plan, const Table& table);   // defaults, NOT NULL, 
 void add_type_items(Plan& plan, const Table& table);     // what MySQL's types refuse or round
 void add_trigger_items(Plan& plan, const Table& table);  // identities and ON UPDATE
 void add_key_items(Plan& plan, const Table& table);      // unique keys, indexes and foreign keys
-void add_other_items(Plan& plan);                        // views, triggers, routines and events
+void add_row_items(Plan& plan, const Table& table);      // rows that are missing, kept or changed
+void add_other_items(Plan& plan);                        // unmapped tables, views, triggers, routines and events
 
 // Adds the statements that create a PL/pgSQL trigger function for the item's column, and returns its name.
 std::string add_trigger_function(Plan& plan, Item& item, std::string_view suffix, const std::string& code,

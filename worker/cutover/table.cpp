@@ -26,7 +26,10 @@ void read_target_columns(Table& table) {
       SELECT attname, CASE typtype WHEN 'e' THEN 'enum' ELSE typname END, format_type(atttypid, atttypmod), base.oid,
              atttypmod, attnum, attnotnull, atthasdef, attgenerated <> '',
              CASE WHEN atthasdef OR attidentity <> '' THEN pg_get_serial_sequence(attrelid::regclass::text, attname) END,
-             CASE typtype WHEN 'e' THEN (SELECT count(*) FROM pg_enum WHERE enumtypid = base.oid) END
+             CASE typtype WHEN 'e' THEN (SELECT count(*) FROM pg_enum WHERE enumtypid = base.oid) END,
+             EXISTS (SELECT FROM pg_attrdef d JOIN pg_depend ON classid = d.tableoid AND objid = d.oid
+                     WHERE adrelid = attrelid AND adnum <> attnum AND refclassid = 'pg_class'::regclass
+                       AND refobjid = attrelid AND refobjsubid = attnum)
       FROM pg_attribute JOIN pg_type base
         ON base.oid = (SELECT CASE typtype WHEN 'd' THEN typbasetype ELSE oid END FROM pg_type WHERE oid = atttypid)
       WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped)",
@@ -43,6 +46,7 @@ void read_target_columns(Table& table) {
                                                         .is_not_null = row.boolean(6),
                                                         .has_default = row.boolean(7),
                                                         .is_generated = row.boolean(8),
+                                                        .feeds_generated = row.boolean(11),
                                                         .sequence = row.text(9),
                                                         .enum_labels = static_cast<std::size_t>(row.integer(10))};
   }
@@ -61,11 +65,15 @@ void judge_target(Table& table) {
   const catalog::Mapping& mapping = table.mapping;
   const pg::Record facts = catalog::query(R"(
       SELECT relkind = 'p', relkind = 'r' AND NOT relispartition, has_schema_privilege(relowner, relnamespace, 'CREATE'),
-             failure, syncs_asked > syncs_done, replaced_dates > 0
+             failure, syncs_asked > syncs_done, replaced_dates > 0, EXISTS (SELECT FROM pg_inherits WHERE inhrelid = $1),
+             EXISTS (SELECT FROM pg_inherits WHERE inhparent = $1 AND inhrelid IS DISTINCT FROM (
+                       SELECT parking::oid FROM mysql_cdc.prepared_target WHERE target = $1::oid))
       FROM pg_class, mysql_cdc.mapping_progress WHERE oid = $1 AND mapping_id = $2)",
                                           {table.oid(), mapping.id})
                                .at(0);
   table.is_partitioned = facts.boolean(0);
+  table.has_parent = facts.boolean(6);
+  table.has_children = table.is_partitioned || facts.boolean(7);
   table.has_zero_dates = facts.boolean(5);
   table.has_failed = !facts.is_null(3);
   if (table.has_failed) {
@@ -76,13 +84,14 @@ void judge_target(Table& table) {
 
   const Oid owner = pg::relation_owner(table.oid());
   const auto of_this_source = [&](const catalog::Mapping& shard) { return shard.source == mapping.source; };
+  table.has_other_sources = !std::ranges::all_of(catalog::target_mappings(table.oid()), of_this_source);
   if (!pg::has_rights_of(mapping.owner, owner)) {
     table.unfit = "Role " + pg::quoted_role(mapping.owner) + ", which mapped the table, may not alter the target.";
   } else if (!facts.boolean(2)) {
     table.unfit = "The target's owner, " + pg::quoted_role(owner) + ", may not create objects in its schema.";
   } else if (setup::has_foreign_rows(table.oid())) {
     table.unfit = "The target keeps its rows on other servers.";
-  } else if (!std::ranges::all_of(catalog::target_mappings(table.oid()), of_this_source)) {
+  } else if (table.has_other_sources) {
     table.unfit = "Another source goes on writing the target.";
   }
   if (!table.unfit.empty()) return;

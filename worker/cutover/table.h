@@ -22,7 +22,8 @@ struct Column {
   bool is_not_null = false;
   bool has_default = false;
   bool is_generated = false;
-  std::string sequence;  // of an identity or serial column
+  bool feeds_generated = false;  // a generated column of the target reads it
+  std::string sequence;          // of an identity or serial column
   std::size_t enum_labels = 0;
 
   const std::string& sql() const { return stored.sql; }
@@ -45,7 +46,10 @@ struct Table {
   std::string unfit;    // why nothing is carried over to this target, as a sentence
   std::string trouble;  // why its rows cannot be judged yet
   bool has_failed = false;
+  bool has_other_sources = false;
   bool is_partitioned = false;
+  bool has_children = false;  // partitions, or tables that inherit from it, other than its parking table
+  bool has_parent = false;
   bool can_prepare = false;  // a plain table that only this mapping writes
 
   Oid oid() const { return mapping.target; }

@@ -21,6 +21,21 @@ struct TypeRule {
   std::string stored{};   // what the trigger then assigns
 };
 
+// FLOAT(M,D) and DOUBLE(M,D) round the fraction to D digits, and hold M - D digits before the point.
+TypeRule digits_rule(const schema::Column& column, const std::string& type, const std::string& value) {
+  const bool is_single = type == "float4" || column.type == Type::kFloat;
+  const int whole_digits = static_cast<int>(column.length) - column.scale;
+  const std::string power = "1e" + std::to_string(column.scale) + "::float8";
+  const std::string whole = "floor(" + value + "::float8)";
+  const std::string rounded =
+      "(" + whole + " + round((" + value + " - " + whole + ") * " + power + ") / " + power + ")::" + type;
+  // With more digits than the type has, the highest value is stored as the limit itself, or just above it.
+  const std::string limit = "1e" + std::to_string(whole_digits) + (is_single && whole_digits <= 38 ? "::float4" : "");
+  const char* below = column.length > (is_single ? 6U : 15U) ? " <= " : " < ";
+  return {"range", "abs(" + value + ")" + below + limit + (column.is_unsigned ? " AND " + value + " >= 0" : ""),
+          value + " <> " + rounded, rounded};
+}
+
 TypeRule number_rule(const schema::Column& column, const Column& target, const std::string& value) {
   static const std::map<std::string, int> kTargetBits{{"int2", 16}, {"int4", 32}, {"int8", 64}, {"numeric", 128}};
   constexpr int kBits[] = {8, 16, 24, 32, 64};
@@ -28,6 +43,8 @@ TypeRule number_rule(const schema::Column& column, const Column& target, const s
   const bool is_float = target.stored.type == "float4" || target.stored.type == "float8";
   if (target_bits == kTargetBits.end() && !is_float) return {};
   if (column.type == Type::kYear) return {"range", value + " = 0 OR " + value + " BETWEEN 1901 AND 2155"};
+  if (is_float && (column.type == Type::kFloat || column.type == Type::kDouble) && column.length != 0)
+    return digits_rule(column, target.stored.type, value);
   if (!schema::is_integer(column.type) && column.type != Type::kBit) {
     return column.is_unsigned ? TypeRule{"range", value + " >= 0"} : TypeRule{};
   }
@@ -95,8 +112,17 @@ TypeRule string_rule(const schema::Column& column, const Column& target, const s
 // MySQL rounds the digits of a second that a column has no room for, and MariaDB cuts them.
 TypeRule time_rule(const Server& server, const schema::Column& column, const Column& target, const std::string& value) {
   const std::string& type = target.stored.type;
+  const bool cuts = server.dialect.flavor == schema::Flavor::kMariaDb
+                        ? server.sql_mode.find("TIME_ROUND_FRACTIONAL") == std::string::npos
+                        : server.sql_mode.find("TIME_TRUNCATE_FRACTIONAL") != std::string::npos;
   if (type == "interval") {
-    return {"range", value + " > interval '-839 hours' AND " + value + " < interval '839 hours'"};
+    TypeRule rule{"range", value + " > interval '-839 hours' AND " + value + " < interval '839 hours'"};
+    if (column.scale == 6) return rule;
+    const std::string excess = "extract(microseconds FROM " + value + ") % 1e" + std::to_string(6 - column.scale);
+    rule.differs = excess + " <> 0";
+    rule.stored = cuts ? value + " - " + excess + " * interval '1 microsecond'"
+                       : value + "::interval(" + std::to_string(column.scale) + ")";
+    return rule;
   }
   if ((type != "timestamp" && type != "timestamptz") || column.scale == 6 ||
       (target.modifier >= 0 && target.modifier <= column.scale)) {
@@ -105,9 +131,6 @@ TypeRule time_rule(const Server& server, const schema::Column& column, const Col
   const std::string rounded = value + "::" + type + "(" + std::to_string(column.scale) + ")";
   const std::string cut = rounded + " - CASE WHEN " + rounded + " > " + value + " THEN interval '1 second' / 1e" +
                           std::to_string(column.scale) + " ELSE interval '0' END";
-  const bool cuts = server.dialect.flavor == schema::Flavor::kMariaDb
-                        ? server.sql_mode.find("TIME_ROUND_FRACTIONAL") == std::string::npos
-                        : server.sql_mode.find("TIME_TRUNCATE_FRACTIONAL") != std::string::npos;
   return {"precision", "", value + " <> " + rounded, cuts ? cut : rounded};
 }
 

@@ -51,6 +51,12 @@ bool is_c_collation(Oid collation) {
       .boolean(0);
 }
 
+// A second index slows every write, so labels and codes of a fixed length get none, unless MySQL indexes a prefix.
+bool is_searched_by_prefix(const MappedTable& mapped, const schema::IndexPart& part) {
+  const auto place = schema::find_column(mapped.table, part.column);
+  return part.prefix != 0 || (place && mapped.table.columns[*place].type == schema::Type::kVarChar);
+}
+
 std::string hash_definition(const IndexablePart& part) { return "USING hash (" + part.sql + ")"; }
 
 // What setup/long_indexes.h also makes of a B-tree that a value overflows.
@@ -88,8 +94,8 @@ void plan_ordinary(const IndexParts& parts, const MappedTable& mapped, const sch
     list.push_back(part.sql + (source_part.descending ? " DESC" : ""));
     if (planned.empty()) planned.emplace_back();
     planned.front() = {"(" + boost::algorithm::join(list, ", ") + ")", fallback_for(leading)};
-    // Searches by prefix are what an index on a prefix is for.
-    if (leading.size() == 1 && source_part.prefix != 0 && has_byte_prefixes(part) && !is_c_collation(part.collation)) {
+    if (leading.size() == 1 && is_searched_by_prefix(mapped, source_part) && has_byte_prefixes(part) &&
+        !is_c_collation(part.collation)) {
       planned.push_back({"(" + part.sql + " text_pattern_ops)", hash_definition(part), "like"});
     }
   }

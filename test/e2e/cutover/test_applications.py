@@ -165,7 +165,8 @@ MONITORING = """
     CREATE TABLE hosts (
       hostid BIGINT UNSIGNED PRIMARY KEY, host VARCHAR(128) NOT NULL DEFAULT '', flags BIT(4) NOT NULL DEFAULT b'101',
       proxy BIGINT UNSIGNED, token BINARY(4) NOT NULL DEFAULT 'ab', delay TIME NOT NULL DEFAULT '-25:00:00',
-      ratio DOUBLE NOT NULL DEFAULT '0.0000', shift INT NOT NULL DEFAULT -1, UNIQUE KEY hosts_1 (host),
+      ratio DOUBLE(16,4) NOT NULL DEFAULT '0.0000', share FLOAT(5,2) UNSIGNED DEFAULT 999.99, lap TIME(2),
+      shift INT NOT NULL DEFAULT -1, UNIQUE KEY hosts_1 (host),
       CONSTRAINT c_hosts_1 FOREIGN KEY (proxy) REFERENCES hosts (hostid));
     CREATE TABLE items (
       itemid BIGINT UNSIGNED AUTO_INCREMENT PRIMARY KEY, hostid BIGINT UNSIGNED NOT NULL,
@@ -216,6 +217,11 @@ def test_a_monitoring_system_and_a_blog(my, pg, cdc):
         ! INSERT INTO hosts (hostid, proxy) VALUES (3, 9)
         ! INSERT INTO hosts (hostid, token) VALUES (3, 'abcde')
         INSERT INTO hosts (hostid, token, proxy) VALUES (3, 'x', 3)
+        UPDATE hosts SET ratio = -1.234567, share = 1.239, delay = '10:00:00.7', lap = '-1:00:59.996' WHERE hostid = 3
+        ! UPDATE hosts SET share = 999.996
+        ! UPDATE hosts SET share = -1
+        ! UPDATE hosts SET ratio = 2e12
+        SELECT round(share * 1000), lap FROM hosts ORDER BY hostid
         SELECT hostid, host, token, delay, ratio, shift, flags = b'0101' FROM hosts ORDER BY hostid
         INSERT INTO items (hostid, key_, tags) VALUES (1, repeat('k', 763), '[1]')
         ! UPDATE items SET key_ = repeat('k', 764) WHERE itemid = 3
@@ -262,6 +268,7 @@ def test_what_is_not_carried_over_is_listed(my, pg, cdc):
     assert "soundex()" in manual["t_sound_generated"]["detail"]
     assert "collation" in manual["ordered"]["detail"]
     assert "unmapped" in manual["outside"]["detail"]
+    assert (manual["unmapped"]["kind"], manual["unmapped"]["target"]) == ("table", None)
     assert (manual["v"]["kind"], manual["p"]["kind"]) == ("view", "routine")
     assert "GRANT TRIGGER" in manual[f"{my.name}_hidden_triggers"]["detail"]
     assert ("e" if my.server.is_mariadb else f"{my.name}_hidden_events") in manual

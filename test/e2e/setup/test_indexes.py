@@ -56,6 +56,7 @@ def test_each_form_serves_its_lookups_and_takes_any_value(my, pg, cdc):
     before = indexes(pg, target)
     assert_served(
         pg, target, "email = 'x'", "a = 1 AND b > now()", "slug = 'x'", "slug > 'x'", "slug LIKE 'ab%'", "wide = 'x'",
+        "email LIKE 'ab%'", "x LIKE 'ab%'",
         "wide LIKE 'ab%'", "body = 'x'", "body LIKE 'ab%'", "essay = 'x'", "data = 'x'", "x = 'x' AND y = 'y'",
         "to_tsvector('simple', coalesce(slug, '') || ' ' || coalesce(body, '')) @@ 'hello'",
         "to_tsvector('simple', left(essay, 125000)) @@ 'hello'",
