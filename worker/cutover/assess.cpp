@@ -5,6 +5,7 @@
 #include <span>
 
 #include "worker/cutover/indexes.h"
+#include "worker/cutover/system_catalogs.h"
 #include "worker/pg/spi.h"
 #include "worker/precheck/checks.h"
 #include "worker/schema/text.h"
@@ -150,6 +151,15 @@ void try_defaults(const Table& table, const std::vector<Item*>& items) {
   }
 }
 
+// A generated column may not have every expression that a query may.
+void try_generation(const Plan& plan, Item& item) {
+  if (item.expression.empty() || !plan.folds.is_usable(item.expression)) return;
+  const Oid target = item.table->oid();
+  const auto error =
+      precheck::attempt_as_owner(target, [&] { try_generated(target, item.column->number, item.expression); });
+  if (error) block(item, "PostgreSQL refuses the expression: " + error->message + ".");
+}
+
 // Returns whether the item's rows cannot be judged now.
 bool notes_trouble(const Plan& plan, Item& item) {
   for (const Table& table : plan.tables) {
@@ -172,6 +182,7 @@ void assess_table(Plan& plan, const Table& table, const std::set<Oid>& with_unch
   for (Item& item : plan.items) {
     if (item.table != &table || !item.is_wanted() || notes_trouble(plan, item)) continue;
     if (item.kind == Kind::kDefault && !item.expression.empty()) defaults.push_back(&item);
+    if (item.kind == Kind::kGenerated) try_generation(plan, item);
     const std::size_t before = unproven.size();
     for (const RowCheck& check : item.checks) {
       const auto own = std::ranges::find_if(

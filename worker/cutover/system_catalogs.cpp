@@ -20,6 +20,7 @@ extern "C" {
 #include <catalog/pg_index.h>
 #include <commands/matview.h>
 #include <executor/tuptable.h>
+#include <parser/parse_relation.h>
 #include <parser/parser.h>
 #include <utils/inval.h>
 #include <utils/rel.h>
@@ -47,6 +48,12 @@ void change_catalog_row(Oid catalog, HeapTuple copy, Oid table, F change) {
   table_close(open, RowExclusiveLock);
   CacheInvalidateRelcacheByRelid(table);
   CommandCounterIncrement();
+}
+
+Node* parse_selected(const char* sql) {
+  const List* statements = raw_parser(sql, RAW_PARSE_DEFAULT);
+  const SelectStmt* select = castNode(SelectStmt, linitial_node(RawStmt, statements)->stmt);
+  return linitial_node(ResTarget, select->targetList)->val;
 }
 
 }  // namespace
@@ -78,17 +85,30 @@ void declare_generated(Oid table, int column, const std::string& expression) {
     change_catalog_row<FormData_pg_attribute>(
         AttributeRelationId, SearchSysCacheCopy2(ATTNUM, ObjectIdGetDatum(table), Int16GetDatum(number)), table,
         [](auto& row) { row.attgenerated = ATTRIBUTE_GENERATED_STORED; });
-    const List* statements = raw_parser(sql.c_str(), RAW_PARSE_DEFAULT);
-    const SelectStmt* select = castNode(SelectStmt, linitial_node(RawStmt, statements)->stmt);
     auto* value = static_cast<RawColumnDefault*>(palloc0(sizeof(RawColumnDefault)));
     value->attnum = number;
-    value->raw_default = linitial_node(ResTarget, select->targetList)->val;
+    value->raw_default = parse_selected(sql.c_str());
     value->generated = ATTRIBUTE_GENERATED_STORED;
     // This checks the expression as CREATE TABLE does, and records its dependencies.
     Relation open = table_open(table, NoLock);
     AddRelationNewConstraints(open, lappend(NIL, value), NIL, false, true, false, sql.c_str());
     table_close(open, NoLock);
     CommandCounterIncrement();
+  });
+}
+
+void try_generated(Oid table, int column, const std::string& expression) {
+  const std::string sql = "SELECT " + expression;
+  pg::call([&] {
+    Relation open = table_open(table, AccessShareLock);
+    ParseState* state = make_parsestate(nullptr);
+    addNSItemToQuery(state, addRangeTableEntryForRelation(state, open, AccessShareLock, nullptr, false, true), true,
+                     true, true);
+    const auto* attribute = TupleDescAttr(RelationGetDescr(open), column - 1);
+    cookDefault(state, parse_selected(sql.c_str()), attribute->atttypid, attribute->atttypmod,
+                NameStr(attribute->attname), ATTRIBUTE_GENERATED_STORED);
+    free_parsestate(state);
+    table_close(open, NoLock);
   });
 }
 

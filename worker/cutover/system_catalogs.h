@@ -18,6 +18,9 @@ void declare_unique(Oid index);
 // Makes a plain column, which has no default, a stored generated one. Call it as the table's owner.
 void declare_generated(Oid table, int column, const std::string& expression);
 
+// Raises if declare_generated() would refuse the expression. It changes nothing, and needs no strong lock.
+void try_generated(Oid table, int column, const std::string& expression);
+
 // Gives a view that was made WITH NO DATA the rows of `query`, in place of its own query's. They must be the same.
 void fill_materialized_view(Oid view, const std::string& query);
 

@@ -124,6 +124,13 @@ void fill_identity(Plan& plan, Item& item, const schema::Column& source) {
   if (last < UINT64_MAX) item.detail = "The next id is " + std::to_string(last + 1) + ".";
 }
 
+// MyISAM and Aria do so if no index begins with the column.
+bool counts_by_group(const Table& table, const schema::Column& column) {
+  return !table.hides_clauses() && std::ranges::none_of(table.source.indexes, [&](const schema::Index& index) {
+    return index.parts.front().column == column.name;
+  });
+}
+
 // MySQL sets the time only if another column has changed, and the statement does not assign it, not even to itself. The
 // first trigger fires for that assignment alone, and leaves 'infinity' as a note for the second. A foreign key's action
 // sets no time, and generated columns are not computed yet, so neither counts as a change.
@@ -181,6 +188,10 @@ void add_trigger_items(Plan& plan, const Table& table) {
         item.column = &table.column(column.name);
         fill_identity(plan, item, column);
       });
+      if (table.unfit.empty() && counts_by_group(table, column)) {
+        plan.add_manual(&table, Kind::kIdentity, column_item_name(table, column.name, "by_group"),
+                        "MySQL counts anew for each value of the key's earlier columns. The identity is one counter.");
+      }
     }
     if (const auto clause = table.clauses.on_update.find(column.name); clause != table.clauses.on_update.end()) {
       plan.add(table, Kind::kOnUpdate, column_item_name(table, column.name, "on_update"), [&](Item& item) {

@@ -25,10 +25,7 @@ struct TypeRule {
 TypeRule digits_rule(const schema::Column& column, const std::string& type, const std::string& value) {
   const bool is_single = type == "float4" || column.type == Type::kFloat;
   const int whole_digits = static_cast<int>(column.length) - column.scale;
-  const std::string power = "1e" + std::to_string(column.scale) + "::float8";
-  const std::string whole = "floor(" + value + "::float8)";
-  const std::string rounded =
-      "(" + whole + " + round((" + value + " - " + whole + ") * " + power + ") / " + power + ")::" + type;
+  const std::string rounded = translate::round_as_stored(value, column.scale) + "::" + type;
   // With more digits than the type has, the highest value is stored as the limit itself, or just above it.
   const std::string limit = "1e" + std::to_string(whole_digits) + (is_single && whole_digits <= 38 ? "::float4" : "");
   const char* below = column.length > (is_single ? 6U : 15U) ? " <= " : " < ";
@@ -42,7 +39,10 @@ TypeRule number_rule(const schema::Column& column, const Column& target, const s
   const auto target_bits = kTargetBits.find(target.stored.type);
   const bool is_float = target.stored.type == "float4" || target.stored.type == "float8";
   if (target_bits == kTargetBits.end() && !is_float) return {};
-  if (column.type == Type::kYear) return {"range", value + " = 0 OR " + value + " BETWEEN 1901 AND 2155"};
+  if (column.type == Type::kYear) {
+    return {"range", value + " = 0 OR " + value + " BETWEEN 1901 AND 2155", value + " BETWEEN 1 AND 99",
+            value + " + CASE WHEN " + value + " < 70 THEN 2000 ELSE 1900 END"};
+  }
   if (is_float && (column.type == Type::kFloat || column.type == Type::kDouble) && column.length != 0)
     return digits_rule(column, target.stored.type, value);
   if (!schema::is_integer(column.type) && column.type != Type::kBit) {

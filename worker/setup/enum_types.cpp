@@ -191,7 +191,8 @@ void fit_enum_type(const Mapping& mapping, const std::string& column, const Targ
   if (type == InvalidOid) return;
   const Labels labels = labels_for(wanted);
   if (labels_of_type(type) == labels) return;
-  if (!other_shards_agree(mapping, column, labels)) {
+  // A column with rows in a foreign table cannot be converted to another type.
+  if (!other_shards_agree(mapping, column, labels) || has_foreign_rows(mapping.target)) {
     return extend_enum_type(mapping, column, wanted, LabelUse::kAfterCommit);
   }
   // as_of returns history's records as rows of the target, so their labels must stay.

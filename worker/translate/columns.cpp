@@ -107,6 +107,9 @@ std::string store_number(State& state, const Operand& operand, const schema::Col
   if (column.type == Type::kDecimal && (number.kind != Kind::kInteger && !number.literal)) {
     number.sql = "round(" + number.sql + "::numeric, " + std::to_string(column.scale) + ")";
   }
+  if ((column.type == Type::kFloat || column.type == Type::kDouble) && column.length != 0 && !number.literal) {
+    number.sql = round_as_stored(number.sql, column.scale);
+  }
   state.may_raise = state.may_raise || !number.literal;
   if (target.type == "bit") {
     if (number.wide && number.literal) number.sql = "(" + number.sql + " - 18446744073709551616)";
@@ -142,8 +145,39 @@ std::string store_moment(State& state, const Operand& operand, const schema::Col
   return moment.sql;
 }
 
+std::string store_time(const State& state, const Operand& operand, const schema::Column& column) {
+  const Operand time = as_time(operand);
+  if (time.scale <= column.scale) return time.sql;
+  return state.mariadb() ? cut_fraction(time.sql, Kind::kTime, column.scale)
+                         : time.sql + "::interval(" + std::to_string(column.scale) + ")";
+}
+
+// A number is a label's position, and a text finds its label in any case. Any other value raises, as in a strict
+// sql_mode, by a division by zero: a cast to an enum type would not be immutable.
+std::string store_label(State& state, const Operand& operand, const schema::Column& column, const std::string& type) {
+  const bool by_position = is_number(operand.kind);
+  const std::string value = by_position ? as_integer(state, operand).sql : "rtrim(" + as_text(state, operand).sql + ")";
+  std::string exact, any_case;
+  for (std::size_t i = 0; i < column.labels.size(); ++i) {
+    const std::string& label = column.labels[i];
+    const std::string result = " THEN " + text_literal(label) + "::" + type;
+    exact += " WHEN " + (by_position ? std::to_string(i + 1) : text_literal(label)) + result;
+    any_case += " WHEN " + text_literal(schema::fold_case(label)) + result;
+  }
+  state.may_raise = true;
+  std::string other = "CASE WHEN 1 / num_nulls(" + value + ") = 1 THEN NULL::" + type + " END";
+  if (!by_position && column.collation.ends_with("_ci"))
+    other = "CASE lower(" + value + ")" + any_case + " ELSE " + other + " END";
+  return "(CASE " + value + exact + " ELSE " + other + " END)";
+}
+
 std::string store_text(State& state, const Operand& operand, const schema::Column& column, const TargetColumn& target) {
   if (target.type == "jsonb") return as_json(state, operand).sql;
+  const bool is_known = operand.literal || (operand.column != nullptr && operand.column->labels == column.labels);
+  if (column.type == Type::kSet && !is_known) refuse("it computes the members of a SET");
+  if (column.type == Type::kEnum && (target.type == "enum" ? !operand.literal : holds_text(target.type) && !is_known)) {
+    return store_label(state, operand, column, target.type == "enum" ? target.type_sql : "text");
+  }
   const Operand text = as_text(state, operand);
   if (target.type.starts_with('_') && column.type == Type::kSet) {
     return "string_to_array(" + text.sql + ", ',')::" + target.type_sql;
@@ -152,13 +186,6 @@ std::string store_text(State& state, const Operand& operand, const schema::Colum
   if (holds_text(target.type))
     return column.type == Type::kChar && !text.literal ? "rtrim(" + text.sql + ")" : text.sql;
   if (text.literal) return text_literal(*text.literal) + "::" + target.type_sql;
-  if (target.type == "enum") {
-    std::string sql = "(CASE " + text.sql;
-    for (const std::string& label : column.labels) {
-      sql += " WHEN " + text_literal(label) + " THEN " + text_literal(label) + "::" + target.type_sql;
-    }
-    return sql + " END)";
-  }
   state.may_raise = true;
   state.immutable = state.immutable && (target.type == "uuid" || target.type == "inet" || target.type == "json");
   return text.sql + "::" + target.type_sql;
@@ -183,6 +210,12 @@ std::string store_bytes(State& state, const Operand& operand, const schema::Colu
 
 }  // namespace
 
+std::string round_as_stored(const std::string& number, int scale) {
+  const std::string power = "1e" + std::to_string(scale) + "::float8";
+  const std::string value = number + "::float8";
+  return "(floor(" + value + ") + round((" + value + " - floor(" + value + ")) * " + power + ") / " + power + ")";
+}
+
 Operand read_column(State& state, const schema::Column& column) {
   const TargetColumn target = target_of(state, column);
   Operand operand = read_value(state, column, target);
@@ -196,7 +229,7 @@ std::string store_in_column(State& state, const Operand& operand, const schema::
   if (operand.kind == Kind::kNull) return "NULL::" + target.type_sql;
   if (column.type <= Type::kBit) return store_number(state, operand, column, target);
   if (column.type <= Type::kTimestamp) return store_moment(state, operand, column, target);
-  if (column.type == Type::kTime) return as_time(operand).sql + "::" + target.type_sql;
+  if (column.type == Type::kTime) return store_time(state, operand, column) + "::" + target.type_sql;
   if (column.type >= Type::kBinary && column.type <= Type::kBlob) return store_bytes(state, operand, column, target);
   if (column.type == Type::kGeometry || column.type == Type::kVector) {
     refuse("values of type " + schema::type_text(column) + " have no translation");

@@ -72,4 +72,7 @@ bool ignores_trailing_spaces(std::string_view collation);
 
 std::string text_literal(std::string_view text);  // for PostgreSQL, whatever standard_conforming_strings is
 
+// What FLOAT(M,D) and DOUBLE(M,D) make of a number: they round its fraction to D digits. The SQL is a double precision.
+std::string round_as_stored(const std::string& number, int scale);
+
 }  // namespace cdc::translate

@@ -85,6 +85,7 @@ RENTAL_STATEMENTS = """
     ! UPDATE film SET days = 0
     ! UPDATE film SET rate = 100
     ! UPDATE film SET released = 1900
+    UPDATE film SET released = 24 WHERE id = 5003
     ! UPDATE film SET rating = 'X'
     ! UPDATE film SET notes = repeat('é', 128)
     UPDATE film SET notes = repeat('é', 127), days = 1 WHERE id = 2
@@ -259,13 +260,16 @@ def test_what_is_not_carried_over_is_listed(my, pg, cdc):
           id INT PRIMARY KEY, s VARCHAR(9), u INT, a INT, sound VARCHAR(20) AS (SOUNDEX(s)),
           n INT NOT NULL DEFAULT (id + 1),
           CONSTRAINT ordered CHECK (s > 'a'), CONSTRAINT outside FOREIGN KEY (u) REFERENCES unmapped (id));
+        CREATE TABLE lines_of (g INT, n INT AUTO_INCREMENT, PRIMARY KEY (g, n)) ENGINE MyISAM;
         CREATE VIEW v AS SELECT id FROM t;
         CREATE TRIGGER tr BEFORE INSERT ON t FOR EACH ROW SET NEW.a = 1;
         CREATE PROCEDURE p() SELECT 1;
         CREATE EVENT e ON SCHEDULE EVERY 1 YEAR DISABLE DO SELECT 1""")
+    cdc.add_table("lines_of")
     cdc.follow("t")
     manual = plan(cdc, "manual")
     assert "soundex()" in manual["t_sound_generated"]["detail"]
+    assert "one counter" in manual["lines_of_n_by_group"]["detail"]
     assert "collation" in manual["ordered"]["detail"]
     assert "unmapped" in manual["outside"]["detail"]
     assert (manual["unmapped"]["kind"], manual["unmapped"]["target"]) == ("table", None)

@@ -1,5 +1,7 @@
 """Each expression is a generated column, which PostgreSQL must compute as MySQL does, before and after the cut-over."""
 
+import psycopg
+import pytest
 from harness.cutover import assert_alike, cut_over, plan
 
 NUMBERS = r"""
@@ -144,3 +146,37 @@ def test_generated_columns_have_the_same_values(my, pg, cdc):
     script = [f"{INSERT}({10 + i}, {row})" for i, row in enumerate(ROWS)]
     script += [f"SELECT g{i} FROM t ORDER BY id -- {line}" for i, (_, line) in enumerate(expressions)]
     assert_alike(my, pg, "\n".join(script))
+
+
+@pytest.mark.parametrize("types", ["plain", "native"])
+def test_a_generated_value_is_stored_as_its_type_demands(my, pg, cdc, types):
+    lap = "" if my.server.is_mariadb else "AS (exact) STORED"  # MariaDB refuses it
+    my.execute(f"""
+        CREATE TABLE t (
+          id INT PRIMARY KEY, s VARCHAR(9), exact TIME(6), lap TIME {lap}, third DOUBLE(5,1) AS (id / 3) STORED,
+          named ENUM('a', 'b') AS (s) STORED, nth ENUM('a', 'b') AS (id % 2 + 1) STORED,
+          members SET('a', 'b') AS (LOWER(s)) STORED);
+        INSERT INTO t (id, s) VALUES (1, 'A')""")
+    cdc.follow("t", types=types)
+    assert "SET" in plan(cdc, "manual")["t_members_generated"]["detail"]
+    cut_over(cdc)
+    script = """
+        INSERT INTO t (id, s, exact) VALUES (2, 'B', '1:00:00.7'), (3, NULL, NULL)
+        ! INSERT INTO t (id, s) VALUES (4, 'c')
+        SELECT id, lap, third, named, nth FROM t ORDER BY id"""
+    assert_alike(my, pg, script)
+
+
+@pytest.mark.one_server
+def test_the_plan_knows_whether_postgresql_takes_an_expression(my, pg, cdc):
+    """Some releases of PostgreSQL cannot fold the case of a constant in a generated column."""
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY, s VARCHAR(20) AS (CONCAT(UPPER('x'), id)))")
+    cdc.follow("t")
+    try:
+        pg.execute("CREATE TABLE probe (s text GENERATED ALWAYS AS (upper('x')) STORED)")
+        refused = []
+    except psycopg.errors.IndeterminateCollation:
+        refused = ["t_s_generated"]
+    assert list(plan(cdc, "blocked")) == refused
+    cut_over(cdc, skip=refused or None)
+    assert pg.column("INSERT INTO t (id) VALUES (1) RETURNING s") == [None if refused else "X1"]

@@ -104,6 +104,8 @@ def test_native_types_have_their_indexes_also_after_a_switch(my, pg, cdc):
             "to_tsvector('simple', body) @@ 'text'",
         )  # fmt: skip
     assert forms(pg, native) == forms(pg, switched)
+    pg.execute("CREATE INDEX ON switched (lower(name::text) text_pattern_ops)")
+    assert_served(pg, switched, "lower(name::text) LIKE 'smi%'")
     assert cdc.events("error") == []
 
 
@@ -215,7 +217,7 @@ def test_a_marked_row_that_is_too_long_for_the_new_index(my, pg, cdc):
     first = oid_of(pg, my, "t_v_idx")
     my.execute("ALTER TABLE t ADD w INT")
     cdc.wait()
-    assert forms(pg, target) == ["hash (v)"]
+    assert indexes(pg, target) == {"t_v_idx": "hash (v)", "t_v_like": "hash (v)"}
     assert oid_of(pg, my, "t_v_idx") == first
     assert cdc.events("error") == []
 
