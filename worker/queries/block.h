@@ -59,6 +59,7 @@ class Block {
   Selection read_table(const RangeTblEntry& entry);
   Selection read_cte(const RangeTblEntry& entry, int index, const Nodes& above);
   Selection read_values(const RangeTblEntry& entry);
+  bool apply_next_function(std::vector<Stage*>& stages);
   void apply_function(int index, const JoinExpr* outer_join);
 
   // block_groups.cpp

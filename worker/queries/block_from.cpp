@@ -77,30 +77,36 @@ Stage* Block::join_all(Node* item, const Nodes& above, bool may_correlate) {
   flatten(item, above, stages, conditions);
   if (stages.empty()) stages.push_back(&plan_.add(Stage::Kind::kUnit));
 
-  // Subqueries and functions add stages, so the conditions that need them wait until the tables are joined.
-  Nodes later;
+  // Subqueries add stages, so the conditions that have them wait until the tables are joined. Others wait for their
+  // functions.
+  Nodes later = std::move(conditions);
   std::vector<Conjunct> pending;
-  for (Node* condition : conditions) {
-    const bool waits = has_subquery(condition) || std::ranges::any_of(functions_, [&](int index) {
-                         return pg::call([&] { return rangeTableEntry_used(condition, index, 0); });
-                       });
-    if (waits) {
-      later.push_back(condition);
-    } else {
-      pending.push_back(conjunct(condition));
-    }
-  }
-  for (Stage*& stage : stages) filter_early(plan_, stage, pending);
-  stage_ = stages.front();
-  stages.erase(stages.begin());
-  while (!stages.empty()) {
-    auto next = std::ranges::find_if(stages, [&](const Stage* stage) {
-      return std::ranges::any_of(pending, [&](const Conjunct& on) { return side_of(on, *stage_, *stage).has_value(); });
+  const auto take_ready = [&] {
+    std::erase_if(later, [&](Node* condition) {
+      const bool waits = has_subquery(condition) || std::ranges::any_of(functions_, [&](int index) {
+                           return pg::call([&] { return rangeTableEntry_used(condition, index, 0); });
+                         });
+      if (!waits) pending.push_back(conjunct(condition));
+      return !waits;
     });
-    if (next == stages.end()) next = stages.begin();
-    plan_.join(stage_, *next, take_local(pending, *stage_, **next), false, false);
+    for (Stage*& stage : stages) filter_early(plan_, stage, pending);
+  };
+  take_ready();
+  while (stages.size() > 1) {
+    auto next = std::find_if(stages.begin() + 1, stages.end(), [&](const Stage* stage) {
+      return std::ranges::any_of(pending,
+                                 [&](const Conjunct& on) { return side_of(on, *stages.front(), *stage).has_value(); });
+    });
+    // The equality that is missing may be with a function's column, as in `unnest(tags) tag JOIN tags ON name = tag`.
+    if (next == stages.end() && apply_next_function(stages)) {
+      take_ready();
+      continue;
+    }
+    if (next == stages.end()) next = stages.begin() + 1;
+    plan_.join(stages.front(), *next, take_local(pending, *stages.front(), **next), false, false);
     stages.erase(next);
   }
+  stage_ = stages.front();
   for (const int index : functions_) apply_function(index, nullptr);
   functions_ = outer_functions;
 
@@ -257,12 +263,28 @@ Selection Block::read_values(const RangeTblEntry& entry) {
   return unite(std::move(rows), types);
 }
 
+// Applies the first function that waits to the one of these stages that has its arguments, if there is one.
+bool Block::apply_next_function(std::vector<Stage*>& stages) {
+  if (functions_.empty()) return false;
+  Node* call = linitial_node(RangeTblFunction, rt_fetch(functions_.front(), query_->rtable)->functions)->funcexpr;
+  if (has_subquery(call)) return false;
+  const std::string sql = value(call).sql;
+  const auto stage = std::ranges::find_if(stages, [&](const Stage* one) { return reads_only(sql, *one); });
+  if (stage == stages.end()) return false;
+  stage_ = *stage;
+  apply_function(functions_.front(), nullptr);
+  *stage = stage_;
+  functions_.erase(functions_.begin());
+  return true;
+}
+
 // A function's rows follow from the one row that it is called for, so it is a part of a kMap.
 void Block::apply_function(int index, const JoinExpr* outer_join) {
   const RangeTblEntry& entry = *rt_fetch(index, query_->rtable);
   const RangeTblFunction* function = linitial_node(RangeTblFunction, entry.functions);
   if (list_length(entry.functions) > 1 || function->funccolnames != NIL || !IsA(function->funcexpr, FuncExpr)) {
-    refuse("ROWS FROM, or a function with a column definition list", "Use unnest() or jsonb_array_elements().");
+    refuse("ROWS FROM, a column definition list, or an expression in FROM that is no plain function call",
+           "Use unnest() or jsonb_array_elements(), and put other expressions into the select list.");
   }
   const std::string call = value(function->funcexpr).sql;
   require_local(call, *stage_);

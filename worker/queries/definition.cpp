@@ -11,6 +11,7 @@
 #include "worker/pg/spi.h"
 #include "worker/pg/transaction.h"
 #include "worker/queries/block.h"
+#include "worker/queries/names.h"
 #include "worker/setup/auto_mapping.h"
 
 #include "worker/pg/compat.h"
@@ -124,6 +125,29 @@ void hide_bookkeeping(Query* query, const std::string& folded) {
   }
 }
 
+// Two targets with marks, or two results, have columns in common that their user does not think of as theirs.
+void refuse_natural_joins_on_bookkeeping(Query* query) {
+  std::vector<std::string> compared;
+  std::vector<Oid> tables;
+  walk(as_node(query), [&](Node* node) {
+    if (IsA(node, JoinExpr) && castNode(JoinExpr, node)->isNatural) {
+      for (Node* name : items_of<Node>(castNode(JoinExpr, node)->usingClause)) compared.emplace_back(strVal(name));
+    } else if (IsA(node, Query)) {
+      for (const RangeTblEntry* entry : items_of<RangeTblEntry>(castNode(Query, node)->rtable)) {
+        if (entry->rtekind == RTE_RELATION) tables.push_back(entry->relid);
+      }
+    }
+    return true;
+  });
+  if (compared.empty()) return;
+  for (const Oid table : tables) {
+    for (const std::string& column : describe_input(table_behind(table)).hidden) {
+      if (std::ranges::count(compared, column) == 0) continue;
+      refuse("a NATURAL JOIN that would compare the column " + pg::quote_name(column), "Name the columns with USING.");
+    }
+  }
+}
+
 Query* analyze(const std::string& sql) {
   const pg::InternalQuery parsing(sql);
   List* statements = pg::call([&] { return raw_parser(sql.c_str(), RAW_PARSE_DEFAULT); });
@@ -171,12 +195,27 @@ bool calls_known_functions(Query* query, const std::string& definition) {
   });
 }
 
-std::vector<std::string> output_names(const Query& query) {
-  std::vector<std::string> names;
-  for (const TargetEntry* entry : items_of<TargetEntry>(query.targetList)) {
-    if (!entry->resjunk) names.emplace_back(entry->resname);
+// The query with the definition that its text comes to now, unless that means something else.
+std::optional<catalog::ContinuousQuery> read_again(catalog::ContinuousQuery query) {
+  const std::string old = query.definition;
+  Query* analyzed = nullptr;
+  {
+    const pg::AsRole same(pg::current_role());  // which restores the settings
+    set_local("search_path", query.search_path.c_str());
+    set_local("datestyle", query.date_style.c_str());
+    analyzed = analyze_typed(query.text);
   }
-  return names;
+  // As in a view, `*` stands for the columns that were there at first.
+  const std::vector<std::string> selected = names_selected(old);
+  for (TargetEntry* entry : items_of<TargetEntry>(analyzed->targetList)) {
+    if (entry->resjunk || selected.empty() || !IsA(entry->expr, Var)) continue;
+    entry->resjunk = std::ranges::count(selected, entry->resname) == 0;
+  }
+  set_definition(query, analyzed);
+  if (query.definition == old) return query;
+  if (names_used(query.definition) != names_used(old) || !calls_known_functions(analyzed, old)) return std::nullopt;
+  plan_query(query);
+  return query;
 }
 
 }  // namespace
@@ -191,6 +230,7 @@ Query* analyze_typed(const std::string& text) {
   const pg::AsRole caller(pg::current_role());
   const std::string folded = boost::to_lower_copy(text, std::locale::classic());
   require_fixed_dates(query, folded);
+  refuse_natural_joins_on_bookkeeping(query);
   hide_bookkeeping(query, folded);
   return query;
 }
@@ -240,26 +280,22 @@ std::unique_ptr<Plan> plan_query(const catalog::ContinuousQuery& query) {
   return plan;
 }
 
+void check_text(catalog::ContinuousQuery& query) {
+  std::optional<catalog::ContinuousQuery> fresh;
+  setup::attempt([&] { fresh = read_again(query); });
+  if (!fresh || fresh->definition != query.definition) query.text = query.definition;
+}
+
 void refresh_definition(catalog::ContinuousQuery& query) {
-  catalog::ContinuousQuery fresh = query;
-  setup::attempt([&] {
-    Query* analyzed = nullptr;
-    {
-      const pg::AsRole same(pg::current_role());  // which restores the settings
-      set_local("search_path", query.search_path.c_str());
-      set_local("datestyle", query.date_style.c_str());
-      analyzed = analyze_typed(query.text);
-    }
-    set_definition(fresh, analyzed);
-    if (fresh.definition == query.definition || !calls_known_functions(analyzed, query.definition)) return;
-    // With `*` it may have come to have other columns.
-    if (query.text.find('*') != std::string::npos && output_names(*analyzed) != query.columns) return;
-    const std::unique_ptr<Plan> plan = plan_query(fresh);
-    const auto is_input = [&](const auto& input) { return std::ranges::count(query.inputs, input.first) > 0; };
-    if (plan->outputs.size() != query.columns.size() || !std::ranges::all_of(plan->inputs, is_input)) return;
-    catalog::store_definition(fresh);
-    query = fresh;
-  });
+  std::optional<catalog::ContinuousQuery> fresh;
+  setup::attempt([&] { fresh = read_again(query); });
+  if (fresh && fresh->definition == query.definition) return;
+  if (fresh) {
+    query = *fresh;
+  } else {
+    query.text = query.definition;
+  }
+  catalog::store_definition(query);
 }
 
 }  // namespace cdc::queries

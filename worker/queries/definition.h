@@ -33,7 +33,9 @@ std::unique_ptr<Plan> plan_query(const catalog::ContinuousQuery& query);
 
 // A definition has casts and literals for the types that the columns had: `name = 'ann'::text` would go on minding the
 // case once `name` is citext. So this stores a new one, from the text as it was typed, if that still names the same
-// tables, columns and users' functions. It needs a QueryScope.
+// tables, columns and users' functions. If it does not, the definition becomes the text. It needs a QueryScope.
 void refresh_definition(catalog::ContinuousQuery& query);
+// The same becomes of a new query's text that needs other settings than the stored ones, such as IntervalStyle.
+void check_text(catalog::ContinuousQuery& query);
 
 }  // namespace cdc::queries

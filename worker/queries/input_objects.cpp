@@ -145,6 +145,13 @@ void drop_query_indexes(Oid table, const std::string& column) {
   }
 }
 
+void give_up_indexes(Oid result) {
+  const std::optional<catalog::ContinuousQuery> query = catalog::find_query(result);
+  if (!query || query->indexes.empty()) return;
+  catalog::execute("UPDATE mysql_cdc.continuous_query SET indexes = '{}' WHERE id = $1", {query->id});
+  drop_unused_input_objects(query->members);
+}
+
 void drop_unused_input_objects(const std::vector<Oid>& tables) {
   for (const Oid table : tables) {
     const std::vector<catalog::ContinuousQuery> readers = catalog::queries_reading(table);

@@ -21,6 +21,10 @@ void note_inputs(catalog::ContinuousQuery& query, const Plan& plan);
 // Before the column gets another type, which such an index may not support. The next build makes them again.
 void drop_query_indexes(Oid table, const std::string& column);
 
+// For a query that is not running when MySQL alters a table. A text column may have come to hold values that are too
+// long for a B-tree, and no build would replace the index before such a value stops the source.
+void give_up_indexes(Oid result);
+
 // Drops from these tables what no query in the catalog uses.
 void drop_unused_input_objects(const std::vector<Oid>& tables);
 

@@ -10,6 +10,7 @@
 #include "worker/pg/error.h"
 #include "worker/pg/process.h"
 #include "worker/pg/transaction.h"
+#include "worker/queries/input_objects.h"
 #include "worker/queries/running_query.h"
 #include "worker/queries/state_tables.h"
 
@@ -109,6 +110,7 @@ void Maintainer::maintain() {
     if (entry.running) follow_changes(entry);
     if (has_own_request) read_requests();
     if (is_ready(entry)) build(entry);
+    if (has_seen_ddl_ && !entry.running) try_alone([&] { give_up_indexes(entry.query.target); });
   }
   has_seen_ddl_ = false;
 }

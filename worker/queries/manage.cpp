@@ -93,6 +93,7 @@ Oid add_query(const setup::RelationName& target, const std::string& text, OnDele
   // This checks the right to execute each function, and that the stages' types can be grouped and sorted.
   pg::execute("EXPLAIN " + read_sql(*plan->result));
 
+  check_text(query);
   note_inputs(query, *plan);
   create_result(query, target, *plan);
   fit_to_delete_mode(query, query.owner, {});

@@ -8,6 +8,7 @@
 #include "worker/pg/owner.h"
 #include "worker/pg/spi.h"
 #include "worker/queries/capture.h"
+#include "worker/setup/auto_mapping.h"
 #include "worker/setup/live_view.h"
 #include "worker/setup/rights.h"
 #include "worker/store/write_observer.h"
@@ -41,6 +42,33 @@ bool has_unique_index(Oid relation) {
 
 bool has_kept_column(Oid relation) {
   return pg::call([&] { return get_attnum(relation, kKeptColumn); }) != InvalidAttrNumber;
+}
+
+// A row that is about to leave the query keeps its value if that can be converted. The other current rows are about to
+// be replaced, so only marked and kept rows can stand in the way.
+void retype_result_column(const catalog::ContinuousQuery& query, const std::string& column, const ColumnType& type) {
+  const Destination table = destination_of(query);
+  const std::string name = pg::quote_name(column);
+  const std::string is_former =
+      (table.deleted.empty() ? "false" : table.deleted) + " OR " + (table.has_kept ? kKeptColumn : "false");
+  std::optional<pg::Error> first_error;
+  for (const std::string& rows : {std::string("true"), is_former}) {
+    for (const std::string& value : {name + "::text", name}) {
+      const std::optional<pg::Error> error = setup::attempt([&] {
+        setup::alter_target(as_mapping(query, query.owner), "ALTER " + name + " TYPE " + type_sql(type) +
+                                                                " USING CASE WHEN " + rows + " THEN " +
+                                                                cast_sql(value, type) + " END");
+      });
+      if (!error) return;
+      if (!first_error) first_error = error;
+    }
+  }
+  if (ERRCODE_TO_CATEGORY(first_error->sqlstate) != ERRCODE_DATA_EXCEPTION) throw *first_error;
+  throw pg::Error(first_error->sqlstate,
+                  "column " + name + " of " + table.name + " has a former row's value that is no " + type_sql(type),
+                  "The column's type in the query has changed.",
+                  "Remove the rows that have left the query, as with mysql_cdc.purge_deleted(), and call "
+                  "mysql_cdc.resync().");
 }
 
 }  // namespace
@@ -88,7 +116,8 @@ void fit_to_delete_mode(catalog::ContinuousQuery& query, Oid acting, const setup
 
 void fit_to_plan(const catalog::ContinuousQuery& query, const Plan& plan) {
   const std::vector<store::TargetColumn> present = store::columns_of(query.target);
-  std::vector<std::string> retyped, actions;
+  std::vector<std::string> retyped;
+  std::vector<ColumnType> types;
   for (std::size_t i = 0; i < query.columns.size(); ++i) {
     const std::string name = pg::quote_name(query.columns[i]);
     const store::TargetColumn* column = store::find_exact(present, query.columns[i]);
@@ -100,7 +129,7 @@ void fit_to_plan(const catalog::ContinuousQuery& query, const Plan& plan) {
     }
     if (column->type.oid == type.oid && column->type.modifier == type.modifier) continue;
     retyped.push_back(query.columns[i]);
-    actions.push_back("ALTER " + name + " TYPE " + type_sql(type) + " USING " + cast_sql(name + "::text", type));
+    types.push_back(type);
   }
   if (retyped.empty()) return;
   const catalog::Mapping mapping = as_mapping(query, query.owner);
@@ -112,7 +141,7 @@ void fit_to_plan(const catalog::ContinuousQuery& query, const Plan& plan) {
       const pg::AsOwner owner(query.target);
       pg::execute("DELETE FROM " + table.name + " t WHERE " + table.is_current());
     }
-    setup::alter_target(mapping, list(actions));
+    for (std::size_t i = 0; i < retyped.size(); ++i) retype_result_column(query, retyped[i], types[i]);
   });
 }
 

@@ -210,3 +210,9 @@ SELECT id, n FROM {s}.a LEFT JOIN LATERAL generate_series(1, x) n ON n > g;
 -- hopping_windows
 SELECT date_trunc('day', timestamp '2020-01-01' + (x - back) * interval '1 day') AS start, count(*)
 FROM {s}.a, generate_series(0, 2) back GROUP BY 1;
+
+-- join_on_function
+SELECT a.id, b.id AS b, m FROM {s}.b b, {s}.a a, generate_series(1, x) n, generate_series(n, 2) m WHERE b.a = m AND y <> n;
+
+-- filled_gaps
+SELECT n, count(id) FROM generate_series(0, 6) n LEFT JOIN {s}.a ON x = n GROUP BY n;

@@ -83,6 +83,21 @@ def test_refusals(my, pg, cdc, tables):
     assert [notice.split()[1] for notice in notices] == ["BY", "aggregate", "join"]
 
 
+def test_a_foreign_target_is_refused(pg, cdc, tables):
+    shard = pg.server.create_database(extension=False)
+    columns = "(id int NOT NULL, v int, at timestamptz, word text)"
+    shard.execute(f"CREATE TABLE shard {columns}")
+    pg.execute(f"""
+        CREATE EXTENSION postgres_fdw; CREATE SERVER other FOREIGN DATA WRAPPER postgres_fdw
+          OPTIONS (host '{pg.server.socket_folder}', port '{pg.server.port}', dbname '{shard.name}');
+        CREATE USER MAPPING FOR postgres SERVER other OPTIONS (user 'postgres');
+        CREATE TABLE sharded {columns} PARTITION BY RANGE (id);
+        CREATE FOREIGN TABLE shard PARTITION OF sharded DEFAULT SERVER other""")
+    cdc.add_table("t", target="public.sharded")
+    with refused("0A000", "public.sharded, whose rows are not in ordinary tables", "a second time"):
+        cdc.call("add_query", "r.x", "SELECT count(*) FROM sharded")
+
+
 def test_removing(my, pg, cdc, tables):
     cdc.add_database()
     queries = Queries(cdc)

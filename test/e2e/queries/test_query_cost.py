@@ -19,6 +19,8 @@ QUERIES = {
               WHERE row_number <= 3""",
     "idle": "SELECT id FROM {s}.customers c WHERE id NOT IN (SELECT customer FROM {s}.orders)",
     "large": "SELECT count(*) FROM {s}.orders WHERE amount > (SELECT avg(amount) FROM {s}.orders)",
+    "neighbours": """SELECT count(*) FROM {s}.customers c CROSS JOIN unnest(ARRAY[c.id, c.id + 1]) n
+                     JOIN {s}.orders o ON o.customer = n WHERE region >= 0""",
     "lines": "SELECT o.id, amount, region FROM {s}.orders o JOIN {s}.customers c ON c.id = o.customer",
 }
 

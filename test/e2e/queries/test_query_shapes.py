@@ -67,6 +67,8 @@ def change_at_random(my, cdc, on_delete, seed, rounds):
         queries.assert_current()
     for name in queries.oracles:
         assert cdc.select("verify", f"r.{name}") == [], name
+    for name, sql in SHAPES.items():
+        assert queries.status(name)["query"] == sql.replace("{s}", my.name)
     my.execute("DELETE FROM b; TRUNCATE a; TRUNCATE k")
     queries.assert_current()
     assert queries.rebuilt() == []
@@ -87,21 +89,28 @@ def test_every_shape_at_length(my, cdc, on_delete, seed):
 
 @pytest.mark.one_server
 @pytest.mark.parametrize(
-    ("schema", "on_delete", "rounds"),
+    ("schema", "on_delete", "rounds", "most_unchanged"),
     [
-        (Tpch, "hard", 4),
-        pytest.param(Tpch, "soft", 30, marks=pytest.mark.slow),
-        pytest.param(Nexmark, "hard", 30, marks=pytest.mark.slow),
+        (Tpch, "hard", 4, 11),
+        pytest.param(Tpch, "soft", 30, 0, marks=pytest.mark.slow),
+        pytest.param(Nexmark, "hard", 30, 0, marks=pytest.mark.slow),
     ],
 )
-def test_the_queries_of_benchmarks(my, cdc, schema, on_delete, rounds):
+def test_the_queries_of_benchmarks(my, cdc, schema, on_delete, rounds, most_unchanged):
     data = schema(my, nulls=True).create()
     cdc.add_database(on_delete=on_delete)
     queries = Queries(cdc)
     for name in schema.QUERIES:
         queries.add(f"q_{name}", schema.query(name, "{s}"))
     queries.assert_current()
+    assert list(Tpch.QUERIES) == list(range(1, 23))
+    # An empty result, or a sum over no rows, would be easy to get right.
+    for name in queries.oracles:
+        assert cdc.pg.value(f"SELECT count(*) FROM r.{name} r WHERE r IS NOT NULL") > 0, name
+    written = {name: queries.status(name)["rows_written"] for name in queries.oracles}
     for _ in range(rounds):
         data.transact(40)
         queries.assert_current()
+    unchanged = [name for name, rows in written.items() if queries.status(name)["rows_written"] == rows]
+    assert len(unchanged) <= most_unchanged, unchanged
     assert queries.rebuilt() == []
