@@ -112,8 +112,11 @@ class Audit:
         now = {self._pg.value("SELECT %s::regclass::oid", [target]): row for target, row in targets.items()}
         for oid, last_record, rows in self._moments:
             row = now.get(oid)
-            records = f"SELECT cause, position FROM {row and row['history']} WHERE id > %s ORDER BY id LIMIT 1"
-            for cause, position in self._pg.rows(records, [last_record]) if row else []:
+            # A crash can take back the last commits, whose records then come again under other ids.
+            if not row or self._last_record(row["history"], last_record[0]) != last_record:
+                continue
+            records = f"SELECT cause, position FROM {row['history']} WHERE id > %s ORDER BY id LIMIT 1"
+            for cause, position in self._pg.rows(records, [last_record[0]]):
                 if cause in ("change", "cascade", "truncate"):
                     as_of = f"SELECT {_RECORDED} FROM mysql_cdc.as_of(NULL::{row['target']}, before => %s)"
                     try:
@@ -125,11 +128,15 @@ class Audit:
         self._moments = self._moments[-len(now) :] + [
             (
                 oid,
-                self._pg.value(f"SELECT coalesce(max(id), 0) FROM {row['history']}"),
+                self._last_record(row["history"]),
                 Counter(self._pg.rows(f"SELECT {_RECORDED} FROM {row['target']} WHERE {_live(row)}")),
             )
             for oid, row in now.items()
         ]
+
+    def _last_record(self, history, up_to=2**63 - 1):
+        last = f"SELECT id, op, key::text, position FROM {history} WHERE id <= %s ORDER BY id DESC LIMIT 1"
+        return next(iter(self._pg.rows(last, [up_to])), (0,))
 
     def results(self):
         """Each continuous query's result is PostgreSQL's own answer over the live rows."""
