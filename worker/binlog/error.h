@@ -1,13 +1,12 @@
 // What everything in this folder throws for bytes or text that it cannot read.
 #pragma once
 
-#include <stdexcept>
+#include "worker/schema/error.h"
 
 namespace cdc::binlog {
 
-class Error : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
+struct Error : LocatedError {
+  using LocatedError::LocatedError;
 };
 
 }  // namespace cdc::binlog

@@ -13,7 +13,6 @@
 
 #include "worker/binlog/error.h"
 #include "worker/pg/process.h"
-#include "worker/schema/dialect.h"
 #include "worker/source/error.h"
 
 #include "worker/pg/postgres.h"
@@ -201,11 +200,11 @@ Error current_error() {
   } catch (const Error& error) {
     return error;
   } catch (const source::Error& error) {
-    return {sqlstate_of(error.kind()), error.what(), {}, error.hint()};
+    return {sqlstate_of(error.kind()), error.what(), {}, error.hint(), error.location};
   } catch (const binlog::Error& error) {
-    return {ERRCODE_DATA_EXCEPTION, error.what()};
+    return {ERRCODE_DATA_EXCEPTION, error.what(), {}, {}, error.location};
   } catch (const schema::Error& error) {
-    return {ERRCODE_FEATURE_NOT_SUPPORTED, error.what()};
+    return {ERRCODE_FEATURE_NOT_SUPPORTED, error.what(), {}, {}, error.location};
   } catch (const std::bad_alloc&) {
     return {ERRCODE_OUT_OF_MEMORY, "out of memory"};
   } catch (const std::exception& error) {

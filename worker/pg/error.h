@@ -11,22 +11,11 @@
 #include <string>
 #include <type_traits>
 
+#include "worker/schema/error.h"
+
 struct ErrorContextCallback;
 
 namespace cdc::pg {
-
-// Where an error was raised. The strings live as long as the process. This is std::source_location, which clang 14
-// lacks and which cannot be filled in from an ErrorData.
-struct SourceLocation {
-  static SourceLocation current(const char* file = __builtin_FILE(), int line = __builtin_LINE(),
-                                const char* function = __builtin_FUNCTION()) {
-    return {file, line, function};
-  }
-
-  const char* file = nullptr;
-  int line = 0;
-  const char* function = nullptr;
-};
 
 // The fields of PostgreSQL's ErrorData, as an exception.
 struct Error : std::exception {

@@ -2,9 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <stdexcept>
 #include <string>
 #include <vector>
+
+#include "worker/schema/error.h"
 
 #include "worker/schema/table.h"
 
@@ -29,12 +30,6 @@ struct Dialect {
   bool explicit_defaults_for_timestamp = true;
   std::vector<std::uint16_t>
       default_collations{};  // the ids of those that the session made their character set's default
-};
-
-// Text that cannot be read, or a definition that cannot be replicated. The message gives the cause.
-class Error : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
 };
 
 }  // namespace cdc::schema

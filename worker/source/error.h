@@ -1,13 +1,14 @@
 // The one exception that the MySQL client throws. No message holds the password.
 #pragma once
 
-#include <stdexcept>
 #include <string>
 #include <utility>
 
+#include "worker/schema/error.h"
+
 namespace cdc::source {
 
-class Error : public std::runtime_error {
+class Error : public LocatedError {
  public:
   enum class Kind {
     kInvalid,         // a wrong option or argument
@@ -19,8 +20,9 @@ class Error : public std::runtime_error {
     kRefused,         // any other error of the server
   };
 
-  Error(Kind kind, const std::string& message, std::string hint = {}, unsigned code = 0)
-      : std::runtime_error(message), kind_(kind), code_(code), hint_(std::move(hint)) {}
+  Error(Kind kind, const std::string& message, std::string hint = {}, unsigned code = 0,
+        SourceLocation thrown_at = SourceLocation::current())
+      : LocatedError(message, thrown_at), kind_(kind), code_(code), hint_(std::move(hint)) {}
 
   Kind kind() const { return kind_; }
   unsigned code() const { return code_; }            // MySQL's error number, or 0

@@ -18,6 +18,13 @@ def test_an_error_of_the_extension_names_where_it_was_thrown(pg, cdc):
     assert int(error.source_line) > 0
 
 
+def test_so_does_an_error_of_the_mysql_client(my, pg):
+    error = diagnostics(
+        pg, "SELECT mysql_cdc.add_source('s', %s)", [f"mysql://nobody:wrong@127.0.0.1:{my.server.port}"]
+    )
+    assert (error.source_file, error.source_function) == ("client.cpp", "fail")
+
+
 @pytest.mark.parametrize("in_block", [False, True])
 @pytest.mark.parametrize(
     ("query", "culprit", "function"),
