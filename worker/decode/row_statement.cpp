@@ -9,6 +9,8 @@ namespace cdc::decode {
 void RowStatement::take(const binlog::Event& event) {
   if (const auto* rows = std::get_if<binlog::Rows>(&event)) {
     has_rows = true;
+    has_checked_deletes |= rows->foreign_key_checks && rows->kind == binlog::Rows::Kind::kDelete;
+    has_checked_updates |= rows->foreign_key_checks && rows->kind == binlog::Rows::Kind::kUpdate;
     const auto table = std::ranges::find(tables, rows->table_id, &OpenedTable::table_id);
     if (table != tables.end()) table->has_rows = true;
   } else if (const auto* map = std::get_if<binlog::TableMap>(&event)) {
@@ -22,7 +24,7 @@ void RowStatement::take(const binlog::Event& event) {
 void RowStatement::clear() {
   sql.clear();
   tables.clear();
-  has_rows = false;
+  has_rows = has_checked_deletes = has_checked_updates = false;
 }
 
 }  // namespace cdc::decode

@@ -15,12 +15,15 @@ struct RowStatement {
   struct OpenedTable {
     std::uint64_t table_id;
     schema::TableName name;
-    bool has_rows = false;
+    bool has_rows = false;  // if a table is mapped twice, only for the first
   };
 
   std::string sql;  // valid UTF-8; empty if it was not logged
   std::vector<OpenedTable> tables;
   bool has_rows = false;
+  // Only those with foreign_key_checks on, which can cascade.
+  bool has_checked_deletes = false;
+  bool has_checked_updates = false;
 
   // Takes note of an event, if it is one of those three kinds.
   void take(const binlog::Event& event);

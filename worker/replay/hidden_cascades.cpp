@@ -1,7 +1,5 @@
 #include "worker/replay/hidden_cascades.h"
 
-#include <algorithm>
-
 namespace cdc::replay {
 namespace {
 
@@ -12,33 +10,26 @@ bool hides_foreign_keys(const dispatch::Table& table) {
 
 }  // namespace
 
-HiddenCascades::HiddenCascades(dispatch::TableRegistry& registry, dispatch::RepairQueue& repairs) : repairs_(repairs) {
+HiddenCascades::HiddenCascades(dispatch::TableRegistry& registry, dispatch::RepairQueue& repairs)
+    : registry_(registry), repairs_(repairs) {
   for (dispatch::Table& table : registry.tables()) {
     if (!hides_foreign_keys(table)) continue;
-    is_needed_ = true;
+    watches_rows_ = true;
     if (table.definition().column_grants->may_inherit_null) inheriting_null_.push_back(&table);
   }
 }
 
-void HiddenCascades::take(const binlog::Rows& rows, const binlog::Position& end) {
-  // Only the first map of a table is marked, so a second one counts as opened for a cascade.
-  const auto written = std::ranges::find(opened_, rows.table_id, &OpenedTable::table_id);
-  if (written != opened_.end()) written->has_rows = true;
-  has_deletes_ |= rows.foreign_key_checks && rows.kind == binlog::Rows::Kind::kDelete;
-  has_updates_ |= rows.foreign_key_checks && rows.kind == binlog::Rows::Kind::kUpdate;
-  if (!rows.statement_end) return;
-
-  std::erase_if(opened_, [](const OpenedTable& each) { return each.has_rows; });
-  for (const OpenedTable& each : opened_) {
-    if ((has_deletes_ || has_updates_) && each.table != nullptr && hides_foreign_keys(*each.table)) {
-      resync(*each.table, end);
-    }
+void HiddenCascades::after_rows(const decode::RowStatement& statement, const binlog::Position& end) {
+  if (!statement.has_checked_deletes && !statement.has_checked_updates) return;
+  bool may_cascade = false;
+  for (const decode::RowStatement::OpenedTable& opened : statement.tables) {
+    if (opened.has_rows) continue;
+    may_cascade = true;
+    dispatch::Table* table = registry_.find(opened.name);
+    if (table != nullptr && hides_foreign_keys(*table)) resync(*table, end);
   }
-  if (has_deletes_ && !opened_.empty()) {
-    for (dispatch::Table* table : inheriting_null_) resync(*table, end);
-  }
-  opened_.clear();
-  has_deletes_ = has_updates_ = false;
+  if (!may_cascade || !statement.has_checked_deletes) return;
+  for (dispatch::Table* table : inheriting_null_) resync(*table, end);
 }
 
 void HiddenCascades::resync(dispatch::Table& table, const binlog::Position& end) {

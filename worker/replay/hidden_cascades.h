@@ -9,10 +9,9 @@
 // resyncs after every DELETE that can cascade anywhere.
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
-#include "worker/binlog/event.h"
+#include "worker/decode/row_statement.h"
 #include "worker/dispatch/repair_queue.h"
 #include "worker/dispatch/table_registry.h"
 
@@ -24,34 +23,19 @@ class HiddenCascades {
 
   // Whether the events of tables that are not tracked must be passed in too.
   bool needs_all_tables() const { return !inheriting_null_.empty(); }
+  // False if no tracked table has hidden foreign keys, so that after_rows() need not be called.
+  bool watches_rows() const { return watches_rows_; }
 
-  // `table` is null if it is not tracked.
-  void note_map(std::uint64_t table_id, dispatch::Table* table) {
-    if (is_needed_) opened_.push_back({table_id, table});
-  }
   // `end` is that of the source transaction.
-  void note_rows(const binlog::Rows& rows, const binlog::Position& end) {
-    if (is_needed_) take(rows, end);
-  }
+  void after_rows(const decode::RowStatement& statement, const binlog::Position& end);
 
  private:
-  struct OpenedTable {
-    std::uint64_t table_id;
-    dispatch::Table* table;
-    bool has_rows = false;
-  };
-
-  void take(const binlog::Rows& rows, const binlog::Position& end);
   void resync(dispatch::Table& table, const binlog::Position& end);
 
+  dispatch::TableRegistry& registry_;
   dispatch::RepairQueue& repairs_;
-  bool is_needed_ = false;  // some tracked table has hidden foreign keys
+  bool watches_rows_ = false;
   std::vector<dispatch::Table*> inheriting_null_;
-
-  // Of the current statement.
-  std::vector<OpenedTable> opened_;
-  bool has_deletes_ = false;
-  bool has_updates_ = false;
 };
 
 }  // namespace cdc::replay

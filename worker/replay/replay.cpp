@@ -15,6 +15,7 @@
 #include "worker/history/tracks.h"
 #include "worker/pg/process.h"
 #include "worker/pg/transaction.h"
+#include "worker/replay/hidden_cascades.h"
 #include "worker/replay/indirect_writes.h"
 #include "worker/replay/left_out.h"
 #include "worker/schema/redaction.h"
@@ -49,7 +50,8 @@ struct Replay::Loaded {
         scheduler(registry, repairs, dispatcher, access),
         cascades(registry.source(), repairs, dispatcher, scheduler, races, spellings, access.connection),
         rows(registry, repairs, dispatcher, cascades),
-        indirect(registry, repairs, access.connection, server) {}
+        indirect(registry, repairs, access.connection, server),
+        hidden_cascades(registry, repairs) {}
 
   dispatch::RepairQueue repairs;
   dispatch::Dispatcher dispatcher;
@@ -57,6 +59,7 @@ struct Replay::Loaded {
   cascade::Cascades cascades;
   RowEvents rows;
   IndirectWrites indirect;
+  HiddenCascades hidden_cascades;
 };
 
 Replay::Replay(const catalog::Source& source, std::string server, schema::Dialect dialect, sync::SourceAccess access,
@@ -109,7 +112,7 @@ void Replay::unload() {
 
 bool Replay::wants(std::string_view database, std::string_view table) {
   return registry().find(database, table) != nullptr || loaded_->indirect.is_part_of_tracked_merge(database, table) ||
-         loaded_->rows.needs_all_tables();
+         loaded_->hidden_cascades.needs_all_tables();
 }
 
 bool Replay::concerns(const decode::Transaction& transaction) const {
@@ -198,7 +201,7 @@ void Replay::apply_events(const decode::Transaction& transaction, const binlog::
     pg::check_interrupts();
     const binlog::Event event = binlog::parse_event(bytes, format);
     const auto* rows = std::get_if<binlog::Rows>(&event);
-    if (keeps_history_ || loaded_->indirect.watches_rows()) {
+    if (keeps_history_ || loaded_->indirect.watches_rows() || loaded_->hidden_cascades.watches_rows()) {
       const bool is_first = rows != nullptr && !statement.has_rows;
       if (is_first && keeps_history_ && may_store_text(statement, registry(), dialect_))
         change_source.statement = statement.sql;
@@ -209,6 +212,7 @@ void Replay::apply_events(const decode::Transaction& transaction, const binlog::
       loaded_->rows.take(*rows, change_source, end);
       if (!rows->statement_end) return;
       if (loaded_->indirect.watches_rows()) loaded_->indirect.after_rows(statement, end);
+      if (loaded_->hidden_cascades.watches_rows()) loaded_->hidden_cascades.after_rows(statement, end);
       change_source.statement = {};
       statement.clear();
     } else if (const auto* map = std::get_if<binlog::TableMap>(&event)) {

@@ -90,15 +90,10 @@ void require_denied_columns_excluded(const dispatch::Table& table) {
 
 RowEvents::RowEvents(dispatch::TableRegistry& registry, dispatch::RepairQueue& repairs,
                      dispatch::Dispatcher& dispatcher, cascade::Cascades& cascades)
-    : registry_(registry),
-      repairs_(repairs),
-      dispatcher_(dispatcher),
-      cascades_(cascades),
-      hidden_cascades_(registry, repairs) {}
+    : registry_(registry), repairs_(repairs), dispatcher_(dispatcher), cascades_(cascades) {}
 
 void RowEvents::take(const binlog::TableMap& map, const binlog::Format& format, const binlog::Position& position) {
   dispatch::Table* table = registry_.find(map.database, map.table);
-  hidden_cascades_.note_map(map.table_id, table);
   const bool is_decoded =
       table != nullptr && !table->is_newer_than(position) && (!table->mappings.empty() || !table->children.empty());
   decoder_.take_map(map, {table, is_decoded ? &format_of(*table, map, format) : nullptr});
@@ -144,7 +139,6 @@ void RowEvents::take(const binlog::Rows& rows, const values::ChangeSource& chang
                                     " changed before its definition was read, and the change may have cascaded");
     }
   });
-  hidden_cascades_.note_rows(rows, position);
 }
 
 void RowEvents::apply_rows(const binlog::Rows& rows, const MappedTable& mapped,

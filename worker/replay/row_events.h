@@ -8,7 +8,6 @@
 #include "worker/cascade/cascades.h"
 #include "worker/decode/row_decoder.h"
 #include "worker/dispatch/dispatcher.h"
-#include "worker/replay/hidden_cascades.h"
 
 namespace cdc::replay {
 
@@ -20,9 +19,6 @@ class RowEvents {
   // `position` is the end of the transaction. Throws values::StaleDefinition if the map contradicts the definition.
   void take(const binlog::TableMap& map, const binlog::Format& format, const binlog::Position& position);
   void take(const binlog::Rows& rows, const values::ChangeSource& change_source, const binlog::Position& position);
-
-  // Whether it must also be given the events of tables that are not tracked.
-  bool needs_all_tables() const { return hidden_cascades_.needs_all_tables(); }
 
  private:
   struct TableFormat {
@@ -43,7 +39,6 @@ class RowEvents {
   dispatch::RepairQueue& repairs_;
   dispatch::Dispatcher& dispatcher_;
   cascade::Cascades& cascades_;
-  HiddenCascades hidden_cascades_;
   std::unordered_map<const dispatch::Table*, TableFormat> formats_;
   decode::RowDecoder<MappedTable> decoder_;
 };
