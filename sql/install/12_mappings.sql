@@ -65,6 +65,7 @@ CREATE TABLE mapping (
 CREATE INDEX ON mapping (source_id, database_name, table_name);
 CREATE INDEX ON mapping (target);
 CREATE INDEX ON mapping (history) WHERE history IS NOT NULL;
+CREATE INDEX ON mapping (source_id) WHERE exclude_columns IS NOT NULL;
 
 CREATE TABLE mapping_progress (
   mapping_id integer PRIMARY KEY,

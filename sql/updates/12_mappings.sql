@@ -22,6 +22,7 @@ ALTER TABLE mapping
   ADD casts jsonb,
   ADD time_zone text,
   ADD exclude_columns text[];
+CREATE INDEX ON mapping (source_id) WHERE exclude_columns IS NOT NULL;
 
 CREATE TABLE former_name (
   mapping_id integer NOT NULL,

@@ -113,7 +113,7 @@ ColumnNames table_exclusions(SourceId source, const schema::Table& table) {
 ColumnNames source_exclusions(SourceId source) {
   std::set<std::string> names;
   for (const pg::Record& row : query(R"(
-      SELECT unnest(exclude_columns), true FROM mysql_cdc.mapping WHERE source_id = $1
+      SELECT unnest(exclude_columns), true FROM mysql_cdc.mapping WHERE source_id = $1 AND exclude_columns IS NOT NULL
       UNION SELECT unnest(exclude_columns), true FROM mysql_cdc.rule WHERE source_id = $1
       UNION SELECT former_name, false FROM mysql_cdc.excluded_rename JOIN mysql_cdc.mapping m ON m.id = mapping_id
             WHERE source_id = $1)",
