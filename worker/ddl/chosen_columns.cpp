@@ -4,6 +4,7 @@
 #include <cassert>
 
 #include "worker/ddl/retype.h"
+#include "worker/schema/text.h"
 #include "worker/setup/auto_mapping.h"
 #include "worker/setup/chosen_types.h"
 #include "worker/setup/convert_columns.h"
@@ -16,11 +17,13 @@ namespace cdc::ddl {
 catalog::Casts casts_after(const catalog::Mapping& mapping, const DefinitionChange& change) {
   catalog::Casts casts;
   for (const transform::CastRule& rule : transform::cast_rules(mapping.settings.casts)) {
-    const auto before = rule.is_for_column() ? schema::find_column(change.before, rule.subject.name) : std::nullopt;
-    const auto after = std::ranges::find(change.origins, before);
-    const bool is_kept = before && after != change.origins.end();
+    const auto is_subject = [&](const std::optional<std::size_t>& origin) {
+      return origin && schema::same_name(change.before.columns[*origin].name, rule.subject.name);
+    };
+    const auto after = rule.is_for_column() ? std::ranges::find_if(change.origins, is_subject) : change.origins.end();
+    const bool is_kept = after != change.origins.end();
     const std::string name = is_kept ? change.after.columns[after - change.origins.begin()].name : rule.subject.name;
-    if (is_kept && name != change.before.columns[*before].name) {
+    if (is_kept && name != change.before.columns[**after].name) {
       casts[transform::column_rule_key(change.after.name, name)] = rule.type;
     } else if (const auto place = schema::find_column(change.after, name);
                is_kept || !place || !change.origins[*place]) {
