@@ -34,7 +34,8 @@ REGRESS_PREP = build/regress
 PG_CPPFLAGS = -DMYSQL_CDC_VERSION='"$(EXTVERSION)"' -isystem $(includedir_server) -isystem $(includedir_internal) \
 	$(patsubst -I%,-isystem %,$(MYSQL_INCLUDES)) $(if $(ASSERT),-D_GLIBCXX_ASSERTIONS,-DNDEBUG)
 PG_CXXFLAGS = -std=c++20 -fPIC -pthread -Wall -Wextra $(if $(WERROR),-Werror)
-PG_CXXFLAGS += $(if $(BY_FOLDER),-Wno-subobject-linkage)
+# If <string> comes from a precompiled header, gcc 12 sees overflows in its moves that are not there.
+PG_CXXFLAGS += -Wno-array-bounds -Wno-stringop-overflow -Wno-stringop-overread $(if $(BY_FOLDER),-Wno-subobject-linkage)
 MYSQL_LIBS = $(shell $(MYSQL_CONFIG) --libs 2>/dev/null)
 SHLIB_LINK = $(MYSQL_LIBS) -lboost_url $(PURE_LIBS) -Wl,--version-script=mk/exports.map
 # Ahead of PostgreSQL's own folder, where a libmysqlclient.so may lead to the other library.
@@ -81,9 +82,9 @@ build/units/%.cpp: FORCE
 
 .PRECIOUS: build/units/%.cpp
 
-# The file changes only with the flags, and then all is compiled again.
+# The file changes only with the flags, warnings aside, and then all is compiled again.
 build/flags: FORCE | build
-	@$(file >$@.new,$(filter-out -Werror,$(COMPILE)))cmp -s $@.new $@ || cp $@.new $@
+	@$(file >$@.new,$(filter-out -Werror -Wno-%,$(COMPILE)))cmp -s $@.new $@ || cp $@.new $@
 
 .PHONY: FORCE
 
