@@ -130,7 +130,9 @@ class SqlStore final : public Store {
   bool update(const values::Row& row, Mark mark) override {
     assert(current_ != nullptr && is_whole(target_, row));
     const pg::InMemory in(memory_.get());
-    current_->moves |= current_->was_stored && changes_partition(current_->stored.row, row);
+    // The UPDATE assigns no key column, but a key may be equal and spelled differently, as in citext.
+    current_->moves |= current_->was_stored &&
+                       (changes_partition(current_->stored.row, row) || !same_key(target_, current_->stored.row, row));
     current_->stored = {copy_values(target_, row), mark.has_value()};
     current_->mark = mark;
     current_->exists = current_->changed = true;
