@@ -105,10 +105,10 @@ Refetch oldest_refetch(MappingId id, std::size_t enough_keys) {
   Refetch pending;
   for (const pg::Record& row : query(
            "SELECT id, columns, keys FROM mysql_cdc.sync_pending WHERE mapping_id = $1 ORDER BY id LIMIT 200", {id})) {
-    if (pending.ids.empty()) pending.columns = row.texts(1);
+    if (pending.batches.empty()) pending.columns = row.texts(1);
     if (row.texts(1) != pending.columns) continue;
-    pending.ids.push_back(row.integer(0));
     pg::for_each_record(*row.optional(2), [&](std::string_view key) { pending.keys.emplace_back(key); });
+    pending.batches.push_back({row.integer(0), pending.keys.size()});
     if (pending.keys.size() >= enough_keys) break;
   }
   return pending;
@@ -116,12 +116,14 @@ Refetch oldest_refetch(MappingId id, std::size_t enough_keys) {
 
 std::int64_t settle_refetch(MappingId id, const Refetch& taken, std::size_t keys_done) {
   ChangeJournal::note(id);
-  execute("DELETE FROM mysql_cdc.sync_pending WHERE id = ANY ($1::bigint[])", {as_texts(taken.ids)});
-  std::string left;
-  for (std::size_t i = keys_done; i < taken.keys.size(); ++i) pg::append_record(left, taken.keys[i]);
-  if (!left.empty()) {
-    execute("INSERT INTO mysql_cdc.sync_pending (id, mapping_id, columns, keys) VALUES ($1, $2, $3, $4)",
-            {taken.ids.front(), id, taken.columns, pg::Bytea{left}});
+  std::vector<std::int64_t> done;
+  auto batch = taken.batches.begin();
+  for (; batch != taken.batches.end() && batch->end <= keys_done; ++batch) done.push_back(batch->id);
+  execute("DELETE FROM mysql_cdc.sync_pending WHERE id = ANY ($1::bigint[])", {as_texts(done)});
+  if (batch != taken.batches.end()) {
+    std::string left;
+    for (std::size_t i = keys_done; i < batch->end; ++i) pg::append_record(left, taken.keys[i]);
+    execute("UPDATE mysql_cdc.sync_pending SET keys = $2 WHERE id = $1", {batch->id, pg::Bytea{left}});
   }
   return query("SELECT min(id) FROM mysql_cdc.sync_pending WHERE mapping_id = $1", {id}).at(0).integer(0);
 }

@@ -58,7 +58,11 @@ void clear_seen(MappingId id);
 
 // Keys that await a refetch: their rows must be read from the source, since the binlog did not give all their values.
 struct Refetch {
-  std::vector<std::int64_t> ids;     // of the rows of sync_pending that held them
+  struct Batch {
+    std::int64_t id;  // of its row in sync_pending
+    std::size_t end;  // of its keys in `keys`
+  };
+  std::vector<Batch> batches;
   std::vector<std::string> columns;  // those of a foreign key, or none for the table's own key
   std::vector<std::string> keys;     // made by binlog::pack
 };
@@ -66,8 +70,9 @@ struct Refetch {
 std::map<MappingId, std::int64_t> newest_refetches(const std::vector<MappingId>& ids);
 std::int64_t add_refetch(MappingId id, const std::vector<std::string>& columns, std::string_view keys);
 Refetch oldest_refetch(MappingId id, std::size_t enough_keys);
-// Deletes the first `keys_done` keys. The rest keep the oldest id, since wait_for waits until all ids up to one that it
-// noted are gone. Returns the lowest id that remains, or 0.
+// Deletes the first `keys_done` keys. The rest stay in their batches: wait_for and a scan's end wait until all ids up
+// to one that they noted are gone, which would never be if newer keys joined those. Returns the lowest id that remains,
+// or 0.
 std::int64_t settle_refetch(MappingId id, const Refetch& taken, std::size_t keys_done);
 void clear_refetches(MappingId id);
 
