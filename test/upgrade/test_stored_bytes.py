@@ -14,7 +14,7 @@ from harness import Cdc, poll
 pytestmark = pytest.mark.one_server
 
 
-@pytest.fixture(params=["0.1.0", "present"])
+@pytest.fixture(params=[pytest.param("0.1.0", marks=pytest.mark.slow), "present"])
 def either(request, my):
     server = (
         request.getfixturevalue("packages").server if request.param == "0.1.0" else request.getfixturevalue("pg_server")

@@ -333,6 +333,7 @@ def test_the_manual_has_every_setting_and_function(pg):
         "follow_drops",
         "guard_table",
         "handle_foreign_tables",
+        "log_change",
         "note_write",
         "source_status",
         "validate_options",
