@@ -1,16 +1,27 @@
 #include "worker/setup/column_type.h"
 
+#include "worker/pg/error.h"
 #include "worker/pg/spi.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/live_view.h"
+#include "worker/setup/relation.h"
 #include "worker/setup/rights.h"
 #include "worker/setup/shard_columns.h"
 #include "worker/transform/expression.h"
+
+#include "worker/pg/postgres.h"
 
 namespace cdc::setup {
 
 void change_column_type(const catalog::Mapping& mapping, const std::string& column, values::PgType from,
                         values::PgType to, const std::string& value) {
+  if (has_foreign_rows(mapping.target)) {
+    throw pg::Error(
+        ERRCODE_FEATURE_NOT_SUPPORTED,
+        "cannot change the type of column " + pg::quote_name(column) + " of " + pg::relation_name(mapping.target),
+        "Its rows are in a foreign table.",
+        "Change it to " + values::type_sql(to) + " yourself, first on the shards and then here.");
+  }
   // A user's session must convert as the worker does: in UTC, and with the default formats.
   const transform::ExpressionScope scope(pg::current_role());
   without_live_view(mapping, {column}, [&] {

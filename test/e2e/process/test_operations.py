@@ -330,6 +330,8 @@ def test_the_manual_has_every_setting_and_function(pg):
         assert f"`{name}`" in operations
     reference = (REPOSITORY / "docs/sql-reference.md").read_text()
     internal = [
+        "as_of",  # shown by example
+        "as_of_support",
         "follow_drops",
         "guard_table",
         "handle_foreign_tables",

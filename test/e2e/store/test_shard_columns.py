@@ -1,6 +1,7 @@
-"""Keys that are equal in a foreign target though they are spelled differently."""
+"""Keys and types of a foreign target that the shards do not follow by themselves."""
 
 import pytest
+from harness import poll
 from harness.shards import add_shard
 
 
@@ -23,3 +24,15 @@ def test_a_citext_key_changes_its_case(my, pg, cdc, on_delete):
     cdc.call("resync", "t")
     cdc.wait()
     assert pg.column(live) == ["ANN", "BOB", "É"]
+
+
+@pytest.mark.one_server
+def test_a_wider_type_waits_for_the_user(my, pg, cdc, impatient):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 1)")
+    shard = add_shard(pg, "t", "(id int NOT NULL, n int)")
+    cdc.follow("t", target="public.t")
+    my.execute("ALTER TABLE t MODIFY n BIGINT; INSERT INTO t VALUES (2, 5000000000)")
+    poll(lambda: "Change it to bigint yourself" in (cdc.status()["last_error"] or ""))
+    shard.execute("ALTER TABLE t0 ALTER n TYPE bigint")
+    pg.execute("ALTER TABLE t ALTER n TYPE bigint")
+    poll(lambda: pg.column("SELECT n FROM t ORDER BY id"), [1, 5000000000])
