@@ -8,22 +8,14 @@
 namespace cdc::catalog {
 namespace {
 
-schema::Table definition_of(const schema::TableName& name, const std::string& text, ParsedDefinitions* parsed) {
-  if (parsed == nullptr) return schema::restore(name, text);
-  ParsedDefinition& known = (*parsed)[name];
-  if (known.text != text) known = {text, schema::restore(name, text)};
-  return known.table;
-}
-
-std::vector<Tracked> select_tracked(const std::string& rest, const std::vector<pg::Param>& params,
-                                    ParsedDefinitions* parsed = nullptr) {
+std::vector<Tracked> select_tracked(const std::string& rest, const std::vector<pg::Param>& params) {
   std::vector<Tracked> tables;
   for (const pg::Record& row :
        catalog::query("SELECT database_name, table_name, definition, read_file, read_offset, read_server"
                       " FROM mysql_cdc.tracked_table WHERE source_id = $1 " +
                           rest,
                       params)) {
-    tables.push_back({definition_of({row.text(0), row.text(1)}, row.text(2), parsed),
+    tables.push_back({schema::restore({row.text(0), row.text(1)}, row.text(2)),
                       {row.text(3), static_cast<std::uint64_t>(row.integer(4))},
                       row.text(5)});
   }
@@ -49,12 +41,7 @@ std::optional<Tracked> find_tracked(SourceId source, const schema::TableName& na
   return tables.empty() ? std::nullopt : std::optional(std::move(tables.front()));
 }
 
-std::vector<Tracked> all_tracked(SourceId source, ParsedDefinitions* parsed) {
-  std::vector<Tracked> tables = select_tracked("ORDER BY 1, 2", {source}, parsed);
-  // Tables that come and go must not pile up.
-  if (parsed != nullptr && parsed->size() > 2 * tables.size()) parsed->clear();
-  return tables;
-}
+std::vector<Tracked> all_tracked(SourceId source) { return select_tracked("ORDER BY 1, 2", {source}); }
 
 std::vector<schema::TableName> tracked_names(SourceId source) { return select_names(source, "true"); }
 

@@ -21,13 +21,7 @@ struct Tracked {
 };
 
 std::optional<Tracked> find_tracked(SourceId source, const schema::TableName& name);
-// A cache of parsed definitions, for a caller that loads all tables again and again.
-struct ParsedDefinition {
-  std::string text;
-  schema::Table table;
-};
-using ParsedDefinitions = std::map<schema::TableName, ParsedDefinition>;
-std::vector<Tracked> all_tracked(SourceId source, ParsedDefinitions* parsed = nullptr);
+std::vector<Tracked> all_tracked(SourceId source);
 std::vector<schema::TableName> tracked_names(SourceId source);
 // The definitions that version 0.1.0 stored and the worker has not yet checked; see ddl/old_definitions.h.
 std::vector<schema::TableName> unchecked_names(SourceId source);

@@ -65,7 +65,7 @@ Table* TableRegistry::find(std::string_view database, std::string_view table) {
 void TableRegistry::load_all() {
   while (!mappings_of_.empty()) remove(TableName(mappings_of_.begin()->first));
   while (!tables_.empty()) remove(TableName(tables_.front().definition().name));
-  for (catalog::Tracked& tracked : catalog::all_tracked(source_.id, &parsed_)) {
+  for (catalog::Tracked& tracked : catalog::all_tracked(source_.id)) {
     unplanned_.insert(tracked.table.name);
     add_table(std::move(tracked));
   }
@@ -159,7 +159,7 @@ void TableRegistry::unplan_connected(const std::set<TableName>& names) {
 
 // False if some write to the catalog was not noted in the journal.
 bool TableRegistry::equals_catalog() {
-  const std::vector<catalog::Tracked> tables = catalog::all_tracked(source_.id, &parsed_);
+  const std::vector<catalog::Tracked> tables = catalog::all_tracked(source_.id);
   const auto has_table = [&](const catalog::Tracked& stored) {
     const Table* table = find(stored.table.name);
     return table != nullptr && table->tracked.read_at == stored.read_at &&

@@ -18,7 +18,7 @@ namespace cdc::dispatch {
 
 class TableRegistry {
  public:
-  TableRegistry(const catalog::Source& source, catalog::ParsedDefinitions& parsed) : source_(source), parsed_(parsed) {}
+  explicit TableRegistry(const catalog::Source& source) : source_(source) {}
   TableRegistry(const TableRegistry&) = delete;
   TableRegistry& operator=(const TableRegistry&) = delete;
 
@@ -52,7 +52,6 @@ class TableRegistry {
   bool equals_catalog();  // for an assertion
 
   catalog::Source source_;
-  catalog::ParsedDefinitions& parsed_;
   catalog::ChangeJournal journal_;
   bool is_loaded_ = false;
 

@@ -127,7 +127,7 @@ class Runner {
     source::Options options = catalog::connection_options(*source);
     pg::commit();
     try {
-      replay::Session(*source, std::move(options), health_, attempt_, retry_state_, parsed_).run(stored);
+      replay::Session(*source, std::move(options), health_, attempt_, retry_state_).run(stored);
     } catch (const sync::UnreadableTable& error) {
       pg::rollback();
       replay::begin_with_lock(id_);
@@ -244,7 +244,6 @@ class Runner {
   replay::Health health_;
   replay::Attempt attempt_;
   replay::RetryState retry_state_;
-  catalog::ParsedDefinitions parsed_;
   std::string last_stale_;
   Clock::time_point stale_when_{};
 };

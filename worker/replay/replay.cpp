@@ -62,8 +62,7 @@ struct Replay::Loaded {
   HiddenCascades hidden_cascades;
 };
 
-Replay::Replay(const catalog::Source& source, std::string server, schema::Dialect dialect, sync::SourceAccess access,
-               catalog::ParsedDefinitions& parsed)
+Replay::Replay(const catalog::Source& source, std::string server, schema::Dialect dialect, sync::SourceAccess access)
     : source_(source),
       server_(std::move(server)),
       dialect_(std::move(dialect)),
@@ -72,7 +71,7 @@ Replay::Replay(const catalog::Source& source, std::string server, schema::Dialec
       races_(source.id, dialect_),
       coverage_(source, dialect_, access_.connection),
       spellings_(access_.connection),
-      registry_(source, parsed) {}
+      registry_(source) {}
 
 Replay::~Replay() = default;
 

@@ -24,8 +24,7 @@ struct PauseForDdl {
 class Replay {
  public:
   // `server` is the source's identity. Call load() before anything else but reread().
-  Replay(const catalog::Source& source, std::string server, schema::Dialect dialect, sync::SourceAccess access,
-         catalog::ParsedDefinitions& parsed);
+  Replay(const catalog::Source& source, std::string server, schema::Dialect dialect, sync::SourceAccess access);
   ~Replay();
 
   // Loads the tables and mappings from the catalog, in a transaction. False if targets or shadow key tables are still

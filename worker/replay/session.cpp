@@ -60,13 +60,12 @@ void begin_with_lock(catalog::SourceId id) {
 }
 
 Session::Session(catalog::Source source, source::Options options, Health& health, Attempt& attempt,
-                 RetryState& retry_state, catalog::ParsedDefinitions& parsed)
+                 RetryState& retry_state)
     : source_(std::move(source)),
       options_(std::move(options)),
       health_(health),
       attempt_(attempt),
-      retry_state_(retry_state),
-      parsed_(parsed) {}
+      retry_state_(retry_state) {}
 
 void Session::run(const source::Checkpoint& stored) {
   start(stored);
@@ -106,8 +105,7 @@ void Session::start(const source::Checkpoint& stored) {
   progress_.start_at(start.checkpoint);
   const source::Wake wake = [this] { wakeup_.notify(); };
   replay_.emplace(source_, start.checkpoint.server, server.dialect,
-                  sync::SourceAccess{options_, wake, [this]() -> source::Connection& { return connection(); }},
-                  parsed_);
+                  sync::SourceAccess{options_, wake, [this]() -> source::Connection& { return connection(); }});
 
   begin();
   queries_.load();
@@ -121,7 +119,7 @@ void Session::start(const source::Checkpoint& stored) {
     replay_->reread({stale->table}, progress_.applied(), "its definition is out of date: " + stale->reason);
   }
   replay_->check_old_definitions(progress_.applied());
-  setup::repair_routes(source_.id, parsed_);
+  setup::repair_routes(source_.id);
   replay_->mark_dropped(progress_.applied());
   replay_->load();
   if (track_missing_parents(replay_->registry(), connection())) replay_->load();

@@ -39,8 +39,7 @@ struct RetryState {
 
 class Session {
  public:
-  Session(catalog::Source source, source::Options options, Health& health, Attempt& attempt, RetryState& retry_state,
-          catalog::ParsedDefinitions& parsed);
+  Session(catalog::Source source, source::Options options, Health& health, Attempt& attempt, RetryState& retry_state);
 
   // Returns when it has paused the source.
   void run(const source::Checkpoint& stored);
@@ -66,7 +65,6 @@ class Session {
   Health& health_;
   Attempt& attempt_;
   RetryState& retry_state_;
-  catalog::ParsedDefinitions& parsed_;
 
   pg::WakeupEvent wakeup_;  // declared first, since the threads below notify it until they are destroyed
   std::optional<source::Connection> connection_;

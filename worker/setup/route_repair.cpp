@@ -45,7 +45,7 @@ void widen_text_columns(const Mapping& shard, const schema::Table& table, std::v
 
 }  // namespace
 
-void repair_routes(catalog::SourceId source, catalog::ParsedDefinitions& parsed) {
+void repair_routes(catalog::SourceId source) {
   std::map<Oid, std::vector<Mapping>> targets;
   for (Mapping& mapping : catalog::source_mappings(source)) {
     if (mapping.shares_target() && mapping.created && mapping.is_active())
@@ -55,7 +55,7 @@ void repair_routes(catalog::SourceId source, catalog::ParsedDefinitions& parsed)
 
   const pg::AsRole role(catalog::extension_owner());
   std::map<schema::TableName, schema::Table> tables;
-  for (catalog::Tracked& tracked : catalog::all_tracked(source, &parsed)) {
+  for (catalog::Tracked& tracked : catalog::all_tracked(source)) {
     const schema::TableName name = tracked.table.name;
     tables.emplace(name, std::move(tracked.table));
   }

@@ -9,6 +9,6 @@ namespace cdc::setup {
 
 // For the source's created targets: widens each column that would parse a shard's text as another shard's type, resyncs
 // the shards that wrote to it, and moves values to the columns of their own names. A sound target is only looked at.
-void repair_routes(catalog::SourceId source, catalog::ParsedDefinitions& parsed);
+void repair_routes(catalog::SourceId source);
 
 }  // namespace cdc::setup
