@@ -89,6 +89,8 @@ void TableRegistry::add_table(catalog::Tracked tracked) {
   table.tracked = std::move(tracked);
   table.key = schema::key_columns(table.definition());
   by_name_[key_of(table.definition().name)] = std::prev(tables_.end());
+  if (table.definition().engine != "innodb" || table.definition().column_grants)
+    unusual_[table.definition().name] = &table;
   for (const schema::ForeignKey& key : table.definition().foreign_keys) {
     if (key.cascades()) cascading_children_[key.parent].insert(table.definition().name);
   }
@@ -119,6 +121,8 @@ void TableRegistry::add_mappings(std::vector<catalog::Mapping> mappings) {
     active.mapping = std::move(mapping);
     table->mappings.push_back(&active);
     by_id_[active.mapping.id] = std::prev(mappings_.end());
+    if (active.needs_sync()) syncing_.insert(active.mapping.id);
+    if (active.mapping.history != 0) with_history_.insert(active.mapping.id);
   }
 }
 
@@ -126,10 +130,13 @@ void TableRegistry::remove(const TableName& name) {
   while (const auto mapping = mappings_of_.extract(name)) {
     table_of_.erase(mapping.mapped());
     waiting_.erase(mapping.mapped());
+    syncing_.erase(mapping.mapped());
+    with_history_.erase(mapping.mapped());
     if (const auto active = by_id_.extract(mapping.mapped())) mappings_.erase(active.mapped());
   }
   const auto table = by_name_.extract(key_of(name));
   if (!table) return;
+  unusual_.erase(name);
   for (const schema::ForeignKey& key : table.mapped()->definition().foreign_keys) {
     const auto children = cascading_children_.find(key.parent);
     if (children == cascading_children_.end()) continue;
@@ -175,7 +182,7 @@ bool TableRegistry::equals_catalog() {
   };
   const auto has_mapping = [&](const catalog::Mapping& stored) {
     if (!stored.is_active() || find(stored.table) == nullptr) return !by_id_.contains(stored.id);
-    return by_id_.contains(stored.id) &&
+    return by_id_.contains(stored.id) && (!mapping(stored.id).needs_sync() || syncing_.contains(stored.id)) &&
            state_of(mapping(stored.id).mapping, mapping(stored.id).scan) == state_of(stored, scans.at(stored.id));
   };
   return tables.size() == tables_.size() && mappings.size() == table_of_.size() &&

@@ -35,9 +35,14 @@ class TableRegistry {
   Table* find(std::string_view database, std::string_view table);  // null if it is not tracked
   Table* find(const schema::TableName& name) { return find(name.database, name.table); }
   std::list<Table>& tables() { return tables_; }
+  // Those that are not InnoDB's, or that the account may read only by column.
+  const std::map<schema::TableName, Table*>& unusual_tables() const { return unusual_; }
 
   ActiveMapping& mapping(catalog::MappingId id) { return *by_id_.at(id); }
   std::list<ActiveMapping>& mappings() { return mappings_; }
+  // Includes every active mapping that needs sync. sync::Scheduler keeps it so between two refreshes.
+  std::set<catalog::MappingId>& syncing() { return syncing_; }
+  bool keeps_history() const { return !with_history_.empty(); }  // some active mapping does
 
   bool has_mappings() const { return !table_of_.empty(); }        // active or not
   bool has_waiting_targets() const { return !waiting_.empty(); }  // some mapping's target is yet to be created
@@ -60,6 +65,11 @@ class TableRegistry {
   std::unordered_map<std::string, std::list<Table>::iterator> by_name_;
   std::unordered_map<catalog::MappingId, std::list<ActiveMapping>::iterator> by_id_;
   std::string name_buffer_;  // so that find() does not allocate
+
+  // So that what is made anew after each DDL statement need not pass over all tables.
+  std::map<schema::TableName, Table*> unusual_;
+  std::set<catalog::MappingId> syncing_;
+  std::set<catalog::MappingId> with_history_;
 
   // These cover the mappings that are not active too.
   std::unordered_map<catalog::MappingId, schema::TableName> table_of_;

@@ -12,10 +12,10 @@ bool hides_foreign_keys(const dispatch::Table& table) {
 
 HiddenCascades::HiddenCascades(dispatch::TableRegistry& registry, dispatch::RepairQueue& repairs)
     : registry_(registry), repairs_(repairs) {
-  for (dispatch::Table& table : registry.tables()) {
-    if (!hides_foreign_keys(table)) continue;
+  for (const auto& [name, table] : registry.unusual_tables()) {
+    if (!hides_foreign_keys(*table)) continue;
     watches_rows_ = true;
-    if (table.definition().column_grants->may_inherit_null) inheriting_null_.push_back(&table);
+    if (table->definition().column_grants->may_inherit_null) inheriting_null_.push_back(table);
   }
 }
 

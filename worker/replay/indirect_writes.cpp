@@ -23,10 +23,10 @@ bool is_merge(const dispatch::Table& table) {
 IndirectWrites::IndirectWrites(dispatch::TableRegistry& registry, dispatch::RepairQueue& repairs,
                                std::function<source::Connection&()> connection, const schema::Dialect& server)
     : registry_(registry), repairs_(repairs), connection_(std::move(connection)), server_(server) {
-  for (dispatch::Table& table : registry.tables()) {
-    if (table.definition().engine == "myisam") myisam_.push_back(&table);
-    if (!is_merge(table)) continue;
-    for (const TableName& part : storage(table.definition().name).parts) merges_of_.emplace(part, &table);
+  for (const auto& [name, table] : registry.unusual_tables()) {
+    if (table->definition().engine == "myisam") myisam_.push_back(table);
+    if (!is_merge(*table)) continue;
+    for (const TableName& part : storage(name).parts) merges_of_.emplace(part, table);
   }
 }
 

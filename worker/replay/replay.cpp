@@ -95,8 +95,7 @@ bool Replay::load() {
   loaded_ = std::make_unique<Loaded>(registry_, access_, dialect_, races_, spellings_);
   is_complete_ = is_complete_ && !registry().has_waiting_targets();
   if (keeps_history_) coverage_.note_reload();
-  keeps_history_ = std::ranges::any_of(
-      registry().mappings(), [](const dispatch::ActiveMapping& active) { return active.mapping.history != 0; });
+  keeps_history_ = registry().keeps_history();
   if (keeps_history_) coverage_.note_reload();
   return is_complete_;
 }

@@ -51,7 +51,8 @@ Scheduler::Scheduler(dispatch::TableRegistry& registry, dispatch::RepairQueue& r
       access_(std::move(access)),
       context_(repairs, dispatcher),
       reconciler_(context_) {
-  for (ActiveMapping& active : registry.mappings()) {
+  for (const catalog::MappingId id : std::exchange(registry.syncing(), {})) {
+    ActiveMapping& active = registry.mapping(id);
     if (!active.needs_sync()) continue;
     context_.state(active).last_required_refetch = active.refetches.newest_id;
     enqueue(active);
@@ -70,6 +71,7 @@ void Scheduler::enqueue(ActiveMapping& active) {
   if (std::exchange(context_.state(active).is_queued, true)) return;
   active.observer = &reconciler_;
   queue_.push_back(&active);
+  registry_.syncing().insert(active.mapping.id);
 }
 
 // Rotates the queue until a mapping that has something to do is at its front, and returns that one. Mappings that no
