@@ -21,12 +21,12 @@ namespace {
 
 // Limits for all batches together. A larger batch folds more changes and finds its keys closer together in the index,
 // but no longer fits in the CPU caches.
-constexpr std::size_t kBatchBytes = std::size_t{16} << 20;
+constexpr std::size_t kBatchBytes = std::size_t{14} << 20;
 constexpr std::size_t kBatchChanges = 65536;
 // Opening a target costs as much as applying several changes. So the limits are raised by their base value for every
 // kTargetsPerShare targets with waiting changes, up to kMostShares times that value.
 constexpr std::size_t kTargetsPerShare = 200;
-constexpr std::size_t kMostShares = 3;
+constexpr std::size_t kMostShares = 2;
 
 // Within one event, two statement texts with the same length and the same first bytes are taken as equal. Comparing the
 // whole text for each row would be quadratic in the size of a multi-row INSERT.

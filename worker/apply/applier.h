@@ -64,7 +64,7 @@ class Applier {
   catalog::Source source_;
   Incomplete incomplete_;
   ShadowWatcher shadow_watcher_;
-  pg::Memory memory_{"mysql_cdc batches"};
+  pg::Memory memory_{"mysql_cdc batches", pg::Memory::Use::kQueue};
   std::vector<std::unique_ptr<TableWriter>> writers_;
 
   std::int64_t step_ = 0;                           // the latest store::Change::step

@@ -33,6 +33,7 @@ void Batch::lock_and_bind() {
   // hold RowExclusiveLock, other sessions can cause only harmless invalidations, as by ANALYZE or CREATE INDEX
   // CONCURRENTLY.
   if (binding_ == nullptr || (binding_->watch.fired() && changes_.empty())) {
+    pg::limit_catalog_caches();
     binding_ = std::make_unique<Binding>(applier_.source_, mapping_, table_);
   }
   if (!is_locked_) applier_.locked_.push_back(this);

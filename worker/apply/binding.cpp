@@ -89,7 +89,7 @@ Binding::Binding(const catalog::Source& source, const catalog::Mapping& mapping,
                     "Give " + schema::display(table.name) + " a primary key, or map it to an ordinary table.");
   }
   if (mapping.history != InvalidOid) {
-    destination.history.emplace(prepare_recording(mapping, target));
+    destination.history = std::make_unique<history::Recording>(prepare_recording(mapping, target));
     for (const Oid member : destination.history->table.members) watch.add(member);
   }
   destination.mapping = mapping.id;
@@ -120,7 +120,7 @@ Binding::Binding(const catalog::Source& source, const catalog::Mapping& mapping,
            transform::ignores_all_ascii_case(table.columns[column - entry_of.begin()]);
   };
   if (!std::ranges::all_of(lossy, is_safe_if_ascii)) lossy.clear();
-  destination.lossy_key = {mapping, source_table, std::move(lossy)};
+  destination.lossy_key = std::make_unique<LossyKey>(LossyKey{mapping, source_table, std::move(lossy)});
 }
 
 values::Row Binding::source_key_of(const values::Row& row) const {

@@ -36,7 +36,7 @@ class KeyedBatch {
       : open_(open),
         target_(open.target()),
         store_(open.store()),
-        has_history_(open.destination().history.has_value()),
+        has_history_(open.destination().history != nullptr),
         command_of_group_(size) {}
 
   void apply(Run changes) {

@@ -29,12 +29,12 @@ struct LossyKey {
 // How one mapping writes its target.
 struct Destination {
   store::TargetInfo target;
-  std::optional<history::Recording> history;
+  std::unique_ptr<history::Recording> history;
   catalog::OnDelete on_delete = catalog::OnDelete::kHard;
   Oid writer = 0;
   // Sets of entries in which no two of the source's rows are equal, other than the key.
   std::vector<std::vector<std::size_t>> unique_in_source;
-  std::optional<LossyKey> lossy_key;
+  std::unique_ptr<LossyKey> lossy_key;
   catalog::MappingId mapping = 0;
 
   // Whether changes to different keys must be applied in binlog order. If not, the batch is sorted by key.

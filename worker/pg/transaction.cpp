@@ -9,6 +9,7 @@
 extern "C" {
 #include <access/xact.h>
 #include <replication/syncrep.h>
+#include <utils/catcache.h>
 #include <utils/guc.h>
 #include <utils/memutils.h>
 #include <utils/resowner.h>
@@ -36,6 +37,7 @@ void commit() {
     while (ActiveSnapshotSet()) PopActiveSnapshot();
     CommitTransactionCommand();
   });
+  limit_catalog_caches();
   report_statistics();
 }
 
@@ -67,8 +69,20 @@ void subtransaction(const std::function<void()>& body) {
   return_to_caller();
 }
 
-Memory::Memory(const char* name)
-    : context_(call([&] { return AllocSetContextCreateInternal(TopMemoryContext, name, ALLOCSET_DEFAULT_SIZES); })) {}
+void limit_catalog_caches() {
+  static std::size_t allowed = std::size_t{4} << 20;
+  const std::size_t allocated = MemoryContextMemAllocated(CacheMemoryContext, false);
+  if (allocated <= allowed) return;
+  allowed = allocated;
+  call([] { ResetCatalogCaches(); });
+}
+
+Memory::Memory(const char* name, Use use)
+    : context_(call([&] {
+        if (use == Use::kQueue) return GenerationContextCreate(TopMemoryContext, name, ALLOCSET_DEFAULT_SIZES);
+        if (use == Use::kLittle) return AllocSetContextCreateInternal(TopMemoryContext, name, ALLOCSET_SMALL_SIZES);
+        return AllocSetContextCreateInternal(TopMemoryContext, name, ALLOCSET_DEFAULT_SIZES);
+      })) {}
 
 Memory::~Memory() {
   // An error may have left it current.

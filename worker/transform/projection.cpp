@@ -26,20 +26,23 @@ namespace cdc::transform {
 namespace {
 
 // One column that the mapping writes.
-struct Entry {
-  enum class From { kConstant, kColumn, kQuery };
-  From from = From::kColumn;
-  std::size_t index = 0;  // of the constant, the source's column or the query's
+struct WrittenColumn {
   std::string column;
   values::PgType type;
   bool not_null = false;
+};
+
+struct Entry : WrittenColumn {
+  enum class From { kConstant, kColumn, kQuery };
+  From from = From::kColumn;
+  std::size_t index = 0;  // of the constant, the source's column or the query's
   bool may_merge = false;
-  std::optional<Cast> cast;
+  std::unique_ptr<Cast> cast{};
 };
 
 // The compiled query and casts, which are rebuilt when definitions_version() changes.
 struct Program {
-  pg::Memory memory{"mysql_cdc projection"};
+  pg::Memory memory{"mysql_cdc projection", pg::Memory::Use::kLittle};
   std::uint64_t version = definitions_version();
   std::optional<RowQuery> query;
   std::vector<Entry> entries;
@@ -74,10 +77,7 @@ struct Projection::State {
     }
     const auto* attribute = TupleDescAttr(description, number - 1);
     attributes.push_back(number);
-    Entry& entry = columns.emplace_back();
-    entry.column = name;
-    entry.type = {attribute->atttypid, attribute->atttypmod};
-    entry.not_null = attribute->attnotnull;
+    columns.push_back({name, {attribute->atttypid, attribute->atttypmod}, attribute->attnotnull});
   }
 
   // Records in `entry` where its value comes from, and returns the type of that value.
@@ -130,7 +130,7 @@ struct Projection::State {
     }
     built.casts_built_in = built.casts_built_in && cast.is_built_in();
     built.casts.push_back(i);
-    entry.cast = std::move(cast);
+    entry.cast = std::make_unique<Cast>(std::move(cast));
   }
 
   void plan_key(Program& built) const {
@@ -152,7 +152,7 @@ struct Projection::State {
       built.key.push_back(i);
     }
     std::copy_if(built.key.begin(), built.key.end(), std::back_inserter(built.key_casts),
-                 [&](std::size_t i) { return built.entries[i].cast.has_value(); });
+                 [&](std::size_t i) { return built.entries[i].cast != nullptr; });
   }
 
   std::unique_ptr<Program> build() const {
@@ -163,7 +163,7 @@ struct Projection::State {
       built->query.emplace(mapping.query, table, mapping.lowercase);
       built->uses_definitions = true;
     }
-    built->entries = columns;
+    for (const WrittenColumn& column : columns) built->entries.push_back({column});
     const ExpressionScope scope(target_owner);
     built->passes_through = !built->query && columns.size() == table.columns.size();
     for (std::size_t i = 0; i < columns.size(); ++i) {
@@ -217,7 +217,7 @@ struct Projection::State {
     if (which.empty()) return;
     const auto scope = scope_unless(program->casts_built_in, target_owner);
     for (const std::size_t i : which) {
-      std::optional<Cast>& cast = program->entries[i].cast;
+      const std::unique_ptr<Cast>& cast = program->entries[i].cast;
       if (cast && out.cells[i] != values::Cell::kAbsent)
         out.values[i] = cast->apply(out.values[i], out.cells[i] == values::Cell::kNull);
     }
@@ -229,7 +229,7 @@ struct Projection::State {
   Oid target_owner = 0;
   std::vector<std::string> constants;
   std::vector<std::int16_t> attributes;
-  std::vector<Entry> columns;  // with only the name, type and NOT NULL of the target column
+  std::vector<WrittenColumn> columns;
   std::vector<std::size_t> key;
   std::unique_ptr<Program> program;
 };
