@@ -33,7 +33,7 @@ REGRESS_PREP = build/regress
 
 PG_CPPFLAGS = -DMYSQL_CDC_VERSION='"$(EXTVERSION)"' -isystem $(includedir_server) -isystem $(includedir_internal) \
 	$(patsubst -I%,-isystem %,$(MYSQL_INCLUDES)) $(if $(ASSERT),-D_GLIBCXX_ASSERTIONS,-DNDEBUG)
-PG_CXXFLAGS = -std=c++20 -fPIC -pthread -Wall -Wextra $(if $(WERROR),-Werror)
+PG_CXXFLAGS = -std=c++20 -fPIC -fno-semantic-interposition -pthread -Wall -Wextra $(if $(WERROR),-Werror)
 # If <string> comes from a precompiled header, gcc 12 sees overflows in its moves that are not there.
 PG_CXXFLAGS += -Wno-array-bounds -Wno-stringop-overflow -Wno-stringop-overread $(if $(BY_FOLDER),-Wno-subobject-linkage)
 MYSQL_LIBS = $(shell $(MYSQL_CONFIG) --libs 2>/dev/null)

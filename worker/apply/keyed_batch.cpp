@@ -9,6 +9,7 @@
 #include "worker/apply/key_sort.h"
 #include "worker/apply/open_target.h"
 #include "worker/store/identity.h"
+#include "worker/store/prefetch.h"
 
 namespace cdc::apply {
 namespace {
@@ -21,13 +22,13 @@ using Kind = store::Change::Kind;
 using RecordedAs = store::Change::RecordedAs;
 
 // After the sort, changes and their rows are visited in random memory order, so fetch them into the cache ahead.
-void prefetch(Run next) {
+void prefetch_next(Run next) {
   constexpr std::size_t kAhead = 4;
   if (next.size() <= 2 * kAhead) return;
-  __builtin_prefetch(next[2 * kAhead]);
-  __builtin_prefetch(next[2 * kAhead - 1]);
-  __builtin_prefetch(next[kAhead]->row.values);
-  __builtin_prefetch(next[kAhead - 1]->row.values);
+  for (std::size_t i = kAhead - 1; i <= kAhead; ++i) {
+    store::prefetch(next[kAhead + i], sizeof(store::Change));
+    store::prefetch(next[i]->row.values, store::kUsualRowBytes);
+  }
 }
 
 class KeyedBatch {
@@ -46,7 +47,7 @@ class KeyedBatch {
       Run window = changes.first(store_.expect(changes));
       changes = changes.subspan(window.size());
       while (!window.empty()) {
-        prefetch(window);
+        prefetch_next(window);
         std::size_t length = 1;
         while (!target_.has_triggers && length < window.size() && window[length]->group == window[0]->group) ++length;
         window = window.subspan(apply_run(window.first(length)));

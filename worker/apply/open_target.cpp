@@ -113,7 +113,7 @@ OpenTarget::Written OpenTarget::write(const store::Stored* stored, const RowStat
 }
 
 void OpenTarget::record(const history::Record& record) {
-  if (history_) history_->record(record);
+  if (history_) history_->record(record, current_change_);
 }
 
 std::int64_t OpenTarget::remove_all(const values::Row& shard, const values::ChangeSource& change_source) {

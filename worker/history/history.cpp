@@ -175,7 +175,8 @@ std::optional<Datum> History::scope_of(const values::ChangeSource& change_source
   return scope_;
 }
 
-void History::record(const Record& record) {
+void History::record(const Record& record, const store::Change* change) {
+  current_change_ = change;
   const values::ChangeSource& change_source = *record.change_source;
   assert(change_source.committed_at != 0);
   memory_.reset();

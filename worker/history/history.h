@@ -51,7 +51,7 @@ struct Record {
 class History {
  public:
   History(Recording& recording, Oid writer);
-  void record(const Record& record);
+  void record(const Record& record, const store::Change* change = nullptr);  // the change of a batch that it tells
   void close();
 
  private:

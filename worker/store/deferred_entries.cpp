@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <tuple>
+
+#include "worker/store/prefetch.h"
 
 #include "worker/pg/postgres.h"
 
@@ -74,7 +77,7 @@ void DeferredEntries::take_over(ResultRelInfo* table, EState* executor, const Ch
     info->ii_ReadyForInserts = false;
   }
   if (!indexes_.empty()) {
-    memory_ = AllocSetContextCreate(executor->es_query_cxt, "mysql_cdc index entries", ALLOCSET_DEFAULT_SIZES);
+    memory_ = GenerationContextCreate(executor->es_query_cxt, "mysql_cdc index entries", ALLOCSET_DEFAULT_SIZES);
   }
 }
 
@@ -98,10 +101,12 @@ const DeferredEntries::Values* DeferredEntries::copy_values(const Index& index, 
 
 void DeferredEntries::add(TupleTableSlot* row, TupleTableSlot* old) {
   if (indexes_.empty()) return;
+  const std::uint32_t rank = *current_change_ != nullptr ? (*current_change_)->group : 0;
   for (Index& index : indexes_) {
     const Values* values = copy_values(index, row, old);
     const Form_pg_attribute first = TupleDescAttr(row->tts_tupleDescriptor, index.info->ii_IndexAttrNumbers[0] - 1);
-    index.entries.push_back({values->nulls[0] ? 0 : order_of(values->datums[0], *first), values});
+    index.entries.push_back({values->nulls[0] ? 0 : order_of(values->datums[0], *first), rank,
+                             static_cast<std::uint32_t>(index.entries.size()), values});
   }
   if (MemoryContextMemAllocated(memory_, false) > kDeferredBytes) write();
 }
@@ -110,10 +115,11 @@ void DeferredEntries::write() {
   if (indexes_.empty() || indexes_.front().entries.empty()) return;
   const Change* interrupted = *current_change_;
   for (Index& index : indexes_) {
-    std::ranges::stable_sort(index.entries, {}, &Entry::order);
+    std::ranges::sort(index.entries, {},
+                      [](const Entry& entry) { return std::tuple(entry.order, entry.rank, entry.arrival); });
     for (std::size_t i = 0; i < index.entries.size(); ++i) {
       CHECK_FOR_INTERRUPTS();
-      __builtin_prefetch(index.entries[std::min(i + 4, index.entries.size() - 1)].values);
+      prefetch(index.entries[std::min(i + 2, index.entries.size() - 1)].values, kUsualRowBytes);
       Values values = *index.entries[i].values;
       *current_change_ = values.change;
       index_insert(index.relation, values.datums, values.nulls, &values.tid, table_->ri_RelationDesc, UNIQUE_CHECK_NO,

@@ -32,6 +32,9 @@ class DeferredEntries {
   struct Values;
   struct Entry {
     std::uint64_t order;  // the first bytes of the key
+    // Change::group. A history's key is jsonb, whose first bytes tell nothing, and the batch has ranked it already.
+    std::uint32_t rank;
+    std::uint32_t arrival;
     const Values* values;
   };
   struct Index {
