@@ -1,7 +1,7 @@
 // Applies a batch to a target with a key. A run of changes to one key is folded into the stored row in memory, and only
 // the outcome is written. Normally the batch is sorted, and a run is all the changes to that key. If
 // Destination::needs_order(), the batch stays in binlog order and a run is just adjacent changes; with triggers it is a
-// single change. History needs that only for records that depend on stored rows. README.md has an example.
+// single change. README.md has an example.
 #include <algorithm>
 #include <cassert>
 
@@ -33,8 +33,12 @@ void prefetch_next(Run next) {
 
 class KeyedBatch {
  public:
-  KeyedBatch(OpenTarget& open, std::size_t size, bool has_history)
-      : open_(open), target_(open.target()), store_(open.store()), has_history_(has_history), command_of_group_(size) {}
+  KeyedBatch(OpenTarget& open, std::size_t size)
+      : open_(open),
+        target_(open.target()),
+        store_(open.store()),
+        has_history_(open.destination().history != nullptr),
+        command_of_group_(size) {}
 
   void apply(Run changes) {
     if (open_.destination().lossy_key) claims_.emplace(open_.destination(), changes);
@@ -226,51 +230,15 @@ class KeyedBatch {
   std::uint64_t repairs_ = 0;
 };
 
-// Whether the history's records are just the binlog's images, whatever the target holds, and nothing but history can
-// tell the order in which the target is written.
-bool has_own_records(const Destination& destination, std::span<const store::Change> changes) {
-  const store::TargetInfo& target = destination.target;
-  if (!destination.history || destination.history->table.has_triggers || destination.lossy_key || target.has_triggers ||
-      target.has_further_unique) {
-    return false;
-  }
-  return std::ranges::all_of(changes, [&](const store::Change& change) {
-    const bool has_images =
-        change.recorded_as == RecordedAs::kUpdate
-            ? change.before != nullptr && store::is_whole(target, *change.before)
-            : change.recorded_as == RecordedAs::kInsert || change.recorded_as == RecordedAs::kDelete;
-    return has_images && change.change_source->cause == values::Cause::kChange && !change.has_stored_values &&
-           store::is_whole(target, change.row);
-  });
-}
-
-void record_images(OpenTarget& open, std::span<const store::Change> changes) {
-  using Op = history::HistoryOp;
-  for (const store::Change& change : changes) {
-    open.begin_change(&change);
-    const auto record = [&](Op op, const values::Row& row) {
-      open.record({op, row, change.change_source, change.step, true});
-    };
-    if (change.recorded_as == RecordedAs::kUpdate) {
-      record(Op::kBeforeUpdate, *change.before);
-      record(Op::kAfterUpdate, change.row);
-    } else {
-      record(change.kind == Kind::kDelete ? Op::kDelete : Op::kInsert, change.row);
-    }
-  }
-}
-
 }  // namespace
 
 BatchResult apply_keyed(OpenTarget& open, std::span<store::Change> changes) {
   assert(!open.target().key.empty());
   std::vector<const store::Change*> order = sort_by_key(open.target(), changes);
-  const bool records_apart = has_own_records(open.destination(), changes);
-  if (open.destination().needs_order() && !records_apart)
+  if (open.destination().needs_order())
     std::ranges::transform(changes, order.begin(), [](const store::Change& c) { return &c; });
-  KeyedBatch batch(open, changes.size(), open.destination().history != nullptr && !records_apart);
+  KeyedBatch batch(open, changes.size());
   batch.apply(order);
-  if (records_apart) record_images(open, changes);
   return batch.take_result();
 }
 
