@@ -41,5 +41,7 @@ FROM visible_source v
 JOIN history_track t ON t.source = v.name
 JOIN history_span s ON s.track = t.id
 JOIN history_layout l ON l.id = s.layout
-WHERE s.ended_by IS NULL OR s.until_at > s.from_at OR s.until_position <> s.from_position;
+WHERE (s.ended_by IS NULL OR s.until_at > s.from_at OR s.until_position <> s.from_position)
+  -- Once its mapping is gone, the source's name may have become another role's.
+  AND (t.mapping IS NOT NULL OR pg_catalog.has_table_privilege(t.history, 'SELECT'));
 COMMENT ON VIEW history_spans IS 'the stretches of time that each history covers; between two of them is a gap';

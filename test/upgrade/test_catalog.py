@@ -63,6 +63,16 @@ def test_grants_and_views_outlast_the_update_and_a_dump(old, tmp_path):
         assert alice.rows(f"TABLE mysql_cdc.{view}") == old.rows(f"TABLE our_{view}") == []
 
 
+def test_an_old_dump_keeps_its_grants_by_way_of_the_old_version(old, tmp_path):
+    old.execute(USERS_GRANTS)
+    run([program("pg_dump"), "--format=custom", "--file", tmp_path / "dump", old.dsn])
+    restored = old.server.create_database(extension=False)
+    restored.execute("CREATE EXTENSION mysql_cdc VERSION '0.1.0'")
+    run([program("pg_restore"), "--exit-on-error", "--dbname", restored.dsn, tmp_path / "dump"])
+    restored.execute("ALTER EXTENSION mysql_cdc UPDATE")
+    assert catalog.grants(restored) == catalog.grants(old) != []
+
+
 def test_the_update_waits_for_readers_as_lock_timeout_says(old):
     reader = old.session()
     with reader.connection.transaction():
