@@ -91,6 +91,8 @@ Binding::Binding(const catalog::Source& source, const catalog::Mapping& mapping,
   if (mapping.history != InvalidOid) {
     destination.history = std::make_unique<history::Recording>(prepare_recording(mapping, target));
     for (const Oid member : destination.history->table.members) watch.add(member);
+    // They may read the target, so each row must be written whole before its record.
+    target.has_triggers |= destination.history->table.has_triggers;
   }
   destination.mapping = mapping.id;
   destination.on_delete = mapping.on_delete;

@@ -125,7 +125,7 @@ void DeferredEntries::write() {
       index_insert(index.relation, values.datums, values.nulls, &values.tid, table_->ri_RelationDesc, UNIQUE_CHECK_NO,
                    values.is_unchanged, index.info);
     }
-    index.entries.clear();
+    index.entries = std::vector<Entry>();
   }
   *current_change_ = interrupted;
   MemoryContextReset(memory_);

@@ -121,6 +121,7 @@ bool LocalStore::scan_while(const values::Row& shard, const std::function<bool()
       make_current(leaf);
       return !is_live_in(shard) || live_row();
     });
+    leaf->write_pending();  // or every partition would hold its own until the end
   }
   pg::call([&] { UnregisterSnapshot(fixed); });
   return more;

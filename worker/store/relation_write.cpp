@@ -251,15 +251,18 @@ RelationWriter::Tid RelationWriter::last_written() {
   return last_written_.value_or(0);
 }
 
-void RelationWriter::next_command() {
+void RelationWriter::write_pending() {
   write_inserts();
   as_owner([&] { deferred_.write(); });
+}
+
+void RelationWriter::next_command() {
+  write_pending();
   if (walk_) walk_->stop();
 }
 
 void RelationWriter::close() {
-  write_inserts();
-  as_owner([&] { deferred_.write(); });
+  write_pending();
   if (by_key_) by_key_->probe.close();
   if (walk_) walk_->close();
   if (by_hash_) by_hash_->close();

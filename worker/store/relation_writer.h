@@ -83,6 +83,7 @@ class RelationWriter {
   Outcome remove();
   Tid last_written();  // of the last insert or update
 
+  void write_pending();  // the buffered inserts and index entries
   void next_command();
   void close();
 

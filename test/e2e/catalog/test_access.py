@@ -379,3 +379,14 @@ def test_the_password_shows_nowhere(my, pg, cdc):
     data = run([program("pg_dump"), "--data-only", pg.dsn])
     assert "mysql_cdc.source_config" in data
     assert PASSWORD not in f"{shown} {data}"
+
+
+def test_a_new_source_does_not_show_the_spans_of_its_namesake(my, pg, user):
+    first = Cdc(my, pg, "alice")
+    first.follow("t", history=True)
+    first.call("remove_source", "alice")
+    alice = user("alice")
+    alice.add_source()
+    pg.execute("GRANT SELECT ON mysql_cdc.history_spans TO alice")
+    assert pg.value("SELECT count(*) FROM mysql_cdc.history_spans") == 1
+    assert alice.pg.rows("TABLE mysql_cdc.history_spans") == []

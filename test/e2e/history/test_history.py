@@ -135,3 +135,18 @@ def test_no_change_is_applied_that_history_cannot_take(my, pg, cdc, impatient):
     pg.execute(grant)
     cdc.assert_equal()
     assert pg.value(f"SELECT count(*) FROM {target}_history") == 1
+
+
+@pytest.mark.one_server
+def test_its_trigger_finds_each_row_by_the_indexes_of_the_target(my, pg, cdc):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY, n INT, KEY (n))")
+    target = cdc.follow("t", history=True)
+    pg.execute(f"""
+        CREATE TABLE found (count bigint);
+        CREATE FUNCTION look() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$ BEGIN
+          INSERT INTO public.found SELECT count(*) FROM {target} WHERE n = (NEW.data ->> 'n')::int; RETURN NULL; END $$;
+        CREATE TRIGGER look AFTER INSERT ON {target}_history FOR EACH ROW WHEN (NEW.op <> '-U') EXECUTE FUNCTION look();
+        ALTER TABLE {target}_history ENABLE ALWAYS TRIGGER look""")
+    my.execute("INSERT INTO t VALUES " + ", ".join(f"({n}, {n})" for n in range(200)) + "; UPDATE t SET n = n + 200")
+    cdc.wait()
+    assert pg.column("SELECT count FROM found") == [1] * 400
