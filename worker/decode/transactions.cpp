@@ -162,7 +162,7 @@ Assembler::Step Assembler::take_query(const binlog::Query& query, const source::
     }
     // Inside a transaction, what cannot be read is more likely a write than DDL.
     if (phase_ == Phase::kOpen && std::holds_alternative<schema::Unreadable>(statement)) note_write(query, logged);
-    keeps_all_ = transaction_.has_changes = true;
+    keeps_all_ = transaction_.has_changes = transaction_.has_ddl = true;
     transaction_.events.append(event.bytes);
   }
   return phase_ == Phase::kOpen ? Step::kInside : complete(event);
@@ -224,7 +224,7 @@ void Assembler::reset() {
   transaction_.committed_at = 0;
   transaction_.connection_id.reset();
   transaction_.events.truncate(0);
-  transaction_.has_changes = false;
+  transaction_.has_changes = transaction_.has_ddl = false;
   transaction_.rewrites.clear();
   transaction_.scope.clear();
   transaction_.writes.reset();

@@ -55,6 +55,7 @@ struct Transaction {
   // Table maps, row events, their statements' text, DDL and writes logged as statements. What was rolled back is left
   // out.
   pg::Spool events;
+  bool has_ddl = false;
   bool has_changes = false;       // among the events, or among those that were rolled back
   std::vector<Rewrite> rewrites;  // of all tables, wanted or not
   Scope scope;                    // empty unless the Assembler notes it

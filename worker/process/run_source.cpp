@@ -195,6 +195,11 @@ class Runner {
       retry_state_.commit_each_until = attempt_.position;
       return;
     }
+    // The rollback has taken the DDL too, and with it a new mapping or enum label, so nothing could be mended.
+    if (is_in_batch && attempt_.has_ddl && attempt_.position != retry_state_.copy_rows_of) {
+      retry_state_.copy_rows_of = attempt_.position;
+      return;
+    }
 
     const std::string text = pg::describe(failure.error);
     if (text != health_.last_error()) pg::log("mysql_cdc source \"" + name_ + "\": " + text);

@@ -15,6 +15,7 @@ namespace cdc::replay {
 // What the worker is doing. After an error it tells which point the worker must get past.
 struct Attempt {
   binlog::Position position;  // the end of the last transaction that it has begun to apply
+  bool has_ddl = false;       // that transaction has
   bool is_syncing = false;
 };
 

@@ -207,7 +207,11 @@ void Replay::apply_events(const decode::Transaction& transaction, const binlog::
     }
     if (rows != nullptr) {
       if (rows->kind != binlog::Rows::Kind::kInsert) races_.begin_statement(binlog::parse_header(bytes).timestamp);
-      loaded_->rows.take(*rows, change_source, end);
+      if (has_followed_ddl_ && end == copy_rows_of_) {
+        loaded_->rows.pass_over(*rows, end, "its first rows could not be written together with its definition");
+      } else {
+        loaded_->rows.take(*rows, change_source, end);
+      }
       if (!rows->statement_end) return;
       if (loaded_->indirect.watches_rows()) loaded_->indirect.after_rows(statement, end);
       if (loaded_->hidden_cascades.watches_rows()) loaded_->hidden_cascades.after_rows(statement, end);

@@ -41,6 +41,8 @@ class Replay {
   // False for a source transaction that concerns no target, for which no PostgreSQL transaction need be started.
   bool concerns(const decode::Transaction& transaction) const;
   void apply(decode::Transaction& transaction, const binlog::Format& format, const binlog::Position& end);
+  // Of the transaction that ends there, apply() takes just the DDL, and has the tables with rows in it copied.
+  void leave_rows_to_copy(const binlog::Position& end) { copy_rows_of_ = end; }
 
   // For every transaction, also one that concerns no target.
   void note_commit(const decode::Transaction& transaction);
@@ -80,6 +82,7 @@ class Replay {
   cascade::Spellings spellings_;
   dispatch::TableRegistry registry_;
   std::unique_ptr<Loaded> loaded_;
+  binlog::Position copy_rows_of_;
   bool is_complete_ = false;
   bool has_followed_ddl_ = false;
   bool keeps_history_ = false;

@@ -126,18 +126,21 @@ const RowEvents::TableFormat& RowEvents::format_of(dispatch::Table& table, const
 
 void RowEvents::take(const binlog::Rows& rows, const values::ChangeSource& change_source,
                      const binlog::Position& position) {
+  if (decode::is_stub(rows)) return pass_over(rows, position, "the rows of a prepared XA transaction were not kept");
   decoder_.take_rows(rows, [&](const MappedTable& mapped) {
-    if (decode::is_stub(rows)) {
-      if (mapped.table != nullptr) {
-        repairs_.request_resync_from(*mapped.table, position, "the rows of a prepared XA transaction were not kept");
-      }
-    } else if (mapped.format != nullptr) {
+    if (mapped.format != nullptr) {
       apply_rows(rows, mapped, change_source, position);
     } else if (mapped.table != nullptr && !mapped.table->children.empty() && rows.kind != Kind::kInsert) {
       cascades_.repair_children(*mapped.table, position,
                                 schema::display(mapped.table->definition().name) +
                                     " changed before its definition was read, and the change may have cascaded");
     }
+  });
+}
+
+void RowEvents::pass_over(const binlog::Rows& rows, const binlog::Position& position, const std::string& reason) {
+  decoder_.take_rows(rows, [&](const MappedTable& mapped) {
+    if (mapped.table != nullptr) repairs_.request_resync_from(*mapped.table, position, reason);
   });
 }
 

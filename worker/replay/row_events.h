@@ -19,6 +19,8 @@ class RowEvents {
   // `position` is the end of the transaction. Throws values::StaleDefinition if the map contradicts the definition.
   void take(const binlog::TableMap& map, const binlog::Format& format, const binlog::Position& position);
   void take(const binlog::Rows& rows, const values::ChangeSource& change_source, const binlog::Position& position);
+  // Requests a resync in place of applying the rows.
+  void pass_over(const binlog::Rows& rows, const binlog::Position& position, const std::string& reason);
 
  private:
   struct TableFormat {

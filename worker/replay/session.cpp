@@ -101,7 +101,8 @@ void Session::start(const source::Checkpoint& stored) {
   const source::Server server = source::require_usable(connection());
   options_ = connection().options();  // all further connections insist on TLS if this one has it
   const source::Continuity start = find_starting_point(source_, connection(), stored);
-  if (start.kind != source::Continuity::Kind::kContinues) retry_state_.commit_each_until = {};
+  if (start.kind != source::Continuity::Kind::kContinues)
+    retry_state_.commit_each_until = retry_state_.copy_rows_of = {};
   progress_.start_at(start.checkpoint);
   const source::Wake wake = [this] { wakeup_.notify(); };
   replay_.emplace(source_, start.checkpoint.server, server.dialect,
@@ -203,6 +204,8 @@ bool Session::apply_transaction(decode::Transaction& transaction, const source::
       begin();
     }
     attempt_.position = last.end;
+    attempt_.has_ddl = transaction.has_ddl;
+    if (last.end == retry_state_.copy_rows_of) replay_->leave_rows_to_copy(last.end);
     replay_->apply(transaction, *last.format, last.end);
     if (replay_->has_followed_ddl()) queries_.note_ddl();
   }

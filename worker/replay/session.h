@@ -34,6 +34,8 @@ struct RetryState {
   std::optional<Stale> stale;  // a definition to read again
   // Up to here, commit after each source transaction, so that the stored position ends right before the one that fails.
   binlog::Position commit_each_until;
+  // The end of a CREATE TABLE ... SELECT whose rows are left to a copy, so that its DDL commits without them.
+  binlog::Position copy_rows_of;
   int overdue_events = 0;  // see source::OverdueEvent
 };
 

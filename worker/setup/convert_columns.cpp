@@ -129,9 +129,17 @@ void with_borrowers(const Mapping& mapping, std::span<const Borrower> borrowers,
   const Borrower& first = borrowers.front();
   without_dependents(first.table, {first.column}, {}, [&] {
     with_borrowers(mapping, borrowers.subspan(1), change);
-    const pg::AsRole role(pg::relation_owner(first.table));
-    pg::execute("ALTER FOREIGN TABLE " + pg::relation_name(first.table) + " ALTER " + pg::quote_name(first.column) +
-                " TYPE " + values::type_sql(present_type(mapping, first.target_column)));
+    const std::string sql = "ALTER FOREIGN TABLE " + pg::relation_name(first.table) + " ALTER " +
+                            pg::quote_name(first.column) + " TYPE " +
+                            values::type_sql(present_type(mapping, first.target_column));
+    // As when its owner has no right to name the type. That must not stop the source.
+    if (const auto error = attempt([&] {
+          const pg::AsRole role(pg::relation_owner(first.table));
+          pg::execute(sql);
+        })) {
+      catalog::log_event(mapping.source, mapping.target, catalog::EventKind::kSchema,
+                         "a foreign table keeps the former enum type (" + error->message + "); run: " + sql);
+    }
   });
 }
 

@@ -121,7 +121,8 @@ class TypeChange {
       written.chosen.reset();
     }
     const bool is_mixed = any([&](const SettingsEffect& each) { return each.after.type != written.type; });
-    const bool shifts = column.type.oid == TIMESTAMPTZOID && old_zone_ != acting_.settings.time_zone &&
+    const bool shifts = pg::call([&] { return getBaseType(column.type.oid); }) == TIMESTAMPTZOID &&
+                        old_zone_ != acting_.settings.time_zone &&
                         any([](const auto& each) { return each.after.definition->type == schema::Type::kDateTime; });
 
     if (takes_new_type(column, *widest, written)) {

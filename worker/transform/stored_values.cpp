@@ -106,7 +106,8 @@ std::string StoredValues::to_plain(const std::string& value) const {
   if (plain.oid == BYTEAOID && from == UUIDOID) return "uuid_send(" + v + ")";
   if (column.type == Type::kGeometry && values::is_postgis(from)) return spatial_from_ewkb(v + "::bytea");
   if (plain.oid == TEXTOID && from == INETOID) return "abbrev(" + v + ")";
-  return as_type(values::is_citext(from) ? v + "::text" : v, plain);
+  const bool would_round = (from == FLOAT4OID || from == FLOAT8OID) && plain.oid == NUMERICOID;
+  return as_type(values::is_citext(from) || would_round ? v + "::text" : v, plain);
 }
 
 std::string StoredValues::plain_from_json(const std::string& json) const {

@@ -42,6 +42,43 @@ def test_foreign_tables_equal_the_target_also_after_ddl(my, pg, cdc):
 
 
 @pytest.mark.one_server
+def test_a_foreign_table_that_cannot_follow_does_not_stop_the_source(my, pg, cdc):
+    my.execute(TABLE)
+    cdc.follow("t", **SETTINGS)
+    pg.execute(f"""
+        CREATE SCHEMA live; IMPORT FOREIGN SCHEMA {my.name} FROM SERVER {cdc.source} INTO live;
+        CREATE ROLE analyst; GRANT USAGE ON SCHEMA live TO analyst; ALTER FOREIGN TABLE live.t OWNER TO analyst""")
+    my.execute("ALTER TABLE t MODIFY kind ENUM('old', 'a', 'b') NOT NULL")
+    cdc.assert_equal()
+    assert "run: ALTER FOREIGN TABLE" in str(cdc.events("schema"))
+
+
+@pytest.mark.resyncs
+def test_create_table_select_with_labels_that_the_type_lacks(my, pg, cdc):
+    cdc.add_database(types="native")
+    for labels, value in [("'a'", "a"), ("'a', 'b'", "b")]:
+        my.execute(
+            f"DROP TABLE IF EXISTS r; CREATE TABLE r (id INT PRIMARY KEY, e ENUM({labels})) SELECT 1 id, '{value}' e"
+        )
+        cdc.assert_equal()
+    my.execute("SET sql_mode = ''; INSERT INTO r VALUES (2, 'none'); CREATE TABLE backup AS SELECT * FROM r")
+    cdc.assert_equal()
+    assert pg.column(f"SELECT e::text FROM {my.name}.backup ORDER BY id") == ["b", ""]
+
+
+@pytest.mark.one_server
+def test_a_new_time_zone_moves_a_domain_and_a_float_goes_back_to_its_decimal(my, pg, cdc):
+    my.execute("""CREATE TABLE t (id INT PRIMARY KEY, at DATETIME, price DECIMAL(10, 2));
+                  INSERT INTO t VALUES (1, '2024-01-01 12:00', 12345.67)""")
+    pg.execute("CREATE DOMAIN moment AS timestamptz")
+    target = cdc.follow("t", casts='{"datetime": "public.moment", "decimal": "real"}', time_zone="Asia/Shanghai")
+    cdc.call("alter_table", target, time_zone="UTC")
+    assert pg.value(f"SELECT at = '2024-01-01 12:00+00' FROM {target}")
+    cdc.call("alter_table", target, casts="{}")
+    assert pg.value(f"SELECT price::text FROM {target}") == "12345.67"
+
+
+@pytest.mark.one_server
 def test_a_continuous_query_follows_labels(my, pg, cdc):
     my.execute(TABLE)
     target = cdc.follow("t", **SETTINGS)
