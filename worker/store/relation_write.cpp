@@ -96,6 +96,11 @@ void RelationWriter::open_executor() {
 ResultRelInfo* RelationWriter::open_result(Relation relation, unsigned range_table_index) {
   ResultRelInfo* result = makeNode(ResultRelInfo);
   InitResultRelInfo(result, relation, range_table_index, nullptr, 0);
+  // PostgreSQL would do this at a trigger's first call, in the memory of that row. But a function keeps state there for
+  // later calls, as one with SECURITY DEFINER or SET does.
+  for (int i = 0; has_triggers_ && result->ri_TrigDesc != nullptr && i < result->ri_TrigDesc->numtriggers; ++i) {
+    fmgr_info_cxt(result->ri_TrigDesc->triggers[i].tgfoid, &result->ri_TrigFunctions[i], executor_->es_query_cxt);
+  }
   executor_->es_opened_result_relations = lappend(executor_->es_opened_result_relations, result);
   return result;
 }

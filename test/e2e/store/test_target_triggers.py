@@ -89,3 +89,20 @@ def test_a_partitioned_targets_statement_triggers_run_as_its_owner(my, pg, cdc, 
     cdc.assert_equal()
     assert pg.rows("SELECT op, old, new FROM seen WHERE who = 'whole' ORDER BY n") == SEEN
     assert pg.column("SELECT op FROM seen WHERE who = 'piece'") == ["row"]
+
+
+@pytest.mark.parametrize("clause", ["SECURITY DEFINER", "SET work_mem = '5MB'"])
+def test_a_function_that_keeps_state_between_calls(my, pg, cdc, clause):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY, note TEXT)")
+    pg.execute(f"""
+        CREATE TABLE t (id int PRIMARY KEY, note text); CREATE TABLE calls (moment text);
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql {clause} AS $$
+          BEGIN INSERT INTO public.calls VALUES (TG_WHEN); RETURN NEW; END $$;
+        CREATE TRIGGER early BEFORE INSERT OR UPDATE ON t FOR EACH ROW EXECUTE FUNCTION note();
+        CREATE TRIGGER late AFTER INSERT OR UPDATE ON t FOR EACH ROW EXECUTE FUNCTION note();
+        ALTER TABLE t ENABLE ALWAYS TRIGGER early, ENABLE ALWAYS TRIGGER late""")
+    cdc.follow("t", target="public.t")
+    my.execute("INSERT INTO t VALUES " + ", ".join(f"({n}, REPEAT('x', {n * 50}))" for n in range(50)))
+    my.execute("UPDATE t SET note = CONCAT(note, 'y')")
+    cdc.assert_equal()
+    assert pg.rows("SELECT moment, count(*) FROM calls GROUP BY 1 ORDER BY 1") == [("AFTER", 100), ("BEFORE", 100)]
