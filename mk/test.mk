@@ -7,6 +7,8 @@
 SERVERS ?= mariadb,mysql84
 PYTEST_ARGS ?=
 PYTEST = $(TEST_PYTHON) -m pytest -c test/pytest.ini --rootdir=test -q
+# One more than the cores, since a test often waits for its servers.
+TEST_JOBS ?= $(shell expr $(JOBS) + 1)
 SELECTION ?= --quick -m 'not slow'
 THREAD_TESTS = $(addprefix test/,e2e/source/test_connection.py e2e/source/test_login.py e2e/replay/test_stream.py \
 	e2e/sync/test_first_copy.py e2e/sync/test_keyless.py faults/test_hanging_link.py)
@@ -22,7 +24,7 @@ test: test-tools
 	@$(MAKE) $(SUBMAKE_FLAGS) all build/unit_tests
 	@rm -f $(REPORTS)
 	-build/unit_tests --gtest_brief=1 --gtest_output=xml:build/reports/unit.xml
-	-$(PYTEST) -n $(JOBS) --servers=$(SERVERS) --junitxml=build/reports/servers.xml $(SELECTION) $(PYTEST_ARGS)
+	-$(PYTEST) -n $(TEST_JOBS) --servers=$(SERVERS) --junitxml=build/reports/servers.xml $(SELECTION) $(PYTEST_ARGS)
 	@$(TEST_PYTHON) scripts/summarize_tests.py $(REPORTS)
 
 test-full:
@@ -37,7 +39,7 @@ test-full:
 
 test-servers: test-tools
 	@$(MAKE) $(SUBMAKE_FLAGS) all
-	$(PYTEST) -n $(JOBS) --servers=$(SERVERS) $(PYTEST_ARGS)
+	$(PYTEST) -n $(TEST_JOBS) --servers=$(SERVERS) $(PYTEST_ARGS)
 
 # `make test-faults FAULTS=500 SEED=7` causes that many faults on each of SERVERS.
 FAULTS ?= 100
@@ -54,7 +56,7 @@ SEEDS ?= 0:200
 
 test-random: test-tools
 	@$(MAKE) $(SUBMAKE_FLAGS) all
-	$(PYTEST) -n $(JOBS) --servers=$(SERVERS) --script-seeds=$(SEEDS) --shrink-attempts=200 test/scripted
+	$(PYTEST) -n $(TEST_JOBS) --servers=$(SERVERS) --script-seeds=$(SEEDS) --shrink-attempts=200 test/scripted
 
 # `make test-matrix MATRIX='servers pg18'` runs some parts only. scripts/test-matrix.sh describes them.
 MATRIX ?= servers pg16 pg17 pg18+libmysqlclient pg18cassert+asan pg18cassert+tsan

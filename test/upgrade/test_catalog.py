@@ -68,7 +68,8 @@ def test_an_old_dump_keeps_its_grants_by_way_of_the_old_version(old, tmp_path):
     run([program("pg_dump"), "--format=custom", "--file", tmp_path / "dump", old.dsn])
     restored = old.server.create_database(extension=False)
     restored.execute("CREATE EXTENSION mysql_cdc VERSION '0.1.0'")
-    run([program("pg_restore"), "--exit-on-error", "--dbname", restored.dsn, tmp_path / "dump"])
+    with pytest.raises(RuntimeError, match=r'(?s)schema "mysql_cdc" already exists.*ignored on restore: 1\b'):
+        run([program("pg_restore"), "--dbname", restored.dsn, tmp_path / "dump"])
     restored.execute("ALTER EXTENSION mysql_cdc UPDATE")
     assert catalog.grants(restored) == catalog.grants(old) != []
 

@@ -384,6 +384,8 @@ def test_the_password_shows_nowhere(my, pg, cdc):
 def test_a_new_source_does_not_show_the_spans_of_its_namesake(my, pg, user):
     first = Cdc(my, pg, "alice")
     first.follow("t", history=True)
+    my.execute("DELETE FROM t")
+    first.wait()
     first.call("remove_source", "alice")
     alice = user("alice")
     alice.add_source()

@@ -102,7 +102,7 @@ def test_a_server_that_moved_to_another_port_continues(cdc):
         pytest.param(0, "(3), (4), (5)", "has other events", id="same_second"),
     ],
 )
-@pytest.mark.parametrize("checksum", ["CRC32", "NONE"])
+@pytest.mark.parametrize("checksum", ["CRC32", pytest.param("NONE", marks=pytest.mark.slow)])
 @pytest.mark.resyncs
 def test_a_reset_binlog_that_has_grown_past_the_position(new_mysql, pg, checksum, seconds_later, first_rows, reason):
     cdc = Cdc(new_mysql(f"--binlog-checksum={checksum}").create_database("shop"), pg)

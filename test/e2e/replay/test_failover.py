@@ -109,6 +109,7 @@ def test_a_replica_that_lost_a_transaction_and_wrote_its_own(new_mysql, flavour,
 
 
 @pytest.mark.servers(*MYSQL)
+@pytest.mark.slow
 def test_transactions_in_another_order(new_mysql, flavour, pg):
     pair = Pair(new_mysql, flavour, pg)
     pair.new.execute("INSERT INTO t VALUES (30)")

@@ -56,7 +56,7 @@ def test_copies_and_resyncs_under_writes_end_equal(my, pg, cdc, flavour, seed):
     with my.session() as writer:
         if flavour not in ("mariadb", "mariadb118", "mysql57"):
             writer.execute("SET binlog_row_value_options = 'PARTIAL_JSON'")
-        with Repeat(lambda: random_write(pick, writer), pause=0) as load:
+        with Repeat(lambda: random_write(pick, writer), pause=0.0005) as load:
             targets = [cdc.add_table(table, on_delete=mode) for table in TABLES]
             cdc.add_table("keyed", on_delete=mode, target="public.picked", query="SELECT * FROM keyed WHERE a >= 0")
             cdc.wait()
@@ -67,7 +67,7 @@ def test_copies_and_resyncs_under_writes_end_equal(my, pg, cdc, flavour, seed):
         for target in [*targets, "public.picked"]:
             spoil(pg, target, seed)
             cdc.call("resync", target)
-        with Repeat(lambda: random_write(pick, writer), pause=0) as load:
+        with Repeat(lambda: random_write(pick, writer), pause=0.0005) as load:
             load.advance(50)
             cdc.resume()
             cdc.wait()
