@@ -23,10 +23,9 @@ namespace {
 // but no longer fits in the CPU caches.
 constexpr std::size_t kBatchBytes = std::size_t{14} << 20;
 constexpr std::size_t kBatchChanges = 65536;
-// Opening a target costs as much as applying several changes. So the limits are raised by their base value for every
-// kTargetsPerShare targets with waiting changes, up to kMostShares times that value.
-constexpr std::size_t kTargetsPerShare = 200;
-constexpr std::size_t kMostShares = 2;
+// Opening a target costs as much as applying several changes. So the limits are half as high again if so many targets
+// have waiting changes. Each also takes memory of its own, which leaves no room for more.
+constexpr std::size_t kManyTargets = 200;
 
 // Within one event, two statement texts with the same length and the same first bytes are taken as equal. Comparing the
 // whole text for each row would be quadratic in the size of a multi-row INSERT.
@@ -62,8 +61,8 @@ TableWriter& Applier::add_writer(const catalog::Mapping& mapping, const schema::
 }
 
 void Applier::flush_if_full() {
-  const std::size_t shares = std::min(1 + waiting_.size() / kTargetsPerShare, kMostShares);
-  if (changes_ < shares * kBatchChanges && memory_.size() < shares * kBatchBytes) return;
+  const std::size_t halves = waiting_.size() < kManyTargets ? 2 : 3;
+  if (changes_ < halves * kBatchChanges / 2 && memory_.size() < halves * kBatchBytes / 2) return;
   flush();
   free_memory();
 }

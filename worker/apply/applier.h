@@ -37,7 +37,7 @@ class Applier {
   ~Applier();  // touches no database: call end_transaction() or roll back first
 
   // Cheap, and needs no transaction: the target is locked and opened at its first change in each transaction.
-  // The table must outlive the Applier.
+  // Both arguments must outlive the Applier.
   TableWriter& add_writer(const catalog::Mapping& mapping, const schema::Table& table);
 
   // The watcher gets each row, perhaps a partial one, that is queued to be written to a shadow key table.

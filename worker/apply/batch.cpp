@@ -17,8 +17,8 @@ extern "C" {
 
 namespace cdc::apply {
 
-Batch::Batch(Applier& applier, catalog::Mapping mapping, const schema::Table& table)
-    : applier_(applier), mapping_(std::move(mapping)), table_(table) {}
+Batch::Batch(Applier& applier, const catalog::Mapping& mapping, const schema::Table& table)
+    : applier_(applier), mapping_(mapping), table_(table) {}
 
 void Batch::lock_and_bind() {
   assert(pg::in_transaction());

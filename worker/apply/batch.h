@@ -17,7 +17,7 @@ namespace cdc::apply {
 
 class Batch {
  public:
-  Batch(Applier& applier, catalog::Mapping mapping, const schema::Table& table);
+  Batch(Applier& applier, const catalog::Mapping& mapping, const schema::Table& table);
 
   // Runs `body` with the target locked and the Applier's memory current, and turns its errors into TargetErrors.
   // `row` and `origin`, which may be null, are for their context.
@@ -80,7 +80,7 @@ class Batch {
   TargetError with_context(pg::Error error, const values::Row* row, const values::ChangeSource* change_source);
 
   Applier& applier_;
-  catalog::Mapping mapping_;
+  const catalog::Mapping& mapping_;
   const schema::Table& table_;
   std::unique_ptr<Binding> binding_;
   std::vector<store::Change> changes_;

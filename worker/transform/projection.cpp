@@ -64,8 +64,7 @@ bool is_date(Oid type) { return type == DATEOID || type == TIMESTAMPOID || type 
 }  // namespace
 
 struct Projection::State {
-  State(catalog::Mapping own_mapping, const schema::Table& own_table)
-      : mapping(std::move(own_mapping)), table(own_table) {}
+  State(const catalog::Mapping& own_mapping, const schema::Table& own_table) : mapping(own_mapping), table(own_table) {}
 
   void add_target_column(Relation target, const std::string& name) {
     TupleDesc description = RelationGetDescr(target);
@@ -223,7 +222,7 @@ struct Projection::State {
     }
   }
 
-  catalog::Mapping mapping;
+  const catalog::Mapping& mapping;
   const schema::Table& table;
   std::string target_name;
   Oid target_owner = 0;

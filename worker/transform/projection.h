@@ -31,7 +31,8 @@ void require_query_table(const std::string& query, const schema::TableName& name
 // Raises unless values of the first type can go into a column of the second.
 void require_cast(values::PgType from, values::PgType to, const std::string& column);
 
-// Lives across transactions, until the target's definition changes; holds no relation open.
+// Lives across transactions, until the target's definition changes; holds no relation open. The mapping and the
+// table must outlive it.
 class Projection {
  public:
   Projection(const catalog::Source& source, const catalog::Mapping& mapping, const schema::Table& table,
