@@ -72,6 +72,8 @@ def test_random_transactions_make_the_round_trip(my, cdc, seed, mode, rounds):
     cdc.wait()
     for _ in range(rounds):
         random_transaction(my, rng, 25)
+        # MySQL 9.6 can leave an orphan here, and an undo that would take its parent away is refused.
+        my.execute("DELETE FROM work WHERE person NOT IN (SELECT id FROM person)")
         before = contents(my)
         position = random_transaction(my, rng, 12)
         if contents(my) == before:
