@@ -13,6 +13,7 @@ extern "C" {
 #include <nodes/nodeFuncs.h>
 #include <parser/parse_utilcmd.h>
 #include <parser/parser.h>
+#include <storage/lmgr.h>
 #include <utils/builtins.h>
 #include <utils/lsyscache.h>
 #include <utils/rel.h>
@@ -78,6 +79,7 @@ IndexStmt* parse_index(Oid table, const std::string& sql) {
   return pg::call([&] {
     const List* statements = raw_parser(sql.c_str(), RAW_PARSE_DEFAULT);
     if (list_length(statements) != 1) elog(ERROR, "an index's definition holds more than one statement");
+    LockRelationOid(table, AccessShareLock);
     return transformIndexStmt(table, castNode(IndexStmt, linitial_node(RawStmt, statements)->stmt), sql.c_str());
   });
 }
