@@ -63,7 +63,7 @@ install_cassert() {
     cd "$source"
     unset MAKEFLAGS MAKELEVEL
     ./configure --quiet --prefix="$prefix" --enable-cassert --without-icu --without-readline CFLAGS=-O0
-    for folder in . contrib/{citext,postgres_fdw}; do
+    for folder in . contrib/{amcheck,citext,postgres_fdw}; do
       make --silent --jobs="${JOBS:-$(nproc)}" --directory="$folder" install
     done
   )
