@@ -78,7 +78,9 @@ def test_a_soft_result_takes_narrower_types(my, pg, cdc, queries):
     queries.assert_current()
     assert pg.rows("SELECT id, v FROM r.marked WHERE is_deleted") == [(3, 3)]
 
+    cdc.pause()  # so that both arrive together
     my.execute("DELETE FROM t WHERE id = 1; ALTER TABLE t MODIFY word INT")
+    cdc.resume()
     poll(lambda: queries.status("marked")["state"], "failed")
     assert "purge_deleted" in queries.status("marked")["last_error"]
     cdc.call("purge_deleted", "r.marked", "infinity")
