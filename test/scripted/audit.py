@@ -149,7 +149,7 @@ class Audit:
 
         for result in self._pg.dicts("SELECT * FROM mysql_cdc.queries"):
             query = re.sub(rf"\b(public|{self._my.name})\.\w+", live_rows, result["query"])
-            answer = self._pg.connection.execute(query)
+            answer = self._pg.connection.execute(query, prepare=False)
             columns = ", ".join(column.name for column in answer.description)
             table = f"{result['target']}{'_live' * (result['on_delete'] == 'soft')}"
             expected, actual = Counter(answer), Counter(self._pg.rows(f"SELECT {columns} FROM {table}"))
