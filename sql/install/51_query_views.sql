@@ -1,3 +1,4 @@
+-- What users see of continuous queries.
 
 CREATE OR REPLACE VIEW queries WITH (security_barrier) AS
 SELECT

@@ -1,3 +1,4 @@
+-- New columns and tables for sources.
 
 ALTER TABLE source_config ADD had_tls boolean NOT NULL DEFAULT false;
 

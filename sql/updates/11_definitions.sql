@@ -1,3 +1,4 @@
+-- New columns for the stored definitions of source tables.
 ALTER TABLE tracked_table
   ADD checked boolean NOT NULL DEFAULT false,
   ADD parents text[] NOT NULL DEFAULT '{?}';

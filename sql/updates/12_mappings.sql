@@ -1,3 +1,4 @@
+-- New columns and tables for mappings.
 
 ALTER TABLE mapping_progress
   ADD sync_damage smallint NOT NULL DEFAULT 3,

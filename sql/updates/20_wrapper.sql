@@ -1,3 +1,4 @@
+-- The wrapper gets its foreign tables.
 
 COMMENT ON FUNCTION validate_options IS 'checks the options of a server, user mapping or foreign table of the wrapper';
 

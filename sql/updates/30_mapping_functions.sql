@@ -1,3 +1,4 @@
+-- New arguments of the functions on mappings.
 
 CREATE FUNCTION pg_temp.add_table(
   source text, source_table text, on_delete text DEFAULT 'hard', target text DEFAULT NULL, query text DEFAULT NULL,

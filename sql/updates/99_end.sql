@@ -1,2 +1,3 @@
+-- Drops what only this script needed.
 
 DROP PROCEDURE pg_temp.extend_function;

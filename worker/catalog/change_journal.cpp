@@ -1,3 +1,4 @@
+// Collects the notes of this process's catalog writes until the worker takes them.
 #include "worker/catalog/change_journal.h"
 
 #include <cassert>

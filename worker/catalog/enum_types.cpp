@@ -1,3 +1,4 @@
+// The rows of enum_type. Only a type that is recorded there is ever dropped.
 #include "worker/catalog/enum_types.h"
 
 #include "worker/catalog/access.h"

@@ -1,3 +1,4 @@
+// The rows of history_erasure and deleted_result, and the event of an erasure. None may hold a value of the erased row.
 #include "worker/catalog/erasures.h"
 
 #include "worker/catalog/access.h"

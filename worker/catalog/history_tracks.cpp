@@ -1,3 +1,4 @@
+// The rows of history_track, history_layout and history_span.
 #include "worker/catalog/history_tracks.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// The rows of prepared_target, row_check and suspect_rows, and how a preparation is taken back.
 #include "worker/catalog/preparation.h"
 
 #include "worker/catalog/access.h"

@@ -1,3 +1,4 @@
+// Merges the status in shared memory with the catalog, which alone decides whether a source is paused.
 #include "worker/catalog/status.h"
 
 #include "worker/catalog/version.h"

@@ -1,3 +1,4 @@
+// Clears a row's values from messages, prepared XA transactions and stored keys, under the source's lock.
 #include "worker/catalog/traces.h"
 
 #include <algorithm>

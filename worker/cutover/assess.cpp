@@ -1,3 +1,4 @@
+// Runs the checks of a plan's items, and marks an item as blocked where one finds a row.
 #include "worker/cutover/assess.h"
 
 #include <algorithm>

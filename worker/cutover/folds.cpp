@@ -1,3 +1,4 @@
+// Reads a collation's weights from MySQL, and writes the SQL function that folds text by them.
 #include "worker/cutover/folds.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Finds the index that a plan's item needs among the target's, and gives it its final form.
 #include "worker/cutover/indexes.h"
 
 #include <algorithm>

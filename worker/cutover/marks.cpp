@@ -1,3 +1,4 @@
+// Finds a target's soft-deleted rows, moves them to <target>_deleted, and drops the mark columns.
 #include "worker/cutover/marks.h"
 
 #include <algorithm>

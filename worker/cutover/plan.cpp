@@ -1,3 +1,4 @@
+// Collects a plan's items and gives them unique names. The files *_items.cpp make the items.
 #include "worker/cutover/plan.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Turns a plan into index jobs and stored checks for each target. It must add nothing that can refuse a row.
 #include "worker/cutover/prepare.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Tells whether a query's result can become a materialized view, and replaces it with one that keeps its grants.
 #include "worker/cutover/results.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Writes PostgreSQL's catalogs directly. The caller must have proved, under an exclusive lock, that every row fits.
 #include "worker/cutover/system_catalogs.h"
 
 #include <algorithm>

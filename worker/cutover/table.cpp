@@ -1,3 +1,4 @@
+// Reads both definitions of each mapped table, and judges whether its target can take part in a cut-over.
 #include "worker/cutover/table.h"
 
 #include <algorithm>

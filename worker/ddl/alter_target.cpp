@@ -1,3 +1,4 @@
+// Compares a mapping's layouts before and after a statement, alters the target to match, and decides on a resync.
 #include "worker/ddl/alter_target.h"
 
 #include <algorithm>

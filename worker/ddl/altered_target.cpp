@@ -1,3 +1,4 @@
+// The SQL that the steps of a schema change share: a target's names, conditions on its rows, and ALTER TABLE.
 #include "worker/ddl/altered_target.h"
 
 #include <algorithm>

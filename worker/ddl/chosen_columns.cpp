@@ -1,3 +1,4 @@
+// Carries `casts` through renames, and retypes the columns whose type a setting chooses.
 #include "worker/ddl/chosen_columns.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Drops, renames, adds and retypes a target's columns, and keeps the mapping's column pairs in step.
 #include "worker/ddl/columns.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Updates the exclusions of mappings and rules for a statement. In doubt, it excludes more.
 #include "worker/ddl/exclusions.h"
 
 #include <algorithm>

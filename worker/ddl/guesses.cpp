@@ -1,3 +1,4 @@
+// Checks each guess about a statement's outcome against the later DDL and the source's present definition.
 #include "worker/ddl/guesses.h"
 
 #include <algorithm>

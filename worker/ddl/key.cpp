@@ -1,3 +1,4 @@
+// Makes sure that a target's live rows fit a new key, and gets the other rows that do not out of its way.
 #include "worker/ddl/key.h"
 
 #include "worker/setup/former_columns.h"

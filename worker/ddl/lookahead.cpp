@@ -1,3 +1,4 @@
+// Reads the binlog ahead of the stream for its DDL, and traces a table through those statements. It stores nothing.
 #include "worker/ddl/lookahead.h"
 
 #include <algorithm>

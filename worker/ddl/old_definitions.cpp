@@ -1,3 +1,4 @@
+// Completes and corrects the definitions that version 0.1.0 stored, from the source's present ones.
 #include "worker/ddl/old_definitions.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Moves definitions, foreign keys and mappings to their tables' new names. README.md has the steps and an example.
 #include "worker/ddl/rename.h"
 
 #include <algorithm>

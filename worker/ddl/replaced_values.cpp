@@ -1,3 +1,4 @@
+// Asks the target whether it has any row that a column's change has altered in the source.
 #include "worker/ddl/replaced_values.h"
 
 #include <algorithm>

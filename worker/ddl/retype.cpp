@@ -1,3 +1,4 @@
+// Chooses a column's new type, which must hold the values of all shards, and converts the stored values to it.
 #include "worker/ddl/retype.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Finds the character set and the other session settings under which the source ran a DDL statement.
 #include "worker/ddl/session_settings.h"
 
 #include "worker/binlog/charset.h"

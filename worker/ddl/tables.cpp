@@ -1,3 +1,4 @@
+// Looks up, defines, drops and rereads a source table, together with all its mappings.
 #include "worker/ddl/tables.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Matches a table map with its table's definition, and completes a partial after image. RowDecoder is in the header.
 #include "worker/decode/row_decoder.h"
 
 #include <variant>

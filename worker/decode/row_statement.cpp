@@ -1,3 +1,4 @@
+// Collects the text and the table maps of the statement whose row events are being read.
 #include "worker/decode/row_statement.h"
 
 #include <algorithm>

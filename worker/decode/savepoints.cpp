@@ -1,3 +1,4 @@
+// Matches savepoint names as the source does, and asks it where their bytes do not settle that.
 #include "worker/decode/savepoints.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Collects the tables that one source transaction wrote, from its events.
 #include "worker/decode/scope.h"
 
 #include "worker/pg/records.h"

@@ -1,3 +1,4 @@
+// Passes a change to each active mapping of its table: first to the mapping's observer, and then to its writer.
 #include "worker/dispatch/dispatcher.h"
 
 #include <cassert>

@@ -1,3 +1,4 @@
+// Connects tables by their cascading foreign keys, in the order in which InnoDB follows those.
 #include "worker/dispatch/references.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Keeps requests for resyncs and refetches in memory. Only save() stores them, and it must run before the commit.
 #include "worker/dispatch/repair_queue.h"
 
 #include <algorithm>

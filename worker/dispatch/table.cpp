@@ -1,3 +1,4 @@
+// A tracked table's ancestry, and the conversion of its values.
 #include "worker/dispatch/table.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// The two scans of a binlog range: one for its DDL, and one that decodes its rows with the definitions of their time.
 #include "worker/inspect/changelog.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// The checks of a source and its worker. Those of its targets are in diagnose_targets.cpp.
 #include "worker/inspect/diagnose.h"
 
 #include <set>

@@ -1,3 +1,4 @@
+// Works out which of a logged row's columns could be excluded ones. In doubt, a column is hidden.
 #include "worker/inspect/hidden_columns.h"
 
 #include <algorithm>

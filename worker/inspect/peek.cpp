@@ -1,3 +1,4 @@
+// Chooses the tables and the binlog range that peek shows. changelog.h reads them.
 #include "worker/inspect/peek.h"
 
 #include <set>

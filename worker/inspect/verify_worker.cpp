@@ -1,3 +1,4 @@
+// Polls the catalog for a mapping's progress, and gives up on a worker that does not advance.
 #include "worker/inspect/verify_worker.h"
 
 #include <chrono>

@@ -1,3 +1,4 @@
+// Builds the SQL that finds a check's violations, and stores the proof of a full scan with the tables' fingerprint.
 #include "worker/precheck/checks.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Creates a target's parking table, moves marked rows into it, and removes the copies of rows that are live again.
 #include "worker/precheck/parking.h"
 
 #include <cassert>

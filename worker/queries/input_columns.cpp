@@ -1,3 +1,4 @@
+// Compares the columns that queries read before and after an exclusion.
 #include "worker/queries/input_columns.h"
 
 #include <algorithm>

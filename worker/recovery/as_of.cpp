@@ -1,3 +1,4 @@
+// Builds and runs the query that reads a target's rows from its records. moments.h says which records count.
 #include "worker/recovery/as_of.h"
 
 #include <algorithm>

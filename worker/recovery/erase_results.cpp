@@ -1,3 +1,4 @@
+// Finds an erased row in the results of continuous queries, by its key or its values, and deletes it there.
 #include "worker/recovery/erase_results.h"
 
 #include <algorithm>

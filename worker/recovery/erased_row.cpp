@@ -1,3 +1,4 @@
+// Parses erase's key into the target's types, and finds the tables that may hold the row.
 #include "worker/recovery/erased_row.h"
 
 #include <algorithm>

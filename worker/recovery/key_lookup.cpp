@@ -1,3 +1,4 @@
+// The planner support function of as_of, and the keys of history that the conditions which it passes on stand for.
 #include "worker/recovery/key_lookup.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Finds the span of each track that covers a moment, and the records up to that moment.
 #include "worker/recovery/moments.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Writes a value of each MySQL type as a literal. The text must be ASCII, with no backslash.
 #include "worker/recovery/mysql_values.h"
 
 #include <algorithm>

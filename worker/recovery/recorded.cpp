@@ -1,3 +1,4 @@
+// Searches a history table for a time, position or GTID, and checks that the caller may read it.
 #include "worker/recovery/recorded.h"
 
 #include <algorithm>

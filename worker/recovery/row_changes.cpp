@@ -1,3 +1,4 @@
+// Stores the row changes of an undo as bytes, and writes the conditions that find their rows in MySQL.
 #include "worker/recovery/row_changes.h"
 
 #include <algorithm>

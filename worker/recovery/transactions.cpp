@@ -1,3 +1,4 @@
+// Parses a position or a GTID, and finds the transaction that it names in a source's histories.
 #include "worker/recovery/transactions.h"
 
 #include <algorithm>

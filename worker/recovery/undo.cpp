@@ -1,3 +1,4 @@
+// Runs the steps of undo_sql in order. README.md describes them.
 #include "worker/recovery/undo.h"
 
 #include "worker/catalog/connection_options.h"

@@ -1,3 +1,4 @@
+// Pairs a transaction's records into row changes, and sorts those of all tables by `step`.
 #include "worker/recovery/undo_records.h"
 
 #include <algorithm>

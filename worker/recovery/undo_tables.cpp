@@ -1,3 +1,4 @@
+// Chooses a history for each table that a transaction wrote, and refuses the undo if one of them has none that will do.
 #include "worker/recovery/undo_tables.h"
 
 #include <algorithm>

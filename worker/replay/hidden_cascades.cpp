@@ -1,3 +1,4 @@
+// Finds the tables whose foreign keys the account cannot see, and resyncs them after a statement that may cascade.
 #include "worker/replay/hidden_cascades.h"
 
 namespace cdc::replay {

@@ -1,3 +1,4 @@
+// Notes what happens to mappings during a transaction, and ends or opens their history's spans before the commit.
 #include "worker/replay/history_coverage.h"
 
 #include <algorithm>

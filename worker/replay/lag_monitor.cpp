@@ -1,3 +1,4 @@
+// Measures a source's lag, in time and in bytes of binlog.
 #include "worker/replay/lag_monitor.h"
 
 #include <utility>

@@ -1,3 +1,4 @@
+// Copies a prepared XA transaction's events into the catalog, without what the mappings leave out, and reads them back.
 #include "worker/replay/prepared_transactions.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Advances the applied position in memory, and stores it with a commit.
 #include "worker/replay/progress.h"
 
 #include <cassert>

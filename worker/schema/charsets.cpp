@@ -1,3 +1,4 @@
+// MySQL's character sets: their widths, their default collations, and which can hold the text of which.
 #include "worker/schema/charsets.h"
 
 #include <algorithm>

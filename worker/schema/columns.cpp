@@ -1,3 +1,4 @@
+// The server's rules for a column's type, character set and default, and for which changes keep its values.
 #include "worker/schema/columns.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Parses a default's literal for each type. One that the server would have altered gets no value.
 #include "worker/schema/defaults.h"
 
 #include <algorithm>

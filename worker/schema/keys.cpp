@@ -1,3 +1,4 @@
+// Adds and drops indexes and foreign keys in a definition, and generates their names as the server does.
 #include "worker/schema/keys.h"
 
 #include <algorithm>

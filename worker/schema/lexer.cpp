@@ -1,3 +1,4 @@
+// Reads words, quoted texts, numbers and comments as MySQL's lexer does.
 #include "worker/schema/lexer.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Rewrites a statement token by token, with a question mark for each string and number.
 #include "worker/schema/redaction.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Compares the tables that each kind of DDL statement names with one table's name.
 #include "worker/schema/redefinition.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Classifies a statement by its first words, and hands it to the parser for its kind.
 #include "worker/schema/statement.h"
 
 #include <algorithm>

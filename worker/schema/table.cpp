@@ -1,3 +1,4 @@
+// Finds a definition's columns and key, and writes and parses the names of tables and types.
 #include "worker/schema/table.h"
 
 #include <algorithm>

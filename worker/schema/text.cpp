@@ -1,3 +1,4 @@
+// Validates UTF-8 and folds its case, independently of the process's locale.
 #include "worker/schema/text.h"
 
 #include <algorithm>

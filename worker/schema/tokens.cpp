@@ -1,3 +1,4 @@
+// Matches and consumes tokens for the parsers, lexing each only when it is first asked for.
 #include "worker/schema/tokens.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Resolves an argument to a target and its mappings, to a table's name, or to a rule.
 #include "worker/setup/arguments.h"
 
 #include <set>

@@ -1,3 +1,4 @@
+// Stores new exclusions for all mappings of a target, and drops or adds its columns to match.
 #include "worker/setup/change_exclusions.h"
 
 #include <algorithm>

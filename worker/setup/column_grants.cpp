@@ -1,3 +1,4 @@
+// Refuses a mapping that needs a column which the MySQL account may not read.
 #include "worker/setup/column_grants.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Runs ALTER COLUMN ... TYPE on a target. A user's session must convert the values just as the worker would.
 #include "worker/setup/column_type.h"
 
 #include "worker/pg/error.h"

@@ -1,3 +1,4 @@
+// Clears the failure of a mapping whose source table is gone, once it has no rows left to mark.
 #include "worker/setup/dropped_mappings.h"
 
 #include <cassert>

@@ -1,3 +1,4 @@
+// The work of the sql_drop event trigger. It runs for any role's DROP, and must not fail one that concerns no target.
 #include "worker/setup/dropped_targets.h"
 
 #include <string>

@@ -1,3 +1,4 @@
+// Resolves the entries of exclude_columns to a table's columns, and refuses those that exclude a key.
 #include "worker/setup/excluded_columns.h"
 
 #include <algorithm>

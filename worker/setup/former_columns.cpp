@@ -1,3 +1,4 @@
+// Names and records the <column>_former columns of a target.
 #include "worker/setup/former_columns.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Opens and ends history's spans, and notes the schema changes between them. The caller holds the source's lock.
 #include "worker/setup/history_spans.h"
 
 #include "worker/catalog/connection_options.h"

@@ -1,3 +1,4 @@
+// Moves the names that version 0.1.0 appended to a rule's `exclude` into its list of removed tables.
 #include "worker/setup/old_removals.h"
 
 #include <algorithm>

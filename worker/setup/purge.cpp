@@ -1,3 +1,4 @@
+// Deletes a target's old soft-deleted rows.
 #include "worker/setup/purge.h"
 
 #include <string>

@@ -1,3 +1,4 @@
+// Tells which options belong to a server and which to a user mapping, and refuses any other.
 #include "worker/setup/server_options.h"
 
 #include <set>

@@ -1,3 +1,4 @@
+// Checks the arguments of the functions on sources, also against MySQL, and stores the source's settings.
 #include "worker/setup/sources.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Reads and writes the status in a source's worker slot.
 #include "worker/shmem/worker_status.h"
 
 #include <cassert>

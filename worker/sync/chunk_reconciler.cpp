@@ -1,3 +1,4 @@
+// Decides what each change of the stream means for the buffered chunk. README.md has a worked example.
 #include "worker/sync/chunk_reconciler.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Collects the keys that a scan has seen, and stores them in sync_seen many to a row.
 #include "worker/sync/context.h"
 
 #include <cassert>

@@ -1,3 +1,4 @@
+// Spools the rows of a table with no key, counts them against the target's, and writes the difference.
 #include "worker/sync/keyless_scan.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Begins, repeats and ends a scan, and runs its delete-missing phase. README.md has the states.
 #include "worker/sync/scan.h"
 
 #include <algorithm>

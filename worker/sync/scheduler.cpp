@@ -1,3 +1,5 @@
+// Chooses the next mapping to read for, starts its read, and writes the chunk once the stream has reached its high
+// watermark.
 #include "worker/sync/scheduler.h"
 
 #include <algorithm>

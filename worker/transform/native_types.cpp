@@ -1,3 +1,4 @@
+// Chooses a column's native type from its MySQL type and collation.
 #include "worker/transform/native_types.h"
 
 #include <algorithm>

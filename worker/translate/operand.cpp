@@ -1,3 +1,4 @@
+// Constants as operands, and the SQL that converts an operand to another of MySQL's types.
 #include "worker/translate/operand.h"
 
 #include <algorithm>

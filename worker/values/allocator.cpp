@@ -1,3 +1,4 @@
+// Cuts Datums out of larger palloc chunks. None of them may be passed to pfree or repalloc.
 #include "worker/values/allocator.h"
 
 #include <algorithm>

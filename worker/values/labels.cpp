@@ -1,3 +1,4 @@
+// Looks up the labels of ENUM and SET values in a column's definition, in both directions.
 #include "worker/values/labels.h"
 
 #include <algorithm>

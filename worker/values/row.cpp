@@ -1,3 +1,4 @@
+// Makes a Row in which every column is absent.
 #include "worker/values/row.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Calendar arithmetic between MySQL's dates and PostgreSQL's counts from the year 2000.
 #include "worker/values/times.h"
 
 #include <chrono>

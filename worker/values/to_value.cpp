@@ -1,3 +1,4 @@
+// One function for each family of types, from a Datum back to MySQL's value.
 #include "worker/values/to_value.h"
 
 #include <algorithm>
