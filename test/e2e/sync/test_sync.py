@@ -117,3 +117,29 @@ def test_the_read_of_a_table_with_no_key_does_not_outlast_its_truncation(my, pg,
     cdc.poll(lambda: cdc.table_status("t")["rows_copied"] > 0)
     my.execute("TRUNCATE t; INSERT INTO t VALUES (1)")
     cdc.assert_equal()
+
+
+@pytest.mark.one_server
+@pytest.mark.refetches
+def test_newer_refetches_never_join_an_older_batch(my, pg, cdc):
+    """A copy and wait_for wait until the batches up to some id are gone. One that grew could hold them up for ever."""
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT)")
+    my.execute("INSERT INTO t VALUES " + ", ".join(f"({n}, 0, 1)" for n in range(2000)))
+    # The keys make two batches. A read tops what is left of the older up from the newer, and then ends early.
+    pg.server.set("mysql_cdc.chunk_rows", 150)
+    target = cdc.follow("t", query="SELECT id, a + b AS total FROM t")
+    pg.execute("""
+        CREATE TABLE sizes (step serial, batch bigint, bytes int);
+        CREATE FUNCTION note_size() RETURNS trigger LANGUAGE plpgsql AS $$
+          BEGIN INSERT INTO public.sizes (batch, bytes) VALUES (NEW.id, length(NEW.keys)); RETURN NULL; END $$;
+        CREATE TRIGGER note_size AFTER INSERT OR UPDATE ON mysql_cdc.sync_pending
+          FOR EACH ROW EXECUTE FUNCTION note_size();
+        ALTER TABLE mysql_cdc.sync_pending ENABLE ALWAYS TRIGGER note_size""")
+    # The query also reads b, which these images lack.
+    my.execute("SET binlog_row_image = MINIMAL; UPDATE t SET a = 5")
+    cdc.wait()
+    assert pg.rows(f"SELECT total, count(*) FROM {target} GROUP BY 1") == [(6, 2000)]
+    older, newer = pg.column("SELECT array_agg(bytes ORDER BY step) FROM sizes GROUP BY batch ORDER BY batch")
+    for sizes in (older, newer):
+        assert sizes == sorted(sizes, reverse=True)
+        assert len(sizes) > 1, "no read ended early"
