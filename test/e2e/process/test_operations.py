@@ -330,7 +330,6 @@ def test_the_manual_has_every_setting_and_function(pg):
         assert f"`{name}`" in operations
     reference = (REPOSITORY / "docs/sql-reference.md").read_text()
     internal = [
-        "as_of",  # shown by example
         "as_of_support",
         "follow_drops",
         "guard_table",
@@ -340,11 +339,15 @@ def test_the_manual_has_every_setting_and_function(pg):
         "source_status",
         "validate_options",
     ]
-    functions = "SELECT proname, proargnames FROM pg_proc WHERE pronamespace = 'mysql_cdc'::regnamespace"
-    for name, arguments in pg.rows(f"{functions} AND proname <> ALL (%s)", [internal]):
-        signature = re.search(rf"^{name}\(.*(\n +\w+ =>.*)*", reference, re.MULTILINE)[0]
-        signature = signature.replace("…", re.search("where … is (.*)", reference)[1])
-        assert re.findall(r"(?<!')\b(?!NULL|true|false)[a-z_]+(?=[,)]| =>)", signature) == (arguments or [])
+    reference = reference.replace("…", re.search("where … is (.*)", reference)[1])
+    reference = re.sub(r"NULL::[\w.]+", "target", reference)  # as_of takes its target as a typed NULL
+    functions = """
+        SELECT proname, jsonb_agg(coalesce(proargnames, '{}')) FROM pg_proc
+        WHERE pronamespace = 'mysql_cdc'::regnamespace AND proname <> ALL (%s) GROUP BY 1"""
+    for name, overloads in pg.rows(functions, [internal]):
+        signatures = re.findall(rf"^{name}\(.*(?:\n +\w+ =>.*)*", reference, re.MULTILINE)
+        documented = [re.findall(r"(?<!')(?<!=> )\b[a-z_]+(?=[,)]| =>)", signature) for signature in signatures]
+        assert sorted(documented) == sorted(overloads), name
 
 
 def test_the_worker_reports_statistics_for_autovacuum(my, pg, cdc):
