@@ -42,6 +42,8 @@ _SETTINGS = {
     # Commits still survive the death of the processes, which is the only kind that tests cause.
     "fsync": "off",
 }
+# The runtime of a sanitizer, if the extension was built with one.
+SANITIZER_LIBRARIES = os.environ.get("MYSQL_CDC_PRELOAD", "")
 _DEATH = re.compile(r"\(PID (\d+)\) (?:was terminated by signal|exited with exit code (?![01]\b))|PANIC:|TRAP:")
 _TEMPLATE = "with_extension"
 _database_numbers = itertools.count(1)
@@ -221,7 +223,7 @@ class PostgresServer(Server):
 
     def start(self):
         command = [self.installed("bindir") / "postgres", "-D", self.data]
-        environment = os.environ | {"LD_PRELOAD": os.environ.get("MYSQL_CDC_PRELOAD", "")}
+        environment = os.environ | {"LD_PRELOAD": SANITIZER_LIBRARIES}
         self.process = spawn(command, self.log_file, "QUIT", env=environment, **unprivileged())
         self._wait_until_ready()
 

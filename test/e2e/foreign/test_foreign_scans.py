@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from harness import poll
 from harness.foreign import create_server, import_schema, process_status, remote_sql, scan_of, sessions
+from harness.postgres import SANITIZER_LIBRARIES
 from harness.refusals import refused
 
 ROWS = 300
@@ -71,7 +72,8 @@ def test_memory_is_bounded_and_connections_are_shared(my, pg, backend):
     pg.execute("BEGIN; DECLARE c NO SCROLL CURSOR FOR TABLE f.wide; MOVE 1000 IN c")
     before = process_status(backend, "RssAnon")
     pg.execute("MOVE 40000 IN c")
-    assert process_status(backend, "RssAnon") - before < 8 * 1024
+    if not SANITIZER_LIBRARIES:  # which keep freed memory from being used again
+        assert process_status(backend, "RssAnon") - before < 8 * 1024
     pg.execute("CLOSE c")
 
     def connections():
