@@ -140,6 +140,10 @@ class PostgresDatabase(PostgresSession):
     def dsn(self):
         return self.server.dsn(self.name)
 
+    @property
+    def has_icu(self):
+        return self.value("SELECT EXISTS (SELECT FROM pg_collation WHERE collname = 'und-x-icu')")
+
     def close(self):
         for session in self._sessions:
             session.close()

@@ -8,7 +8,7 @@ from harness.background import Repeat
 
 pytestmark = pytest.mark.one_server
 
-TYPES = "CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
+BLIND = "CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
 UUID = "6b1d2c3e-4f50-1a6b-8c7d-9e0f1a2b0000"
 PAIRS = [
     ("integer", "1", "01"),
@@ -18,6 +18,15 @@ PAIRS = [
     ("citext", "a", "A"),
     ("text COLLATE blind", "a", "A"),
 ]
+
+
+def usable_pairs(pg):
+    """Creates what PAIRS needs. Only ICU has collations under which different texts are equal."""
+    pg.execute("CREATE EXTENSION citext")
+    if not pg.has_icu:
+        return [pair for pair in PAIRS if "COLLATE" not in pair[0]]
+    pg.execute(BLIND)
+    return PAIRS
 
 
 def create(my, pg, target_type, table="t"):
@@ -34,16 +43,16 @@ def assert_names_both(cdc, table, first, second):
 
 @pytest.mark.parametrize("way", ["copy", "stream", "update", "resync"])
 def test_equal_keys_fail_the_table_and_are_named(my, pg, cdc, way):
-    pg.execute(f"CREATE EXTENSION citext; {TYPES}")
+    pairs = usable_pairs(pg)
     my.execute("CREATE TABLE other (id INT PRIMARY KEY)")
     other = cdc.follow("other")
-    for number, (target_type, first, _) in enumerate(PAIRS):
+    for number, (target_type, first, _) in enumerate(pairs):
         table = f"t{number}"
         create(my, pg, target_type, table)
         my.execute(f"INSERT INTO {table} VALUES ('{first}', 1)")
         if way != "copy":
             cdc.follow(table, target=f"public.{table}")
-    for number, (_, first, second) in enumerate(PAIRS):
+    for number, (_, first, second) in enumerate(pairs):
         table = f"t{number}"
         if way == "update":
             spare = first.replace("1", "2").replace("a", "b")
@@ -67,7 +76,8 @@ def test_equal_keys_fail_the_table_and_are_named(my, pg, cdc, way):
 @pytest.mark.refetches
 @pytest.mark.resyncs
 def test_a_key_may_take_the_place_of_an_equal_one(my, pg, cdc, on_delete, target_type, first, second):
-    pg.execute(TYPES)
+    if (target_type, first, second) not in usable_pairs(pg):
+        pytest.skip("this PostgreSQL is built without ICU")
     create(my, pg, target_type)
     my.execute(f"INSERT INTO t VALUES ('{first}', 1)")
     cdc.follow("t", target="public.t", on_delete=on_delete)

@@ -113,8 +113,7 @@ def test_what_is_sent(my, pg):
     import_schema(my, pg)
     pg.execute("""
         CREATE FUNCTION never(int, int) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN RETURN false; END';
-        CREATE OPERATOR public.< (FUNCTION = never, LEFTARG = int, RIGHTARG = int);
-        CREATE COLLATION loose (PROVIDER = icu, LOCALE = 'und-u-ks-level1', DETERMINISTIC = false)""")
+        CREATE OPERATOR public.< (FUNCTION = never, LEFTARG = int, RIGHTARG = int)""")
     for query, rest in {
         "id FROM f.t WHERE id BETWEEN 1 AND 2 LIMIT 3 OFFSET 1": " WHERE `id` >= 1 AND `id` <= 2 LIMIT 4",
         "id FROM f.t WHERE name = 'ann' LIMIT 1": " WHERE (`name` = 'ann' AND CAST(`name` AS BINARY) = 'ann') LIMIT 1",
@@ -130,10 +129,13 @@ def test_what_is_sent(my, pg):
         "id FROM f.t LIMIT (SELECT NULL::int)": "",
         "id FROM f.t WHERE id < (random() * 3)::int LIMIT 1": "",
         "id FROM f.t WHERE id OPERATOR(public.<) 5 LIMIT 1": "",
-        "id FROM f.t WHERE name = 'ann' COLLATE loose LIMIT 1": "",
         "id FROM f.t WHERE id = ANY (ARRAY(SELECT generate_series(1, 200000))) LIMIT 1": "",
     }.items():
         assert remote_sql(pg, f"SELECT {query}", analyze=True).partition("`t`")[2] == rest, query
+    if pg.has_icu:
+        pg.execute("CREATE COLLATION loose (PROVIDER = icu, LOCALE = 'und-u-ks-level1', DETERMINISTIC = false)")
+        loose = "SELECT id FROM f.t WHERE name = 'ann' COLLATE loose LIMIT 1"
+        assert remote_sql(pg, loose, analyze=True).endswith("`t`")
 
     pg.execute("SET plan_cache_mode = force_generic_plan; PREPARE q AS SELECT id FROM f.t WHERE name = $1 LIMIT $2")
     assert [pg.column(f"EXECUTE q ({name}, 1)") for name in ("'ann'", "'ANN'", "''' OR 1 -- '", "NULL")] == [
