@@ -118,13 +118,14 @@ bool Replay::concerns(const decode::Transaction& transaction) const {
          transaction.writes || transaction.incident || !transaction.rolled_back.empty();
 }
 
-void Replay::apply(decode::Transaction& transaction, const binlog::Format& format, const binlog::Position& end) {
+void Replay::apply(decode::Transaction& transaction, const binlog::Format& format, const binlog::Position& end,
+                   bool leaves_rows_to_copy) {
   assert(loaded_ && pg::in_transaction());
   has_followed_ddl_ = false;
   coverage_.advance_clock(pg::from_unix(transaction.committed_at));
   switch (transaction.outcome) {
     case decode::Transaction::Outcome::kCommit:
-      apply_events(transaction, format, end);
+      apply_events(transaction, format, end, leaves_rows_to_copy);
       break;
     case decode::Transaction::Outcome::kXaPrepare:
       prepared_.keep(transaction, format, registry());
@@ -132,7 +133,7 @@ void Replay::apply(decode::Transaction& transaction, const binlog::Format& forma
     case decode::Transaction::Outcome::kXaCommit:
       if (prepared_.load(transaction.xid, transaction.events)) {
         if (keeps_history_) note_prepared_scope(transaction, format);
-        apply_events(transaction, format, end);
+        apply_events(transaction, format, end, leaves_rows_to_copy);
       } else {
         for (dispatch::Table& table : registry().tables()) {
           repairs().request_resync_from(table, end,
@@ -183,7 +184,7 @@ void Replay::save_repair_requests() {
 }
 
 void Replay::apply_events(const decode::Transaction& transaction, const binlog::Format& format,
-                          const binlog::Position& end) {
+                          const binlog::Position& end, bool leaves_rows_to_copy) {
   const std::string gtid = keeps_history_ ? binlog::to_string(transaction.gtid) : std::string();
   decode::RowStatement statement;
   values::ChangeSource change_source;
@@ -207,7 +208,7 @@ void Replay::apply_events(const decode::Transaction& transaction, const binlog::
     }
     if (rows != nullptr) {
       if (rows->kind != binlog::Rows::Kind::kInsert) races_.begin_statement(binlog::parse_header(bytes).timestamp);
-      if (has_followed_ddl_ && end == copy_rows_of_) {
+      if (has_followed_ddl_ && leaves_rows_to_copy) {
         loaded_->rows.pass_over(*rows, end, "its first rows could not be written together with its definition");
       } else {
         loaded_->rows.take(*rows, change_source, end);

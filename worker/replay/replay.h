@@ -40,9 +40,9 @@ class Replay {
   bool wants(std::string_view database, std::string_view table);
   // False for a source transaction that concerns no target, for which no PostgreSQL transaction need be started.
   bool concerns(const decode::Transaction& transaction) const;
-  void apply(decode::Transaction& transaction, const binlog::Format& format, const binlog::Position& end);
-  // Of the transaction that ends there, apply() takes just the DDL, and has the tables with rows in it copied.
-  void leave_rows_to_copy(const binlog::Position& end) { copy_rows_of_ = end; }
+  // With `leaves_rows_to_copy` it takes just the transaction's DDL, and has the tables with rows after that copied.
+  void apply(decode::Transaction& transaction, const binlog::Format& format, const binlog::Position& end,
+             bool leaves_rows_to_copy);
 
   // For every transaction, also one that concerns no target.
   void note_commit(const decode::Transaction& transaction);
@@ -64,7 +64,8 @@ class Replay {
  private:
   struct Loaded;
 
-  void apply_events(const decode::Transaction& transaction, const binlog::Format& format, const binlog::Position& end);
+  void apply_events(const decode::Transaction& transaction, const binlog::Format& format, const binlog::Position& end,
+                    bool leaves_rows_to_copy);
   void apply_statement(const binlog::Query& query, const binlog::Header& header, const binlog::Format& format,
                        const values::ChangeSource& change_source, const binlog::Position& end);
   ddl::Context context_at(const binlog::Position& position, const values::ChangeSource& change_source);
@@ -82,7 +83,6 @@ class Replay {
   cascade::Spellings spellings_;
   dispatch::TableRegistry registry_;
   std::unique_ptr<Loaded> loaded_;
-  binlog::Position copy_rows_of_;
   bool is_complete_ = false;
   bool has_followed_ddl_ = false;
   bool keeps_history_ = false;

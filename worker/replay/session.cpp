@@ -207,8 +207,8 @@ bool Session::apply_transaction(decode::Transaction& transaction, const source::
     }
     attempt_.position = last.end;
     attempt_.has_ddl = transaction.has_ddl;
-    if (last.end == retry_state_.copy_rows_of) replay_->leave_rows_to_copy(last.end);
-    replay_->apply(transaction, *last.format, last.end);
+    const bool leaves_rows_to_copy = last.end == retry_state_.copy_rows_of;
+    replay_->apply(transaction, *last.format, last.end, leaves_rows_to_copy);
     if (replay_->has_followed_ddl()) queries_.note_ddl();
   }
   replay_->note_commit(transaction);
