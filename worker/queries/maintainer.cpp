@@ -82,7 +82,7 @@ void Maintainer::load() {
 }
 
 std::optional<Maintainer::Clock::time_point> Maintainer::due() const {
-  if (entries_.empty()) return std::nullopt;
+  if (!has_queries()) return std::nullopt;
   const bool is_building = std::ranges::any_of(entries_, [](const Entry& entry) { return entry.request.has_value(); });
   return requests_read_ + (is_building ? kPollWhileBuilding : kPollWhileStreaming);
 }

@@ -27,6 +27,7 @@ class Maintainer {
   void note_ddl() { has_seen_ddl_ = true; }
   // Call it once in each transaction, after the last write to a target. A query's own error fails that query alone.
   void maintain();
+  bool has_queries() const { return !entries_.empty(); }
   // When a transaction is wanted even if there is nothing to apply, to look for requests. Never if there is no query.
   std::optional<Clock::time_point> due() const;
 

@@ -199,7 +199,7 @@ bool Session::apply_transaction(decode::Transaction& transaction, const source::
   const bool is_applied = progress_.is_stored() && replay_->concerns(transaction);
   if (is_applied) {
     // DDL may rebuild a result in other types, so the rows that have left it before must be marked first.
-    if (transaction.has_ddl && pg::in_transaction() && queries_.due()) commit();
+    if (transaction.has_ddl && pg::in_transaction() && queries_.has_queries()) commit();
     if (!pg::in_transaction()) {
       health_.set_behind(pg::from_unix(transaction.committed_at));
       pg::report_activity("applying changes");
