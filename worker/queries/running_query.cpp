@@ -49,7 +49,8 @@ bool is_rewritten(Oid relation) {
 }  // namespace
 
 void RunningQuery::plan(Oid target, bool is_for_build) {
-  // Whoever renames something in an input changes the definition under that table's lock.
+  // The first read only tells which tables to lock. Whoever renames something in an input changes the definition under
+  // that table's lock, so only the second read is sure to match the tables.
   query_ = stored_query(target);
   lock_inputs();
   query_ = stored_query(target);
