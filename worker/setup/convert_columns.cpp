@@ -10,6 +10,7 @@
 #include "worker/pg/transaction.h"
 #include "worker/setup/auto_mapping.h"
 #include "worker/setup/chosen_types.h"
+#include "worker/setup/column_type.h"
 #include "worker/setup/dependents.h"
 #include "worker/setup/indexes.h"
 #include "worker/setup/live_view.h"
@@ -184,14 +185,9 @@ void require_no_rounding(const Mapping& mapping, const std::string& column, PgTy
 
 void convert_columns(const Mapping& mapping, const std::vector<Conversion>& conversions) {
   if (conversions.empty()) return;
+  refuse_retype_of_foreign_rows(mapping.target, conversions.front().column, conversions.front().to);
   std::vector<std::string> names;
   for (const Conversion& conversion : conversions) names.push_back(conversion.column);
-  if (has_foreign_rows(mapping.target)) {
-    throw pg::Error(
-        ERRCODE_FEATURE_NOT_SUPPORTED,
-        "cannot convert column " + pg::quote_name(names.front()) + " of " + pg::relation_name(mapping.target),
-        "Its rows are in a foreign table.", "Change the column's type yourself, on both servers.");
-  }
   // Before the indexes go, by which the key is known.
   for (const std::string& name : names) void_stored_keys(mapping, name);
   const transform::ExpressionScope scope(pg::current_role());
