@@ -15,6 +15,7 @@
 #include "worker/setup/dependents.h"
 #include "worker/setup/locks.h"
 #include "worker/setup/names.h"
+#include "worker/setup/rights.h"
 
 #include "worker/pg/postgres.h"
 
@@ -125,16 +126,6 @@ std::vector<std::string> users_additions(const ContinuousQuery& query) {
   return statements;
 }
 
-// The view has just the table's grants, whatever its owner's default privileges.
-void revoke_default_privileges(Oid view) {
-  for (const pg::Record& row :
-       pg::query("SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END"
-                 " FROM pg_class, aclexplode(relacl) WHERE oid = $1 AND grantee <> relowner",
-                 {view})) {
-    pg::execute("REVOKE ALL ON " + pg::relation_name(view) + " FROM " + row.text(0));
-  }
-}
-
 std::set<Oid> targets_read_by(const ContinuousQuery& query) {
   std::set<Oid> targets;
   for (const Oid input : query.inputs) {
@@ -178,7 +169,7 @@ void replace_result(const EndedQuery& ended, const setup::RelationName& name) {
   } else {
     pg::execute("REFRESH MATERIALIZED VIEW " + setup::quoted(name));
   }
-  revoke_default_privileges(view);
+  setup::revoke_default_privileges(view);  // it is to have just the table's grants
 }
 
 }  // namespace

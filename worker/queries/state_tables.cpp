@@ -6,6 +6,7 @@
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/queries/stage_sql.h"
+#include "worker/setup/rights.h"
 
 #include "worker/pg/postgres.h"
 
@@ -38,12 +39,7 @@ void create_table(const catalog::ContinuousQuery& query, const Plan& plan, const
   catalog::execute("CREATE TABLE " + stage.table + " (" + list(columns) + ")" +
                    (stage.kind == Stage::Kind::kTotals ? " WITH (fillfactor = 80)" : ""));
   const ObjectAddress table{RelationRelationId, find_table(stage), 0};
-  for (const pg::Record& row : catalog::query(R"(
-      SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
-      FROM pg_class, aclexplode(relacl) WHERE oid = $1 AND grantee <> relowner)",
-                                              {table.objectId})) {
-    catalog::execute("REVOKE ALL ON " + stage.table + " FROM " + row.text(0));  // default privileges
-  }
+  setup::revoke_default_privileges(table.objectId);
   catalog::execute("ALTER TABLE " + stage.table + " REPLICA IDENTITY FULL, OWNER TO " + pg::quoted_role(query.owner));
   pg::call([&] {
     const ObjectAddress extension{ExtensionRelationId, get_extension_oid(catalog::kExtension, false), 0};

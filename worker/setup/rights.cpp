@@ -179,6 +179,16 @@ void grant_to_writer(Oid grantor, Oid writer, Oid table, const std::vector<std::
   }
 }
 
+void revoke_default_privileges(Oid relation) {
+  const pg::AsRole owner(pg::relation_owner(relation));
+  for (const pg::Record& row : pg::query(R"(
+      SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+      FROM pg_class, aclexplode(relacl) WHERE oid = $1 AND grantee <> relowner)",
+                                         {relation})) {
+    pg::execute("REVOKE ALL ON " + pg::relation_name(relation) + " FROM " + row.text(0));
+  }
+}
+
 void take_back_delete(const Mapping& mapping, Oid writer) {
   // An owner could grant the right to itself again, and needs it for purge_deleted.
   const Oid owner = pg::relation_owner(mapping.target);

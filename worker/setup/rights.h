@@ -35,6 +35,8 @@ std::string how_to_grant_create(const std::string& schema, Oid role);
 
 // Also grants the use of the table's schema, where the grantor may.
 void grant_to_writer(Oid grantor, Oid writer, Oid table, const std::vector<std::string>& privileges);
+// For a relation that was just created: takes back what ALTER DEFAULT PRIVILEGES gave to roles other than its owner.
+void revoke_default_privileges(Oid relation);
 // After a switch away from `hard`: revokes DELETE on a created target.
 void take_back_delete(const catalog::Mapping& mapping, Oid writer);
 

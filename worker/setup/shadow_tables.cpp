@@ -9,6 +9,7 @@
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
 #include "worker/setup/locks.h"
+#include "worker/setup/rights.h"
 #include "worker/setup/target.h"
 
 #include "worker/pg/postgres.h"
@@ -24,16 +25,6 @@ extern "C" {
 
 namespace cdc::setup {
 namespace {
-
-// A role that could write to the table could make cascades miss rows, on any role's source.
-void revoke_default_privileges(const catalog::Mapping& shadow) {
-  for (const auto& row : catalog::query(R"(
-      SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
-      FROM pg_class, aclexplode(relacl) WHERE oid = $1 AND grantee <> relowner)",
-                                        {shadow.target})) {
-    catalog::execute("REVOKE ALL ON " + pg::relation_name(shadow.target) + " FROM " + row.text(0));
-  }
-}
 
 // The trigger that sql/install/70_guard.sql puts on the extension's own tables.
 void guard(Oid shadow) {
@@ -77,7 +68,8 @@ catalog::Mapping create_shadow_table(const catalog::Source& source, const schema
     return ChooseRelationName("link", nullptr, id.c_str(), get_namespace_oid(catalog::kExtension, false), false);
   });
   create_target(shadow, {catalog::kExtension, name}, table);
-  revoke_default_privileges(shadow);
+  // A role that could write to the table could make cascades miss rows, on any role's source.
+  revoke_default_privileges(shadow.target);
   catalog::update_mapping(shadow);
   tie_shadow_tables_to_extension(source.id);
   catalog::request_sync(shadow, "", catalog::Urgency::kRestart);
