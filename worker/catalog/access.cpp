@@ -10,7 +10,11 @@
 #include "worker/pg/postgres.h"
 
 extern "C" {
+#include <access/xact.h>
+#include <catalog/dependency.h>
 #include <catalog/namespace.h>
+#include <catalog/pg_class_d.h>
+#include <catalog/pg_extension_d.h>
 #include <commands/extension.h>
 #include <utils/guc.h>
 #include <utils/lsyscache.h>
@@ -49,6 +53,15 @@ Oid sources_table() {
 }
 
 Oid extension_owner() { return pg::relation_owner(sources_table()); }
+
+void depend_on_extension(Oid table) {
+  pg::call([&] {
+    const ObjectAddress dependent{RelationRelationId, table, 0};
+    const ObjectAddress extension{ExtensionRelationId, get_extension_oid(kExtension, false), 0};
+    recordDependencyOn(&dependent, &extension, DEPENDENCY_AUTO_EXTENSION);
+    CommandCounterIncrement();
+  });
+}
 
 std::vector<pg::Record> query(const std::string& sql, const std::vector<pg::Param>& params) {
   assert(pg::in_transaction());

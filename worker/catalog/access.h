@@ -16,6 +16,8 @@ inline constexpr const char* kExtension = "mysql_cdc";  // also the schema, the 
 bool is_installed();
 Oid extension_owner();
 Oid sources_table();  // mysql_cdc.source_config
+// Has DROP EXTENSION drop the table, without making it a member, which pg_dump would leave out.
+void depend_on_extension(Oid table);
 
 // As pg::query and pg::execute, with the rights of the extension's owner.
 std::vector<pg::Record> query(const std::string& sql, const std::vector<pg::Param>& params = {});

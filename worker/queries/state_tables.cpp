@@ -11,11 +11,6 @@
 #include "worker/pg/postgres.h"
 
 extern "C" {
-#include <access/xact.h>
-#include <catalog/dependency.h>
-#include <catalog/pg_class_d.h>
-#include <catalog/pg_extension_d.h>
-#include <commands/extension.h>
 #include <common/hashfn.h>
 #include <utils/lsyscache.h>
 }
@@ -38,14 +33,10 @@ void create_table(const catalog::ContinuousQuery& query, const Plan& plan, const
   // Room on its page lets a group's totals change without new index entries.
   catalog::execute("CREATE TABLE " + stage.table + " (" + list(columns) + ")" +
                    (stage.kind == Stage::Kind::kTotals ? " WITH (fillfactor = 80)" : ""));
-  const ObjectAddress table{RelationRelationId, find_table(stage), 0};
-  setup::revoke_default_privileges(table.objectId);
+  const Oid table = find_table(stage);
+  setup::revoke_default_privileges(table);
   catalog::execute("ALTER TABLE " + stage.table + " REPLICA IDENTITY FULL, OWNER TO " + pg::quoted_role(query.owner));
-  pg::call([&] {
-    const ObjectAddress extension{ExtensionRelationId, get_extension_oid(catalog::kExtension, false), 0};
-    recordDependencyOn(&table, &extension, DEPENDENCY_AUTO_EXTENSION);
-    CommandCounterIncrement();
-  });
+  catalog::depend_on_extension(table);
 }
 
 void create_indexes(const Stage& stage) {

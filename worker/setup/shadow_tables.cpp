@@ -14,13 +14,8 @@
 
 #include "worker/pg/postgres.h"
 extern "C" {
-#include <access/xact.h>
-#include <catalog/dependency.h>
 #include <catalog/namespace.h>
-#include <catalog/pg_class_d.h>
-#include <catalog/pg_extension_d.h>
 #include <commands/defrem.h>
-#include <commands/extension.h>
 }
 
 namespace cdc::setup {
@@ -43,12 +38,7 @@ void tie_shadow_tables_to_extension(catalog::SourceId source) {
         AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'x'))",
                                         {source})) {
     guard(row.oid(0));
-    const ObjectAddress shadow{RelationRelationId, row.oid(0), 0};
-    pg::call([&] {
-      const ObjectAddress extension{ExtensionRelationId, get_extension_oid(catalog::kExtension, false), 0};
-      recordDependencyOn(&shadow, &extension, DEPENDENCY_AUTO_EXTENSION);
-      CommandCounterIncrement();
-    });
+    catalog::depend_on_extension(row.oid(0));
   }
 }
 
