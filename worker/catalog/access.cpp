@@ -16,7 +16,6 @@ extern "C" {
 #include <catalog/pg_class_d.h>
 #include <catalog/pg_extension_d.h>
 #include <commands/extension.h>
-#include <utils/guc.h>
 #include <utils/lsyscache.h>
 }
 
@@ -29,11 +28,8 @@ namespace {
 class CatalogSession {
  public:
   CatalogSession() : owner_(extension_owner()) {
-    pg::call([] {
-      for (const char* name : {"enable_seqscan", "jit"}) {
-        set_config_option(name, "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-      }
-    });
+    pg::set_scoped("enable_seqscan", "off");
+    pg::set_scoped("jit", "off");
   }
 
  private:

@@ -4,13 +4,7 @@
 #include "worker/catalog/access.h"
 #include "worker/catalog/jobs.h"
 #include "worker/catalog/version.h"
-#include "worker/pg/error.h"
 #include "worker/pg/owner.h"
-
-#include "worker/pg/postgres.h"
-extern "C" {
-#include <utils/guc.h>
-}
 
 namespace cdc::catalog {
 namespace {
@@ -85,11 +79,7 @@ void match_parking_owner(const Preparation& preparation) {
   execute("ALTER TABLE " + pg::relation_name(preparation.parking) + " OWNER TO " + pg::quoted_role(owner));
 }
 
-void write_as_replica() {
-  pg::call([] {
-    set_config_option("session_replication_role", "replica", PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-  });
-}
+void write_as_replica() { pg::set_scoped("session_replication_role", "replica"); }
 
 void end_preparation(const Preparation& preparation) {
   const Oid target = preparation.target;

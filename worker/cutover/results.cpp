@@ -154,7 +154,7 @@ void replace_result(const EndedQuery& ended, const setup::RelationName& name) {
                 " WHERE NOT (" + is_live + ")");
     for (const Oid target : ended.targets) catalog::record_deleted_result(target, setup::find_relation(deleted));
   }
-  pg::query("SELECT set_config('search_path', $1, true)", {query.operator_path});
+  pg::set_scoped("search_path", query.operator_path.c_str());
   pg::execute(create_view_sql(query, setup::quoted(name)) + " WITH NO DATA");
   const Oid view = setup::find_relation(name);
   const auto types_of = [&](Oid relation) {

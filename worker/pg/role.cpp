@@ -33,11 +33,7 @@ AsRole::AsRole(Oid role) {
   }
   GetUserIdAndSecContext(&previous_role_, &previous_context_);
   settings_level_ = NewGUCNestLevel();
-  if (namespace_search_path != kSafePath) {
-    call([] {
-      set_config_option("search_path", kSafePath.data(), PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-    });
-  }
+  if (namespace_search_path != kSafePath) set_scoped("search_path", kSafePath.data());
   SetUserIdAndSecContext(
       role, (previous_context_ & ~SECURITY_NOFORCE_RLS) | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
 }
@@ -52,6 +48,10 @@ AsOwner::AsOwner(Oid relation) : role_(relation_owner(relation)) {
   int context = 0;
   GetUserIdAndSecContext(&owner, &context);
   SetUserIdAndSecContext(owner, context | SECURITY_NOFORCE_RLS);  // ~AsRole restores the context
+}
+
+void set_scoped(const char* name, const char* value) {
+  call([&] { set_config_option(name, value, PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false); });
 }
 
 Oid relation_owner(Oid relation) {

@@ -22,6 +22,10 @@ class AsRole {
   int settings_level_ = 0;
 };
 
+// Changes a setting until the innermost AsRole ends. It does not check the role's right to, so the name must not come
+// from a user.
+void set_scoped(const char* name, const char* value);
+
 Oid relation_owner(Oid relation);
 Oid current_role();
 std::string role_name(Oid role);  // not quoted

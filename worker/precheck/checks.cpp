@@ -14,7 +14,6 @@
 extern "C" {
 #include <catalog/pg_class.h>
 #include <storage/itemptr.h>
-#include <utils/guc.h>
 #include <utils/lsyscache.h>
 }
 
@@ -64,11 +63,8 @@ std::optional<pg::Error> attempt_as_owner(Oid table, const std::function<void()>
     pg::subtransaction([&] {
       const pg::AsOwner owner(table);
       // JIT would compile long conditions for longer than they run.
-      pg::call([&] {
-        for (const char* name : {"jit", reading == Reading::kFewRows ? "enable_seqscan" : "enable_nestloop"}) {
-          set_config_option(name, "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-        }
-      });
+      pg::set_scoped("jit", "off");
+      pg::set_scoped(reading == Reading::kFewRows ? "enable_seqscan" : "enable_nestloop", "off");
       body();
     });
     return std::nullopt;

@@ -23,7 +23,6 @@ extern "C" {
 #include <parser/analyze.h>
 #include <parser/parse_coerce.h>
 #include <parser/parser.h>
-#include <utils/guc.h>
 #include <utils/lsyscache.h>
 #include <utils/ruleutils.h>
 }
@@ -62,10 +61,6 @@ constexpr auto kSteadyFunctions =
                                      "to_jsonb",      "to_number",      "to_timestamp"});
 constexpr auto kSteadyPrefixes =
     std::to_array<std::string_view>({"date_", "interval_", "json_", "jsonb_", "timestamp_", "timestamptz_"});
-
-void set_local(const char* name, const char* value) {
-  pg::call([&] { set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false); });
-}
 
 [[noreturn]] void refuse_moving(const std::string& what) {
   refuse(what, "Keep the column that it is compared with in the result, and apply it when you read that, as in a view.",
@@ -201,8 +196,8 @@ std::optional<catalog::ContinuousQuery> read_again(catalog::ContinuousQuery quer
   Query* analyzed = nullptr;
   {
     const pg::AsRole same(pg::current_role());  // which restores the settings
-    set_local("search_path", query.search_path.c_str());
-    set_local("datestyle", query.date_style.c_str());
+    pg::set_scoped("search_path", query.search_path.c_str());
+    pg::set_scoped("datestyle", query.date_style.c_str());
     analyzed = analyze_typed(query.text);
   }
   // As in a view, `*` stands for the columns that were there at first.
@@ -221,8 +216,8 @@ std::optional<catalog::ContinuousQuery> read_again(catalog::ContinuousQuery quer
 }  // namespace
 
 QueryScope::QueryScope(const catalog::ContinuousQuery& query) : role_(query.owner) {
-  for (const auto& [name, value] : kScopeSettings) set_local(name, value);
-  set_local("timezone", query.time_zone.c_str());
+  for (const auto& [name, value] : kScopeSettings) pg::set_scoped(name, value);
+  pg::set_scoped("timezone", query.time_zone.c_str());
 }
 
 Query* analyze_typed(const std::string& text) {
@@ -246,7 +241,7 @@ std::string present_search_path() {
 
 Query* analyze_stored(const catalog::ContinuousQuery& query, const std::string& sql) {
   const pg::AsRole same(pg::current_role());  // which restores the search_path
-  set_local("search_path", query.operator_path.c_str());
+  pg::set_scoped("search_path", query.operator_path.c_str());
   return analyze(sql);
 }
 

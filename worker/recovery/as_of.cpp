@@ -18,7 +18,6 @@
 
 extern "C" {
 #include <utils/fmgrprotos.h>
-#include <utils/guc.h>
 #include <utils/timestamp.h>
 }
 
@@ -129,9 +128,7 @@ void as_of(Oid target, const WantedMoment& wanted, std::span<const ColumnConditi
   std::vector<pg::Param> params;
   if (const auto keys = recorded_keys(target, slices, conditions)) {
     params.emplace_back(*keys);
-    pg::call([] {
-      set_config_option("enable_seqscan", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-    });
+    pg::set_scoped("enable_seqscan", "off");
   }
   pg::for_each(rows_sql(target, slices, !params.empty()), params,
                [&](std::span<const Datum> fields, std::span<const bool> nulls) {

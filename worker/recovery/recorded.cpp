@@ -15,7 +15,6 @@
 #include "worker/pg/postgres.h"
 
 extern "C" {
-#include <utils/guc.h>
 #include <utils/rls.h>
 }
 
@@ -59,11 +58,8 @@ std::optional<Stamp> Recorded::first_where(const std::string& source, const std:
   params.emplace_back(layouts);
   const pg::AsOwner owner(history_);
   // Without statistics the planner may expect so few matches that it reads the whole range and sorts it.
-  pg::call([] {
-    for (const char* name : {"enable_sort", "jit"}) {
-      set_config_option(name, "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-    }
-  });
+  pg::set_scoped("enable_sort", "off");
+  pg::set_scoped("jit", "off");
   const std::vector<pg::Record> rows = pg::query(
       "SELECT id, position, gtid, (extract(epoch FROM effective_at - '2000-01-01 00:00+00') * 1000000)::bigint FROM " +
           pg::relation_name(history_) + " WHERE " + condition + " AND layout = ANY ($" + std::to_string(params.size()) +

@@ -220,7 +220,8 @@ void refresh(const ObjectScript& script) {
   const std::string time_zone = login_setting(script.owner, "timezone");
   const std::string path = login_setting(script.owner, "search_path");
   const pg::AsRole scope(catalog::extension_owner());  // restores the settings when it ends
-  pg::query("SELECT set_config('timezone', $1, true), set_config('search_path', $2, true)", {time_zone, path});
+  pg::set_scoped("timezone", time_zone.c_str());
+  pg::set_scoped("search_path", path.c_str());
   pg::execute("REFRESH MATERIALIZED VIEW " + script.name);
 }
 

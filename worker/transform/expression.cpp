@@ -64,10 +64,7 @@ bool has_user_code(Node* node, void* context) {
 
 ExpressionScope::ExpressionScope(Oid role) : role_(role) {
   for (const Setting& setting : kSettings) {
-    if (setting.holds()) continue;
-    pg::call([&] {
-      set_config_option(setting.name, setting.value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-    });
+    if (!setting.holds()) pg::set_scoped(setting.name, setting.value);
   }
 }
 
