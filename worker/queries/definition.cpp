@@ -213,6 +213,13 @@ std::optional<catalog::ContinuousQuery> read_again(catalog::ContinuousQuery quer
   return query;
 }
 
+// Nothing, too, if the text no longer parses or cannot be maintained.
+std::optional<catalog::ContinuousQuery> try_read_again(const catalog::ContinuousQuery& query) {
+  std::optional<catalog::ContinuousQuery> fresh;
+  setup::attempt([&] { fresh = read_again(query); });
+  return fresh;
+}
+
 }  // namespace
 
 QueryScope::QueryScope(const catalog::ContinuousQuery& query) : role_(query.owner) {
@@ -276,14 +283,12 @@ std::unique_ptr<Plan> plan_query(const catalog::ContinuousQuery& query) {
 }
 
 void check_text(catalog::ContinuousQuery& query) {
-  std::optional<catalog::ContinuousQuery> fresh;
-  setup::attempt([&] { fresh = read_again(query); });
+  const std::optional<catalog::ContinuousQuery> fresh = try_read_again(query);
   if (!fresh || fresh->definition != query.definition) query.text = query.definition;
 }
 
 void refresh_definition(catalog::ContinuousQuery& query) {
-  std::optional<catalog::ContinuousQuery> fresh;
-  setup::attempt([&] { fresh = read_again(query); });
+  const std::optional<catalog::ContinuousQuery> fresh = try_read_again(query);
   if (fresh && fresh->definition == query.definition) return;
   if (fresh) {
     query = *fresh;
