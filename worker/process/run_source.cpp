@@ -138,15 +138,22 @@ class Runner {
     return true;
   }
 
+  // Nothing if the failure is not that of one mapping, or if that has been removed since.
+  std::optional<catalog::Mapping> mapping_of(const Failure& failure) const {
+    if (failure.mapping == 0) return std::nullopt;
+    const std::vector<catalog::Mapping> mappings = catalog::source_mappings(id_);
+    const auto found = std::ranges::find(mappings, failure.mapping, &catalog::Mapping::id);
+    return found == mappings.end() ? std::nullopt : std::optional(*found);
+  }
+
   // Where a value was too long for an index of a created target, replaces that index, and returns true. If that fails,
   // its error takes the place of the first.
   bool make_room_in_index(Failure& failure) {
     if (failure.mapping == 0 || !store::is_index_entry_too_big(failure.error)) return false;
     try {
       replay::begin_with_lock(id_);
-      const std::vector<catalog::Mapping> mappings = catalog::source_mappings(id_);
-      const auto mapping = std::ranges::find(mappings, failure.mapping, &catalog::Mapping::id);
-      const bool is_replaced = mapping != mappings.end() && setup::replace_overflowing_index(*mapping, failure.error);
+      const std::optional<catalog::Mapping> mapping = mapping_of(failure);
+      const bool is_replaced = mapping && setup::replace_overflowing_index(*mapping, failure.error);
       pg::commit();
       return is_replaced;
     } catch (pg::Error& error) {
@@ -165,9 +172,8 @@ class Runner {
     if (failure.mapping == 0 || !transform::lacks_empty_label(failure.error)) return false;
     try {
       replay::begin_with_lock(id_);
-      const std::vector<catalog::Mapping> mappings = catalog::source_mappings(id_);
-      const auto mapping = std::ranges::find(mappings, failure.mapping, &catalog::Mapping::id);
-      const bool is_added = mapping != mappings.end() && setup::add_empty_label(*mapping, failure.error);
+      const std::optional<catalog::Mapping> mapping = mapping_of(failure);
+      const bool is_added = mapping && setup::add_empty_label(*mapping, failure.error);
       pg::commit();
       return is_added;
     } catch (const pg::Error& error) {
@@ -211,10 +217,8 @@ class Runner {
   bool record(const Failure& failure, const std::string& text) {
     try {
       replay::begin_with_lock(id_);
-      const std::vector<catalog::Mapping> mappings =
-          failure.mapping == 0 ? std::vector<catalog::Mapping>() : catalog::source_mappings(id_);
-      const auto mapping = std::ranges::find(mappings, failure.mapping, &catalog::Mapping::id);
-      const bool is_target = mapping != mappings.end() && !mapping->is_internal();
+      const std::optional<catalog::Mapping> mapping = mapping_of(failure);
+      const bool is_target = mapping && !mapping->is_internal();
       if (is_target && failure.fails_mapping) {
         catalog::fail_mapping(*mapping, text);
       } else if (catalog::find_source(id_)) {
