@@ -183,3 +183,11 @@ def impatient(pg_server):
     """Workers give a link up after a second of silence, and retry soon."""
     pg_server.set("mysql_cdc.heartbeat_interval", 200)
     pg_server.set("mysql_cdc.max_retry_delay", 200)
+
+
+@pytest.fixture
+def postgis(pg):
+    """PostGIS in `pg`. The test is skipped where that is not installed."""
+    if not pg.value("SELECT count(*) FROM pg_available_extensions WHERE name = 'postgis'"):
+        pytest.skip("PostGIS is not installed")
+    pg.execute("CREATE EXTENSION postgis")

@@ -293,10 +293,7 @@ def test_the_record_outlasts_a_dump_and_excluded_columns_get_nothing(my, pg, cdc
 
 
 @pytest.mark.slow
-def test_a_spatial_index_on_a_postgis_column(my, pg, cdc):
-    if not pg.value("SELECT count(*) FROM pg_available_extensions WHERE name = 'postgis'"):
-        pytest.skip("PostGIS is not installed")
-    pg.execute("CREATE EXTENSION postgis")
+def test_a_spatial_index_on_a_postgis_column(my, pg, cdc, postgis):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY, place POINT NOT NULL, SPATIAL KEY (place))")
     my.execute("INSERT INTO t VALUES (1, POINT(1, 2))")
     target = cdc.follow("t", casts='{"geometry": "geometry"}')

@@ -147,10 +147,7 @@ def test_a_key_changes_its_type_during_the_copy(my, pg, cdc):
 
 
 @pytest.mark.slow
-def test_spatial_values_go_to_postgis_and_back(my, pg, cdc):
-    if not pg.value("SELECT count(*) FROM pg_available_extensions WHERE name = 'postgis'"):
-        pytest.skip("PostGIS is not installed")
-    pg.execute("CREATE EXTENSION postgis")
+def test_spatial_values_go_to_postgis_and_back(my, pg, cdc, postgis):
     my.execute("""
         CREATE TABLE t (id INT PRIMARY KEY, g GEOMETRY);
         INSERT INTO t VALUES (1, ST_GeomFromText('POINT(12.5 61)', 3857)), (2, ST_GeomFromText('LINESTRING(0 0,1 1)'))

@@ -143,10 +143,7 @@ def test_a_json_patch_reaches_a_text_column(my, pg, cdc):
 
 
 @pytest.mark.slow
-def test_postgis_columns(my, pg, cdc):
-    if not pg.value("SELECT count(*) FROM pg_available_extensions WHERE name = 'postgis'"):
-        pytest.skip("PostGIS is not installed")
-    pg.execute("CREATE EXTENSION postgis")
+def test_postgis_columns(my, pg, cdc, postgis):
     pg.execute("CREATE TABLE t (id int PRIMARY KEY, p geometry(Point, 3857), z geometry, g geography)")
     my.execute("CREATE TABLE t (id INT PRIMARY KEY, p POINT, z GEOMETRY, g POINT)")
     row = """ST_GeomFromText('POINT(12.5 61.25)', 3857), ST_GeomFromText('MULTILINESTRING((2 2,8 2),(1 1,0 3))'),
