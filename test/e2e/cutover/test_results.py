@@ -45,3 +45,17 @@ def test_results_become_materialized_views(my, pg, cdc):
     pg.execute("REFRESH MATERIALIZED VIEW sums; REFRESH MATERIALIZED VIEW large")
     assert pg.column("TABLE large ORDER BY 1") == ["a", "b"]
     assert pg.value("TABLE report") == 12
+
+
+@pytest.mark.one_server
+def test_default_privileges_open_neither_state_tables_nor_the_view(my, pg, cdc):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY, kind INT)")
+    target = cdc.follow("t")
+    pg.execute("CREATE ROLE guest; ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO guest, PUBLIC")
+    cdc.call("add_query", "public.counts", f"SELECT kind, count(*) FROM {target} GROUP BY kind")
+    pg.execute("REVOKE ALL ON counts FROM guest, PUBLIC")
+    cdc.wait()
+    rights = "SELECT DISTINCT has_table_privilege('guest', oid, 'SELECT, DELETE') FROM pg_class WHERE "
+    assert pg.column(rights + "relkind = 'r' AND relname ~ '^query_[0-9]'") == [False]
+    cut_over(cdc)
+    assert pg.column(rights + "relkind = 'm'") == [False]
