@@ -14,8 +14,8 @@
 #include <cassert>
 #include <optional>
 
+#include "worker/queries/bag_writer.h"
 #include "worker/queries/stage_sql.h"
-#include "worker/queries/table_writer.h"
 
 namespace cdc::queries {
 namespace {

@@ -165,7 +165,7 @@ void set_delete_mode(ContinuousQuery query, OnDelete mode, const setup::MarkName
   fit_to_delete_mode(query, caller, marks);
   catalog::store_definition(query);
   if (old_mode == OnDelete::kIgnore && mode == OnDelete::kSoft) {
-    const Destination table = destination_of(query);
+    const BagTable table = result_table_of(query);
     const pg::AsOwner owner(query.target);
     pg::execute("UPDATE " + table.name + " SET " + table.deleted + " = true, " + table.deleted_at + " = now(), " +
                 kKeptColumn + " = false WHERE " + kKeptColumn);

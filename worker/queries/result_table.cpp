@@ -47,7 +47,7 @@ bool has_kept_column(Oid relation) {
 // A row that is about to leave the query keeps its value if that can be converted. The other current rows are about to
 // be replaced, so only marked and kept rows can stand in the way.
 void retype_result_column(const catalog::ContinuousQuery& query, const std::string& column, const ColumnType& type) {
-  const Destination table = destination_of(query);
+  const BagTable table = result_table_of(query);
   const std::string name = pg::quote_name(column);
   const std::string is_former =
       (table.deleted.empty() ? "false" : table.deleted) + " OR " + (table.has_kept ? kKeptColumn : "false");
@@ -137,7 +137,7 @@ void fit_to_plan(const catalog::ContinuousQuery& query, const Plan& plan) {
     // The present values need not fit the new type, and are about to be replaced. Where rows are marked or kept they
     // must stay, so that the rebuild finds those that have gone.
     if (query.on_delete == catalog::OnDelete::kHard) {
-      const Destination table = destination_of(query);
+      const BagTable table = result_table_of(query);
       const pg::AsOwner owner(query.target);
       pg::execute("DELETE FROM " + table.name + " t WHERE " + table.is_current());
     }
@@ -145,8 +145,8 @@ void fit_to_plan(const catalog::ContinuousQuery& query, const Plan& plan) {
   });
 }
 
-Destination destination_of(const catalog::ContinuousQuery& query) {
-  Destination table{pg::relation_name(query.target), {}, query.target, query.on_delete};
+BagTable result_table_of(const catalog::ContinuousQuery& query) {
+  BagTable table{pg::relation_name(query.target), {}, query.target, query.on_delete};
   for (const std::string& column : query.columns) table.columns.push_back(pg::quote_name(column));
   if (!query.deleted_column.empty()) {
     table.deleted = pg::quote_name(query.deleted_column);
@@ -168,7 +168,7 @@ std::int64_t write_result(Round& round, const catalog::ContinuousQuery& query, c
         add);
   }
   const pg::AsOwner owner(query.target);
-  Destination table = destination_of(query);
+  BagTable table = result_table_of(query);
   if (replaces) {
     round.run(
         {"SELECT -1::bigint, _cdc_key" + more(table.columns) + " FROM " + table.name + " t WHERE " + table.is_current(),

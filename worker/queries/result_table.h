@@ -4,8 +4,8 @@
 #include <cstdint>
 
 #include "worker/catalog/queries.h"
+#include "worker/queries/bag_writer.h"
 #include "worker/queries/plan.h"
-#include "worker/queries/table_writer.h"
 #include "worker/setup/marks.h"
 #include "worker/setup/relation.h"
 
@@ -21,7 +21,7 @@ void fit_to_delete_mode(catalog::ContinuousQuery& query, Oid acting, const setup
 // Gives the columns the types that the query now returns.
 void fit_to_plan(const catalog::ContinuousQuery& query, const Plan& plan);
 
-Destination destination_of(const catalog::ContinuousQuery& query);
+BagTable result_table_of(const catalog::ContinuousQuery& query);
 
 // Evaluates changes of the plan's result as the current role, and writes them as the table's owner. With `replaces`,
 // they are all of the query's rows, and the table's other rows go. Returns how many rows it wrote.

@@ -37,7 +37,7 @@ std::string comparable(const std::string& column, const ColumnType& type) {
 }
 
 std::string comparison_sql(const ContinuousQuery& query, const Plan& plan) {
-  const Destination table = destination_of(query);
+  const BagTable table = result_table_of(query);
   std::vector<std::string> compared, key;
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
     compared.push_back(comparable(table.columns[i], plan.types.at(plan.outputs[i])));

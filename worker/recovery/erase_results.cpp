@@ -113,7 +113,7 @@ bool is_out_of_date(const ContinuousQuery& query) {
 
 std::uint64_t erase_in_result(const ContinuousQuery& query, bool is_stale, const std::vector<JsonValues>& keys,
                               const ValueFinder& finder) {
-  const std::string is_current = queries::destination_of(query).is_current();
+  const std::string is_current = queries::result_table_of(query).is_current();
   if (!is_stale && is_current == "true") return 0;
   if (is_stale) {
     // The build makes them anew.

@@ -1,6 +1,6 @@
 // One statement finds the rows that go, and pairs them by key with those that come. Then come the deletes, the updates
 // and the inserts, in that order, so that a user's unique index is freed of a value before another row takes it.
-#include "worker/queries/table_writer.h"
+#include "worker/queries/bag_writer.h"
 
 #include <utility>
 
@@ -21,9 +21,9 @@ namespace {
 
 using catalog::OnDelete;
 
-class TableWriter {
+class BagWriter {
  public:
-  TableWriter(Round& round, const Destination& table, const Changes& changes, const Fields& fields)
+  BagWriter(Round& round, const BagTable& table, const Changes& changes, const Fields& fields)
       : round_(round), table_(table), changes_(changes), fields_(fields), reported_(table.relation) {
     for (const Value& field : fields) values_.push_back(field.sql);
     if (!store::is_observed(table.relation)) return;
@@ -148,7 +148,7 @@ class TableWriter {
   }
 
   Round& round_;
-  const Destination& table_;
+  const BagTable& table_;
   const Changes& changes_;
   const Fields& fields_;
   const store::ReportedStatements reported_;
@@ -163,7 +163,7 @@ class TableWriter {
 
 }  // namespace
 
-std::string Destination::is_current() const {
+std::string BagTable::is_current() const {
   std::vector<std::string> conditions;
   if (!deleted.empty()) conditions.push_back("NOT t." + deleted);
   if (has_kept) conditions.push_back(std::string("NOT t.") + kKeptColumn);
@@ -175,8 +175,8 @@ Fields with_key(Fields fields) {
   return fields;
 }
 
-std::int64_t write_changes(Round& round, const Destination& table, const Changes& changes, const Fields& fields) {
-  return changes.size() == 0 ? 0 : TableWriter(round, table, changes, fields).write();
+std::int64_t write_changes(Round& round, const BagTable& table, const Changes& changes, const Fields& fields) {
+  return changes.size() == 0 ? 0 : BagWriter(round, table, changes, fields).write();
 }
 
 }  // namespace cdc::queries

@@ -10,7 +10,7 @@
 namespace cdc::queries {
 
 // It has the column _cdc_key, with an index. A row that goes and one that comes with the same key are an update.
-struct Destination {
+struct BagTable {
   std::string name;                  // with its schema, quoted
   std::vector<std::string> columns;  // quoted
   Oid relation = 0;                  // set for a result, whose writes other queries may observe
@@ -24,7 +24,7 @@ struct Destination {
 };
 
 // `fields` are those of `changes`: _cdc_key, and then one for each of the columns. Returns how many rows it wrote.
-std::int64_t write_changes(Round& round, const Destination& table, const Changes& changes, const Fields& fields);
+std::int64_t write_changes(Round& round, const BagTable& table, const Changes& changes, const Fields& fields);
 
 Fields with_key(Fields fields);
 
