@@ -191,7 +191,7 @@ bool calls_known_functions(Query* query, const std::string& definition) {
 }
 
 // The query with the definition that its text comes to now, unless that means something else.
-std::optional<catalog::ContinuousQuery> read_again(catalog::ContinuousQuery query) {
+std::optional<catalog::ContinuousQuery> redefine_from_text(catalog::ContinuousQuery query) {
   const std::string old = query.definition;
   Query* analyzed = nullptr;
   {
@@ -214,9 +214,9 @@ std::optional<catalog::ContinuousQuery> read_again(catalog::ContinuousQuery quer
 }
 
 // Nothing, too, if the text no longer parses or cannot be maintained.
-std::optional<catalog::ContinuousQuery> try_read_again(const catalog::ContinuousQuery& query) {
+std::optional<catalog::ContinuousQuery> try_redefine_from_text(const catalog::ContinuousQuery& query) {
   std::optional<catalog::ContinuousQuery> fresh;
-  setup::attempt([&] { fresh = read_again(query); });
+  setup::attempt([&] { fresh = redefine_from_text(query); });
   return fresh;
 }
 
@@ -283,12 +283,12 @@ std::unique_ptr<Plan> plan_query(const catalog::ContinuousQuery& query) {
 }
 
 void check_text(catalog::ContinuousQuery& query) {
-  const std::optional<catalog::ContinuousQuery> fresh = try_read_again(query);
+  const std::optional<catalog::ContinuousQuery> fresh = try_redefine_from_text(query);
   if (!fresh || fresh->definition != query.definition) query.text = query.definition;
 }
 
 void refresh_definition(catalog::ContinuousQuery& query) {
-  const std::optional<catalog::ContinuousQuery> fresh = try_read_again(query);
+  const std::optional<catalog::ContinuousQuery> fresh = try_redefine_from_text(query);
   if (fresh && fresh->definition == query.definition) return;
   if (fresh) {
     query = *fresh;
