@@ -2,7 +2,7 @@
 // never blocks DROP DATABASE.
 //
 // At server start the slots are empty, and a process cannot change its database. So a short-lived scanner process
-// ("mysql_cdc scout" in pg_stat_activity) visits each database once and takes slots for its sources. After that,
+// ("mysql_cdc scanner" in pg_stat_activity) visits each database once and takes slots for its sources. After that,
 // add_source and resume take slots themselves, and the launcher sleeps on its latch.
 #include "worker/process/launcher.h"
 
@@ -130,7 +130,7 @@ class DatabaseScanner {
   };
 
   bool start_scanner() {
-    BackgroundWorker process = describe_process("mysql_cdc scout", "cdc_scanner_main");
+    BackgroundWorker process = describe_process("mysql_cdc scanner", "cdc_scanner_main");
     process.bgw_main_arg = ObjectIdGetDatum(database_);
     process.bgw_notify_pid = MyProcPid;
     const pg::InMemory lasting(TopMemoryContext);
