@@ -40,7 +40,7 @@ bool reads_every_column(const catalog::Mapping& mapping, schema::Table table) {
 }  // namespace
 
 void require_mapped_columns(const catalog::Mapping& mapping, const schema::Table& table) {
-  if (!schema::has_denied_columns(table) || mapping.kind == catalog::MappingKind::kShadowKeys) return;
+  if (!schema::has_denied_columns(table) || mapping.is_internal()) return;
   if (mapping.query.empty() && excludes_denied_columns(mapping, table)) return;
   const std::string message = "the MySQL account may not read all columns of table " + schema::display(table.name);
   try {

@@ -35,12 +35,13 @@ bool forget_targets(catalog::SourceId source) {
        catalog::query(std::string("SELECT m.id, m.kind, m.rule_id, d.object_identity") + kDropped +
                           " AND d.objid = m.target AND m.source_id = $2 ORDER BY 4, 1",
                       {RelationRelationId, source})) {
-    if (row.text(1) == "route") {
+    const catalog::KindTraits& kind = catalog::traits_of(catalog::parse_kind(row.text(1)));
+    if (kind.shares_target) {
       catalog::delete_rule(static_cast<catalog::RuleId>(row.integer(2)));
     } else {
       catalog::delete_mapping(static_cast<catalog::MappingId>(row.integer(0)));
     }
-    if (row.text(1) == "link") continue;
+    if (kind.is_internal) continue;
     unmapped = true;
     catalog::log_event(source, 0, EventKind::kMapping,
                        "target " + row.text(3) + " was dropped, which removed its mapping");
