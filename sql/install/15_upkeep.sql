@@ -23,7 +23,10 @@ CREATE TABLE job (
 CREATE TABLE owned_index (
   target regclass NOT NULL,
   name text NOT NULL,
-  source_index text NOT NULL,  -- the name of the index that it copies; empty if it only serves cascades
+  source_index text NOT NULL,  -- the name of the index that it copies; empty if it copies none
+  -- 'mapping': a copy of the source's index, or one for cascades. 'query': on an input of continuous queries.
+  -- 'history': on the column `key` of a history table, which is then the `target` here.
+  purpose text NOT NULL DEFAULT 'mapping' CHECK (purpose IN ('mapping', 'query', 'history')),
   PRIMARY KEY (target, name)
 );
 CREATE INDEX ON owned_index (name);

@@ -20,6 +20,8 @@ constexpr const char* kDueOfSource =
     " FROM mysql_cdc.mapping_progress JOIN LATERAL (SELECT * FROM mysql_cdc.mapping WHERE id = mapping_id OFFSET 0)"
     " mapping ON source_id = $1 WHERE upkeep_due";
 
+const char* stored_name(IndexPurpose purpose) { return purpose == IndexPurpose::kQuery ? "query" : "history"; }
+
 }  // namespace
 
 void request_upkeep(int mapping) {
@@ -95,8 +97,9 @@ bool take_analyze_due(SourceId source, Oid target) {
 
 std::vector<OwnedIndex> owned_indexes(Oid target) {
   std::vector<OwnedIndex> indexes;
-  for (const pg::Record& row :
-       query("SELECT name, source_index FROM mysql_cdc.owned_index WHERE target = $1::oid ORDER BY name", {target})) {
+  for (const pg::Record& row : query("SELECT name, source_index FROM mysql_cdc.owned_index"
+                                     " WHERE target = $1::oid AND purpose = 'mapping' ORDER BY name",
+                                     {target})) {
     indexes.push_back({row.text(0), row.text(1)});
   }
   return indexes;
@@ -105,7 +108,7 @@ std::vector<OwnedIndex> owned_indexes(Oid target) {
 void record_index(Oid target, const OwnedIndex& index) {
   execute(
       "INSERT INTO mysql_cdc.owned_index VALUES ($1::oid, $2, $3)"
-      " ON CONFLICT (target, name) DO UPDATE SET source_index = excluded.source_index",
+      " ON CONFLICT (target, name) DO UPDATE SET source_index = excluded.source_index, purpose = excluded.purpose",
       {target, index.name, index.source_index});
 }
 
@@ -120,6 +123,29 @@ bool is_index_name_reserved(Oid table, const std::string& name) {
                         = (SELECT relnamespace FROM pg_class WHERE oid = $1))",
                 {table, name})
               .empty();
+}
+
+bool is_index_for(IndexPurpose purpose, Oid table, const std::string& name) {
+  return !query("SELECT FROM mysql_cdc.owned_index WHERE target = $1::oid AND name = $2 AND purpose = $3",
+                {table, name, stored_name(purpose)})
+              .empty();
+}
+
+void record_index_for(IndexPurpose purpose, Oid table, const std::string& name) {
+  forget_index(table, name);
+  execute("INSERT INTO mysql_cdc.owned_index VALUES ($1::oid, $2, '', $3)", {table, name, stored_name(purpose)});
+}
+
+void record_index_rename(Oid table, const std::string& from, const std::string& to) {
+  execute("UPDATE mysql_cdc.owned_index SET name = $3 WHERE target = $1::oid AND name = $2 AND purpose <> 'mapping'",
+          {table, from, to});
+}
+
+void forget_renamed_index(const std::string& former_name) {
+  execute(R"(
+      DELETE FROM mysql_cdc.owned_index WHERE name = $1 AND purpose <> 'mapping' AND NOT EXISTS (
+        SELECT FROM pg_index JOIN pg_class c ON c.oid = indexrelid WHERE indrelid = target AND relname = $1::name))",
+          {former_name});
 }
 
 TargetNotes target_notes(Oid target) {

@@ -32,6 +32,7 @@ void clear_upkeep(SourceId source, const DueUpkeep& due);
 bool is_in_first_copy(SourceId source, Oid target);
 bool take_analyze_due(SourceId source, Oid target);
 
+// An index that a mapping keeps on its target.
 struct OwnedIndex {
   std::string name;
   std::string source_index;  // empty if it only serves cascades
@@ -41,6 +42,15 @@ void record_index(Oid target, const OwnedIndex& index);
 void forget_index(Oid target, const std::string& name);
 // Whether a job will give this name to an index in the table's schema.
 bool is_index_name_reserved(Oid table, const std::string& name);
+
+// The other indexes in owned_index. They are built at once, and upkeep leaves them alone.
+enum class IndexPurpose { kQuery, kHistory };
+bool is_index_for(IndexPurpose purpose, Oid table, const std::string& name);
+void record_index_for(IndexPurpose purpose, Oid table, const std::string& name);
+// Call it before the extension renames such an index, which then stays its own.
+void record_index_rename(Oid table, const std::string& from, const std::string& to);
+// Call it after a relation has lost this name. An index that a user renames becomes the user's.
+void forget_renamed_index(const std::string& former_name);
 
 struct TargetNotes {
   std::vector<std::string> comments;   // on the table and its columns, as the extension last wrote them

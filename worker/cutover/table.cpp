@@ -6,6 +6,7 @@
 
 #include "worker/catalog/access.h"
 #include "worker/catalog/preparation.h"
+#include "worker/catalog/upkeep.h"
 #include "worker/pg/role.h"
 #include "worker/schema/text.h"
 #include "worker/setup/marks.h"
@@ -58,7 +59,7 @@ void read_target_indexes(Table& table) {
   table.indexes = setup::indexes_of(table.oid());
   std::erase_if(table.indexes, [&](const setup::TargetIndex& index) {
     return (preparation && std::ranges::count(preparation->indexes, index.name) > 0) ||
-           index.name.find("_cdc_query") != std::string::npos;
+           catalog::is_index_for(catalog::IndexPurpose::kQuery, table.oid(), index.name);
   });
 }
 

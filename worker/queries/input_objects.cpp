@@ -7,6 +7,7 @@
 #include <span>
 
 #include "worker/catalog/access.h"
+#include "worker/catalog/upkeep.h"
 #include "worker/pg/error.h"
 #include "worker/setup/relation.h"
 
@@ -40,13 +41,16 @@ std::vector<PresentIndex> present_indexes(Oid table) {
       SELECT c.relname, ARRAY(
           SELECT coalesce(a.attname::text, '') FROM unnest(i.indkey[:i.indnkeyatts - 1]) WITH ORDINALITY k (number, place)
           LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.number ORDER BY k.place),
-        m.amname = 'hash', i.indisunique, c.relname ~ ('_' || $2 || '[0-9]*$') AND NOT c.relispartition
+        m.amname = 'hash', i.indisunique
       FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am m ON m.oid = c.relam
       WHERE i.indrelid = $1 AND i.indisvalid AND i.indpred IS NULL AND m.amname IN ('btree', 'hash')
-      ORDER BY 5, c.oid)",
-                                              {table, kIndexLabel})) {
-    indexes.push_back({row.text(0), row.texts(1), row.boolean(2), row.boolean(3), row.boolean(4)});
+      ORDER BY c.oid)",
+                                              {table})) {
+    const bool is_ours = catalog::is_index_for(catalog::IndexPurpose::kQuery, table, row.text(0));
+    indexes.push_back({row.text(0), row.texts(1), row.boolean(2), row.boolean(3), is_ours});
   }
+  // Another index that serves is preferred, so that ours can go.
+  std::ranges::stable_sort(indexes, {}, &PresentIndex::is_ours);
   return indexes;
 }
 
@@ -68,6 +72,7 @@ std::string create_index(const WantedIndex& wanted) {
   });
   catalog::execute("CREATE INDEX " + pg::quote_name(name) + " ON " + wanted.input->name +
                    (wanted.is_hash ? " USING hash (" : " (") + setup::column_list(wanted.columns) + ")");
+  catalog::record_index_for(catalog::IndexPurpose::kQuery, table, name);
   return name;
 }
 
@@ -88,6 +93,7 @@ Names used_indexes(const Plan& plan, bool creates) {
 
 void drop_index(Oid table, const PresentIndex& index) {
   catalog::execute("DROP INDEX " + setup::quoted({setup::name_of(table).schema, index.name}));
+  catalog::forget_index(table, index.name);
 }
 
 bool has_firing_trigger(Oid table) {

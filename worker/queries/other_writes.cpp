@@ -6,6 +6,7 @@
 #include "worker/catalog/access.h"
 #include "worker/catalog/events.h"
 #include "worker/catalog/owned.h"
+#include "worker/catalog/upkeep.h"
 #include "worker/pg/error.h"
 #include "worker/queries/definition.h"
 #include "worker/queries/expression.h"
@@ -156,6 +157,14 @@ void rename_result_column(const RenameStmt& rename) {
   catalog::store_definition(*query);
 }
 
+void record_rename(const RenameStmt& rename) {
+  if (rename.renameType == OBJECT_COLUMN) {
+    rename_result_column(rename);
+  } else if (rename.renameType == OBJECT_INDEX || rename.renameType == OBJECT_TABLE) {  // either renames an index
+    catalog::forget_renamed_index(rename.relation->relname);
+  }
+}
+
 void reassign(const ReassignOwnedStmt& statement) {
   const auto role = [](const RoleSpec* name) { return pg::call([&] { return get_rolespec_oid(name, false); }); };
   for (const RoleSpec* from : items_of<RoleSpec>(statement.roles)) {
@@ -229,9 +238,7 @@ void after_utility(Node* statement, List* renamed) {
   }
   if (!has_query_catalog()) return;
   if (IsA(statement, ReassignOwnedStmt)) reassign(*castNode(ReassignOwnedStmt, statement));
-  if (IsA(statement, RenameStmt) && castNode(RenameStmt, statement)->renameType == OBJECT_COLUMN) {
-    rename_result_column(*castNode(RenameStmt, statement));
-  }
+  if (IsA(statement, RenameStmt)) record_rename(*castNode(RenameStmt, statement));
 }
 
 void follow_drops() {

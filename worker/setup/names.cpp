@@ -8,6 +8,7 @@
 
 #include "worker/catalog/events.h"
 #include "worker/catalog/owned.h"
+#include "worker/catalog/upkeep.h"
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/pg/spi.h"
@@ -100,6 +101,7 @@ bool move_aside(const Mapping& newcomer, Oid relation) {
   for (const TargetIndex& index : indexes_of(table)) {
     if (index.stands_in && index.name == name.name) record_stand_in(table, spare->name);
   }
+  catalog::record_index_rename(table, name.name, spare->name);
   const pg::AsRole role(newcomer.owner);
   move_relation(relation, *spare);
   return true;

@@ -204,3 +204,19 @@ def test_a_query_has_its_owners_rights(my, pg, tables):
         failure = "SELECT last_error FROM mysql_cdc.queries WHERE target = 'public.bobs'::regclass"
         poll(lambda: "row security" in (pg.value(failure) or ""))
         assert pg.column("SELECT id FROM public.bobs ORDER BY 1") == [1, 2]
+
+
+def test_only_indexes_made_for_queries_are_dropped(my, pg, cdc, tables):
+    cdc.add_database()
+    cdc.wait()
+    pg.execute(f"SET search_path = {tables}; CREATE INDEX mine_cdc_query ON t (word)")
+    queries = Queries(cdc)
+    queries.add("pairs", "SELECT t.id FROM {s}.t t JOIN {s}.u u USING (v)")
+    queries.add("moments", "SELECT t.id FROM {s}.t t JOIN {s}.u u USING (at)")
+    queries.assert_current()
+    pg.execute("""
+        DROP INDEX t_v_cdc_query; CREATE INDEX t_v_cdc_query ON t (v);
+        ALTER INDEX u_v_cdc_query RENAME TO kept_cdc_query; CREATE INDEX u_v_cdc_query ON u (v);
+        ALTER TABLE t ALTER word TYPE text""")
+    cdc.call("remove_source", "src")
+    assert sorted(helper_objects(pg)) == ["kept_cdc_query", "mine_cdc_query", "t_v_cdc_query", "u_v_cdc_query"]
