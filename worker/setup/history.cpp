@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <cassert>
 
+#include "worker/catalog/events.h"
 #include "worker/catalog/owned.h"
 #include "worker/catalog/tracked.h"
+#include "worker/catalog/upkeep.h"
 #include "worker/catalog/usage.h"
 #include "worker/history/history.h"
 #include "worker/pg/error.h"
@@ -37,11 +39,27 @@ std::string definition_of(const history::HistoryColumn& column) {
 constexpr const char* kTimeIndex = "brin (committed_at) WITH (pages_per_range = 32, autosummarize)";
 
 // History works without its indexes, so a role that may not create them only gets a warning.
-bool create_index(const catalog::Mapping& mapping, const std::string& definition) {
-  const std::string sql = "CREATE INDEX ON " + pg::relation_name(mapping.history) + " USING " + definition;
+bool create_index(const catalog::Mapping& mapping, const std::string& definition, const std::string& name = "") {
+  const std::string sql = "CREATE INDEX " + (name.empty() ? "" : pg::quote_name(name) + " ") + "ON " +
+                          pg::relation_name(mapping.history) + " USING " + definition;
   const auto error = attempt([&] { pg::execute(sql); });
   if (error && error->sqlstate != ERRCODE_PROGRAM_LIMIT_EXCEEDED) pg::warning(error->message, "Run: " + sql + ';');
   return !error;
+}
+
+bool create_key_index(const catalog::Mapping& mapping, const std::string& method) {
+  const std::string name = free_name(name_of(mapping.history), "_key_idx").name;
+  if (!create_index(mapping, method + " (key)", name)) return false;
+  catalog::record_index_for(catalog::IndexPurpose::kHistory, mapping.history, name);
+  return true;
+}
+
+// Also an event, since the worker's warnings reach only the server's log.
+void warn_of_narrow_index(const catalog::Mapping& mapping, const std::string& index) {
+  const std::string message = "B-tree index " + index + " will refuse the history records of rows with long keys";
+  const std::string hint = "Run: DROP INDEX " + index + "; A hash index on the column key takes any length.";
+  catalog::log_event(mapping.source, mapping.target, catalog::EventKind::kSchema, message + ". " + hint);
+  pg::warning(message, hint);
 }
 
 bool may_alter_history(const catalog::Mapping& mapping) {
@@ -141,26 +159,32 @@ void extend_history(const catalog::Mapping& mapping) {
 }
 
 void ensure_key_index(const catalog::Mapping& mapping, const schema::Table& table) {
-  if (schema::key_index(table) == nullptr || !may_alter_history(mapping)) return;
+  if (schema::key_index(table) == nullptr) return;
+  const bool may_alter = may_alter_history(mapping);
   const pg::AsRole role(mapping.owner);
   // A hash index takes any length, but gets slow where one key has very many records.
   const bool needs_hash = longest_key(table) > kLongestTreeKey;
   bool has_index = false;
-  for (const pg::Record& index : pg::query(R"(
-      SELECT indexrelid::regclass, amname = 'btree'
+  for (const pg::Record& row : pg::query(R"(
+      SELECT relname, amname = 'btree', indnatts = 1 AND indpred IS NULL
       FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am a ON a.oid = c.relam
-      JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
-      WHERE indrelid = $1 AND attname = 'key' AND indnatts = 1 AND indpred IS NULL AND amname IN ('btree', 'hash'))",
-                                           {mapping.history})) {
-    if (needs_hash && index.boolean(1)) {
-      pg::execute("DROP INDEX " + index.text(0));
+      JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
+      WHERE indrelid = $1 AND attname = 'key' AND amname IN ('btree', 'hash'))",
+                                         {mapping.history})) {
+    const std::string name = row.text(0);
+    const std::string index = quoted({name_of(mapping.history).schema, name});
+    if (!needs_hash || !row.boolean(1)) {
+      has_index = has_index || row.boolean(2);
+    } else if (may_alter && catalog::is_index_for(catalog::IndexPurpose::kHistory, mapping.history, name)) {
+      pg::execute("DROP INDEX " + index);
+      catalog::forget_index(mapping.history, name);
     } else {
-      has_index = true;
+      warn_of_narrow_index(mapping, index);
     }
   }
-  if (has_index) return;
+  if (has_index || !may_alter) return;
   // Old records can have longer keys than the table has now.
-  if (needs_hash || !create_index(mapping, "btree (key)")) create_index(mapping, "hash (key)");
+  if (needs_hash || !create_key_index(mapping, "btree")) create_key_index(mapping, "hash");
 }
 
 }  // namespace cdc::setup

@@ -16,6 +16,7 @@ void extend_history(const catalog::Mapping& mapping);
 bool may_extend_history(const catalog::Mapping& mapping);  // also true if there is no need
 
 // Gives the history an index on `key` that can hold the table's longest key, where the mapping's owner may do so.
+// A user's B-tree that is too narrow stays, with a warning.
 void ensure_key_index(const catalog::Mapping& mapping, const schema::Table& table);
 
 }  // namespace cdc::setup
