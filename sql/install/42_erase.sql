@@ -18,6 +18,7 @@ ALTER TABLE history_erasure REPLICA IDENTITY FULL;  -- it has no key, and a publ
 CREATE TABLE deleted_result (
   target regclass NOT NULL,
   deleted_table regclass NOT NULL,
+  deleted_at_column name,  -- NULL if the result had no marks
   PRIMARY KEY (target, deleted_table)
 );
 

@@ -74,17 +74,26 @@ Oid find_deleted_table(Oid target) {
   return rows.empty() ? InvalidOid : rows.front().oid(0);
 }
 
-void record_deleted_result(Oid target, Oid deleted) {
-  execute("INSERT INTO mysql_cdc.deleted_result VALUES ($1::oid, $2::oid)", {target, deleted});
+void record_deleted_result(Oid target, const DeletedResult& deleted) {
+  execute("INSERT INTO mysql_cdc.deleted_result VALUES ($1::oid, $2::oid, nullif($3, ''))",
+          {target, deleted.table, deleted.deleted_at_column});
 }
 
-std::vector<Oid> find_deleted_results(Oid target) {
-  std::vector<Oid> tables;
+std::vector<DeletedResult> find_deleted_results(Oid target) {
+  std::vector<DeletedResult> results;
   for (const pg::Record& row :
-       query("SELECT deleted_table::oid FROM mysql_cdc.deleted_result WHERE target = $1::oid", {target})) {
-    tables.push_back(row.oid(0));
+       query("SELECT deleted_table::oid, deleted_at_column FROM mysql_cdc.deleted_result WHERE target = $1::oid",
+             {target})) {
+    results.push_back({row.oid(0), row.text(1)});
   }
-  return tables;
+  return results;
+}
+
+void rename_deleted_result_column(Oid table, const std::string& from, const std::string& to) {
+  execute(
+      "UPDATE mysql_cdc.deleted_result SET deleted_at_column = $3 WHERE deleted_table = $1::oid AND deleted_at_column "
+      "= $2",
+      {table, from, to});
 }
 
 void forget_dropped_erasures() {

@@ -23,8 +23,13 @@ bool has_erased_records(Oid history, const std::string& position_or_gtid);
 void record_deleted_table(Oid target, Oid deleted);
 Oid find_deleted_table(Oid target);
 // The same for the results of the continuous queries that read the target, also through other results.
-void record_deleted_result(Oid target, Oid deleted);
-std::vector<Oid> find_deleted_results(Oid target);
+struct DeletedResult {
+  Oid table = 0;
+  std::string deleted_at_column;  // empty if the result had no marks
+};
+void record_deleted_result(Oid target, const DeletedResult& deleted);
+std::vector<DeletedResult> find_deleted_results(Oid target);
+void rename_deleted_result_column(Oid table, const std::string& from, const std::string& to);
 
 void forget_dropped_erasures();  // call it from the sql_drop event trigger
 

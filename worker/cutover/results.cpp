@@ -152,7 +152,9 @@ void replace_result(const EndedQuery& ended, const setup::RelationName& name) {
     const setup::RelationName deleted = setup::free_name(name, "_deleted");
     pg::execute("CREATE TABLE " + setup::quoted(deleted) + " AS SELECT " + columns + marks + " FROM " + table +
                 " WHERE NOT (" + is_live + ")");
-    for (const Oid target : ended.targets) catalog::record_deleted_result(target, setup::find_relation(deleted));
+    for (const Oid target : ended.targets) {
+      catalog::record_deleted_result(target, {setup::find_relation(deleted), query.deleted_at_column});
+    }
   }
   pg::set_scoped("search_path", query.operator_path.c_str());
   pg::execute(create_view_sql(query, setup::quoted(name)) + " WITH NO DATA");

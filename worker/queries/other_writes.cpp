@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "worker/catalog/access.h"
+#include "worker/catalog/erasures.h"
 #include "worker/catalog/events.h"
 #include "worker/catalog/owned.h"
 #include "worker/catalog/upkeep.h"
@@ -160,6 +161,7 @@ void rename_result_column(const RenameStmt& rename) {
 void record_rename(const RenameStmt& rename) {
   if (rename.renameType == OBJECT_COLUMN) {
     rename_result_column(rename);
+    catalog::rename_deleted_result_column(relation_of(rename.relation), rename.subname, rename.newname);
   } else if (rename.renameType == OBJECT_INDEX || rename.renameType == OBJECT_TABLE) {  // either renames an index
     catalog::forget_renamed_index(rename.relation->relname);
   }

@@ -95,11 +95,11 @@ std::uint64_t delete_result_rows(Oid table, const std::vector<std::string>& tids
 // The query is gone, so only values can tell the row.
 std::uint64_t erase_in_deleted_results(Oid target, const ValueFinder& finder) {
   std::uint64_t count = 0;
-  for (const Oid table : catalog::find_deleted_results(target)) {
+  for (const auto& [table, deleted_at_column] : catalog::find_deleted_results(target)) {
     std::vector<std::string> columns;
     for (const store::TargetColumn& column : store::columns_of(table)) {
       // The time of a mark is shared by all the rows of a transaction.
-      if (!column.name.ends_with("deleted_at")) columns.push_back(column.name);
+      if (column.name != deleted_at_column) columns.push_back(column.name);
     }
     count += delete_result_rows(table, result_rows_with(table, columns, "true", {}, finder));
   }

@@ -34,6 +34,19 @@ def test_after_a_cut_over(my, pg, cdc):
     assert pg.column("SELECT data ->> 'name' FROM person_history") == ["Xenia"]
 
 
+def test_a_result_column_that_is_named_like_a_mark_is_searched(my, pg, cdc):
+    my.execute(PEOPLE + "; INSERT INTO person VALUES (1, 'Zelda', 'tax-1'), (2, 'Yann', 'tax-2')")
+    target = cdc.follow("person", on_delete="soft")
+    cdc.call("add_query", "public.names", f"SELECT name AS x_deleted_at FROM {target}", "soft")
+    cdc.wait()
+    my.execute("DELETE FROM person")
+    cut_over(cdc)
+    pg.execute("ALTER TABLE names_deleted RENAME deleted_at TO gone_at")
+    assert pg.column("SELECT deleted_at_column FROM mysql_cdc.deleted_result") == ["gone_at"]
+    cdc.call("erase", target, "1")
+    assert pg.column("SELECT x_deleted_at FROM names_deleted") == ["Yann"]
+
+
 def test_as_of_and_undo_sql_say_what_is_missing(my, pg, cdc):
     my.execute(PEOPLE)
     target = cdc.follow("person", history=True)
