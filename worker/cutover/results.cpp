@@ -79,7 +79,8 @@ std::string trouble_with(const Plan& plan, const ContinuousQuery& query) {
       return "The result has lost the column " + pg::quote_name(column) + ".";
   }
   for (const std::string& column : bookkeeping_columns(query)) {
-    if (column.starts_with("_cdc_") || column == query.deleted_column || column == query.deleted_at_column) continue;
+    if (column == queries::kKeyColumn || column == queries::kKeptColumn) continue;
+    if (column == query.deleted_column || column == query.deleted_at_column) continue;
     return "The result has the further column " + pg::quote_name(column) + ".";
   }
   if (pg::relation_owner(query.target) != query.owner) return "The result belongs to another role than its query.";

@@ -59,3 +59,15 @@ def test_default_privileges_open_neither_state_tables_nor_the_view(my, pg, cdc):
     assert pg.column(rights + "relkind = 'r' AND relname ~ '^query_[0-9]'") == [False]
     cut_over(cdc)
     assert pg.column(rights + "relkind = 'm'") == [False]
+
+
+@pytest.mark.one_server
+def test_a_users_column_keeps_the_result_a_table(my, pg, cdc):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
+    target = cdc.follow("t")
+    cdc.call("add_query", "public.ids", f"SELECT id FROM {target}")
+    cdc.wait()
+    pg.execute("ALTER TABLE ids ADD _cdc_note text DEFAULT 'mine'")
+    assert "further column _cdc_note" in plan(cdc, "manual")["ids"]["detail"]
+    cut_over(cdc)
+    assert pg.column("SELECT _cdc_note FROM ids") == ["mine"]
