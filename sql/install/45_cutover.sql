@@ -35,6 +35,15 @@ CREATE TABLE suspect_rows (
   PRIMARY KEY (target, check_id, id)
 );
 
+-- The functions that the extension has made to stand for MySQL's collations. It calls and drops no others. They are listed
+-- by name, since pg_upgrade refuses a column of type regprocedure.
+CREATE TABLE owned_fold (
+  schema_name name NOT NULL,
+  name name NOT NULL,
+  body_digest bytea NOT NULL,  -- tells it from a function that a user has put in its place
+  PRIMARY KEY (schema_name, name)
+);
+
 CREATE FUNCTION log_change() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'cdc_log_change';
 COMMENT ON FUNCTION log_change IS 'notes the changed rows of a target that is prepared for a cut-over; called by a trigger';
 

@@ -9,6 +9,11 @@
 namespace cdc::catalog {
 namespace {
 
+// A FROM clause with the recorded functions, as `f`.
+const std::string kOwnedFolds = R"(
+      FROM mysql_cdc.owned_fold o JOIN pg_namespace n ON nspname = o.schema_name
+      JOIN pg_proc f ON pronamespace = n.oid AND proname = o.name AND sha256(convert_to(prosrc, 'UTF8')) = o.body_digest)";
+
 bool relation_exists(Oid relation) { return !query("SELECT FROM pg_class WHERE oid = $1", {relation}).empty(); }
 
 std::optional<Oid> nullable_oid(Oid oid) { return oid == 0 ? std::nullopt : std::optional(oid); }
@@ -120,15 +125,28 @@ void undo_preparation_of_mapping(int mapping) {
   }
 }
 
+void record_fold(const std::string& signature) {
+  execute(R"(
+      INSERT INTO mysql_cdc.owned_fold
+      SELECT nspname, proname, sha256(convert_to(prosrc, 'UTF8'))
+      FROM pg_proc f JOIN pg_namespace n ON n.oid = pronamespace WHERE f.oid = $1::text::regprocedure
+      ON CONFLICT (schema_name, name) DO UPDATE SET body_digest = excluded.body_digest)",
+          {signature});
+}
+
+bool is_owned_fold(Oid function) { return !query("SELECT" + kOwnedFolds + " WHERE f.oid = $1", {function}).empty(); }
+
 // A stored check calls such a function too, though PostgreSQL records no dependency for it.
 void drop_unused_folds(Oid target) {
-  for (const pg::Record& function : query(R"(
-      SELECT f.oid::regprocedure FROM pg_class c JOIN pg_proc f ON pronamespace = relnamespace AND proowner = relowner
-      WHERE c.oid = $1 AND starts_with(proname, $2) AND proname >= $2::name AND proname < ($2 || '~')::name
+  for (const pg::Record& function : query("SELECT f.oid::regprocedure, nspname, proname" + kOwnedFolds + R"(
+      JOIN pg_class c ON relnamespace = pronamespace AND relowner = proowner
+      WHERE c.oid = $1
         AND NOT EXISTS (SELECT FROM pg_depend WHERE refclassid = f.tableoid AND refobjid = f.oid)
         AND NOT EXISTS (SELECT FROM mysql_cdc.prepared_target JOIN pg_class other ON other.oid = target
                         WHERE other.relnamespace = c.relnamespace))",
-                                          {target, kFoldPrefix})) {
+                                          {target})) {
+    execute("DELETE FROM mysql_cdc.owned_fold WHERE schema_name = $1 AND name = $2",
+            {function.text(1), function.text(2)});
     const pg::AsOwner owner(target);
     pg::execute("DROP FUNCTION " + function.text(0));
   }

@@ -13,8 +13,6 @@ namespace cdc::catalog {
 
 inline constexpr const char* kLogTrigger = "mysql_cdc_log_change";
 inline constexpr const char* kCheckJob = "_cdc_check_rows";
-// Begins the names of the functions that stand for MySQL's collations (cutover/folds.h).
-inline constexpr const char* kFoldPrefix = "mysql_fold_";
 
 struct Preparation {
   Oid target = 0;
@@ -37,6 +35,10 @@ void end_preparation(const Preparation& preparation);
 // Makes the target what it was before prepare_cutover, if it is prepared; it may have been dropped.
 std::optional<Preparation> undo_preparation(Oid target);
 void undo_preparation_of_mapping(int mapping);
+
+// The functions that stand for MySQL's collations (cutover/folds.h).
+void record_fold(const std::string& signature);  // as regprocedure takes it
+bool is_owned_fold(Oid function);
 void drop_unused_folds(Oid target);  // in its schema
 
 // A constraint that is yet to be added. In its SQL the target is named t, and queries return tableoid and ctid.

@@ -14,6 +14,8 @@
 namespace cdc::cutover {
 namespace {
 
+constexpr const char* kFoldPrefix = "mysql_fold_";
+
 struct Character {
   std::uint64_t code = 0;
   std::string weight;  // in hexadecimal
@@ -111,15 +113,16 @@ std::string Folds::body(const Weights& weights, const std::string& argument, con
          ", '' ORDER BY _n), '') FROM pg_catalog.string_to_table(" + text + ", NULL) WITH ORDINALITY _s (_c, _n)) END)";
 }
 
-// Another role's function of that name is not to be trusted.
+// A function of that name is used only if the extension made it, and no other role can change it.
 const Folds::Function& Folds::function_for(Oid target, const std::string& collation) {
   const pg::Record table = pg::query("SELECT relnamespace, relowner FROM pg_class WHERE oid = $1", {target}).at(0);
   Function& function = functions_[{table.oid(0), table.oid(1), collation}];
   for (int n = 1; function.name.empty(); ++n) {
-    const std::string name = catalog::kFoldPrefix + collation + (n == 1 ? "" : "_" + std::to_string(n));
+    const std::string name = kFoldPrefix + collation + (n == 1 ? "" : "_" + std::to_string(n));
     const auto owners =
-        pg::query("SELECT proowner FROM pg_proc WHERE pronamespace = $1 AND proname = $2", {table.oid(0), name});
+        pg::query("SELECT proowner, oid FROM pg_proc WHERE pronamespace = $1 AND proname = $2", {table.oid(0), name});
     if (owners.size() > 1 || (owners.size() == 1 && owners[0].oid(0) != table.oid(1))) continue;
+    if (owners.size() == 1 && !catalog::is_owned_fold(owners[0].oid(1))) continue;
     function = {setup::quoted({setup::name_of(target).schema, name}), target, !owners.empty()};
   }
   return function;
@@ -168,6 +171,7 @@ void Folds::create_missing() {
     pg::execute(
         "COMMENT ON FUNCTION " + function.name + "(text) IS " +
         pg::quote_text("The same for all texts that are equal in MySQL's " + collation + ", trailing spaces aside."));
+    catalog::record_fold(function.name + "(text)");
     function.exists = true;
   }
 }

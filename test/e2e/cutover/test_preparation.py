@@ -228,3 +228,17 @@ def test_a_prepared_cut_over_reads_and_rewrites_no_table(my, pg, cdc, shop):
     assert abs(pg.value("SELECT count(*) FROM orders") - live) <= 2
     assert pg.value("SELECT count(*) FROM orders_deleted") > 10000
     assert_constraints_are_true(pg, my.name)
+
+
+def test_a_users_function_is_neither_called_nor_dropped_as_a_fold(my, pg, cdc):
+    my.execute("CREATE TABLE t (id INT PRIMARY KEY, word VARCHAR(9) COLLATE utf8mb4_general_ci UNIQUE)")
+    my.execute("INSERT INTO t VALUES (1, 'a'), (2, 'b')")
+    target = cdc.follow("t")
+    mine = "mysql_fold_utf8mb4_general_ci"
+    pg.execute(f"CREATE FUNCTION {my.name}.{mine}(text) RETURNS text IMMUTABLE RETURN 'same'")
+    folds = "SELECT proname FROM pg_proc WHERE proname ~ '^mysql_fold_' ORDER BY 1"
+    prepare(cdc)
+    assert blocked(cdc) == {}
+    assert pg.column(folds) == [mine, mine + "_2"]
+    cdc.call("remove_table", target)
+    assert pg.column(folds) == [mine]
