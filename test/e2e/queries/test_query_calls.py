@@ -3,8 +3,10 @@
 import psycopg
 import pytest
 from harness import Cdc, poll
+from harness.postgres import program
 from harness.queries import Queries
 from harness.refusals import refused, statement_in
+from harness.system import run
 
 pytestmark = pytest.mark.one_server
 
@@ -220,3 +222,16 @@ def test_only_indexes_made_for_queries_are_dropped(my, pg, cdc, tables):
         ALTER TABLE t ALTER word TYPE text""")
     cdc.call("remove_source", "src")
     assert sorted(helper_objects(pg)) == ["kept_cdc_query", "mine_cdc_query", "t_v_cdc_query", "u_v_cdc_query"]
+
+
+def test_the_record_of_indexes_outlasts_a_dump(my, pg, cdc, tables, tmp_path):
+    cdc.add_database()
+    queries = Queries(cdc)
+    queries.add("pairs", "SELECT t.id FROM {s}.t t JOIN {s}.u u USING (v)")
+    queries.assert_current()
+    run([program("pg_dump"), "--format=custom", "--file", tmp_path / "dump", pg.dsn])
+    restored = Cdc(my, pg.server.create_database(extension=False))
+    run([program("pg_restore"), "--exit-on-error", "--dbname", restored.pg.dsn, tmp_path / "dump"])
+    assert "t_v_cdc_query" in helper_objects(restored.pg)
+    restored.call("remove_query", "r.pairs")
+    assert helper_objects(restored.pg) == []
