@@ -132,11 +132,11 @@ void RelationWriter::keep_toasted_values() {
   }
 }
 
-// The executor has just indexed the row, but for the indexes that deferred_ has taken over.
+// The executor has just indexed the row, but for the indexes that entries_ has taken over.
 void RelationWriter::note_indexed(TupleTableSlot* row, TupleTableSlot* old) {
-  deferred_.add(row, old);
+  entries_.add(row, old);
   if (++rows_indexed_ == kRowsBeforeDeferring && !context_.target.has_triggers) {
-    deferred_.take_over(result_, executor_, context_.current_change);
+    entries_.take_over(result_, executor_, context_.current_change);
   }
 }
 
@@ -258,7 +258,7 @@ RelationWriter::Tid RelationWriter::last_written() {
 
 void RelationWriter::write_pending() {
   write_inserts();
-  as_owner([&] { deferred_.write(); });
+  as_owner([&] { entries_.write(); });
 }
 
 void RelationWriter::next_command() {

@@ -14,8 +14,8 @@
 #include "worker/pg/error.h"
 #include "worker/pg/role.h"
 #include "worker/store/change.h"
-#include "worker/store/deferred_entries.h"
 #include "worker/store/digest_index.h"
+#include "worker/store/index_entries.h"
 #include "worker/store/index_probe.h"
 #include "worker/store/index_walk.h"
 #include "worker/store/target_info.h"
@@ -153,7 +153,7 @@ class RelationWriter {
   bool ends_with_large_row_ = false;
 
   std::size_t rows_indexed_ = 0;
-  DeferredEntries deferred_;
+  IndexEntries entries_;
 };
 
 }  // namespace cdc::store

@@ -1,6 +1,6 @@
 // The order serves only the caches, so it need not be the index's own: comparing eight bytes is enough, and costs far
 // less than a collation.
-#include "worker/store/deferred_entries.h"
+#include "worker/store/index_entries.h"
 
 #include <algorithm>
 #include <cstring>
@@ -56,7 +56,7 @@ bool is_key_unchanged(const IndexInfo& index, TupleTableSlot* row, TupleTableSlo
 
 }  // namespace
 
-struct DeferredEntries::Values {
+struct IndexEntries::Values {
   const Change* change;
   ItemPointerData tid;
   bool is_unchanged;
@@ -64,7 +64,7 @@ struct DeferredEntries::Values {
   bool* nulls;
 };
 
-void DeferredEntries::take_over(ResultRelInfo* table, EState* executor, const Change*& current_change) {
+void IndexEntries::take_over(ResultRelInfo* table, EState* executor, const Change*& current_change) {
   table_ = table;
   current_change_ = &current_change;
   for (int i = 0; i < table->ri_NumIndices; ++i) {
@@ -81,8 +81,7 @@ void DeferredEntries::take_over(ResultRelInfo* table, EState* executor, const Ch
   }
 }
 
-const DeferredEntries::Values* DeferredEntries::copy_values(const Index& index, TupleTableSlot* row,
-                                                            TupleTableSlot* old) {
+const IndexEntries::Values* IndexEntries::copy_values(const Index& index, TupleTableSlot* row, TupleTableSlot* old) {
   const int count = index.info->ii_NumIndexAttrs;
   const bool is_unchanged = is_key_unchanged(*index.info, row, old);
   MemoryContext previous = MemoryContextSwitchTo(memory_);
@@ -99,7 +98,7 @@ const DeferredEntries::Values* DeferredEntries::copy_values(const Index& index, 
   return values;
 }
 
-void DeferredEntries::add(TupleTableSlot* row, TupleTableSlot* old) {
+void IndexEntries::add(TupleTableSlot* row, TupleTableSlot* old) {
   if (indexes_.empty()) return;
   const std::uint32_t rank = *current_change_ != nullptr ? (*current_change_)->group : 0;
   for (Index& index : indexes_) {
@@ -111,7 +110,7 @@ void DeferredEntries::add(TupleTableSlot* row, TupleTableSlot* old) {
   if (MemoryContextMemAllocated(memory_, false) > kDeferredBytes) write();
 }
 
-void DeferredEntries::write() {
+void IndexEntries::write() {
   if (indexes_.empty() || indexes_.front().entries.empty()) return;
   const Change* interrupted = *current_change_;
   for (Index& index : indexes_) {

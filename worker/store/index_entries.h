@@ -19,7 +19,7 @@ struct TupleTableSlot;
 
 namespace cdc::store {
 
-class DeferredEntries {
+class IndexEntries {
  public:
   // From now on the executor leaves those indexes alone. `current_change` is what an error is attributed to.
   void take_over(ResultRelInfo* table, EState* executor, const Change*& current_change);
