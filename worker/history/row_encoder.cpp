@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "worker/pg/error.h"
+#include "worker/pg/role.h"
 #include "worker/values/allocator.h"
 #include "worker/values/numbers.h"
 #include "worker/values/row_json.h"
@@ -20,7 +21,6 @@ extern "C" {
 #include <parser/parse_coerce.h>
 #include <utils/builtins.h>
 #include <utils/datetime.h>
-#include <utils/guc.h>
 #include <utils/json.h>
 #include <utils/jsonb.h>
 #include <utils/lsyscache.h>
@@ -243,11 +243,7 @@ void use_stable_formats() {
                                                                                 {"array_nulls", "on"},
                                                                                 {"jit", "off"}}};
   assert(InSecurityRestrictedOperation());
-  pg::call([] {
-    for (const auto& format : kFormats) {
-      set_config_option(format.first, format.second, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-    }
-  });
+  for (const auto& [name, value] : kFormats) pg::set_scoped(name, value);
 }
 
 }  // namespace cdc::history

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "worker/pg/error.h"
+#include "worker/pg/role.h"
 #include "worker/pg/spi.h"
 #include "worker/pg/transaction.h"
 #include "worker/store/identity.h"
@@ -20,7 +21,6 @@
 extern "C" {
 #include <access/htup_details.h>
 #include <utils/array.h>
-#include <utils/guc.h>
 #include <utils/lsyscache.h>
 #include <utils/rel.h>
 }
@@ -62,9 +62,7 @@ class SqlStore final : public Store {
         sql_(make_statements(target, relation_)) {
     // The planner has few statistics for a foreign table, and might rescan it for each row. The end of the enclosing
     // pg::AsRole restores both settings.
-    for (const char* setting : {"enable_nestloop", "jit"}) {
-      pg::call([&] { set_config_option(setting, "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false); });
-    }
+    for (const char* setting : {"enable_nestloop", "jit"}) pg::set_scoped(setting, "off");
   }
 
   std::size_t expect(std::span<const Change* const> changes) override {
