@@ -20,7 +20,7 @@ class Batch {
   Batch(Applier& applier, const catalog::Mapping& mapping, const schema::Table& table);
 
   // Runs `body` with the target locked and the Applier's memory current, and turns its errors into TargetErrors.
-  // `row` and `origin`, which may be null, are for their context.
+  // `row` and `change_source`, which may be null, are for their context.
   template <typename F>
   auto guarded(const values::Row* row, const values::ChangeSource* change_source, F body) {
     const pg::InMemory in(memory());

@@ -1,3 +1,4 @@
+// Compares the rows that the records leave with those of the target, and appends the difference.
 #include "worker/history/baseline.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Rewrites the records and layouts that have a column.
 #include "worker/history/forget_columns.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Names a type for a layout, and converts a recorded value to a later type of its column.
 #include "worker/history/recorded_types.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Finds or starts a mapping's track, and adds a layout when its columns change.
 #include "worker/history/tracks.h"
 
 #include <algorithm>
