@@ -5,6 +5,7 @@
 
 extern "C" {
 #include <access/genam.h>
+#include <access/nbtree.h>
 #include <access/tableam.h>
 #include <access/xact.h>
 #include <executor/executor.h>
@@ -19,6 +20,17 @@ inline IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot s
   return index_beginscan(table, index, snapshot, nullptr, keys, 0);
 #else
   return index_beginscan(table, index, snapshot, keys, 0);
+#endif
+}
+
+// Locks the B-tree's leaf for this key into `leaf`. The result starts at its parent, and is null if it is the root.
+inline BTStack descend_to_write([[maybe_unused]] Relation table, Relation index, BTScanInsert key, Buffer* leaf) {
+#if PG_VERSION_NUM >= 170000
+  return _bt_search(index, table, key, leaf, BT_WRITE);
+#elif PG_VERSION_NUM >= 160000
+  return _bt_search(index, table, key, leaf, BT_WRITE, nullptr);
+#else
+  return _bt_search(index, key, leaf, BT_WRITE, nullptr);
 #endif
 }
 

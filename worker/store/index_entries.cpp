@@ -1,8 +1,9 @@
-// The order serves only the caches, so it need not be the index's own: comparing eight bytes is enough, and costs far
-// less than a collation.
+// The order only makes neighbours of entries that share a leaf, so it need not be the index's own: comparing eight
+// bytes is enough, and costs far less than a collation.
 #include "worker/store/index_entries.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <tuple>
 
@@ -11,9 +12,8 @@
 #include "worker/pg/postgres.h"
 
 extern "C" {
-#include <access/genam.h>
+#include <access/nbtree.h>
 #include <catalog/index.h>
-#include <catalog/pg_am.h>
 #include <executor/executor.h>
 #include <port/pg_bswap.h>
 #include <utils/datum.h>
@@ -26,6 +26,7 @@ namespace cdc::store {
 namespace {
 
 constexpr std::size_t kDeferredBytes = std::size_t{16} << 20;
+constexpr std::size_t kUsualEntryBytes = 128;
 
 std::uint64_t order_of(Datum value, const FormData_pg_attribute& attribute) {
   if (attribute.attbyval) return value;
@@ -54,26 +55,24 @@ bool is_key_unchanged(const IndexInfo& index, TupleTableSlot* row, TupleTableSlo
          });
 }
 
-}  // namespace
+bool is_plain_btree(Relation index, const IndexInfo& info) {
+  // Another table access method may bring its own routines under the same name.
+  return index->rd_indam->aminsert == btinsert && info.ii_ReadyForInserts && info.ii_ExclusionOps == nullptr &&
+         info.ii_Predicate == NIL && info.ii_Expressions == NIL &&
+         (!info.ii_Unique || (index->rd_index->indimmediate && index->rd_index->indisvalid));
+}
 
-struct IndexEntries::Values {
-  const Change* change;
-  ItemPointerData tid;
-  bool is_unchanged;
-  Datum* datums;
-  bool* nulls;
-};
+}  // namespace
 
 void IndexEntries::take_over(ResultRelInfo* table, EState* executor, const Change*& current_change) {
   table_ = table;
+  executor_ = executor;
   current_change_ = &current_change;
   for (int i = 0; i < table->ri_NumIndices; ++i) {
+    Relation index = table->ri_IndexRelationDescs[i];
     IndexInfo* info = table->ri_IndexRelationInfo[i];
-    if (info->ii_Am != BTREE_AM_OID || !info->ii_ReadyForInserts || info->ii_Unique ||
-        info->ii_ExclusionOps != nullptr || info->ii_Predicate != NIL || info->ii_Expressions != NIL) {
-      continue;
-    }
-    indexes_.push_back({table->ri_IndexRelationDescs[i], info, {}});
+    if (!is_plain_btree(index, *info)) continue;
+    indexes_.push_back({index, info, {table->ri_RelationDesc, index, executor->es_query_cxt}, {}});
     info->ii_ReadyForInserts = false;
   }
   if (!indexes_.empty()) {
@@ -81,50 +80,56 @@ void IndexEntries::take_over(ResultRelInfo* table, EState* executor, const Chang
   }
 }
 
-const IndexEntries::Values* IndexEntries::copy_values(const Index& index, TupleTableSlot* row, TupleTableSlot* old) {
-  const int count = index.info->ii_NumIndexAttrs;
-  const bool is_unchanged = is_key_unchanged(*index.info, row, old);
-  MemoryContext previous = MemoryContextSwitchTo(memory_);
-  auto* values = static_cast<Values*>(palloc(sizeof(Values) + count * (sizeof(Datum) + sizeof(bool))));
-  auto* datums = reinterpret_cast<Datum*>(values + 1);
-  *values = {*current_change_, row->tts_tid, is_unchanged, datums, reinterpret_cast<bool*>(datums + count)};
-  for (int i = 0; i < count; ++i) {
-    const int number = index.info->ii_IndexAttrNumbers[i];
-    const Form_pg_attribute attribute = TupleDescAttr(row->tts_tupleDescriptor, number - 1);
-    const Datum value = slot_getattr(row, number, &values->nulls[i]);
-    datums[i] = values->nulls[i] ? 0 : datumCopy(value, attribute->attbyval, attribute->attlen);
-  }
-  MemoryContextSwitchTo(previous);
-  return values;
-}
-
 void IndexEntries::add(TupleTableSlot* row, TupleTableSlot* old) {
   if (indexes_.empty()) return;
-  const std::uint32_t rank = *current_change_ != nullptr ? (*current_change_)->group : 0;
+  const Change* change = *current_change_;
+  std::array<Datum, INDEX_MAX_KEYS> values;
+  std::array<bool, INDEX_MAX_KEYS> nulls;
   for (Index& index : indexes_) {
-    const Values* values = copy_values(index, row, old);
-    const Form_pg_attribute first = TupleDescAttr(row->tts_tupleDescriptor, index.info->ii_IndexAttrNumbers[0] - 1);
-    index.entries.push_back({values->nulls[0] ? 0 : order_of(values->datums[0], *first), rank,
-                             static_cast<std::uint32_t>(index.entries.size()), values});
+    FormIndexDatum(index.info, row, executor_, values.data(), nulls.data());
+    const TupleDesc descriptor = RelationGetDescr(index.relation);
+    IndexTuple tuple = index_form_tuple_context(descriptor, values.data(), nulls.data(),
+                                                index.info->ii_Unique ? GetPerTupleMemoryContext(executor_) : memory_);
+    tuple->t_tid = row->tts_tid;
+    const bool is_unchanged = is_key_unchanged(*index.info, row, old);
+    if (index.info->ii_Unique) {
+      insert(index, tuple, is_unchanged);
+    } else {
+      index.deferred.push_back({nulls[0] ? 0 : order_of(values[0], *TupleDescAttr(descriptor, 0)),
+                                change != nullptr ? change->group : 0,
+                                static_cast<std::uint32_t>(index.deferred.size()), is_unchanged, tuple, change});
+    }
   }
   if (MemoryContextMemAllocated(memory_, false) > kDeferredBytes) write();
 }
 
+// A unique key that the row had before needs no check: another writer of it finds the old version, and waits for us.
+void IndexEntries::insert(Index& index, IndexTuple tuple, bool is_unchanged) {
+  using Duplicates = LeafCursor::Duplicates;
+  using Outcome = LeafCursor::Outcome;
+  const bool needs_check = index.info->ii_Unique && !is_unchanged;
+  const Outcome outcome = index.cursor.insert(tuple, needs_check ? Duplicates::kDecline : Duplicates::kAllow);
+  if (outcome == Outcome::kInserted) return;
+  // A second search for old versions to delete would find only those that this transaction has just replaced.
+  _bt_doinsert(index.relation, tuple, needs_check ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO,
+               is_unchanged && outcome != Outcome::kLeafStillFull, table_->ri_RelationDesc);
+}
+
 void IndexEntries::write() {
-  if (indexes_.empty() || indexes_.front().entries.empty()) return;
+  if (indexes_.empty()) return;
   const Change* interrupted = *current_change_;
   for (Index& index : indexes_) {
-    std::ranges::sort(index.entries, {},
-                      [](const Entry& entry) { return std::tuple(entry.order, entry.rank, entry.arrival); });
-    for (std::size_t i = 0; i < index.entries.size(); ++i) {
+    std::vector<Entry>& entries = index.deferred;
+    std::ranges::sort(entries, {}, [](const Entry& entry) {
+      return std::tuple(entry.order, entry.rank, static_cast<std::uint32_t>(entry.arrival));
+    });
+    for (std::size_t i = 0; i < entries.size(); ++i) {
       CHECK_FOR_INTERRUPTS();
-      prefetch(index.entries[std::min(i + 2, index.entries.size() - 1)].values, kUsualRowBytes);
-      Values values = *index.entries[i].values;
-      *current_change_ = values.change;
-      index_insert(index.relation, values.datums, values.nulls, &values.tid, table_->ri_RelationDesc, UNIQUE_CHECK_NO,
-                   values.is_unchanged, index.info);
+      prefetch(entries[std::min(i + 2, entries.size() - 1)].tuple, kUsualEntryBytes);
+      *current_change_ = entries[i].change;
+      insert(index, entries[i].tuple, entries[i].is_unchanged != 0);
     }
-    index.entries = std::vector<Entry>();
+    entries = std::vector<Entry>();
   }
   *current_change_ = interrupted;
   MemoryContextReset(memory_);

@@ -1,8 +1,11 @@
-// Inserts the entries of a table's non-unique B-trees in batches, each index in turn and roughly in its own order, so
-// that one descent finds the pages of the last in the caches. Row by row, every entry would go to a random leaf.
+// Writes the entries of a table's plain B-trees in the executor's place, through a LeafCursor for each.
 //
-// Nothing can tell that an entry is late as long as no snapshot sees its row. So write() must run before the command
-// counter advances, and the table must have no triggers. The functions raise, and run as the table's owner.
+// Those of a non-unique index are deferred, and written roughly in its order. Row by row, each would go to a random
+// leaf. Nothing can tell that an entry is late as long as no snapshot sees its row. So write() must run before the
+// command counter advances, and the table must have no triggers.
+//
+// Those of a unique index are written at once, since later checks must find them. The functions raise, and run as the
+// table's owner.
 #pragma once
 
 #include <cstddef>
@@ -11,6 +14,7 @@
 
 #include "worker/pg/types.h"
 #include "worker/store/change.h"
+#include "worker/store/leaf_cursor.h"
 
 struct EState;
 struct IndexInfo;
@@ -29,23 +33,26 @@ class IndexEntries {
   void write();
 
  private:
-  struct Values;
   struct Entry {
     std::uint64_t order;  // the first bytes of the key
     // Change::group. A history's key is jsonb, whose first bytes tell nothing, and the batch has ranked it already.
     std::uint32_t rank;
-    std::uint32_t arrival;
-    const Values* values;
+    std::uint32_t arrival : 31;
+    std::uint32_t is_unchanged : 1;
+    IndexTupleData* tuple;
+    const Change* change;
   };
   struct Index {
     Relation relation;
     IndexInfo* info;
-    std::vector<Entry> entries;
+    LeafCursor cursor;
+    std::vector<Entry> deferred;
   };
 
-  const Values* copy_values(const Index& index, TupleTableSlot* row, TupleTableSlot* old);
+  void insert(Index& index, IndexTupleData* tuple, bool is_unchanged);
 
   ResultRelInfo* table_ = nullptr;
+  EState* executor_ = nullptr;
   const Change** current_change_ = nullptr;
   MemoryContext memory_ = nullptr;
   std::vector<Index> indexes_;
