@@ -1,7 +1,7 @@
 // Applies a batch to a target with a key. A run of changes to one key is folded into the stored row in memory, and only
 // the outcome is written. Normally the batch is sorted, and a run is all the changes to that key. If
 // Destination::needs_order(), the batch stays in binlog order and a run is just adjacent changes; with triggers it is a
-// single change. README.md has an example.
+// single change. History alone does not prevent the sort if its records can be written first. README.md has an example.
 #include <algorithm>
 #include <cassert>
 
@@ -31,6 +31,24 @@ void prefetch_next(Run next) {
   }
 }
 
+// Whether the change's history records are its own images, whatever the target holds.
+bool tells_its_records(const store::TargetInfo& target, const store::Change& change) {
+  if (change.is_repair || change.kind == Kind::kPartialUpdate) return false;
+  if (change.recorded_as == RecordedAs::kInsert) return true;
+  const values::Row* old = change.recorded_as == RecordedAs::kUpdate   ? change.before
+                           : change.recorded_as == RecordedAs::kDelete ? &change.row
+                                                                       : nullptr;
+  return old != nullptr && change.change_source->cause == values::Cause::kChange && store::is_whole(target, *old);
+}
+
+// Whether only history needs the binlog's order, and can be written apart from the rows.
+bool can_record_apart(const Destination& destination, std::span<const store::Change> changes) {
+  const store::TargetInfo& target = destination.target;
+  return destination.history && !destination.history->table.has_triggers && !destination.rows_need_order() &&
+         !destination.lossy_key &&
+         std::ranges::all_of(changes, [&](const store::Change& change) { return tells_its_records(target, change); });
+}
+
 class KeyedBatch {
  public:
   KeyedBatch(OpenTarget& open, std::size_t size)
@@ -39,6 +57,22 @@ class KeyedBatch {
         store_(open.store()),
         has_history_(open.destination().history != nullptr),
         command_of_group_(size) {}
+
+  // Writes the records of all changes, and leaves apply() none to write.
+  void record_apart(std::span<const store::Change> changes) {
+    const RowState unknown(nullptr);
+    for (const store::Change& change : changes) {
+      open_.begin_change(&change);
+      if (change.kind == Kind::kDelete) {
+        queue_old_row(history::HistoryOp::kDelete, unknown, &change.row, change);
+      } else {
+        queue_write_history(unknown, change, change.row);
+      }
+      for (const history::Record& record : records_) open_.record(record);
+      records_.clear();
+    }
+    has_history_ = false;
+  }
 
   void apply(Run changes) {
     if (open_.destination().lossy_key) claims_.emplace(open_.destination(), changes);
@@ -235,9 +269,12 @@ class KeyedBatch {
 BatchResult apply_keyed(OpenTarget& open, std::span<store::Change> changes) {
   assert(!open.target().key.empty());
   std::vector<const store::Change*> order = sort_by_key(open.target(), changes);
-  if (open.destination().needs_order())
-    std::ranges::transform(changes, order.begin(), [](const store::Change& c) { return &c; });
   KeyedBatch batch(open, changes.size());
+  if (can_record_apart(open.destination(), changes)) {
+    batch.record_apart(changes);
+  } else if (open.destination().needs_order()) {
+    std::ranges::transform(changes, order.begin(), [](const store::Change& c) { return &c; });
+  }
   batch.apply(order);
   return batch.take_result();
 }

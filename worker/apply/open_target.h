@@ -38,7 +38,8 @@ struct Destination {
   catalog::MappingId mapping = 0;
 
   // Whether changes to different keys must be applied in binlog order. If not, the batch is sorted by key.
-  bool needs_order() const { return history || target.has_triggers || target.has_further_unique; }
+  bool needs_order() const { return history || rows_need_order(); }
+  bool rows_need_order() const { return target.has_triggers || target.has_further_unique; }
 };
 
 // The state of one row while changes are folded into it. README.md has the transitions.

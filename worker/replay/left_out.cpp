@@ -50,6 +50,7 @@ bool is_mapped_in_full(dispatch::TableRegistry& registry, const TableName& name)
 
 bool may_store_text(const decode::RowStatement& statement, dispatch::TableRegistry& registry,
                     const schema::Dialect& server) {
+  if (statement.sql.empty()) return false;
   schema::Dialect dialect = server;
   dialect.database.clear();
   // NO_BACKSLASH_ESCAPES decides where a quoted string ends, and ANSI_QUOTES whether it is a name. Every mode under
