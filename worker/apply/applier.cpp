@@ -19,13 +19,10 @@ extern "C" {
 namespace cdc::apply {
 namespace {
 
-// Limits for all batches together. A larger batch folds more changes and finds its keys closer together in the index,
-// but no longer fits in the CPU caches.
-constexpr std::size_t kBatchBytes = std::size_t{14} << 20;
-constexpr std::size_t kBatchChanges = 65536;
-// Opening a target costs as much as applying several changes. So the limits are half as high again if so many targets
-// have waiting changes. Each also takes memory of its own, which leaves no room for more.
-constexpr std::size_t kManyTargets = 200;
+// Limits for all batches together. A larger batch folds more changes, finds its keys closer together in the indexes,
+// and opens each target less often. With thousands of targets, which take memory too, the worker has no room for more.
+constexpr std::size_t kBatchBytes = std::size_t{21} << 20;
+constexpr std::size_t kBatchChanges = 98304;
 
 // Within one event, two statement texts with the same length and the same first bytes are taken as equal. Comparing the
 // whole text for each row would be quadratic in the size of a multi-row INSERT.
@@ -61,8 +58,7 @@ TableWriter& Applier::add_writer(const catalog::Mapping& mapping, const schema::
 }
 
 void Applier::flush_if_full() {
-  const std::size_t halves = waiting_.size() < kManyTargets ? 2 : 3;
-  if (changes_ < halves * kBatchChanges / 2 && memory_.size() < halves * kBatchBytes / 2) return;
+  if (changes_ < kBatchChanges && memory_.size() < kBatchBytes) return;
   flush();
   free_memory();
 }

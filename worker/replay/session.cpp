@@ -1,9 +1,10 @@
 // One PostgreSQL transaction holds any number of whole source transactions. It commits as soon as the stream's queue is
-// empty, or after kLongestBatch under a backlog, and is never open while the worker waits for events.
+// empty, or after kLongestBatch under a backlog, and is never open while the worker is idle.
 #include "worker/replay/session.h"
 
 #include <algorithm>
 #include <cassert>
+#include <thread>
 #include <utility>
 
 #include "worker/catalog/connection_options.h"
@@ -30,10 +31,16 @@ extern "C" {
 namespace cdc::replay {
 namespace {
 
+using std::chrono::microseconds;
 using std::chrono::milliseconds;
 using sync::Clock;
 
 constexpr milliseconds kLongestBatch{500};
+// A commit costs tens of microseconds for each target that was written. So with many, a batch lasts longer, and
+// outlasts short gaps in the stream.
+constexpr microseconds kLongerForEachTarget{200};
+constexpr microseconds kGapsForEachTarget{10};
+constexpr milliseconds kGapStep{1};
 constexpr milliseconds kLongestWait{1000};
 constexpr int kEventsPerClockReading = 256;
 constexpr int kHeartbeatsPerLoginCheck = 10;
@@ -161,21 +168,29 @@ void Session::make_missing_targets() {
 
 // Applies source transactions until the queue is empty, which returns true, or until it is time to commit.
 bool Session::apply_stream() {
-  const Clock::time_point deadline = Clock::now() + kLongestBatch;
+  const Clock::time_point start = Clock::now();
+  const auto targets = [&] { return static_cast<int>(replay_->dispatcher().writers_in_use()); };
+  const auto is_late = [&] { return Clock::now() >= start + kLongestBatch + targets() * kLongerForEachTarget; };
+  milliseconds gaps{0};
   for (int events = 1;; ++events) {
     const auto [event, step] = take_event();
-    if (event == nullptr) return true;
+    if (event == nullptr) {
+      gaps += kGapStep;
+      if (gaps > targets() * kGapsForEachTarget) return true;
+      std::this_thread::sleep_for(kGapStep);
+      continue;
+    }
     const bool is_between = step == decode::Assembler::Step::kBetween;
     lag_.note_event(is_between &&
                     std::holds_alternative<binlog::Heartbeat>(binlog::parse_event(event->bytes, *event->format)));
     if (is_between) {
       progress_.advance_past(*event);
     } else if (step == decode::Assembler::Step::kComplete) {
-      if (apply_transaction(assembler_->transaction(), *event) || Clock::now() >= deadline) return false;
+      if (apply_transaction(assembler_->transaction(), *event) || is_late()) return false;
     }
     if (events % kEventsPerClockReading == 0) {
       pg::check_interrupts();
-      if (Clock::now() >= deadline) return false;
+      if (is_late()) return false;
     }
   }
 }
