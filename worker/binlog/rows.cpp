@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <bit>
 #include <cassert>
+#include <new>
+#include <type_traits>
 #include <utility>
 
 #include "worker/binlog/compression.h"
@@ -146,7 +148,9 @@ void RowReader::read_image(const Image& image, bool may_patch, std::span<Value> 
     } else if (is_patch) {
       value = JsonPatch{read_string(in, field)};
     } else {
-      value = read_value(in, field, arena);
+      // Built in place, since copying a variant that was just written in parts stalls the processor.
+      static_assert(std::is_trivially_destructible_v<Value>);
+      new (&value) Value(read_value(in, field, arena));
     }
   }
   rest_ = in.rest();
