@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the named parts of the version matrix; `make test-matrix` calls it. The last line is `N passed, N failed`.
 #
-#   servers            this build, with every kind of MySQL server
+#   servers            this build, with each kind of MySQL server that `make test` leaves out
 #   pg16, pg17, pg18   a build for that PostgreSQL
 #   pg18cassert        a build for a PostgreSQL that has its own assertions on
 #   libmysqlclient     a build with Oracle's client library
@@ -80,8 +80,8 @@ expected=()
 for part in "$@"; do
   echo "== $part"
   if [[ $part == servers ]]; then
-    scripts/install-tools.sh mariadb118 mysql57 mysql80 mysql84 mysql96
-    run_tests servers all || true
+    scripts/install-tools.sh mariadb118 mysql57 mysql80 mysql96
+    run_tests servers mariadb118,mysql57,mysql80,mysql96 || true
   else
     mapfile -t needed < <(tr + '\n' <<<"$part" | grep -v 'san$')
     scripts/install-tools.sh mysql84 "${needed[@]}"

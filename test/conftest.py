@@ -16,7 +16,7 @@ _POSTGRES_SERVERS = pytest.StashKey[list]()
 
 def pytest_addoption(parser):
     parser.addoption("--servers", default="mariadb,mysql84", help=f"'all', or some of {','.join(FLAVOURS)}")
-    parser.addoption("--quick", action="store_true", help="on further servers, only the cases in hard")
+    parser.addoption("--part", choices=("all", "quick", "rest"), default="all", help="quick is that of `make test`")
     parser.addoption("--faults", type=int, default=16, help="how many faults test/faults causes on each server")
     parser.addoption("--fault-seed", type=int, default=1, help="chooses the faults, and the work that they hit")
     parser.addoption("--script-seeds", default="0:3", help="FROM:TO, the seeds of the random scripts in test/scripted")
@@ -40,19 +40,26 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("flavour", _chosen_servers(metafunc.config), indirect=True)
 
 
+def _is_case_in_hard(item):
+    return "case" in item.callspec.params and item.callspec.params.get("on_delete") == "hard"
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """Leaves out what is not meant for a server, and starts with what takes longest."""
     chosen = _chosen_servers(config)
 
     def wanted(item):
-        if "flavour" not in item.fixturenames:
-            return True
-        allowed = [with_relatives(mark.args) for mark in item.iter_markers("servers")]
-        fitting = [name for name in chosen if all(name in names for names in allowed)]
-        is_quick = config.getoption("--quick") and item.callspec.params.get("on_delete") != "hard"
-        once = is_quick or item.get_closest_marker("one_server")
-        return item.callspec.params["flavour"] in (fitting[:1] if once else fitting)
+        is_quick = not item.get_closest_marker("slow")
+        if "flavour" in item.fixturenames:
+            allowed = [with_relatives(mark.args) for mark in item.iter_markers("servers")]
+            fitting = [name for name in chosen if all(name in names for names in allowed)]
+            flavour = item.callspec.params["flavour"]
+            if flavour not in (fitting[:1] if item.get_closest_marker("one_server") else fitting):
+                return False
+            # Each test runs once: a case in `hard` on the last server that fits, and all else on the first.
+            is_quick &= flavour == fitting[-1 if _is_case_in_hard(item) else 0]
+        return config.getoption("--part") in ("all", "quick" if is_quick else "rest")
 
     for item in items:
         # These need a build of the last release.

@@ -30,7 +30,12 @@ def overlapping_readers(pg, relation):
 
 
 @pytest.mark.parametrize(
-    ("relation", "change"), [("t", "ADD x INT"), ("t_live", "ADD x INT"), ("report", "ADD x INT, MODIFY n BIGINT")]
+    ("relation", "change"),
+    [
+        ("t", "ADD x INT"),
+        pytest.param("t_live", "ADD x INT", marks=pytest.mark.slow),
+        pytest.param("report", "ADD x INT, MODIFY n BIGINT", marks=pytest.mark.slow),
+    ],
 )
 def test_a_change_gets_past_overlapping_readers(my, pg, cdc, target, relation, change):
     with overlapping_readers(pg, relation):
