@@ -10,7 +10,7 @@
 #include "worker/pg/role.h"
 #include "worker/pg/spool.h"
 
-#include "worker/pg/postgres.h"
+#include "worker/pg/compat.h"
 
 namespace cdc::catalog {
 

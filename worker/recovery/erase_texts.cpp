@@ -11,7 +11,7 @@
 #include "worker/pg/spi.h"
 #include "worker/setup/rights.h"
 
-#include "worker/pg/postgres.h"
+#include "worker/pg/compat.h"
 
 namespace cdc::recovery {
 namespace {
