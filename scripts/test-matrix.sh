@@ -33,7 +33,8 @@ preload() {
   export MYSQL_CDC_PRELOAD
 }
 
-# Builds in a copy of the sources, since objects lie beside them.
+# Builds in a copy of the sources, since objects lie beside them. It compiles file by file, as users do: in a folder's
+# unit, one file can hide that another lacks a header.
 build_and_test() (
   part=$1
   copy=$PWD/build/matrix/$part
@@ -43,7 +44,7 @@ build_and_test() (
   cd "$copy"
 
   # conda-forge's PostgreSQL names a compiler that does not come with it, and has -O2 among its CPPFLAGS.
-  options=(CC=gcc CXX=g++ CFLAGS= CPPFLAGS= OPT= ASSERT=1 BY_FOLDER=1 WERROR=1)
+  options=(CC=gcc CXX=g++ CFLAGS= CPPFLAGS= OPT= ASSERT=1 WERROR=1)
   flags=(-O0 -fno-strict-aliasing -fwrapv -D_GNU_SOURCE)
   for tool in ${part//+/ }; do
     case $tool in
