@@ -64,8 +64,8 @@ bool is_created_table(Oid table) {
          std::ranges::any_of(catalog::target_mappings(table), &Mapping::created);
 }
 
-// A free name for a history, live view, index or sequence that the extension added to a target. Unset for any other
-// relation, which must not be renamed.
+// A free name for a target's history or live view, or for any index or sequence of a table that the extension created.
+// Unset for any other relation, which must not be renamed.
 std::optional<RelationName> spare_name(Oid relation) {
   const RelationName name = name_of(relation);
   if (const Oid target = catalog::target_of_history(relation); target != InvalidOid) {
