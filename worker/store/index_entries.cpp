@@ -95,23 +95,23 @@ void IndexEntries::add(TupleTableSlot* row, TupleTableSlot* old) {
     if (index.info->ii_Unique) {
       insert(index, tuple, is_unchanged);
     } else {
-      index.deferred.push_back({nulls[0] ? 0 : order_of(values[0], *TupleDescAttr(descriptor, 0)),
-                                change != nullptr ? change->group : 0,
+      const Form_pg_attribute first = TupleDescAttr(row->tts_tupleDescriptor, index.info->ii_IndexAttrNumbers[0] - 1);
+      index.deferred.push_back({nulls[0] ? 0 : order_of(values[0], *first), change != nullptr ? change->group : 0,
                                 static_cast<std::uint32_t>(index.deferred.size()), is_unchanged, tuple, change});
     }
   }
   if (MemoryContextMemAllocated(memory_, false) > kDeferredBytes) write();
 }
 
-// A unique key that the row had before needs no check: another writer of it finds the old version, and waits for us.
 void IndexEntries::insert(Index& index, IndexTuple tuple, bool is_unchanged) {
-  using Duplicates = LeafCursor::Duplicates;
+  using Key = LeafCursor::Key;
   using Outcome = LeafCursor::Outcome;
-  const bool needs_check = index.info->ii_Unique && !is_unchanged;
-  const Outcome outcome = index.cursor.insert(tuple, needs_check ? Duplicates::kDecline : Duplicates::kAllow);
+  const bool is_unique = index.info->ii_Unique;
+  const Key key = !is_unique ? Key::kNotUnique : is_unchanged ? Key::kKeptUnique : Key::kNewUnique;
+  const Outcome outcome = index.cursor.insert(tuple, key);
   if (outcome == Outcome::kInserted) return;
   // A second search for old versions to delete would find only those that this transaction has just replaced.
-  _bt_doinsert(index.relation, tuple, needs_check ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO,
+  _bt_doinsert(index.relation, tuple, is_unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO,
                is_unchanged && outcome != Outcome::kLeafStillFull, table_->ri_RelationDesc);
 }
 

@@ -109,7 +109,7 @@ void LeafCursor::Finger::move_to(std::uint32_t new_block, int new_offset) {
   offset = new_offset;
 }
 
-void LeafCursor::set_key(IndexTuple entry, Duplicates duplicates) {
+void LeafCursor::set_key(IndexTuple entry, Key key) {
   if (key_ == nullptr) {
     MemoryContext previous = MemoryContextSwitchTo(memory_);
     key_ = _bt_mkscankey(index_, entry);
@@ -121,8 +121,9 @@ void LeafCursor::set_key(IndexTuple entry, Duplicates duplicates) {
     column.sk_argument = index_getattr(entry, i + 1, RelationGetDescr(index_), &is_null);
     column.sk_flags = is_null ? column.sk_flags | SK_ISNULL : column.sk_flags & ~SK_ISNULL;
   }
-  // Without its TID, the key leads to the first leaf that can hold it. All who insert a unique key lock that one.
-  key_->scantid = duplicates == Duplicates::kAllow ? &entry->t_tid : nullptr;
+  // Without its TID, the key leads to the first leaf that can hold it. All who insert a unique key must lock that one:
+  // a check that another writer has under way could else miss the entry, and then find the old version deleted.
+  key_->scantid = key == Key::kNotUnique ? &entry->t_tid : nullptr;
 }
 
 int LeafCursor::compare_to_high_key(const Place& place) const {
@@ -183,15 +184,27 @@ LeafCursor::Place LeafCursor::from_root() {
   return search_leaf(buffer);
 }
 
-LeafCursor::Outcome LeafCursor::insert(IndexTuple entry, Duplicates duplicates) {
+// Goes on from the first entry of a unique key to the place of this TID.
+LeafCursor::Place LeafCursor::among_versions(Place place, IndexTuple entry) {
+  if (compare_to_high_key(place) == 0) return place.release(index_);
+  key_->scantid = &entry->t_tid;
+  place.end = place.last_item() + 1;
+  place.has_equal = false;
+  for (int step = 0; step < kNearbyItems; ++step) place.narrow(index_, key_, place.offset);
+  while (place.offset < place.end) place.halve(index_, key_);
+  return place;
+}
+
+LeafCursor::Outcome LeafCursor::insert(IndexTuple entry, Key key) {
   assert(ActiveSnapshotSet() && ItemPointerIsValid(&entry->t_tid));
   if (IndexTupleSize(entry) > kLargestPlainEntry) return Outcome::kUnsuitable;
-  set_key(entry, duplicates);
+  set_key(entry, key);
   // An index that pg_upgrade has kept from before PostgreSQL 12 does not order equal keys by TID.
   if (!key_->heapkeyspace) return Outcome::kUnsuitable;
   Place place = in_last_leaf();
   if (!place) place = below_last_parent();
   if (!place) place = from_root();
+  if (place && key == Key::kKeptUnique) place = among_versions(place, entry);
   if (!place) return Outcome::kUnsuitable;
 
   assert(P_ISLEAF(place.header()));

@@ -21,8 +21,12 @@ class LeafCursor {
 
   // kLeafStillFull follows a kLeafFull for the same leaf. Only kInserted has changed the index.
   enum class Outcome { kInserted, kLeafFull, kLeafStillFull, kUnsuitable };
-  enum class Duplicates { kAllow, kDecline };  // kDecline: an entry with an equal key, even a dead one, is kUnsuitable
-  Outcome insert(IndexTupleData* entry, Duplicates duplicates);
+  enum class Key {
+    kNotUnique,
+    kKeptUnique,  // that of the row's last version; kUnsuitable if its entries may lie on several leaves
+    kNewUnique,   // kUnsuitable if the index has it, even for a dead row
+  };
+  Outcome insert(IndexTupleData* entry, Key key);
 
  private:
   static constexpr std::uint32_t kNoBlock = 0xFFFFFFFF;
@@ -36,13 +40,14 @@ class LeafCursor {
   };
   struct Place;
 
-  void set_key(IndexTupleData* entry, Duplicates duplicates);
+  void set_key(IndexTupleData* entry, Key key);
   int compare_to_high_key(const Place& place) const;
   Place search_again(const Finger& finger, int lock) const;
   Place search_leaf(int buffer) const;
   Place in_last_leaf() const;
   Place below_last_parent();
   Place from_root();
+  Place among_versions(Place place, IndexTupleData* entry);
 
   Relation table_;
   Relation index_;

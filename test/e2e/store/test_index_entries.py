@@ -106,6 +106,21 @@ def test_another_writer_cannot_take_the_key_of_a_row_that_is_being_updated(my, p
     cdc.assert_equal()
 
 
+def test_versions_of_a_unique_key_may_fill_several_leaves(my, pg, cdc):
+    my.execute(f"{TABLE}; INSERT INTO t (id, n, s) SELECT seq, 0, '' FROM {numbers(100)}")
+    pg.execute("""CREATE EXTENSION amcheck;
+                  CREATE TABLE t (id int, n int, s text, d numeric, PRIMARY KEY (id) INCLUDE (s))""")
+    cdc.follow("t", target="public.t")
+    reader, choose = pg.session(), random.Random(1)
+    reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
+    for _ in range(12):
+        my.execute(f"UPDATE t SET s = '{choose.randbytes(750).hex()}'")
+        cdc.wait()
+    reader.execute("COMMIT")
+    cdc.assert_equal()
+    assert check_indexes(pg, "t") == 1
+
+
 def test_marks_in_every_partition_are_indexed(my, pg, cdc):
     my.execute(f"{TABLE}; INSERT INTO t (id, n) SELECT seq, seq % 7 FROM {numbers(900)}")
     pg.execute("""CREATE EXTENSION amcheck;
