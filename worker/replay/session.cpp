@@ -178,6 +178,7 @@ bool Session::apply_stream() {
       gaps += kGapStep;
       if (gaps > targets() * kGapsForEachTarget) return true;
       std::this_thread::sleep_for(kGapStep);
+      pg::check_interrupts();
       continue;
     }
     const bool is_between = step == decode::Assembler::Step::kBetween;
