@@ -41,12 +41,13 @@ std::vector<PresentIndex> present_indexes(Oid table) {
       SELECT c.relname, ARRAY(
           SELECT coalesce(a.attname::text, '') FROM unnest(i.indkey[:i.indnkeyatts - 1]) WITH ORDINALITY k (number, place)
           LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.number ORDER BY k.place),
-        m.amname = 'hash', i.indisunique
+        m.amname = 'hash', i.indisunique, c.relispartition
       FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am m ON m.oid = c.relam
       WHERE i.indrelid = $1 AND i.indisvalid AND i.indpred IS NULL AND m.amname IN ('btree', 'hash')
       ORDER BY c.oid)",
                                               {table})) {
-    const bool is_ours = catalog::is_index_for(catalog::IndexPurpose::kQuery, table, row.text(0));
+    // One that a partitioned index has adopted can go only with that.
+    const bool is_ours = !row.boolean(4) && catalog::is_index_for(catalog::IndexPurpose::kQuery, table, row.text(0));
     indexes.push_back({row.text(0), row.texts(1), row.boolean(2), row.boolean(3), is_ours});
   }
   // Another index that serves is preferred, so that ours can go.

@@ -224,6 +224,17 @@ def test_only_indexes_made_for_queries_are_dropped(my, pg, cdc, tables):
     assert sorted(helper_objects(pg)) == ["kept_cdc_query", "mine_cdc_query", "t_v_cdc_query", "u_v_cdc_query"]
 
 
+def test_an_index_that_a_partitioned_one_has_adopted_stays(my, pg, cdc, tables):
+    cdc.add_database()
+    queries = Queries(cdc)
+    queries.add("pairs", "SELECT t.id FROM {s}.t t JOIN {s}.u u USING (v)")
+    queries.assert_current()
+    pg.execute(f"""CREATE TABLE whole (LIKE {tables}.t) PARTITION BY RANGE (id); CREATE INDEX ON whole (v);
+                   ALTER TABLE whole ATTACH PARTITION {tables}.t DEFAULT""")
+    cdc.call("remove_query", "r.pairs")
+    assert helper_objects(pg) == ["t_v_cdc_query"]
+
+
 def test_the_record_of_indexes_outlasts_a_dump(my, pg, cdc, tables, tmp_path):
     cdc.add_database()
     queries = Queries(cdc)
