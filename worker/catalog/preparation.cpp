@@ -136,6 +136,11 @@ void record_fold(const std::string& signature) {
 
 bool is_owned_fold(Oid function) { return !query("SELECT" + kOwnedFolds + " WHERE f.oid = $1", {function}).empty(); }
 
+void rename_schema_of_folds(const std::string& from, const std::string& to) {
+  execute("DELETE FROM mysql_cdc.owned_fold WHERE schema_name = $1", {to});  // left by a schema that was dropped
+  execute("UPDATE mysql_cdc.owned_fold SET schema_name = $2 WHERE schema_name = $1", {from, to});
+}
+
 // A stored check calls such a function too, though PostgreSQL records no dependency for it.
 void drop_unused_folds(Oid target) {
   for (const pg::Record& function : query("SELECT f.oid::regprocedure, nspname, proname" + kOwnedFolds + R"(

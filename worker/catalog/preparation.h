@@ -39,6 +39,7 @@ void undo_preparation_of_mapping(int mapping);
 // The functions that stand for MySQL's collations (cutover/folds.h).
 void record_fold(const std::string& signature);  // as regprocedure takes it
 bool is_owned_fold(Oid function);
+void rename_schema_of_folds(const std::string& from, const std::string& to);
 void drop_unused_folds(Oid target);  // in its schema
 
 // A constraint that is yet to be added. In its SQL the target is named t, and queries return tableoid and ctid.

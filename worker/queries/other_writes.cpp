@@ -7,6 +7,7 @@
 #include "worker/catalog/erasures.h"
 #include "worker/catalog/events.h"
 #include "worker/catalog/owned.h"
+#include "worker/catalog/preparation.h"
 #include "worker/catalog/upkeep.h"
 #include "worker/pg/error.h"
 #include "worker/queries/definition.h"
@@ -164,6 +165,8 @@ void record_rename(const RenameStmt& rename) {
     catalog::rename_deleted_result_column(relation_of(rename.relation), rename.subname, rename.newname);
   } else if (rename.renameType == OBJECT_INDEX || rename.renameType == OBJECT_TABLE) {  // either renames an index
     catalog::forget_renamed_index(rename.relation->relname);
+  } else if (rename.renameType == OBJECT_SCHEMA) {
+    catalog::rename_schema_of_folds(rename.subname, rename.newname);
   }
 }
 

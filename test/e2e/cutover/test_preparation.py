@@ -233,12 +233,13 @@ def test_a_prepared_cut_over_reads_and_rewrites_no_table(my, pg, cdc, shop):
 def test_a_users_function_is_neither_called_nor_dropped_as_a_fold(my, pg, cdc):
     my.execute("CREATE TABLE t (id INT PRIMARY KEY, word VARCHAR(9) COLLATE utf8mb4_general_ci UNIQUE)")
     my.execute("INSERT INTO t VALUES (1, 'a'), (2, 'b')")
-    target = cdc.follow("t")
+    cdc.follow("t")
     mine = "mysql_fold_utf8mb4_general_ci"
     pg.execute(f"CREATE FUNCTION {my.name}.{mine}(text) RETURNS text IMMUTABLE RETURN 'same'")
     folds = "SELECT proname FROM pg_proc WHERE proname ~ '^mysql_fold_' ORDER BY 1"
     prepare(cdc)
     assert blocked(cdc) == {}
     assert pg.column(folds) == [mine, mine + "_2"]
-    cdc.call("remove_table", target)
+    pg.execute(f"ALTER SCHEMA {my.name} RENAME TO renamed")
+    cdc.call("remove_table", "renamed.t")
     assert pg.column(folds) == [mine]
