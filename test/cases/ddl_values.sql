@@ -1,6 +1,7 @@
 -- Schema changes whose effect on values is easy to miss, and those that have none.
 
 -- case: server-writes-the-ddl-in-utf8
+-- servers: mariadb mysql57 mysql80 mysql84
 -- map: database
 CREATE TABLE a (id INT PRIMARY KEY, e ENUM('é'));
 INSERT INTO a VALUES (1, 'é');
