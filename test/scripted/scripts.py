@@ -38,6 +38,7 @@ _UNAVOIDABLE = [
     "while that table was being synced",
     "while its rows were being read",
     "while its parent changed",
+    "before its definition was read",  # of a table that a new foreign key has just made matter
     "was dropped while it cascaded",
     "a column that the query reads changed",
 ]

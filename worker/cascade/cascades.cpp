@@ -228,9 +228,12 @@ void Cascades::note_use(dispatch::ActiveMapping& lookup) {
 
 void Cascades::carry_out(Effect effect) {
   dispatch::Table& child = *effect.reference->child;
-  if (child.lookup == nullptr || child.is_newer_than(*position_) || effect.depth > kMostLevels) {
+  const bool is_too_early = child.is_newer_than(*position_);
+  if (child.lookup == nullptr || is_too_early || effect.depth > kMostLevels) {
     repairs_.request_resync_from(
-        child, *position_, "a cascade through " + schema::display(child.definition().name) + " could not be followed");
+        child, *position_,
+        "a cascade through " + schema::display(child.definition().name) +
+            (is_too_early ? " came before its definition was read" : " could not be followed"));
     return;
   }
   note_use(*child.lookup);
