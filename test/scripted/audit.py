@@ -124,6 +124,9 @@ class Audit:
                     except psycopg.errors.ObjectNotInPrerequisiteState as refusal:
                         assert "does not cover" in str(refusal), refusal  # A repair leaves a gap.
                         continue
+                    except psycopg.DataError as refusal:
+                        assert "cannot hold a value of that moment" in str(refusal), refusal
+                        continue
                     _assert_same(f"{row['target']} before {position}", rows, then)
         self._moments = self._moments[-len(now) :] + [
             (

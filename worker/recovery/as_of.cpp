@@ -84,13 +84,25 @@ std::string rows_sql(Oid target, const std::vector<history::Slice>& slices, bool
          history::live_rows_sql(slices, wanted, by_key) + ") live) named";
 }
 
+constexpr const char* kReadRecordsInstead = "Read the column data of the history table, or name a later moment.";
+
+// A cast to a column's later type can fail outright, and PostgreSQL's error then names no cause.
+void explain_failed_cast(pg::Error& error, const std::string& target, const std::vector<history::Slice>& slices) {
+  const auto was_altered = [](const history::Slice& slice) { return slice.track->layouts.size() > 1; };
+  if (ERRCODE_TO_CATEGORY(error.sqlstate) != ERRCODE_DATA_EXCEPTION || error.hint == kReadRecordsInstead ||
+      std::ranges::none_of(slices, was_altered)) {
+    return;
+  }
+  error.message = "a retyped column of " + target + " cannot hold a value of that moment: " + error.message;
+  error.hint = kReadRecordsInstead;
+}
+
 void require_exact_row(Oid target, std::span<const Datum> fields, std::span<const bool> nulls) {
   if (!nulls[2]) {
     const std::string column = pg::quote_name(values::varlena_bytes(fields[2]));
     throw pg::Error(ERRCODE_DATA_EXCEPTION,
                     "column " + column + " of " + pg::relation_name(target) + " cannot hold a value of that moment",
-                    "Its type has changed since, and the value would be cut or rounded.",
-                    "Read the column data of the history table, or name a later moment.");
+                    "Its type has changed since, and the value would be cut or rounded.", kReadRecordsInstead);
   }
   if (DatumGetBool(fields[1]) || DatumGetInt64(fields[0]) < 0) {
     throw pg::Error(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
@@ -130,13 +142,19 @@ void as_of(Oid target, const WantedMoment& wanted, std::span<const ColumnConditi
     params.emplace_back(*keys);
     pg::set_scoped("enable_seqscan", "off");
   }
-  pg::for_each(rows_sql(target, slices, !params.empty()), params,
-               [&](std::span<const Datum> fields, std::span<const bool> nulls) {
-                 require_exact_row(target, fields, nulls);
-                 for (std::int64_t copies = DatumGetInt64(fields[0]); copies > 0; --copies) {
-                   row(fields.subspan(history::kFirstLiveValue), nulls.subspan(history::kFirstLiveValue));
-                 }
-               });
+  const std::string name = pg::relation_name(target);
+  try {
+    pg::for_each(rows_sql(target, slices, !params.empty()), params,
+                 [&](std::span<const Datum> fields, std::span<const bool> nulls) {
+                   require_exact_row(target, fields, nulls);
+                   for (std::int64_t copies = DatumGetInt64(fields[0]); copies > 0; --copies) {
+                     row(fields.subspan(history::kFirstLiveValue), nulls.subspan(history::kFirstLiveValue));
+                   }
+                 });
+  } catch (pg::Error& error) {
+    explain_failed_cast(error, name, slices);
+    throw;
+  }
 
   // Each statement above saw the latest commits.
   if (catalog::tracks_of_history(history).at(0).purged_id != recorded.tables().front().track.purged_id) {

@@ -299,3 +299,18 @@ def test_wrong_calls(my, pg, cdc):
     cdc.resume()
     poll(lambda: pg.value(f"SELECT count(*) FROM {target}"), 2)
     assert as_of(pg, target, pg.value("SELECT now()")) == [(1,), (2,)]
+
+
+@pytest.mark.resyncs
+@pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
+def test_a_value_that_no_longer_fits_its_column_is_explained(my, pg, cdc, key):
+    my.execute(f"CREATE TABLE t (id INT {key}, v INT); INSERT INTO t VALUES (1, 2000000)")
+    target = cdc.follow("t", history=True)
+    early = commit(my, "UPDATE t SET v = 5")
+    my.execute("ALTER TABLE t MODIFY v DECIMAL(4, 1)")
+    cdc.wait()
+    late = commit(my, "UPDATE t SET v = 6")
+    cdc.wait()
+    with refused("22003", "retyped column .* cannot hold .* overflow", "later moment"):
+        as_of(pg, target, early)
+    assert as_of(pg, target, late, "v::text") == [("5.0",)]
