@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "worker/binlog/position.h"
+#include "worker/history/tracks.h"
 #include "worker/store/identity.h"
 #include "worker/store/size_limits.h"
 
@@ -82,6 +83,7 @@ void Batch::flush() {
   changes_ = std::vector<store::Change>();
   ++flushes;
   repairs += result.repairs;
+  if (result.needs_baseline && mapping_.on_delete != catalog::OnDelete::kIgnore) history::require_baseline(mapping_);
   const pg::InMemory in(memory());
   for (const values::Row* row : result.incomplete) report_incomplete(*row);
   if (result.needs_resync) report_incomplete(values::absent_row(table_.columns.size()));

@@ -196,6 +196,7 @@ class KeyedBatch {
     // row kept by on_delete = 'ignore' does not hold the values that the insert leaves out.
     if (!state.is_live() || change.recorded_as == RecordedAs::kInsert) {
       if (change.recorded_as != RecordedAs::kDifference) queue_write_history(state, change, change.row);
+      result_.needs_baseline |= has_history_ && change.recorded_as == RecordedAs::kUpdate;
       result_.incomplete.push_back(change.source_row);
       return;
     }

@@ -98,6 +98,8 @@ struct BatchResult {
   std::vector<std::string> stale;              // identities of rows deleted for a unique conflict, to be refetched
   std::uint64_t repairs = 0;
   bool needs_resync = false;  // a row may belong to another key of the source
+  // History has part of a row that the target lacks. If a cascade deletes it before it is read, no record will say so.
+  bool needs_baseline = false;
 };
 
 // The result is that of applying the changes in order.

@@ -314,3 +314,22 @@ def test_a_value_that_no_longer_fits_its_column_is_explained(my, pg, cdc, key):
     with refused("22003", "retyped column .* cannot hold .* overflow", "later moment"):
         as_of(pg, target, early)
     assert as_of(pg, target, late, "v::text") == [("5.0",)]
+
+
+@pytest.mark.resyncs
+@pytest.mark.refetches
+def test_a_partly_known_row_that_a_cascade_deletes_before_its_copy(my, pg, cdc):
+    my.execute("""CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1), (2);
+                  CREATE TABLE t (id INT PRIMARY KEY, p INT, v INT,
+                                  FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE);
+                  INSERT INTO t VALUES (1, 1, 0), (2, 2, 0); SET binlog_row_image = MINIMAL""")
+    cdc.follow("p")
+    cdc.pause()
+    target = cdc.add_table("t", history=True)
+    my.execute("UPDATE t SET v = 1 WHERE id = 1; DELETE FROM p WHERE id = 1")
+    cdc.resume()
+    cdc.wait()
+    later = commit(my, "UPDATE t SET v = 2")
+    cdc.wait()
+    assert pg.value(f"SELECT count(*) FROM {target}_history WHERE op = '+U' AND partial") == 1
+    assert as_of(pg, target, later, "id, v") == [(2, 0)]
